@@ -22,5 +22,5 @@ func TestMain(m *testing.M) {
 func TestScript(t *testing.T) { testscript.Run(t, scripttest.Params(t, "testdata/script")) }
 
 func TestCommandsAndFlagsOnlyGrow(t *testing.T) {
-	released.Check(t, "testdata/commands.txt", released.Commands(cli.Root(&cli.App{}, newRoot)))
+	released.Check(t, "../../testdata/released/fleet-commands.txt", released.Commands(cli.Root(&cli.App{}, newRoot)))
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func TestCommandsAndFlagsOnlyGrow(t *testing.T) {
-	released.Check(t, "testdata/commands.txt", released.Commands(cli.Root(&cli.App{}, newRoot)))
+	released.Check(t, "../../testdata/released/commands.txt", released.Commands(cli.Root(&cli.App{}, newRoot)))
 }
 
 // Other tests hold each schema to its loader.
@@ -37,7 +37,7 @@ func TestConfigAndLoopKeysOnlyGrow(t *testing.T) {
 		}
 		visit(name, schema)
 	}
-	released.Check(t, "testdata/keys.txt", keys)
+	released.Check(t, "../../testdata/released/keys.txt", keys)
 }
 
 func TestEveryCommandHasAnExample(t *testing.T) {

@@ -6,18 +6,32 @@ import (
 	"go/token"
 	"go/types"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
-const module = "github.com/vernier-loops/vernier/"
+const (
+	module  = "github.com/vernier-loops/vernier/"
+	apiList = "../../testdata/released/api.txt"
+)
+
+var publicFolders = []string{"./loop/...", "./executor/...", "./skills/...", "./journal/...", "./contract/..."}
 
 func TestGoAPIOnlyGrows(t *testing.T) {
-	list := exec.Command("go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", "./loop/...", "./executor/...", "./skills/...", "./journal/...", "./contract/...")
-	list.Dir, list.Stderr = "../..", os.Stderr
+	Check(t, apiList, describe(publicPackages(t), read(t, apiList)))
+}
+
+func publicPackages(t *testing.T) []*types.Package {
+	args := append([]string{"list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, publicFolders...)
+	list := exec.Command("go", args...)
+	list.Dir = "../.."
+	list.Stderr = os.Stderr
 	out, err := list.Output()
 	if err != nil {
 		t.Fatal(err)
@@ -27,9 +41,10 @@ func TestGoAPIOnlyGrows(t *testing.T) {
 		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")
 		exports[path] = file
 	}
-	imports := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
-	a := api{seen: map[*types.Named]bool{}}
-	for path := range exports {
+	open := func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) }
+	imports := importer.ForCompiler(token.NewFileSet(), "gc", open)
+	var packages []*types.Package
+	for _, path := range slices.Sorted(maps.Keys(exports)) {
 		if !strings.HasPrefix(path, module) || strings.Contains(path, "/internal/") {
 			continue
 		}
@@ -37,52 +52,102 @@ func TestGoAPIOnlyGrows(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, name := range pkg.Scope().Names() {
-			a.object(pkg.Scope().Lookup(name))
-		}
+		packages = append(packages, pkg)
 	}
-	Check(t, "testdata/api.txt", a.lines)
+	return packages
 }
 
-// api lists all that another module can name or reach, which includes the internal types that exported ones hand out.
+// api lists all that another module can name or reach. A type is listed under the names that such a module
+// calls it by, so its definition can move if an alias stays behind.
 type api struct {
 	lines []string
-	seen  map[*types.Named]bool
+	// names are the public names of each type, with a released one first.
+	names map[*types.Named][]string
+	// shown maps how go/types prints a type or an alias to the name that the list has for it.
+	shown map[string]string
+}
+
+// describe lists the API of packages. released is the list so far, which decides among a type's public names.
+func describe(packages []*types.Package, released []string) []string {
+	a := api{names: map[*types.Named][]string{}, shown: map[string]string{}}
+	var exported []types.Object
+	for _, pkg := range packages {
+		for _, name := range pkg.Scope().Names() {
+			if token.IsExported(name) {
+				exported = append(exported, pkg.Scope().Lookup(name))
+			}
+		}
+	}
+	for _, o := range exported {
+		_, isType := o.(*types.TypeName)
+		t, isNamed := types.Unalias(o.Type()).(*types.Named)
+		if !isType || !isNamed {
+			continue
+		}
+		name := publicName(o)
+		if slices.ContainsFunc(released, func(line string) bool { return strings.HasPrefix(line, name+" ") }) {
+			a.names[t] = slices.Insert(a.names[t], 0, name)
+		} else {
+			a.names[t] = append(a.names[t], name)
+		}
+	}
+	for _, o := range exported {
+		a.object(o)
+	}
+	return a.lines
+}
+
+func publicName(o types.Object) string {
+	return strings.TrimPrefix(o.Pkg().Path(), module) + "." + o.Name()
 }
 
 func (a *api) add(format string, args ...any) {
-	a.lines = append(a.lines, strings.ReplaceAll(fmt.Sprintf(format, args...), module, ""))
+	a.lines = append(a.lines, fmt.Sprintf(format, args...))
 }
 
 func (a *api) object(o types.Object) {
-	if !o.Exported() {
-		return
-	}
-	name := o.Pkg().Path() + "." + o.Name()
+	spelt := a.spell(o.Type())
 	switch o := o.(type) {
 	case *types.Const:
-		a.add("%s const %s", name, a.spell(o.Type()))
+		a.add("%s const %s", publicName(o), spelt)
 	case *types.TypeName:
-		if spelt := a.spell(types.Unalias(o.Type())); o.IsAlias() {
-			a.add("%s = %s", name, spelt)
+		if _, ours := a.shown[types.Unalias(o.Type()).String()]; !ours {
+			a.add("%s = %s", publicName(o), spelt)
 		}
 	default:
-		a.add("%s %s", name, a.spell(o.Type()))
+		a.add("%s %s", publicName(o), spelt)
 	}
 }
 
+var ourType = regexp.MustCompile(regexp.QuoteMeta(module) + `[\w/]+\.\w+`)
+
 // spell writes a type without the names of parameters, and lists the types of ours that it mentions.
 func (a *api) spell(t types.Type) string {
-	switch t := types.Unalias(t).(type) {
+	switch t := t.(type) {
+	case *types.Alias:
+		if t.Obj().Pkg() != nil && strings.HasPrefix(t.Obj().Pkg().Path(), module) {
+			a.shown[t.String()] = a.spell(types.Unalias(t))
+		}
 	case *types.Named:
 		a.named(t)
 	case *types.Signature:
-		dots := map[bool]string{true: "..."}[t.Variadic()]
-		return strings.TrimSuffix(fmt.Sprintf("func(%s%s) (%s)", a.tuple(t.Params()), dots, a.tuple(t.Results())), " ()")
+		params := a.tuple(t.Params())
+		if t.Variadic() {
+			params += "..."
+		}
+		return strings.TrimSuffix(fmt.Sprintf("func(%s) (%s)", params, a.tuple(t.Results())), " ()")
+	case *types.Map:
+		a.spell(t.Key())
+		a.spell(t.Elem())
 	case interface{ Elem() types.Type }:
 		a.spell(t.Elem())
 	}
-	return t.String()
+	return ourType.ReplaceAllStringFunc(t.String(), func(defined string) string {
+		if name, ok := a.shown[defined]; ok {
+			return name
+		}
+		return strings.TrimPrefix(defined, module)
+	})
 }
 
 func (a *api) tuple(vars *types.Tuple) string {
@@ -94,19 +159,38 @@ func (a *api) tuple(vars *types.Tuple) string {
 }
 
 func (a *api) named(t *types.Named) {
-	if a.seen[t] || t.Obj().Pkg() == nil || !strings.HasPrefix(t.Obj().Pkg().Path(), module) {
+	for argument := range t.TypeArgs().Types() {
+		a.spell(argument)
+	}
+	if t.Obj().Pkg() == nil || !strings.HasPrefix(t.Obj().Pkg().Path(), module) {
 		return
 	}
-	a.seen[t] = true
+	if _, seen := a.shown[t.String()]; seen {
+		return
+	}
+	names := a.names[t]
+	if len(names) == 0 {
+		// A field or a result hands it out, and no program can name it.
+		names = []string{"internal." + t.Obj().Name()}
+	}
+	a.shown[t.String()] = names[0]
+	for _, name := range names {
+		a.members(name, t)
+	}
+}
+
+func (a *api) members(name string, t *types.Named) {
 	switch under := t.Underlying().(type) {
 	case *types.Struct:
-		a.add("%s struct", t)
+		a.add("%s struct", name)
 		for i := range under.NumFields() {
-			if f := under.Field(i); f.Exported() {
-				a.add("%s.%s %s", t, f.Name(), a.spell(f.Type()))
+			field := under.Field(i)
+			if field.Exported() {
+				a.add("%s.%s %s", name, field.Name(), a.spell(field.Type()))
 			}
-			if key, _, _ := strings.Cut(reflect.StructTag(under.Tag(i)).Get("json"), ","); key != "" && key != "-" {
-				a.add("%s.%s is %q in JSON", t, under.Field(i).Name(), key)
+			key, _, _ := strings.Cut(reflect.StructTag(under.Tag(i)).Get("json"), ",")
+			if key != "" && key != "-" {
+				a.add("%s.%s is %q in JSON", name, field.Name(), key)
 			}
 		}
 	case *types.Interface:
@@ -115,13 +199,18 @@ func (a *api) named(t *types.Named) {
 		for m := range under.Methods() {
 			methods = append(methods, m.Name()+" "+a.spell(m.Type()))
 		}
-		a.add("%s interface { %s }", t, strings.Join(methods, "; "))
+		a.add("%s interface { %s }", name, strings.Join(methods, "; "))
 	default:
-		a.add("%s %s", t, a.spell(under))
+		a.add("%s %s", name, a.spell(under))
 	}
 	for m := range t.Methods() {
-		if m.Exported() {
-			a.add("%s %s", m.FullName(), a.spell(m.Type()))
+		if !m.Exported() {
+			continue
 		}
+		receiver := name
+		if _, pointer := m.Signature().Recv().Type().(*types.Pointer); pointer {
+			receiver = "*" + name
+		}
+		a.add("(%s).%s %s", receiver, m.Name(), a.spell(m.Type()))
 	}
 }

@@ -17,11 +17,7 @@ import (
 // With VERNIER_RELEASE=1 it adds the new ones. Nothing takes one away.
 func Check(t *testing.T, path string, now []string) {
 	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		t.Fatal(err)
-	}
-	listed := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+	listed := read(t, path)
 	for _, name := range listed {
 		if !slices.Contains(now, name) {
 			t.Errorf("released, and now gone or changed: %s", name)
@@ -40,6 +36,15 @@ func Check(t *testing.T, path string, now []string) {
 	}
 }
 
+func read(t *testing.T, path string) []string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		t.Fatal(err)
+	}
+	return strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+}
+
 // Commands lists a command, its aliases and flags, and those of all commands below it.
 func Commands(cmd *cobra.Command) []string {
 	path := cmd.CommandPath()
@@ -48,7 +53,8 @@ func Commands(cmd *cobra.Command) []string {
 		names = append(names, path+" is also "+alias)
 	}
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
-		if names = append(names, path+" --"+f.Name+" "+f.Value.Type()); f.Shorthand != "" {
+		names = append(names, path+" --"+f.Name+" "+f.Value.Type())
+		if f.Shorthand != "" {
 			names = append(names, path+" -"+f.Shorthand+" is --"+f.Name)
 		}
 	})
