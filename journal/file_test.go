@@ -139,7 +139,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 }
 
 func TestANodeJournalIsReadOnly(t *testing.T) {
-	const path = "testdata/node.jsonl"
+	const path = "../testdata/node-journal.jsonl"
 	records, err := Read(path)
 	must(t, err)
 	if len(records) != 11 || records[0].Meta.Format != 0 || records[0].Meta.LoopID != "docs" || records[10].Seq != 11 {
@@ -223,7 +223,7 @@ func FuzzRead(f *testing.F) {
 	for line := range bytes.Lines(store(f, path, everything("é\n"))) {
 		f.Add(regexp.MustCompile(`"seq":\d+`).ReplaceAll(line[:len(line)-sumSize-1], []byte(`"seq":1`)))
 	}
-	node, _ := os.ReadFile("testdata/node.jsonl")
+	node, _ := os.ReadFile("../testdata/node-journal.jsonl")
 	f.Add(node)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		must(t, os.WriteFile(path, data, 0o600))

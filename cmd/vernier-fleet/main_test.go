@@ -19,7 +19,7 @@ func TestMain(m *testing.M) {
 }
 
 // These scripts need no server.
-func TestScript(t *testing.T) { testscript.Run(t, scripttest.Params(t, "testdata/script")) }
+func TestScript(t *testing.T) { testscript.Run(t, scripttest.Params(t, "../../testdata/fleet/script")) }
 
 func TestCommandsAndFlagsOnlyGrow(t *testing.T) {
 	released.Check(t, "../../testdata/released/fleet-commands.txt", released.Commands(cli.Root(&cli.App{}, newRoot)))

@@ -28,7 +28,7 @@ import (
 func TestPoolScript(t *testing.T) {
 	t.Parallel()
 	server, bin := startTemporal(t), must(buildVernier())(t)
-	p := scripttest.Params(t, "testdata/pool")
+	p := scripttest.Params(t, "../../testdata/fleet/pool")
 	setUp := p.Setup
 	p.Setup = func(env *testscript.Env) error {
 		err := setUp(env)

@@ -10,4 +10,4 @@ import (
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"vernier": main}) }
 
-func TestScript(t *testing.T) { testscript.Run(t, scripttest.Params(t, "testdata/script")) }
+func TestScript(t *testing.T) { testscript.Run(t, scripttest.Params(t, "../../testdata/script")) }

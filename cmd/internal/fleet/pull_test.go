@@ -23,8 +23,8 @@ func check(t *testing.T, err error) {
 // storedPool has the store of a run that lost its first worker, and no server.
 func storedPool(t *testing.T) (*Pool, *Run, *loop.Project) {
 	dir, project := t.TempDir(), &loop.Project{Dir: filepath.Join(t.TempDir(), "app")}
-	check(t, os.CopyFS(dir, os.DirFS("testdata/format-1/store")))
-	_, err := git.Output(t.Context(), ".", "clone", "--quiet", "--branch=main", "testdata/format-1/app.bundle", project.Dir)
+	check(t, os.CopyFS(dir, os.DirFS("../../../testdata/format-1/pool/store")))
+	_, err := git.Output(t.Context(), ".", "clone", "--quiet", "--branch=main", "../../../testdata/format-1/pool/app.bundle", project.Dir)
 	check(t, err)
 	s, err := openStore(t.Context(), dir, false)
 	check(t, err)

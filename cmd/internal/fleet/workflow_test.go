@@ -20,7 +20,7 @@ func replay(run func(workflow.Context, standing) (standing, error), path string)
 // The histories are from `temporal workflow show -o json`. Runs that are in flight during an upgrade have ones like them.
 func TestRecordedHistoriesReplay(t *testing.T) {
 	for _, name := range []string{"lost-worker-and-answer", "cancelled"} {
-		path := filepath.Join("testdata", name+".history.json")
+		path := filepath.Join("../../../testdata/format-1/pool", name+".history.json")
 		if err := replay(runWorkflow, path); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
