@@ -3,8 +3,9 @@
 package journal
 
 import (
-	"strings"
 	"time"
+
+	"github.com/vernier-loops/vernier/internal/address"
 )
 
 // Format is the version of the records that this package writes.
@@ -94,14 +95,6 @@ func (r *Record) EndsWait() bool {
 
 // Within reports whether step, an id or an address, means the place or something around it.
 func (p Place) Within(step string) bool {
-	rest, ok := strings.CutPrefix(p.Address, step)
-	if ok && (rest == "" || strings.ContainsAny(rest[:1], "#/[")) || p.StepID == step {
-		return true
-	}
-	for part := range strings.SplitSeq(p.Address, "/") {
-		if id, _, _ := strings.Cut(strings.Replace(part, "#", "[", 1), "["); id == step {
-			return true
-		}
-	}
-	return false
+	at := address.Address(p.Address)
+	return p.StepID == step || at.Within(address.Address(step)) || at.Names(step)
 }
