@@ -2,10 +2,14 @@ version: "2"
 run:
   build-tags: [agents, browser, temporal]
 linters:
-  enable: [depguard, errorlint, misspell, nilerr, unconvert, copyloopvar, bodyclose]
+  enable: [depguard, errorlint, misspell, nilerr, unconvert, copyloopvar, bodyclose, lll]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A test's inputs and expected messages read best whole.
+      - { path: _test\.go, linters: [lll] }
   settings:
+    lll: { line-length: 120, tab-width: 4 }
     errcheck:
       # These return the fault that they have already recorded, for a hint to be added.
       exclude-functions:

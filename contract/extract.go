@@ -94,7 +94,8 @@ func opens(text string, at int) bool {
 		rest := strings.TrimLeft(text[at+1:], " \t\r\n")
 		return rest != "" && (rest[0] == '"' || rest[0] == '}')
 	case '[':
-		indexes := at > 0 && (text[at-1]|0x20 >= 'a' && text[at-1]|0x20 <= 'z' || text[at-1] == ']') && !strings.HasSuffix(text[:at], "```json")
+		indexes := at > 0 && (text[at-1]|0x20 >= 'a' && text[at-1]|0x20 <= 'z' || text[at-1] == ']') &&
+			!strings.HasSuffix(text[:at], "```json")
 		return !indexes && !strings.HasPrefix(text[at:], "[ ]")
 	}
 	return false
@@ -134,7 +135,8 @@ func mentions(value string, known func(string) bool) bool {
 
 func standsAlone(text string, start, end int) bool {
 	before, after := strings.TrimRight(text[:start], " \t"), strings.TrimLeft(text[end:], " \t\r")
-	return strings.HasPrefix(after, "```") || strings.HasPrefix(after, "\n") && (before == "" || strings.HasSuffix(before, "\n"))
+	return strings.HasPrefix(after, "```") ||
+		strings.HasPrefix(after, "\n") && (before == "" || strings.HasSuffix(before, "\n"))
 }
 
 // lastFence returns what the last code fence holds. Only there can a lone string or number be told from prose.

@@ -48,11 +48,23 @@ func TestExtract(t *testing.T) {
 
 func TestExtractFindsAnyAnswerInAnyProse(t *testing.T) {
 	s := compile(t, verdict)
-	prose := rapid.SliceOf(rapid.SampledFrom([]string{"word ", "\n", "{", "}", "[", "]", " {x} ", "[1]", "it's ", "é", ":", `see {"n": 1}`}))
+	prose := rapid.SliceOf(
+		rapid.SampledFrom(
+			[]string{"word ", "\n", "{", "}", "[", "]", " {x} ", "[1]", "it's ", "é", ":", `see {"n": 1}`},
+		),
+	)
 	seeded.Check(t, func(t *rapid.T) {
-		answer, _ := json.Marshal(map[string]any{"passed": rapid.Bool().Draw(t, "passed"), "why": rapid.String().Draw(t, "why")})
+		answer, _ := json.Marshal(
+			map[string]any{"passed": rapid.Bool().Draw(t, "passed"), "why": rapid.String().Draw(t, "why")},
+		)
 		wrap := rapid.SampledFrom([]string{"Verdict: %s. ", ".\n```json\n%s\n```\n", "Verdict:\n%s\n"}).Draw(t, "wrap")
-		text := strings.Join(prose.Draw(t, "before"), "") + fmt.Sprintf(wrap, answer) + strings.Join(prose.Draw(t, "after"), "")
+		text := strings.Join(
+			prose.Draw(t, "before"), "",
+		) + fmt.Sprintf(
+			wrap,
+			answer,
+		) + strings.Join(prose.Draw(t, "after"),
+			"")
 		if got := outcome(s.Extract(text)); got != string(answer) {
 			t.Fatalf("%q gave %s", text, got)
 		}

@@ -79,7 +79,12 @@ func (s *Schema) JSON() json.RawMessage {
 
 func (s *Schema) root() *jsonschema.Schema {
 	if s.compiled == nil {
-		return &jsonschema.Schema{Types: []string{"object"}, AdditionalProperties: false, MinProperties: -1, MaxProperties: -1}
+		return &jsonschema.Schema{
+			Types:                []string{"object"},
+			AdditionalProperties: false,
+			MinProperties:        -1,
+			MaxProperties:        -1,
+		}
 	}
 	return s.compiled
 }

@@ -76,7 +76,11 @@ func TestManyCausesAreCut(t *testing.T) {
 func TestZeroSchemaTakesNoFields(t *testing.T) {
 	var s contract.Schema
 	const refusal = `error: unknown field "a" (no fields are declared)`
-	got := []string{outcome(s.Conform([]byte(`{}`))), outcome(s.Conform([]byte(`{"a": 1}`))), outcome(s.FromText("a", "1"))}
+	got := []string{
+		outcome(s.Conform([]byte(`{}`))),
+		outcome(s.Conform([]byte(`{"a": 1}`))),
+		outcome(s.FromText("a", "1")),
+	}
 	if want := []string{`{}`, refusal, refusal}; !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %q, want %q", got, want)
 	}
@@ -122,7 +126,16 @@ func TestFromText(t *testing.T) {
 
 func TestDecodeGivesWholeNumbersAsInt(t *testing.T) {
 	got, err := contract.Decode([]byte(`[1, 2.0, 1e3, 2.5, 9007199254740993, 1e30, {"n": -4}]`))
-	if want := []any{1, 2, 1000, 2.5, 9007199254740993, 1e30, map[string]any{"n": -4}}; err != nil || !reflect.DeepEqual(got, want) {
+	if want := []any{
+		1,
+		2,
+		1000,
+		2.5,
+		9007199254740993,
+		1e30,
+		map[string]any{"n": -4},
+	}; err != nil ||
+		!reflect.DeepEqual(got, want) {
 		t.Fatalf("got %#v, %v", got, err)
 	}
 }
@@ -142,7 +155,12 @@ func TestFileRefsAreInlined(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if doc := string(s.JSON()); !strings.HasPrefix(doc, `{"properties":{"z":{"$ref":"#/$defs/user"},"default":{"$ref":"#/$defs/user2/definitions/age"},"a":{"const":{"$ref":"data.json"}}}`) {
+	if doc := string(
+		s.JSON(),
+	); !strings.HasPrefix(
+		doc,
+		`{"properties":{"z":{"$ref":"#/$defs/user"},"default":{"$ref":"#/$defs/user2/definitions/age"},"a":{"const":{"$ref":"data.json"}}}`,
+	) {
 		t.Errorf("the order or a reference is wrong in %s", doc)
 	}
 	const want = `error: z.boss.name: expected string, but got number 1; z.team.default: expected integer, but got string "x"`
@@ -180,11 +198,21 @@ func FuzzCompile(f *testing.F) {
 	f.Add(ticket, `{"title": "a", "notes": [{}]}`)
 	f.Add(`{"allOf": [{"$ref": "a.json#/x"}], "default": 1}`, `1`)
 	f.Fuzz(func(t *testing.T, doc, value string) {
-		s, err := contract.Compile("s.json", []byte(doc), func(string) ([]byte, error) { return []byte(`{"x": {"type": "integer"}}`), nil })
+		s, err := contract.Compile("s.json", []byte(doc),
+			func(string) ([]byte, error) { return []byte(`{"x": {"type": "integer"}}`), nil })
 		if err != nil {
 			return
 		}
-		if a, b := outcome(s.Conform([]byte(value))), outcome(compile(t, string(s.JSON())).Conform([]byte(value))); strings.HasPrefix(a, "error") != strings.HasPrefix(b, "error") {
+		if a, b := outcome(
+			s.Conform([]byte(value)),
+		), outcome(
+			compile(t, string(s.JSON())).Conform([]byte(value)),
+		); strings.HasPrefix(
+			a, "error",
+		) != strings.HasPrefix(
+			b,
+			"error",
+		) {
 			t.Fatalf("the schema gives %s, and its JSON gives %s", a, b)
 		}
 	})

@@ -50,7 +50,8 @@ type DamageError struct {
 }
 
 func (e *DamageError) Error() string {
-	return fmt.Sprintf("%s:%d: the journal is damaged: %s; restore the file from a copy, or start a new run", e.Path, e.Line, e.Reason)
+	return fmt.Sprintf("%s:%d: the journal is damaged: %s; restore the file from a copy, or start a new run",
+		e.Path, e.Line, e.Reason)
 }
 
 // FormatError says that a journal is newer than this version, or, if Format
@@ -64,7 +65,8 @@ func (e *FormatError) Error() string {
 	if e.Format == 0 {
 		return e.Path + " was written by the Node.js vernier: this run can be shown, but it cannot go on; start a new run"
 	}
-	return fmt.Sprintf("%s has format %d, and this vernier reads up to format %d; upgrade vernier", e.Path, e.Format, Format)
+	return fmt.Sprintf("%s has format %d, and this vernier reads up to format %d; upgrade vernier",
+		e.Path, e.Format, Format)
 }
 
 // begin looks at the first line before it is verified, since another format may have another checksum.
@@ -122,7 +124,8 @@ func (c *chain) diagnose(line []byte, sealed bool) string {
 	case !sealed:
 		return "the record does not end with its checksum, so it was added or rewritten"
 	case head.Seq != c.seq+1:
-		return fmt.Sprintf("record %d stands where record %d belongs, so lines were deleted, added or moved", head.Seq, c.seq+1)
+		return fmt.Sprintf("record %d stands where record %d belongs, so lines were deleted, added or moved",
+			head.Seq, c.seq+1)
 	}
 	return "the record does not match its checksum, so it was edited"
 }

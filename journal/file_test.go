@@ -133,7 +133,10 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	path := scratch(t)
 	must(t, os.WriteFile(path, []byte(`{"type":"meta","seq":1,"format":2,"blake":"x"}`+"\n"), 0o600))
 	_, err := Read(path)
-	if format, ok := errors.AsType[*FormatError](err); !ok || format.Format != 2 || !strings.Contains(err.Error(), "upgrade") {
+	if format, ok := errors.AsType[*FormatError](
+		err,
+	); !ok || format.Format != 2 ||
+		!strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -149,7 +152,8 @@ func TestANodeJournalIsReadOnly(t *testing.T) {
 	if failed.Address != "draft#1" || failed.Result.Error != "timed out" || records[4].Decision.Cause != CauseFailed {
 		t.Errorf("the failed attempt: %+v, %+v", failed, failed.Result)
 	}
-	if r := passed.Result; r.Text != "Wrote the page." || r.Usage.CostUSD != nil || r.Evidence[0] != (Evidence{"prompt", "retry-2-codex-prompt.md"}) {
+	if r := passed.Result; r.Text != "Wrote the page." || r.Usage.CostUSD != nil ||
+		r.Evidence[0] != (Evidence{"prompt", "retry-2-codex-prompt.md"}) {
 		t.Errorf("the passed attempt: %+v", r)
 	}
 	if !records[8].Contract.Valid || records[10].Decision.Cause != "" {
@@ -211,7 +215,8 @@ func TestAFullDiskIsNamed(t *testing.T) {
 	w.file = full
 	must(t, w.Append(&sample()[0]))
 	for _, err := range []error{w.Sync(), w.Flush(), w.Close()} {
-		if !errors.Is(err, syscall.ENOSPC) || !strings.Contains(err.Error(), "the disk is full") || !strings.Contains(err.Error(), w.path) {
+		if !errors.Is(err, syscall.ENOSPC) || !strings.Contains(err.Error(), "the disk is full") ||
+			!strings.Contains(err.Error(), w.path) {
 			t.Errorf("got %v", err)
 		}
 	}

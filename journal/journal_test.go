@@ -34,13 +34,23 @@ func attempt(n int, text string) []Record {
 	place := Place{StepID: "test", Address: fmt.Sprintf("repair[%d]/test#1", n), Iteration: n, Attempt: 1}
 	tree := strings.Repeat("ab", 20)
 	return []Record{
-		{Type: TypeStepStarted, Place: place, Started: &Started{ExecutorID: ScriptExecutor, Checkpoint: tree, Files: "0001-test"}},
+		{
+			Type:    TypeStepStarted,
+			Place:   place,
+			Started: &Started{ExecutorID: ScriptExecutor, Checkpoint: tree, Files: "0001-test"},
+		},
 		{Type: TypeStepResult, Place: place, Result: &Result{
 			Status: AttemptCompleted, Text: text, OutputValid: true, Usage: Usage{CostUSD: new(0.0), DurationMs: 3},
 			Evidence: []Evidence{{"stdout", "0001-test-stdout.log"}},
 		}},
 		{Type: TypeEffects, Place: place, Effects: &Effects{
-			Observation: Observation{Changed: []string{}, Allowed: true, Unexpected: []string{}}, Before: tree, After: tree,
+			Observation: Observation{
+				Changed:    []string{},
+				Allowed:    true,
+				Unexpected: []string{},
+			},
+			Before: tree,
+			After:  tree,
 		}},
 		{Type: TypeDecision, Place: place, Decision: &Decision{Kind: Continue, Summary: `step "test" passed`}},
 	}
@@ -160,7 +170,12 @@ func TestTheLineIsAsDocumented(t *testing.T) {
 	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	got := store(t, scratch(t), []Record{
 		{Type: TypeResumed, At: at},
-		{Type: TypeContract, At: at, Place: Place{StepID: "a", Address: "a#1", Iteration: 1, Attempt: 1}, Contract: &Contract{Valid: true}},
+		{
+			Type:     TypeContract,
+			At:       at,
+			Place:    Place{StepID: "a", Address: "a#1", Iteration: 1, Attempt: 1},
+			Contract: &Contract{Valid: true},
+		},
 	})
 	// The sums are from sha256sum.
 	want := `{"type":"resumed","seq":1,"at":"2026-01-02T03:04:05.000Z","sum":"711d8ad49c3141bb"}

@@ -54,7 +54,14 @@ func Open(path string) (*Writer, []Record, error) {
 		return nil, records, err
 	}
 	// What a killed driver wrote may not be durable, and the new one is about to act on it.
-	w := &Writer{path: path, chain: f.chain, size: f.offset, torn: f.size > f.offset, unended: f.unended, unsynced: true}
+	w := &Writer{
+		path:     path,
+		chain:    f.chain,
+		size:     f.offset,
+		torn:     f.size > f.offset,
+		unended:  f.unended,
+		unsynced: true,
+	}
 	if err := w.open(0); err != nil {
 		return nil, records, err
 	}
@@ -152,7 +159,9 @@ func (w *Writer) sync() error {
 	w.created, w.unsynced = false, false
 	switch now, err := os.Stat(w.path); {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		return w.fail(errors.New("it was deleted or moved during the run; set VERNIER_HOME to keep runs out of a step's reach"))
+		return w.fail(
+			errors.New("it was deleted or moved during the run; set VERNIER_HOME to keep runs out of a step's reach"),
+		)
 	case err != nil:
 		return w.fail(err)
 	case !os.SameFile(now, w.identity):

@@ -44,16 +44,34 @@ type skillCopy struct {
 
 // newAgent prepares an attempt, and says in w.Started what it gets.
 func (d *driver) newAgent(w *state.Work, s *setting, files *evidence) (*agent, error) {
-	a := &agent{driver: d, work: w, setting: s, files: files, executor: d.project.Executors[w.Binding.ExecutorID], served: map[string]bool{}}
+	a := &agent{
+		driver:   d,
+		work:     w,
+		setting:  s,
+		files:    files,
+		executor: d.project.Executors[w.Binding.ExecutorID],
+		served:   map[string]bool{},
+	}
 	w.Started.ExecutorID = w.Binding.ExecutorID
 	if a.executor == nil {
 		return a, nil
 	}
 	can, granted := a.executor.Capabilities(), grantsOf(w.Step)
 	a.request = executor.Request{
-		Workdir: s.workdir, Dir: s.dir, Env: s.own, Writes: w.Writes, Shell: w.Step.Shell, Web: granted.web,
-		Readable: namedIn(w.Prompt+"\n"+strings.Join(w.Env, "\n"), d.dir), Supervisor: s.supervisor,
-		Events: files.stream("events"), Stdout: files.stream("stdout"), Stderr: files.stream("stderr"), Final: files.stream("final"),
+		Workdir:    s.workdir,
+		Dir:        s.dir,
+		Env:        s.own,
+		Writes:     w.Writes,
+		Shell:      w.Step.Shell,
+		Web:        granted.web,
+		Readable:   namedIn(w.Prompt+"\n"+strings.Join(w.Env, "\n"), d.dir),
+		Supervisor: s.supervisor,
+		Events: files.stream(
+			"events",
+		),
+		Stdout: files.stream("stdout"),
+		Stderr: files.stream("stderr"),
+		Final:  files.stream("final"),
 	}
 	if !can.Sandboxed {
 		a.request.Sandbox = s.sandbox
@@ -85,7 +103,9 @@ func (d *driver) newAgent(w *state.Work, s *setting, files *evidence) (*agent, e
 	}
 	// `vernier skills query` leaves these out, so that none is loaded twice.
 	a.request.Env = append(a.request.Env, "VERNIER_SKILLS="+strings.Join(names[:len(w.Binding.Skills)], ","))
-	if a.request.Prompt, err = compose(w.Prompt, w.Step, can, delivery, loaded[:len(w.Binding.Skills)], loaded[len(w.Binding.Skills):]); err != nil {
+	if a.request.Prompt, err = compose(
+		w.Prompt, w.Step, can, delivery, loaded[:len(w.Binding.Skills)], loaded[len(w.Binding.Skills):],
+	); err != nil {
 		return nil, err
 	}
 	return a, a.planServer(can, granted, loaded)
@@ -104,7 +124,12 @@ func (a *agent) placeSkills(can executor.Capabilities) (delivery string, err err
 			return "", err
 		}
 	}
-	w.Started.Skills = &journal.Delivery{Resolved: append([]journal.Skill{}, b.Skills...), BoundBy: b.BoundBy, Offered: b.Offered, OfferedBy: b.OfferedBy}
+	w.Started.Skills = &journal.Delivery{
+		Resolved:  append([]journal.Skill{}, b.Skills...),
+		BoundBy:   b.BoundBy,
+		Offered:   b.Offered,
+		OfferedBy: b.OfferedBy,
+	}
 	if len(b.Skills) > 0 {
 		delivery = deliveryOf(can, masters, w.Embed)
 		w.Started.Skills.Delivery = delivery
@@ -158,7 +183,12 @@ func (a *agent) restoreSkills() (damage [][]string, err error) {
 
 // planServer sets up the skills server, if the step has a use for one.
 func (a *agent) planServer(can executor.Capabilities, granted grants, loaded []*skills.Skill) error {
-	server := &serve.Server{Skills: loaded, Version: a.driver.project.Version, RunTool: a.runTool, OnEvent: a.onSkillEvent}
+	server := &serve.Server{
+		Skills:  loaded,
+		Version: a.driver.project.Version,
+		RunTool: a.runTool,
+		OnEvent: a.onSkillEvent,
+	}
 	if len(granted.tools) > 0 {
 		declared, err := toolNames(loaded)
 		if err != nil {
@@ -183,7 +213,14 @@ func (a *agent) planServer(can executor.Capabilities, granted grants, loaded []*
 
 func (a *agent) run(ctx context.Context) executor.Result {
 	if a.executor == nil {
-		return refusal(&executor.Failure{Class: executor.Setup, Message: fmt.Sprintf("executor %q does not exist here", a.work.Binding.ExecutorID)})(ctx)
+		return refusal(
+			&executor.Failure{
+				Class:   executor.Setup,
+				Message: fmt.Sprintf("executor %q does not exist here", a.work.Binding.ExecutorID),
+			},
+		)(
+			ctx,
+		)
 	}
 	// A failure to write is reported when the files are closed.
 	_, _ = io.WriteString(a.files.stream("prompt"), a.request.Prompt)
@@ -192,10 +229,15 @@ func (a *agent) run(ctx context.Context) executor.Result {
 	if a.server != nil {
 		argv, stop, err := a.server.Listen(ctx)
 		if err != nil {
-			return refusal(&executor.Failure{Class: executor.Setup, Message: "the skills server cannot start: " + err.Error()})(ctx)
+			return refusal(
+				&executor.Failure{Class: executor.Setup, Message: "the skills server cannot start: " + err.Error()},
+			)(
+				ctx,
+			)
 		}
 		defer stop()
-		a.request.Servers = append(a.request.Servers, executor.Server{Name: skills.ServerName, Command: argv[0], Args: argv[1:]})
+		a.request.Servers = append(a.request.Servers,
+			executor.Server{Name: skills.ServerName, Command: argv[0], Args: argv[1:]})
 	}
 	var tokens atomic.Int64
 	a.request.Progress = func(p executor.Progress) {
@@ -249,7 +291,9 @@ func (a *agent) onSkillEvent(e serve.Event) {
 }
 
 // runTool runs a skill's tool as the step itself would run: in its folder, its sandbox and its time.
-func (a *agent) runTool(ctx context.Context, skill *skills.Skill, argv []string, stdin []byte) (stdout, stderr string, exitCode int, err error) {
+func (a *agent) runTool(
+	ctx context.Context, skill *skills.Skill, argv []string, stdin []byte,
+) (stdout, stderr string, exitCode int, err error) {
 	out, problems := &executor.Text{}, &executor.Text{Limit: maxDetail}
 	c := a.setting.command(argv)
 	c.Env = append(c.Env, "VERNIER_SKILL_DIR="+skill.Dir)
@@ -265,7 +309,9 @@ func (a *agent) conclude(r *journal.Result, out executor.Result) error {
 		return err
 	}
 	// A prompt that the provider refused, or that was never sent, reached no model.
-	reached := out.Failure == nil || r.Usage.InputTokens > 0 || !slices.Contains([]executor.Class{executor.Login, executor.Setup, executor.RateLimit, executor.Outage}, out.Failure.Class)
+	reached := out.Failure == nil || r.Usage.InputTokens > 0 ||
+		!slices.Contains([]executor.Class{executor.Login, executor.Setup, executor.RateLimit, executor.Outage},
+			out.Failure.Class)
 	for i, c := range a.copies {
 		evidence := out.Loads[c.pin.Name]
 		if c.embedded && reached {
@@ -273,7 +319,15 @@ func (a *agent) conclude(r *journal.Result, out executor.Result) error {
 		} else if a.served[c.pin.Name] && evidence == "" {
 			evidence = "served"
 		}
-		r.Skills = append(r.Skills, journal.SkillLoad{Name: c.pin.Name, Evidence: cmp.Or(evidence, "none"), Offered: c.offered, Damage: damage[i]})
+		r.Skills = append(
+			r.Skills,
+			journal.SkillLoad{
+				Name:     c.pin.Name,
+				Evidence: cmp.Or(evidence, "none"),
+				Offered:  c.offered,
+				Damage:   damage[i],
+			},
+		)
 	}
 	return nil
 }

@@ -40,7 +40,12 @@ func (d *driver) setting(w *state.Work) (*setting, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &setting{workdir: tree.Dir(), dir: filepath.Join(tree.Dir(), w.Cwd), supervisor: d.supervisor, inherited: d.environ}
+	s := &setting{
+		workdir:    tree.Dir(),
+		dir:        filepath.Join(tree.Dir(), w.Cwd),
+		supervisor: d.supervisor,
+		inherited:  d.environ,
+	}
 	s.own = []string{
 		"PWD=" + s.dir, "VERNIER_RUN_ID=" + d.ID(), "VERNIER_RUN_DIR=" + d.dir,
 		"VERNIER_STEP=" + w.StepID, "VERNIER_ADDRESS=" + w.Address, "VERNIER_ATTEMPT=" + strconv.Itoa(w.Try),
@@ -153,7 +158,10 @@ func timeoutOf(step *spec.Step) time.Duration { return cmp.Or(step.Timeout, 30*t
 func (d *driver) deadline(w *state.Work) (time.Duration, *limit) {
 	timeout := timeoutOf(w.Step)
 	if left := time.Duration(d.state.Left().TimeMs) * time.Millisecond; left > 0 && left < timeout && !w.Cleanup {
-		return left, &limit{string(executor.Budget), fmt.Sprintf("the time budget of %s is spent", time.Duration(d.state.Budget.TimeMs)*time.Millisecond)}
+		return left, &limit{
+			string(executor.Budget),
+			fmt.Sprintf("the time budget of %s is spent", time.Duration(d.state.Budget.TimeMs)*time.Millisecond),
+		}
 	}
 	return timeout, &limit{classTimeout, fmt.Sprintf("it timed out after %s", timeout)}
 }
@@ -161,8 +169,16 @@ func (d *driver) deadline(w *state.Work) (time.Duration, *limit) {
 // resultOf judges what an executor returned. cut is why the attempt's context ended, if it did.
 func resultOf(step *spec.Step, out executor.Result, cut error) *journal.Result {
 	r := &journal.Result{
-		Status: journal.AttemptFailed, Text: out.Text, Truncated: out.Truncated, ExitCode: out.ExitCode,
-		Usage: journal.Usage{InputTokens: out.Usage.InputTokens, OutputTokens: out.Usage.OutputTokens, CachedTokens: out.Usage.CachedTokens, CostUSD: out.Usage.CostUSD},
+		Status:    journal.AttemptFailed,
+		Text:      out.Text,
+		Truncated: out.Truncated,
+		ExitCode:  out.ExitCode,
+		Usage: journal.Usage{
+			InputTokens:  out.Usage.InputTokens,
+			OutputTokens: out.Usage.OutputTokens,
+			CachedTokens: out.Usage.CachedTokens,
+			CostUSD:      out.Usage.CostUSD,
+		},
 	}
 	if len(r.Text) > executor.MaxText {
 		var text executor.Text
@@ -212,7 +228,11 @@ func validate(step *spec.Step, out executor.Result, r *journal.Result) {
 
 // recover records an attempt whose driver died.
 func (d *driver) recover(w *state.Work) error {
-	result := &journal.Result{Status: journal.AttemptInterrupted, Error: "its driver died", Evidence: leftEvidence(d.dir, w.Started.Files)}
+	result := &journal.Result{
+		Status:   journal.AttemptInterrupted,
+		Error:    "its driver died",
+		Evidence: leftEvidence(d.dir, w.Started.Files),
+	}
 	if w.Step.Kind != spec.Agent {
 		result.Usage.CostUSD = new(float64)
 	}

@@ -84,7 +84,10 @@ func (pl *Plan) checkKeys() {
 			if len(names) > 0 {
 				way = "its agent steps and roles are: " + some(names)
 			}
-			pl.fault(fmt.Errorf("--%s %s: loop %q has no step or role of that name\n%s", flag, key, pl.Loop.ID, sentences(suggest.DidYouMean(key, names), way)))
+			pl.fault(
+				fmt.Errorf("--%s %s: loop %q has no step or role of that name\n%s",
+					flag, key, pl.Loop.ID, sentences(suggest.DidYouMean(key, names), way)),
+			)
 		}
 	}
 	check("executor", slices.Sorted(maps.Keys(flags.Executors)))
@@ -109,8 +112,15 @@ func (pl *Plan) bindExecutor(s *Step) {
 	}
 	ids := slices.Sorted(maps.Keys(p.Executors))
 	if s.ExecutorBy != byStep {
-		s.fail(fmt.Errorf("step %q is bound by %s to executor %q, which does not exist\n%s", s.StepID, s.ExecutorBy, s.Resolved,
-			sentences(suggest.DidYouMean(s.Resolved, ids), "the executors are: "+some(ids))))
+		s.fail(
+			fmt.Errorf(
+				"step %q is bound by %s to executor %q, which does not exist\n%s",
+				s.StepID,
+				s.ExecutorBy,
+				s.Resolved,
+				sentences(suggest.DidYouMean(s.Resolved, ids), "the executors are: "+some(ids)),
+			),
+		)
 		return
 	}
 	installed := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return pl.locate(id) != nil })
@@ -125,7 +135,13 @@ func (pl *Plan) bindExecutor(s *Step) {
 	s.Resolved = ""
 	s.fail(at.Faultf("step %q has role %q, which is bound to no executor", s.StepID, s.Declared).Hintf(
 		"%s\nAdd this line to vernier.config.json, or pass --executor %s=%s\n  \"bindings\": { %q: %q }",
-		sentences(suggest.DidYouMean(s.Declared, slices.AppendSeq(ids, maps.Keys(p.Bindings.Executors))), have), s.Declared, example, s.Declared, example))
+		sentences(suggest.DidYouMean(s.Declared, slices.AppendSeq(ids, maps.Keys(p.Bindings.Executors))),
+			have),
+		s.Declared,
+		example,
+		s.Declared,
+		example,
+	))
 }
 
 // locate says, once for each executor, why its program cannot be started.

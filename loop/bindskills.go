@@ -104,13 +104,25 @@ func (pl *Plan) find(s *Step, verb, layer string, names []spec.Name) []BoundSkil
 		for _, skill := range matches {
 			switch other := seen[skill.Name]; {
 			case other != nil && other.Dir != skill.Dir:
-				s.fail(fmt.Errorf("step %q %s two skills named %q: %s and %s", s.StepID, verb, skill.Name, other.Dir, skill.Dir))
+				s.fail(
+					fmt.Errorf("step %q %s two skills named %q: %s and %s",
+						s.StepID, verb, skill.Name, other.Dir, skill.Dir),
+				)
 			case other != nil:
 			case skill.Plugin() != "" && !s.can.NativeSkills:
-				pl.warnf("step %q goes without %s: executor %q cannot load a plugin's skill", s.StepID, name.Text, s.Resolved)
+				pl.warnf("step %q goes without %s: executor %q cannot load a plugin's skill",
+					s.StepID, name.Text, s.Resolved)
 			default:
 				seen[skill.Name] = skill
-				found = append(found, BoundSkill{Name: skill.Name, OK: true, Detail: fmt.Sprintf("[%s] %s", skill.Origin, skill.Dir), Skill: skill})
+				found = append(
+					found,
+					BoundSkill{
+						Name:   skill.Name,
+						OK:     true,
+						Detail: fmt.Sprintf("[%s] %s", skill.Origin, skill.Dir),
+						Skill:  skill,
+					},
+				)
 			}
 		}
 	}
@@ -143,7 +155,8 @@ func (pl *Plan) missingSkills() error {
 	}
 	names := pl.library.Names()
 	//nolint:staticcheck // Users' scripts look for this wording.
-	return fmt.Errorf("Unresolved skill binding(s):\n%w\nDiscovered: %s. `vernier skills` lists all %d.", errors.Join(pl.missing...), some(names), len(names))
+	return fmt.Errorf("Unresolved skill binding(s):\n%w\nDiscovered: %s. `vernier skills` lists all %d.",
+		errors.Join(pl.missing...), some(names), len(names))
 }
 
 // fromRun returns skills as a run has pinned them.
@@ -155,7 +168,8 @@ func (pl *Plan) fromRun(s *Step, pins []journal.Skill) []BoundSkill {
 			s.fail(err)
 			continue
 		}
-		found = append(found, BoundSkill{Name: pin.Name, OK: true, Detail: "pinned " + pin.Digest, Skill: skill, pinned: &pin})
+		found = append(found,
+			BoundSkill{Name: pin.Name, OK: true, Detail: "pinned " + pin.Digest, Skill: skill, pinned: &pin})
 	}
 	return found
 }

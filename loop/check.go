@@ -21,7 +21,8 @@ func (d *driver) check(w *state.Work) error {
 	if err != nil {
 		return err
 	}
-	acts := slices.ContainsFunc(w.Checks, func(c state.PendingCheck) bool { return c.Argv != nil || c.Spec != nil && c.Spec.Func != "" })
+	acts := slices.ContainsFunc(w.Checks,
+		func(c state.PendingCheck) bool { return c.Argv != nil || c.Spec != nil && c.Spec.Func != "" })
 	record := func(checks []journal.Check) error {
 		return d.append(&journal.Record{Type: journal.TypeContract, Place: w.Place, Contract: state.Verdict(checks)})
 	}

@@ -72,7 +72,8 @@ func (s *site) tellStory(pause func()) {
 func (s *site) storyEnding(r *loop.Result) string {
 	var patch strings.Builder
 	must(s.t, s.Diff(&patch, r.RunID, ""))
-	return fmt.Sprint(r.Status, string(r.Output), s.read("src/1"), s.read("src/2"), s.read("src/a"), s.read("src/b"), patch.String())
+	return fmt.Sprint(r.Status, string(r.Output), s.read("src/1"), s.read("src/2"), s.read("src/a"), s.read("src/b"),
+		patch.String())
 }
 
 // The whole project is copied each time that the run stands still after a sync.
@@ -234,7 +235,8 @@ func killAndResume(t *testing.T, seed uint64, kills int) {
 		}
 		resumed := s.resume(loop.Resume{})
 		if resumed.Status != journal.Done || string(resumed.Output) != string(undisturbed.Output) {
-			t.Fatalf("kill %d: the resumed run is %s (%s) with %s", i, resumed.Status, resumed.Decision.Summary, resumed.Output)
+			t.Fatalf("kill %d: the resumed run is %s (%s) with %s",
+				i, resumed.Status, resumed.Decision.Summary, resumed.Output)
 		}
 		if _, err := os.Stat(filepath.Join(s.Dir, "stray")); err == nil {
 			t.Fatalf("kill %d: a write out of scope survived", i)
@@ -314,6 +316,7 @@ func TestManyRunsAtOnce(t *testing.T) {
 	rules, err := s.Memory().List()
 	must(t, err)
 	if done := count(journal.Done); running != runs || done != runs || len(rules) != runs {
-		t.Errorf("%d were listed as running, %d as done, and %d rules were kept; want %d of each", running, done, len(rules), runs)
+		t.Errorf("%d were listed as running, %d as done, and %d rules were kept; want %d of each",
+			running, done, len(rules), runs)
 	}
 }

@@ -79,7 +79,15 @@ func (r *Run) Drive(ctx context.Context, o Drive) (*Result, error) {
 		o.OnPast(r.past)
 	}
 	r.past = nil
-	d := &driver{Run: r, Drive: o, jobs: map[string]*job{}, busy: map[string]bool{}, inbox: make(chan func() error), base: context.WithoutCancel(ctx), environ: r.trees.environ()}
+	d := &driver{
+		Run:     r,
+		Drive:   o,
+		jobs:    map[string]*job{},
+		busy:    map[string]bool{},
+		inbox:   make(chan func() error),
+		base:    context.WithoutCancel(ctx),
+		environ: r.trees.environ(),
+	}
 	err := d.drive(ctx)
 	if err != nil {
 		d.abort(err)
@@ -353,6 +361,10 @@ func (d *driver) commitWorktree() error {
 	if _, err := os.Stat(meta.Worktree.Path); err != nil && d.state.Stopping() {
 		return ignoreMissing(err)
 	}
-	_, err := workspace.Worktree(*meta.Worktree).Commit(fmt.Sprintf("Run loop %s\n\nvernier run %s", meta.LoopID, meta.RunID))
+	_, err := workspace.Worktree(
+		*meta.Worktree,
+	).Commit(
+		fmt.Sprintf("Run loop %s\n\nvernier run %s", meta.LoopID, meta.RunID),
+	)
 	return err
 }

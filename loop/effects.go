@@ -44,7 +44,9 @@ func (d *driver) rebase(w *state.Work) error {
 	if err != nil {
 		return err
 	}
-	return d.append(&journal.Record{Type: journal.TypeCheckpoint, Place: w.Place, Checkpoint: &journal.Checkpoint{Checkpoint: id}})
+	return d.append(
+		&journal.Record{Type: journal.TypeCheckpoint, Place: w.Place, Checkpoint: &journal.Checkpoint{Checkpoint: id}},
+	)
 }
 
 // undo puts files back, after saving what is there.

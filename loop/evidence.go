@@ -81,7 +81,8 @@ func (e *evidence) file(role string) *os.File {
 	}
 	for _, kind := range evidenceFiles {
 		if kind.role == role && e.files[role] == nil {
-			e.files[role], e.err = os.OpenFile(filepath.Join(e.dir, e.prefix+kind.suffix), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+			e.files[role], e.err = os.OpenFile(filepath.Join(e.dir, e.prefix+kind.suffix),
+				os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 		}
 	}
 	return e.files[role]
@@ -99,7 +100,12 @@ func (e *evidence) close() ([]journal.Evidence, error) {
 	list, err := []journal.Evidence{}, e.err
 	for _, kind := range evidenceFiles {
 		if f := e.files[kind.role]; f != nil {
-			list, err = append(list, journal.Evidence{Role: kind.role, Path: e.prefix + kind.suffix}), errors.Join(err, f.Close())
+			list, err = append(
+				list, journal.Evidence{Role: kind.role, Path: e.prefix + kind.suffix},
+			), errors.Join(
+				err,
+				f.Close(),
+			)
 		}
 	}
 	if err != nil {
@@ -123,13 +129,15 @@ func leftEvidence(dir, prefix string) []journal.Evidence {
 func namedIn(text, dir string) (paths []string) {
 	seen := map[string]bool{}
 	for _, rest := range strings.Split(text, dir+"/")[1:] {
-		end := strings.IndexFunc(rest, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("\"'`,;:()[]<>\\", r) })
+		end := strings.IndexFunc(rest,
+			func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("\"'`,;:()[]<>\\", r) })
 		if end >= 0 {
 			rest = rest[:end]
 		}
 		name := strings.TrimRight(rest, ".?!")
 		folder, file := filepath.Split(name)
-		if (folder == "" || folder == "patches/") && file != "" && (folder != "" || file[0] >= '0' && file[0] <= '9') && !seen[name] {
+		if (folder == "" || folder == "patches/") && file != "" && (folder != "" || file[0] >= '0' && file[0] <= '9') &&
+			!seen[name] {
 			if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() {
 				seen[name], paths = true, append(paths, filepath.Join(dir, name))
 			}

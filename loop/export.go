@@ -83,7 +83,9 @@ func (p *Project) Unpack(ref, pinDir string) error {
 	for path, pin := range r.pins.placed {
 		// The journal was written elsewhere.
 		folder, name := filepath.Split(path)
-		if !strings.HasPrefix(folder, "skills-snapshot") || strings.Count(folder, "/") != 1 || name != pin.Name || name == ".." || strings.ContainsAny(pin.Digest, "/.") {
+		if !strings.HasPrefix(folder, "skills-snapshot") || strings.Count(folder, "/") != 1 || name != pin.Name ||
+			name == ".." ||
+			strings.ContainsAny(pin.Digest, "/.") {
 			return fmt.Errorf("the journal of run %s is damaged: %q is no place for a snapshot", r.ID(), path)
 		}
 		if _, err := r.pins.restore(pin, filepath.Join(dir, path)); err != nil {

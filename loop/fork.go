@@ -39,13 +39,26 @@ func (p *Project) Fork(ctx context.Context, ref string, f Fork) (*Run, error) {
 	}
 	parent := o.run
 	meta, l := parent.state.Meta, parent.loop
-	options := Options{Input: meta.Inputs, Bindings: f.Bindings, NoSkills: f.NoSkills, Budget: f.Budget, Sandbox: meta.Sandbox, NoPark: f.NoPark}
+	options := Options{
+		Input:    meta.Inputs,
+		Bindings: f.Bindings,
+		NoSkills: f.NoSkills,
+		Budget:   f.Budget,
+		Sandbox:  meta.Sandbox,
+		NoPark:   f.NoPark,
+	}
 	if f.Load != nil {
 		if l, err = f.Load(meta.Pinned.Source); err == nil {
 			err = o.fits(l)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("today's loop %q cannot go on from %s of run %s: %w\nfork at an earlier step, or pass --pinned to use the loop as that run pinned it", meta.LoopID, o.Address(), parent.ID(), err)
+			return nil, fmt.Errorf(
+				"today's loop %q cannot go on from %s of run %s: %w\nfork at an earlier step, or pass --pinned to use the loop as that run pinned it",
+				meta.LoopID,
+				o.Address(),
+				parent.ID(),
+				err,
+			)
 		}
 		options.Bindings = p.inherit(l, o.bindings, f.Bindings)
 	}
@@ -113,7 +126,8 @@ func (o *Origin) fits(l *spec.Loop) error {
 		}
 	}
 	if _, next := s.TreeOf(o.Address()); !next {
-		o.Warnings = append(o.Warnings, fmt.Sprintf("in today's loop %s is not the next step; the fork goes on with what is", o.Address()))
+		o.Warnings = append(o.Warnings,
+			fmt.Sprintf("in today's loop %s is not the next step; the fork goes on with what is", o.Address()))
 	}
 	return nil
 }
@@ -165,7 +179,8 @@ func (p *Project) PlanStep(o *Origin, b Bindings) (*Plan, error) {
 		if len(agents) == 0 {
 			return nil, fmt.Errorf("run %s has no agent step, so no skill can change it", o.run.ID())
 		}
-		return nil, fmt.Errorf("step %q has no prompt, so no skill can change it; the run's agent steps are: %s", o.stepID, some(agents))
+		return nil, fmt.Errorf("step %q has no prompt, so no skill can change it; the run's agent steps are: %s",
+			o.stepID, some(agents))
 	}
 	meta := o.run.state.Meta
 	pl := p.newPlan(o.run.loop, Options{Input: meta.Inputs, Bindings: b, Sandbox: meta.Sandbox})

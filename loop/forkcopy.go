@@ -52,7 +52,11 @@ func (pl *Plan) StartIn(ctx context.Context, c *Copy) (*Run, error) {
 		}
 		meta.Workdir, meta.Source = r.trees.workdir, o.Source
 		if o.kept.Parent != nil {
-			meta.Parent = &journal.Parent{RunID: o.kept.Parent.RunID, Address: o.kept.Parent.Address, Only: pl.only != ""}
+			meta.Parent = &journal.Parent{
+				RunID:   o.kept.Parent.RunID,
+				Address: o.kept.Parent.Address,
+				Only:    pl.only != "",
+			}
 		}
 		r.reused = slices.Clone(o.kept.Records)
 		for i, record := range r.reused {
@@ -159,7 +163,8 @@ func (c *Copy) prepare(ctx context.Context, r *Run) error {
 	}
 	// A reset undoes what setup does to watched files, so such a setup runs for every run.
 	after, changes, err := tree.Observe(before)
-	if err == nil && !slices.ContainsFunc(changes, func(change workspace.Change) bool { return change.Kind != "created" }) &&
+	if err == nil &&
+		!slices.ContainsFunc(changes, func(change workspace.Change) bool { return change.Kind != "created" }) &&
 		r.trees.store.SameRepository(before, after) {
 		c.made = made
 	}

@@ -56,7 +56,11 @@ func (p *Project) OriginAt(ref, step string) (*Origin, error) {
 	o.kept.Source, o.kept.Checkpoint, o.workdir = o.Source, o.at.Checkpoint, then.Checkpoint()
 	if head := workspace.OpenStore(filepath.Join(r.dir, "checkpoints")).Head(o.kept.Checkpoint).Commit; head != "" {
 		if _, err := git.Output(context.Background(), o.Source, "cat-file", "-e", head); err != nil {
-			warning := fmt.Sprintf("the step began on commit %.12s, which %s lacks, so in a copy the changes of earlier steps are not committed", head, o.Source)
+			warning := fmt.Sprintf(
+				"the step began on commit %.12s, which %s lacks, so in a copy the changes of earlier steps are not committed",
+				head,
+				o.Source,
+			)
 			if meta.Repository != nil {
 				warning += "; `vernier-fleet pull --branch` brings a run's commits"
 			}
@@ -93,7 +97,11 @@ func (o *Origin) locate(records []journal.Record, step string) (first int, err e
 		return 0, noSuchStep(o.run.ID(), step, records)
 	}
 	if len(found) > 1 && o.kept.Parent.Address != wanted {
-		o.Warnings = append(o.Warnings, fmt.Sprintf("the run reached %q %d times, and this takes the first, %s; an address picks another: %s", step, len(found), found[0], some(found[1:])))
+		o.Warnings = append(
+			o.Warnings,
+			fmt.Sprintf("the run reached %q %d times, and this takes the first, %s; an address picks another: %s",
+				step, len(found), found[0], some(found[1:])),
+		)
 	}
 	return first, nil
 }

@@ -46,10 +46,19 @@ type Result struct {
 func (r *Run) result(held bool) *Result {
 	s := r.state
 	res := &Result{
-		RunID: s.Meta.RunID, LoopID: s.Meta.LoopID, LoopVersion: s.Meta.LoopVersion, Status: journal.Interrupted,
-		Decision: journal.Decision{Kind: journal.Continue, Summary: "its driver died"},
-		Journal:  filepath.Join(r.dir, journal.FileName), Workdir: s.Workdir,
-		Gates: s.Gates(), Spent: s.Spent(), Budget: s.Budget, Changed: len(s.Changes()), Worktree: s.Meta.Worktree, Repository: s.Meta.Repository,
+		RunID:       s.Meta.RunID,
+		LoopID:      s.Meta.LoopID,
+		LoopVersion: s.Meta.LoopVersion,
+		Status:      journal.Interrupted,
+		Decision:    journal.Decision{Kind: journal.Continue, Summary: "its driver died"},
+		Journal:     filepath.Join(r.dir, journal.FileName),
+		Workdir:     s.Workdir,
+		Gates:       s.Gates(),
+		Spent:       s.Spent(),
+		Budget:      s.Budget,
+		Changed:     len(s.Changes()),
+		Worktree:    s.Meta.Worktree,
+		Repository:  s.Meta.Repository,
 	}
 	switch {
 	case s.Outcome != nil:
@@ -146,7 +155,8 @@ func noSuchStep(runID, step string, records []journal.Record) error {
 	}
 	delete(ids, "")
 	known := slices.Sorted(maps.Keys(ids))
-	return fmt.Errorf("run %s has reached no step %q\n%s", runID, step, sentences(suggest.DidYouMean(step, known), "its steps so far: "+some(known)))
+	return fmt.Errorf("run %s has reached no step %q\n%s",
+		runID, step, sentences(suggest.DidYouMean(step, known), "its steps so far: "+some(known)))
 }
 
 // Verification is the result of checking a stored run.
@@ -180,7 +190,10 @@ func (p *Project) Verify(ref string) (*Verification, error) {
 			continue
 		}
 		for _, e := range record.Result.Evidence {
-			if _, err := os.Stat(filepath.Join(dir, e.Path)); filepath.IsLocal(e.Path) && errors.Is(err, os.ErrNotExist) {
+			if _, err := os.Stat(
+				filepath.Join(dir, e.Path),
+			); filepath.IsLocal(e.Path) &&
+				errors.Is(err, os.ErrNotExist) {
 				problems = append(problems, fmt.Errorf("%s, the %s of %s, is missing", e.Path, e.Role, record.Address))
 			}
 		}

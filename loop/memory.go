@@ -38,7 +38,8 @@ func (d *driver) memory(w *state.Work) performer {
 				out.Text, out.Output, err = recalled(given)
 			}
 		} else {
-			out.Text, out.Output, err = remember(store, memory.Rule{Topic: w.Topic, Rule: w.Rule, Evidence: w.Evidence, RunID: d.ID()})
+			out.Text, out.Output, err = remember(store,
+				memory.Rule{Topic: w.Topic, Rule: w.Rule, Evidence: w.Evidence, RunID: d.ID()})
 		}
 		if err != nil {
 			out.Failure = &executor.Failure{Class: executor.Failed, Message: err.Error()}

@@ -96,7 +96,9 @@ func (o *Origin) Commits() ([]string, error) {
 
 // copyInto gives a folder all that the origin's records refer to, so that it needs no other.
 func (o *Origin) copyInto(dir string) error {
-	if err := copier.Copy(filepath.Join(o.dir, "checkpoints"), filepath.Join(dir, "checkpoints"), copier.Options{Sync: true}); err != nil {
+	if err := copier.Copy(
+		filepath.Join(o.dir, "checkpoints"), filepath.Join(dir, "checkpoints"), copier.Options{Sync: true},
+	); err != nil {
 		return fmt.Errorf("cannot copy the checkpoints: %w", err)
 	}
 	for to, from := range o.kept.Files {

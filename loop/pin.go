@@ -32,7 +32,13 @@ type pins struct {
 }
 
 func newPins(dir string) *pins {
-	return &pins{dir: dir, placed: map[string]journal.Skill{}, digests: map[string]string{}, trusted: map[string]bool{}, plugins: map[string]string{}}
+	return &pins{
+		dir:     dir,
+		placed:  map[string]journal.Skill{},
+		digests: map[string]string{},
+		trusted: map[string]bool{},
+		plugins: map[string]string{},
+	}
 }
 
 func (p *pins) loopFile() string { return filepath.Join(p.dir, "pinned", "loop.json") }
@@ -237,7 +243,12 @@ func tidyPlugin(dir string, inside []journal.Skill) error {
 			}
 		}
 	}
-	path, manifest := filepath.Join(dir, ".claude-plugin", "plugin.json"), fmt.Sprintf("{\"name\":%q}\n", executor.PluginName)
+	path, manifest := filepath.Join(
+		dir, ".claude-plugin", "plugin.json",
+	), fmt.Sprintf(
+		"{\"name\":%q}\n",
+		executor.PluginName,
+	)
 	if now, err := os.ReadFile(path); err == nil && string(now) == manifest {
 		return nil
 	}

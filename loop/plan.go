@@ -100,8 +100,15 @@ func (p *Project) Examine(l *spec.Loop, o Options) *Plan {
 
 func (p *Project) newPlan(l *spec.Loop, o Options) *Plan {
 	return &Plan{
-		Loop: l, Workdir: cmp.Or(o.Workdir, p.Dir), project: p, options: o, library: p.Library(), located: map[string]error{},
-		Budget: o.Budget.over(journal.Budget{USD: l.Budget.USD, Tokens: l.Budget.Tokens, TimeMs: l.Budget.Time.Milliseconds()}),
+		Loop:    l,
+		Workdir: cmp.Or(o.Workdir, p.Dir),
+		project: p,
+		options: o,
+		library: p.Library(),
+		located: map[string]error{},
+		Budget: o.Budget.over(
+			journal.Budget{USD: l.Budget.USD, Tokens: l.Budget.Tokens, TimeMs: l.Budget.Time.Milliseconds()},
+		),
 	}
 }
 
@@ -162,7 +169,10 @@ func (pl *Plan) checkPlace() {
 func (pl *Plan) checkInput() {
 	var err error
 	if pl.Input, err = pl.Loop.Input.Conform([]byte(cmp.Or(string(pl.options.Input), "{}"))); err != nil {
-		pl.fault(fmt.Errorf("bad input for loop %q: %w\npass each field as -i name=value, or all of them with --input JSON", pl.Loop.ID, err))
+		pl.fault(
+			fmt.Errorf("bad input for loop %q: %w\npass each field as -i name=value, or all of them with --input JSON",
+				pl.Loop.ID, err),
+		)
 	}
 }
 

@@ -38,7 +38,9 @@ func offerOf(can executor.Capabilities) string {
 }
 
 // compose adds the skills, and the form of the answer, to a step's rendered prompt.
-func compose(prompt string, step *spec.Step, can executor.Capabilities, delivery string, bound, offered []*skills.Skill) (string, error) {
+func compose(
+	prompt string, step *spec.Step, can executor.Capabilities, delivery string, bound, offered []*skills.Skill,
+) (string, error) {
 	parts := []string{prompt}
 	switch {
 	case len(bound) == 0:
@@ -61,7 +63,12 @@ func compose(prompt string, step *spec.Step, can executor.Capabilities, delivery
 		}
 	}
 	if step.Output != nil && !can.Schema {
-		parts = append(parts, "## Answer format\n\nEnd with your answer as one JSON value that meets this JSON Schema:\n\n"+string(step.Output.JSON()))
+		parts = append(
+			parts,
+			"## Answer format\n\nEnd with your answer as one JSON value that meets this JSON Schema:\n\n"+string(
+				step.Output.JSON(),
+			),
+		)
 	}
 	if len(parts) == 1 {
 		return prompt, nil

@@ -75,12 +75,16 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 	r.past = records
 	if outcome := r.state.Outcome; outcome != nil && outcome.Status.Finished() {
 		if !reflect.ValueOf(o).IsZero() {
-			return nil, fmt.Errorf("run %s is already %s; `vernier fork` starts a new run from one of its steps", r.ID(), outcome.Status)
+			return nil, fmt.Errorf("run %s is already %s; `vernier fork` starts a new run from one of its steps",
+				r.ID(), outcome.Status)
 		}
 		return r, nil
 	}
 	if r.state.Meta.Repository != nil && !o.away {
-		return nil, fmt.Errorf("run %s is a copy of one on a pool, and only the pool can go on with it; `vernier-fleet status %[1]s` says how", r.ID())
+		return nil, fmt.Errorf(
+			"run %s is a copy of one on a pool, and only the pool can go on with it; `vernier-fleet status %[1]s` says how",
+			r.ID(),
+		)
 	}
 	if records, err = r.changes(o); err != nil {
 		return nil, err
@@ -100,7 +104,15 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	pl := r.project.newPlan(r.loop, Options{Workdir: cmp.Or(o.Workdir, r.state.Workdir), Bindings: o.Bindings, NoSkills: o.NoSkills, Sandbox: r.state.Meta.Sandbox})
+	pl := r.project.newPlan(
+		r.loop,
+		Options{
+			Workdir:  cmp.Or(o.Workdir, r.state.Workdir),
+			Bindings: o.Bindings,
+			NoSkills: o.NoSkills,
+			Sandbox:  r.state.Meta.Sandbox,
+		},
+	)
 	pl.pinned, pl.pinnedIn, pl.Budget = r.state.Bindings, r.pins, o.Budget.over(r.state.Budget)
 	pl.bind()
 	// Stopping a run must work even when its agents, or its workdir, are gone.
@@ -119,12 +131,20 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 		resumed.Drift = slices.Concat(r.loop.Bundle().Drift(), drift(r.state.Bindings))
 	}
 	if len(resumed.Drift) > 0 && o.cancel == "" {
-		r.Warnings = append(r.Warnings, "changed or gone since the run began, so it goes on with its pinned copy: "+some(resumed.Drift))
+		r.Warnings = append(r.Warnings,
+			"changed or gone since the run began, so it goes on with its pinned copy: "+some(resumed.Drift))
 	}
 	if was := r.trees.store.Head(r.state.Checkpoint()).Branch; was != "" && o.cancel == "" {
 		if now, _ := git.Output(context.Background(), pl.Workdir, "symbolic-ref", "--quiet", "HEAD"); now != was {
 			short := func(ref string) string { return strings.TrimPrefix(ref, "refs/heads/") }
-			r.Warnings = append(r.Warnings, fmt.Sprintf("the run left its workdir on branch %s, and goes on there on %s; its earlier changes may be missing", short(was), cmp.Or(short(now), "no branch")))
+			r.Warnings = append(
+				r.Warnings,
+				fmt.Sprintf(
+					"the run left its workdir on branch %s, and goes on there on %s; its earlier changes may be missing",
+					short(was),
+					cmp.Or(short(now), "no branch"),
+				),
+			)
 		}
 	}
 	if pl.Workdir != r.state.Workdir {
@@ -180,12 +200,17 @@ func (r *Run) answers(o Resume) (records []journal.Record, err error) {
 		return g.Cause != journal.CauseScope || !slices.Equal(g.Paths, gates[0].Paths)
 	})
 	if o.Answer.Verdict == journal.TryAgain {
-		if some := slices.DeleteFunc(slices.Clone(gates), func(g Gate) bool { return !slices.Contains(g.Verdicts, journal.TryAgain) }); len(some) > 0 {
+		if some := slices.DeleteFunc(
+			slices.Clone(gates), func(g Gate) bool { return !slices.Contains(g.Verdicts, journal.TryAgain) },
+		); len(
+			some,
+		) > 0 {
 			gates, alike = some, true
 		}
 	}
 	if len(gates) > 1 && !alike && !o.All {
-		return nil, fmt.Errorf("%d steps are waiting: %s\nname one with --step, or answer them all with --all", len(gates), addresses(gates))
+		return nil, fmt.Errorf("%d steps are waiting: %s\nname one with --step, or answer them all with --all",
+			len(gates), addresses(gates))
 	}
 	for _, g := range gates {
 		record, err := answer(g, *o.Answer)

@@ -75,9 +75,14 @@ func (r *Run) occupy(workdir string) (err error) {
 	}
 	// A run watches its whole repository, so runs in two folders of one would blame each other.
 	name := sha256.Sum256([]byte(cmp.Or(git.Root(workdir), workdir)))
-	if r.share, err = journal.Share(filepath.Join(folder, fmt.Sprintf("%x", name[:8])), writes(r.loop), r.ID()); err != nil {
+	if r.share, err = journal.Share(
+		filepath.Join(folder, fmt.Sprintf("%x", name[:8])), writes(r.loop), r.ID(),
+	); err != nil {
 		if _, held := errors.AsType[*journal.HeldError](err); held {
-			return fmt.Errorf("%w\na run that writes needs its workdir to itself: wait for the other, or run with --worktree", err)
+			return fmt.Errorf(
+				"%w\na run that writes needs its workdir to itself: wait for the other, or run with --worktree",
+				err,
+			)
 		}
 		return err
 	}

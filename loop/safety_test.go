@@ -32,7 +32,8 @@ func (s *site) runUntil(text string, o loop.Options, arrange func(interrupt func
 
 func TestChecksAreHeldToTheScope(t *testing.T) {
 	s := newSite(t)
-	result := s.run(`steps: [{id: a, run: "true", writes: [src], contract: [{run: touch coverage.out}]}]`, loop.Options{})
+	result := s.run(`steps: [{id: a, run: "true", writes: [src], contract: [{run: touch coverage.out}]}]`,
+		loop.Options{})
 	s.expect(result, journal.NeedsHuman, "changed coverage.out, outside")
 	s.expect(s.resume(loop.Resume{}), journal.NeedsHuman, "coverage.out")
 	s.expect(s.resume(verdict(journal.Approve)), journal.Done, "")
@@ -44,12 +45,16 @@ func TestEditsWhileInterruptedAreNobodysAndPaidWorkIsKept(t *testing.T) {
 		calls++
 		return executor.Result{Text: "paid for"}
 	})
-	result := s.runUntil(`steps: [{id: a, prompt: p, contract: [{check: slow}]}, {id: b, run: "true"}]`, loop.Options{}, func(interrupt func(context.Context)) {
-		s.Checks = map[string]contract.Func{"slow": func(ctx context.Context, _ contract.Attempt) error {
-			interrupt(ctx)
-			return ctx.Err()
-		}}
-	})
+	result := s.runUntil(
+		`steps: [{id: a, prompt: p, contract: [{check: slow}]}, {id: b, run: "true"}]`,
+		loop.Options{},
+		func(interrupt func(context.Context)) {
+			s.Checks = map[string]contract.Func{"slow": func(ctx context.Context, _ contract.Attempt) error {
+				interrupt(ctx)
+				return ctx.Err()
+			}}
+		},
+	)
 	s.expect(result, journal.Interrupted, "")
 	s.write("mine.txt", "by hand")
 	result = s.resume(loop.Resume{Rollback: true})
@@ -97,8 +102,14 @@ func TestRollbackSavesWhatItUndoesAndKeepsOtherEdits(t *testing.T) {
 	s.write("src/mine", "by hand")
 	result := s.resume(loop.Resume{Rollback: true})
 	s.expect(result, journal.Done, "")
-	saved := filepath.Join(".vernier/runs", result.RunID, s.records(result, journal.TypeRollback)[0].Rollback.Saved, "src/a")
-	if got := []string{s.read("src/a"), s.read("src/mine"), s.read(saved)}; !slices.Equal(got, []string{"old edited", "by hand", "old edited"}) || !strings.Contains(prompts[1], "start afresh") {
+	saved := filepath.Join(".vernier/runs", result.RunID, s.records(result, journal.TypeRollback)[0].Rollback.Saved,
+		"src/a")
+	if got := []string{
+		s.read("src/a"),
+		s.read("src/mine"),
+		s.read(saved),
+	}; !slices.Equal(got, []string{"old edited", "by hand", "old edited"}) ||
+		!strings.Contains(prompts[1], "start afresh") {
 		t.Errorf("the file, the user's and the saved one are %q; the prompts %q", got, prompts)
 	}
 }
@@ -108,21 +119,32 @@ func TestWorktreeCommitsHappenOnce(t *testing.T) {
 	s.write("log", "start\n")
 	s.commitAll()
 	head := s.git("rev-parse", "HEAD")
-	s.runUntil(`steps: [{id: a, prompt: p, writes: [log]}, {id: b, run: touch extra, writes: [extra]}]`, loop.Options{Worktree: true}, func(interrupt func(context.Context)) {
-		s.agent(executor.Capabilities{}, func(ctx context.Context, req executor.Request) executor.Result {
-			tree := siteAt(t, req.Workdir)
-			tree.write("log", tree.read("log")+"line\n")
-			tree.git("commit", "-qam", "Add a line")
-			if interrupt(ctx); ctx.Err() != nil {
-				return executor.Result{}
-			}
-			return executor.Result{Text: "done"}
-		})
-	})
+	s.runUntil(
+		`steps: [{id: a, prompt: p, writes: [log]}, {id: b, run: touch extra, writes: [extra]}]`,
+		loop.Options{Worktree: true},
+		func(interrupt func(context.Context)) {
+			s.agent(executor.Capabilities{}, func(ctx context.Context, req executor.Request) executor.Result {
+				tree := siteAt(t, req.Workdir)
+				tree.write("log", tree.read("log")+"line\n")
+				tree.git("commit", "-qam", "Add a line")
+				if interrupt(ctx); ctx.Err() != nil {
+					return executor.Result{}
+				}
+				return executor.Result{Text: "done"}
+			})
+		},
+	)
 	result := s.resume(loop.Resume{})
 	s.expect(result, journal.Done, "")
 	branch := result.Worktree.Branch
-	if log, commits := s.git("show", branch+":log"), s.git("log", "--format=%s", branch); log != "start\nline" || commits != "Run loop test\nAdd a line\nStart" {
+	if log, commits := s.git(
+		"show", branch+":log",
+	), s.git(
+		"log",
+		"--format=%s",
+		branch,
+	); log != "start\nline" ||
+		commits != "Run loop test\nAdd a line\nStart" {
 		t.Errorf("the branch has %q in commits %q", log, commits)
 	}
 	if s.git("rev-parse", "HEAD") != head || s.git("status", "--porcelain") != "" {
@@ -148,12 +170,18 @@ steps:
 returns: {ok: "${{ map(steps.edit.items, .ok) }}", changed: "${{ steps.edit.changed }}"}
 `, loop.Options{})
 	s.expect(result, journal.Done, "")
-	if list, want := s.read("list"), `{"ok":[true,true,false,false],"changed":["list"]}`; list != "1\n-\n-\n-\n2\n" || string(result.Output) != want {
+	if list, want := s.read(
+		"list",
+	), `{"ok":[true,true,false,false],"changed":["list"]}`; list != "1\n-\n-\n-\n2\n" ||
+		string(result.Output) != want {
 		t.Errorf("the list is %q and the output %s", list, result.Output)
 	}
 	for i, want := range map[int]string{2: "+3", 3: "+4"} {
 		merge := s.records(result, journal.TypeMerge)[i].Merge
-		if patch := s.read(filepath.Join(".vernier/runs", result.RunID, merge.Saved)); merge.Merged || !strings.Contains(patch, want) {
+		if patch := s.read(
+			filepath.Join(".vernier/runs", result.RunID, merge.Saved),
+		); merge.Merged ||
+			!strings.Contains(patch, want) {
 			t.Errorf("branch %d: %+v with the patch %q", i, merge, patch)
 		}
 	}
@@ -161,7 +189,12 @@ returns: {ok: "${{ map(steps.edit.items, .ok) }}", changed: "${{ steps.edit.chan
 
 func TestAStepThatDeletesTheRunIsNotDone(t *testing.T) {
 	s := newSite(t)
-	result, err := s.Run(t.Context(), s.parse(`steps: [{id: a, run: rm -rf .vernier, writes: ["**"]}, {id: b, run: touch later, writes: ["**"]}]`), loop.Options{}, loop.Drive{})
+	result, err := s.Run(
+		t.Context(),
+		s.parse(`steps: [{id: a, run: rm -rf .vernier, writes: ["**"]}, {id: b, run: touch later, writes: ["**"]}]`),
+		loop.Options{},
+		loop.Drive{},
+	)
 	if err == nil || !strings.Contains(err.Error(), "deleted") {
 		t.Fatalf("got %+v and %v", result, err)
 	}
@@ -220,16 +253,23 @@ func TestBudgetsCutAnAttemptAndHoldAcrossResumes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, calls := newSite(t), 0
-			s.agent(executor.Capabilities{Tokens: true}, func(ctx context.Context, req executor.Request) executor.Result {
-				usage := executor.Usage{InputTokens: 150}
-				if calls++; calls > 1 {
-					return executor.Result{Text: "done", Usage: usage}
-				}
-				req.Progress(executor.Progress{Tool: "Read", Usage: &usage})
-				<-ctx.Done()
-				return executor.Result{Usage: usage}
-			})
-			s.expect(s.run(`steps: [{id: a, prompt: p, attempts: 1, allowFailure: true}]`, loop.Options{Budget: budgets[0]}), journal.NeedsHuman, "budget")
+			s.agent(
+				executor.Capabilities{Tokens: true},
+				func(ctx context.Context, req executor.Request) executor.Result {
+					usage := executor.Usage{InputTokens: 150}
+					if calls++; calls > 1 {
+						return executor.Result{Text: "done", Usage: usage}
+					}
+					req.Progress(executor.Progress{Tool: "Read", Usage: &usage})
+					<-ctx.Done()
+					return executor.Result{Usage: usage}
+				},
+			)
+			s.expect(
+				s.run(`steps: [{id: a, prompt: p, attempts: 1, allowFailure: true}]`, loop.Options{Budget: budgets[0]}),
+				journal.NeedsHuman,
+				"budget",
+			)
 			if gates := s.resume(loop.Resume{}).Gates; len(gates) != 1 || gates[0].Budget != name {
 				t.Fatalf("after a plain resume the gates are %+v", gates)
 			}
@@ -293,6 +333,7 @@ func TestTimeAtAQuestionIsNotSpent(t *testing.T) {
 	must(t, err)
 	began, asked := s.records(result, journal.TypeMeta)[0].At, s.records(result, journal.TypeQuestion)[0].At
 	if result.Status != journal.NeedsHuman || result.Spent.TimeMs > asked.Sub(began).Milliseconds() {
-		t.Errorf("%s after %d ms, of which %s came before the question", result.Status, result.Spent.TimeMs, asked.Sub(began))
+		t.Errorf("%s after %d ms, of which %s came before the question",
+			result.Status, result.Spent.TimeMs, asked.Sub(began))
 	}
 }

@@ -19,7 +19,10 @@ func (d *driver) sandbox(workdir string, writes []string) (_ *proc.Sandbox, err 
 	}
 	box := &proc.Sandbox{Write: append([]string{d.temp}, d.project.SandboxAllow...)}
 	// Granting the shared temp folder would grant all that lies in it.
-	if temp, err := filepath.EvalSymlinks(os.TempDir()); err == nil && !within(temp, workdir) && !within(temp, d.trees.root) {
+	if temp, err := filepath.EvalSymlinks(
+		os.TempDir(),
+	); err == nil && !within(temp, workdir) &&
+		!within(temp, d.trees.root) {
 		box.Write = append(box.Write, temp)
 	}
 	top, err := filepath.EvalSymlinks(workdir)

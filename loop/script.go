@@ -21,12 +21,22 @@ func script(w *state.Work, s *setting, files *evidence) performer {
 		var text executor.Text
 		printed := &sharedText{text: executor.Text{Limit: maxDetail}}
 		c := s.command(w.Argv)
-		c.Stdout, c.Stderr = io.MultiWriter(files.stream("stdout"), &text, printed), io.MultiWriter(files.stream("stderr"), printed)
+		c.Stdout, c.Stderr = io.MultiWriter(
+			files.stream("stdout"), &text, printed,
+		), io.MultiWriter(
+			files.stream("stderr"),
+			printed,
+		)
 		if w.Stdin != "" {
 			c.Stdin = strings.NewReader(w.Stdin)
 		}
 		exit, err := s.supervisor.Run(ctx, c)
-		out := executor.Result{Text: strings.TrimRight(text.String(), "\r\n"), Truncated: text.Truncated(), ExitCode: exit.Code, Usage: executor.Usage{CostUSD: new(float64)}}
+		out := executor.Result{
+			Text:      strings.TrimRight(text.String(), "\r\n"),
+			Truncated: text.Truncated(),
+			ExitCode:  exit.Code,
+			Usage:     executor.Usage{CostUSD: new(float64)},
+		}
 		if why := commandFailure(exit, err, printed.text.String()); why != "" {
 			out.Failure = &executor.Failure{Class: executor.Failed, Message: why}
 		}

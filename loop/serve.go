@@ -16,7 +16,9 @@ import (
 // ServeSkills speaks MCP on in and out, outside any run, until in or ctx ends.
 // Built-in skills must be unpacked. Of the skills' tools only the granted ones
 // exist; they run in the project's folder, and end with the server.
-func (p *Project) ServeSkills(ctx context.Context, served []*skills.Skill, granted []string, in io.Reader, out io.Writer) (err error) {
+func (p *Project) ServeSkills(
+	ctx context.Context, served []*skills.Skill, granted []string, in io.Reader, out io.Writer,
+) (err error) {
 	server := &serve.Server{Skills: served, Tools: granted, Version: p.Version}
 	if err := server.Check(); err != nil {
 		return err

@@ -41,7 +41,14 @@ func newSite(t testing.TB) *site {
 }
 
 func siteAt(t testing.TB, dir string) *site {
-	return &site{t: t, Project: &loop.Project{Dir: dir, Home: filepath.Join(dir, ".vernier"), Executors: map[string]executor.Executor{}}}
+	return &site{
+		t: t,
+		Project: &loop.Project{
+			Dir:       dir,
+			Home:      filepath.Join(dir, ".vernier"),
+			Executors: map[string]executor.Executor{},
+		},
+	}
 }
 
 func must(t testing.TB, err error) {
@@ -69,12 +76,17 @@ func (s *site) read(path string) string {
 }
 
 func (s *site) skill(name, body string) {
-	s.write(".agents/skills/"+name+"/SKILL.md", fmt.Sprintf("---\nname: %s\ndescription: Use when testing.\n---\n%s\n", name, body))
+	s.write(".agents/skills/"+name+"/SKILL.md",
+		fmt.Sprintf("---\nname: %s\ndescription: Use when testing.\n---\n%s\n", name, body))
 }
 
 func (s *site) git(args ...string) string {
 	s.t.Helper()
-	cmd := exec.Command("git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"}, args...)...)
+	cmd := exec.Command(
+		"git",
+		append(
+			[]string{"-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"},
+			args...)...)
 	cmd.Dir = s.Dir
 	out, err := cmd.CombinedOutput()
 	if err != nil {

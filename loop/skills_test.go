@@ -103,16 +103,33 @@ func TestIgnoredNativeSkillIsEmbeddedForTheRestOfTheRun(t *testing.T) {
 		requests = append(requests, req)
 		return executor.Result{Text: fmt.Sprint(len(inside))}
 	})
-	result := s.run(`steps: [{id: r, repeat: {max: 2}, steps: [{id: a, prompt: work, attempts: 1, skills: [style], offer: ["ext*"]}]}]`, loop.Options{})
+	result := s.run(
+		`steps: [{id: r, repeat: {max: 2}, steps: [{id: a, prompt: work, attempts: 1, skills: [style], offer: ["ext*"]}]}]`,
+		loop.Options{},
+	)
 	s.expect(result, journal.Done, "")
 	results := s.records(result, journal.TypeStepResult)
-	if got, want := evidenceOf(results), []string{"style none", "extra none", "style embedded", "extra none", "style embedded", "extra none"}; !slices.Equal(got, want) {
+	if got, want := evidenceOf(
+		results,
+	), []string{
+		"style none",
+		"extra none",
+		"style embedded",
+		"extra none",
+		"style embedded",
+		"extra none",
+	}; !slices.Equal(
+		got, want,
+	) {
 		t.Fatalf("evidence %q, want %q", got, want)
 	}
-	if first := requests[0].Prompt; !strings.Contains(first, "/vernier-skills:style") || strings.Contains(first, "wisely") || strings.Contains(first, "extra") {
+	if first := requests[0].Prompt; !strings.Contains(first, "/vernier-skills:style") ||
+		strings.Contains(first, "wisely") ||
+		strings.Contains(first, "extra") {
 		t.Errorf("the native prompt is %q", first)
 	}
-	if last := requests[2].Prompt; !strings.Contains(last, "Use ${{ input.x }} and") || strings.Count(last, "</skill>") != 1 {
+	if last := requests[2].Prompt; !strings.Contains(last, "Use ${{ input.x }} and") ||
+		strings.Count(last, "</skill>") != 1 {
 		t.Errorf("the embedding prompt is %q", last)
 	}
 	if got := results[0].Result.Text + results[1].Result.Text; got != "21" {
@@ -136,8 +153,13 @@ func TestSnapshotIsPinnedAndRepaired(t *testing.T) {
 		}
 		return executor.Result{Text: "done", Loads: map[string]string{"style": executor.Invoked}}
 	})
-	result := s.run(`steps: [{id: a, prompt: p, skills: [style], writes: [.agents]}, {id: q, ask: "Go?"}, {id: b, prompt: p, skills: [style]}, {id: q2, ask: "Go?"}, {id: c, prompt: p}]`, loop.Options{})
-	if hint := s.records(result, journal.TypeDecision)[0].Decision.RetryHint; !strings.Contains(hint, "skills-intact") || !strings.Contains(hint, "style/SKILL.md") {
+	result := s.run(
+		`steps: [{id: a, prompt: p, skills: [style], writes: [.agents]}, {id: q, ask: "Go?"}, {id: b, prompt: p, skills: [style]}, {id: q2, ask: "Go?"}, {id: c, prompt: p}]`,
+		loop.Options{},
+	)
+	if hint := s.records(result, journal.TypeDecision)[0].Decision.RetryHint; !strings.Contains(hint,
+		"skills-intact") ||
+		!strings.Contains(hint, "style/SKILL.md") {
 		t.Errorf("the hint is %q", hint)
 	}
 	run, err := s.Resume("last", verdict(journal.Approve))
@@ -156,7 +178,9 @@ func TestSnapshotIsPinnedAndRepaired(t *testing.T) {
 		t.Errorf("attempts saw the pinned wording and a planted hook: %q, want %q", seen, want)
 	}
 	starts := s.records(result, journal.TypeStepStarted)
-	if first, last := starts[0].Started.Skills.Resolved[0], starts[3].Started.Skills; first.Digest == last.Resolved[0].Digest || first.Snapshot == last.Resolved[0].Snapshot || last.BoundBy != "flag" {
+	if first, last := starts[0].Started.Skills.Resolved[0], starts[3].Started.Skills; first.Digest == last.Resolved[0].Digest ||
+		first.Snapshot == last.Resolved[0].Snapshot ||
+		last.BoundBy != "flag" {
 		t.Errorf("before the rebind %+v, after it %+v", first, last)
 	}
 

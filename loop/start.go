@@ -102,7 +102,8 @@ func (pl *Plan) start(place func(*Run, *journal.Meta) error) (_ *Run, err error)
 }
 
 func (r *Run) addWorktree(meta *journal.Meta) error {
-	w, workdir, err := workspace.AddWorktree(meta.Workdir, filepath.Join(r.project.Root(), "worktrees", meta.RunID), "vernier/"+meta.RunID)
+	w, workdir, err := workspace.AddWorktree(meta.Workdir, filepath.Join(r.project.Root(), "worktrees", meta.RunID),
+		"vernier/"+meta.RunID)
 	if err != nil {
 		return fmt.Errorf("--worktree: %w", err)
 	}

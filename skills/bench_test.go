@@ -14,7 +14,8 @@ func BenchmarkLibrary(b *testing.B) {
 	files := map[string]string{}
 	var paths []string
 	for i := range count {
-		name, description, more := fmt.Sprintf("skill-%05d", i), "Does one job well, and reports on it. Use when that job comes up in a task.", ""
+		name, description, more := fmt.Sprintf("skill-%05d",
+			i), "Does one job well, and reports on it. Use when that job comes up in a task.", ""
 		if i%2 == 0 {
 			description = `"` + description + `"`
 		}
@@ -22,7 +23,8 @@ func BenchmarkLibrary(b *testing.B) {
 			more = "metadata:\n  version: 1.0\n"
 		}
 		paths = append(paths, name+"/SKILL.md")
-		files[paths[i]] = fmt.Sprintf("---\nname: %s\ndescription: %s\n%s---\n%s", name, description, more, strings.Repeat("A line of instructions for the agent.\n", 100))
+		files[paths[i]] = fmt.Sprintf("---\nname: %s\ndescription: %s\n%s---\n%s",
+			name, description, more, strings.Repeat("A line of instructions for the agent.\n", 100))
 	}
 	root := tree(b, files)
 	b.Run("cat", func(b *testing.B) {

@@ -21,7 +21,8 @@ func (d *discovery) builtins() {
 	entries, err := builtin.ReadDir("builtin")
 	d.err = err
 	for _, entry := range entries {
-		d.found = append(d.found, &Skill{Name: entry.Name(), Origin: d.origin, Dir: builtinPrefix + entry.Name(), form: embedded})
+		d.found = append(d.found,
+			&Skill{Name: entry.Name(), Origin: d.origin, Dir: builtinPrefix + entry.Name(), form: embedded})
 	}
 }
 

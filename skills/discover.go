@@ -32,7 +32,8 @@ func (d *discovery) named(path string) {
 	s, err := at(path, d.origin)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		d.err = errors.Join(d.err, fmt.Errorf("the skills path %s does not exist; create it, or take it out of the config's \"skills\"", path))
+		d.err = errors.Join(d.err,
+			fmt.Errorf("the skills path %s does not exist; create it, or take it out of the config's \"skills\"", path))
 	case err != nil:
 		d.err = errors.Join(d.err, err)
 	case s.form == oneFile || d.search(s.Dir, nil, true):

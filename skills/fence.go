@@ -31,7 +31,9 @@ func Query(bound []*Skill) string {
 		return ""
 	}
 	var b strings.Builder
-	b.WriteString("<agent_skills>\nRead each of these files now, and follow it. Paths in a file are relative to its folder.\n")
+	b.WriteString(
+		"<agent_skills>\nRead each of these files now, and follow it. Paths in a file are relative to its folder.\n",
+	)
 	for _, s := range bound {
 		b.WriteString("@" + s.Path() + "\n")
 	}

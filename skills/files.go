@@ -70,7 +70,8 @@ func list(dir string) (files []string, err error) {
 					return fmt.Errorf("has at least %d files, over the limit of %d", len(files), MaxFiles)
 				}
 				if size > MaxBytes {
-					return fmt.Errorf("reaches %d bytes with %s, over the limit of %s", size, name, source.Size(MaxBytes))
+					return fmt.Errorf("reaches %d bytes with %s, over the limit of %s",
+						size, name, source.Size(MaxBytes))
 				}
 			}
 		}

@@ -26,7 +26,9 @@ func split(text string) (head, body string, err error) {
 		return "", "", errors.New("has lines that end in a lone CR; save it with LF or CRLF line ends")
 	}
 	if !isFence(first) {
-		return "", "", errors.New("has no frontmatter: the first line must be ---, followed by name, description and another ---")
+		return "", "", errors.New(
+			"has no frontmatter: the first line must be ---, followed by name, description and another ---",
+		)
 	}
 	end := 0
 	for line := range strings.Lines(rest) {
@@ -52,7 +54,8 @@ func parsePlain(head string) (f frontmatter, ok bool) {
 	for line := range strings.Lines(head) {
 		key, value, found := strings.Cut(strings.TrimSuffix(line, "\n"), ": ")
 		value = strings.Trim(value, " ")
-		if !found || !isKey(key) || value == "" || key == "metadata" || strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		if !found || !isKey(key) || value == "" || key == "metadata" ||
+			strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsPrint(r) }) {
 			return f, false
 		}
 		switch first, last := value[0], value[len(value)-1]; {
@@ -163,7 +166,10 @@ func (f *frontmatter) take(lines []string, offset int) bool {
 
 func (f *frontmatter) warnOfComment(lines []string, offset int) {
 	for i, line := range lines {
-		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") && (strings.Contains(line, " #") || strings.Contains(line, "\t#")) {
+		if line = strings.TrimSpace(
+			line,
+		); !strings.HasPrefix(line, "#") &&
+			(strings.Contains(line, " #") || strings.Contains(line, "\t#")) {
 			f.warn(offset+i, `YAML ends the description at " #"; put it in quotes to keep the rest`)
 			return
 		}

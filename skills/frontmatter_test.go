@@ -42,7 +42,11 @@ func TestFrontmatterAsPeopleWriteIt(t *testing.T) {
 		{"tools with commas", "description: d\nallowed-tools: Read, Bash(git add:*)", "d", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			s, err := configured(tree(t, map[string]string{"a/SKILL.md": "---\nname: a\n" + c.head + "\n--- \nup\n---\ndown\n"})).Find("a")
+			s, err := configured(
+				tree(t, map[string]string{"a/SKILL.md": "---\nname: a\n" + c.head + "\n--- \nup\n---\ndown\n"}),
+			).Find(
+				"a",
+			)
 			try(t, err)
 			equal(t, "description", s.Description, c.description)
 			mentions(t, "warnings", strings.Join(s.Warnings, "\n"), c.warning)
@@ -71,8 +75,20 @@ func TestEncodingsGiveTheSameSkillAndKeepTheirBytes(t *testing.T) {
 }
 
 func TestNumbersStayAsTyped(t *testing.T) {
-	s := must(configured(tree(t, map[string]string{"007/SKILL.md": "---\nname: 007\ndescription: 1.50\nmetadata: {v: 1.10, a: {b: [no]}}\n---\n"})).Find("007"))
-	equal(t, "fields", s.DeclaredName()+" "+s.Description+" "+s.Metadata["v"]+" "+s.Metadata["a.b.0"], "007 1.50 1.10 no")
+	s := must(
+		configured(
+			tree(
+				t,
+				map[string]string{
+					"007/SKILL.md": "---\nname: 007\ndescription: 1.50\nmetadata: {v: 1.10, a: {b: [no]}}\n---\n",
+				},
+			),
+		).Find(
+			"007",
+		),
+	)
+	equal(t, "fields", s.DeclaredName()+" "+s.Description+" "+s.Metadata["v"]+" "+s.Metadata["a.b.0"],
+		"007 1.50 1.10 no")
 }
 
 func TestRules(t *testing.T) {
@@ -141,7 +157,31 @@ func agree(t interface{ Fatalf(string, ...any) }, head string) {
 }
 
 func TestTheQuickParserAgreesWithYAML(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"a", "b c", " ", "  ", ":", "#", "'", `"`, `\`, "-", "null", "true", "1.0", "é", "[", "}", ",", "\t", "\u2028", "<<", "="})
+	pieces := rapid.SampledFrom(
+		[]string{
+			"a",
+			"b c",
+			" ",
+			"  ",
+			":",
+			"#",
+			"'",
+			`"`,
+			`\`,
+			"-",
+			"null",
+			"true",
+			"1.0",
+			"é",
+			"[",
+			"}",
+			",",
+			"\t",
+			"\u2028",
+			"<<",
+			"=",
+		},
+	)
 	seeded.Check(t, func(t *rapid.T) {
 		var head string
 		for _, key := range rapid.SliceOfN(rapid.SampledFrom([]string{"name", "description", "disable-model-invocation", "x"}), 1, 2).Draw(t, "keys") {

@@ -69,7 +69,8 @@ func Open(sources Sources) *Library {
 		user,
 		newTier("registry", func(d *discovery) {
 			for _, l := range sources.Registry {
-				d.found = append(d.found, &Skill{Name: filepath.Base(l.Dir), Origin: d.origin, Dir: l.Dir, locked: l.Digest})
+				d.found = append(d.found,
+					&Skill{Name: filepath.Base(l.Dir), Origin: d.origin, Dir: l.Dir, locked: l.Digest})
 			}
 		}),
 		newTier("builtin", (*discovery).builtins),
@@ -101,7 +102,11 @@ func (l *Library) gather(tiers []tier, wanted func(name string) bool) (all []*Sk
 			s := *found
 			s.Shadowed = len(earlier) > 0
 			if s.Shadowed && s.Origin == "config" {
-				err = errors.Join(err, fmt.Errorf("the config's \"skills\" has two skills named %q: %s and %s; rename or remove one", s.Name, earlier[0].Dir, s.Dir))
+				err = errors.Join(
+					err,
+					fmt.Errorf("the config's \"skills\" has two skills named %q: %s and %s; rename or remove one",
+						s.Name, earlier[0].Dir, s.Dir),
+				)
 			}
 			all, byName[s.Name] = append(all, &s), append(earlier, &s)
 		}

@@ -67,7 +67,8 @@ func TestOnlyFilesAndFoldersInside(t *testing.T) {
 		{"sub/file", "symlink", link("real.md")}, {"folder", "symlink", link("sub")}, {"sub/x", "symlink", link("gone")},
 		{"SKILL.md", "FIFO", fifo}, {"sub/pipe", "FIFO", fifo}, {"SKILL.md", "socket", socket}, {"sub/s", "socket", socket},
 	} {
-		root := tree(t, map[string]string{"a/SKILL.md": md("a", ""), "a/sub/real.md": md("a", ""), "b/SKILL.md": md("b", "")})
+		root := tree(t,
+			map[string]string{"a/SKILL.md": md("a", ""), "a/sub/real.md": md("a", ""), "b/SKILL.md": md("b", "")})
 		before := must(configured(root).Find("a"))
 		path := filepath.Join(root, "a", c.path)
 		os.Remove(path)
@@ -104,7 +105,14 @@ func TestLimitsOfOneSkill(t *testing.T) {
 }
 
 func TestTheEarlierTierWins(t *testing.T) {
-	places := []string{"config", "p/.agents/skills", "p/.claude/skills", "h/.agents/skills", "h/.claude/skills", "cache"}
+	places := []string{
+		"config",
+		"p/.agents/skills",
+		"p/.claude/skills",
+		"h/.agents/skills",
+		"h/.claude/skills",
+		"cache",
+	}
 	origins := []string{"config", "project", "project", "user", "user", "registry"}
 	files := map[string]string{}
 	for _, place := range places {
@@ -112,9 +120,15 @@ func TestTheEarlierTierWins(t *testing.T) {
 	}
 	root := tree(t, files)
 	cached := filepath.Join(root, "cache/debug")
-	sources := Sources{Config: []string{root + "/config"}, Project: root + "/p", Home: root + "/h", Registry: []Locked{{cached, must(Digest(cached))}}}
+	sources := Sources{
+		Config:   []string{root + "/config"},
+		Project:  root + "/p",
+		Home:     root + "/h",
+		Registry: []Locked{{cached, must(Digest(cached))}},
+	}
 	all, _ := listed(t, Open(sources))
-	equal(t, "all", summary(all), "debug[config] debug[project]~ debug[project]~ debug[user]~ debug[user]~ debug[registry]~")
+	equal(t, "all", summary(all),
+		"debug[config] debug[project]~ debug[project]~ debug[user]~ debug[user]~ debug[registry]~")
 	equal(t, "global", must(must(Open(sources).Find("global:debug")).Body()), "h/.agents/skills")
 	for i, place := range places {
 		s := must(Open(sources).Find("debug"))
@@ -135,16 +149,30 @@ func TestAnInvalidSkillDoesNotFallThrough(t *testing.T) {
 }
 
 func TestOneFolderByTwoPathsIsOneSkill(t *testing.T) {
-	root := tree(t, map[string]string{".agents/skills/a/SKILL.md": md("a", ""), ".claude/skills": "-> ../.agents/skills"})
+	root := tree(t,
+		map[string]string{".agents/skills/a/SKILL.md": md("a", ""), ".claude/skills": "-> ../.agents/skills"})
 	all, warnings := listed(t, Open(Sources{Project: root, Home: root}))
 	equal(t, "project", summary(all)+warnings, "a[project]")
-	all, _ = listed(t, Open(Sources{Project: root, Config: []string{root + "/.claude/skills", root + "/.agents/skills/a", root + "/.claude/skills/a/SKILL.md"}}))
+	all, _ = listed(
+		t,
+		Open(
+			Sources{
+				Project: root,
+				Config: []string{
+					root + "/.claude/skills",
+					root + "/.agents/skills/a",
+					root + "/.claude/skills/a/SKILL.md",
+				},
+			},
+		),
+	)
 	equal(t, "config", summary(all), "a[config]")
 	equal(t, "dir", all[0].Dir, root+"/.agents/skills/a")
 }
 
 func TestFaultsInTheConfigTier(t *testing.T) {
-	root := tree(t, map[string]string{"x/a/SKILL.md": md("a", ""), "y/a.md": md("a", ""), "y/b.md": md("b", ""), "notes.txt": ""})
+	root := tree(t,
+		map[string]string{"x/a/SKILL.md": md("a", ""), "y/a.md": md("a", ""), "y/b.md": md("b", ""), "notes.txt": ""})
 	l := configured(root+"/x", root+"/y")
 	want := fmt.Sprintf(`two skills named "a": %s/x/a and %s/y/a.md`, root, root)
 	all, _, err := l.All()
@@ -161,8 +189,13 @@ func TestFaultsInTheConfigTier(t *testing.T) {
 
 func TestReferences(t *testing.T) {
 	root := tree(t, map[string]string{
-		"p/docs/style/SKILL.md": md("style", ""), "p/one.md": md("one", ""), "p/.agents/skills/local/SKILL.md": md("local", ""),
-		"p/.agents/skills/notes.md": "no frontmatter", "far/SKILL.md": md("far", ""), "h/.claude/skills/mine/SKILL.md": md("mine", ""),
+		"p/docs/style/SKILL.md": md("style",
+			""),
+		"p/one.md":                        md("one", ""),
+		"p/.agents/skills/local/SKILL.md": md("local", ""),
+		"p/.agents/skills/notes.md":       "no frontmatter",
+		"far/SKILL.md":                    md("far", ""),
+		"h/.claude/skills/mine/SKILL.md":  md("mine", ""),
 	})
 	l := Open(Sources{Project: root + "/p", Home: root + "/h"})
 	for ref, want := range map[string]string{
@@ -184,7 +217,8 @@ func TestReferences(t *testing.T) {
 	_, err := l.Find("./docs")
 	fails(t, err, "has no SKILL.md")
 	names := l.Names()
-	equal(t, "names", slices.IsSorted(names) && slices.Contains(names, "mine") && !slices.Contains(names, "notes"), true)
+	equal(t, "names", slices.IsSorted(names) && slices.Contains(names, "mine") && !slices.Contains(names, "notes"),
+		true)
 }
 
 func TestMatch(t *testing.T) {
@@ -207,14 +241,21 @@ func TestMatch(t *testing.T) {
 func TestPluginSkills(t *testing.T) {
 	const cache = ".claude/plugins/cache/"
 	home := tree(t, map[string]string{
-		cache + "m/kit/1/skills/a/SKILL.md": md("a", "one"), cache + "m/kit/2/skills/a/SKILL.md": md("a", "two"),
-		cache + "m/kit/3/skills/a/SKILL.md": md("a", "not installed"), cache + "m/kit/2/extra/b/SKILL.md": md("b", "elsewhere"),
-		cache + "m/solo/9/SKILL.md": md("solo", "whole"),
+		cache + "m/kit/1/skills/a/SKILL.md": md("a", "one"),
+		cache + "m/kit/2/skills/a/SKILL.md": md("a", "two"),
+		cache + "m/kit/3/skills/a/SKILL.md": md("a",
+			"not installed"),
+		cache + "m/kit/2/extra/b/SKILL.md": md("b", "elsewhere"),
+		cache + "m/solo/9/SKILL.md":        md("solo", "whole"),
 	})
-	put(t, home, map[string]string{".claude/plugins/installed_plugins.json": strings.ReplaceAll(`{"version": 2, "plugins": {
+	put(
+		t,
+		home,
+		map[string]string{".claude/plugins/installed_plugins.json": strings.ReplaceAll(`{"version": 2, "plugins": {
 		"kit@m": [{"scope": "project", "projectPath": "/old", "installPath": "@/m/kit/1"}, {"scope": "user", "installPath": "@/m/kit/2"}],
 		"solo@m": {"installPath": "@/m/solo/9"},
-		"twin@m": [{"installPath": "@/m/kit/1"}], "twin@n": [{"installPath": "@/m/kit/2"}]}}`, `"@/`, `"`+home+"/"+cache)})
+		"twin@m": [{"installPath": "@/m/kit/1"}], "twin@n": [{"installPath": "@/m/kit/2"}]}}`, `"@/`, `"`+home+"/"+cache)},
+	)
 	for _, c := range []struct{ project, ref, plugin, body string }{
 		{"/new", "global:kit:a", "kit", "two"}, {"/old", "global:kit:a", "kit", "one"}, {"/new", "global:kit:b", "kit", "elsewhere"},
 		{"/new", "global:solo:solo", "solo", "whole"}, {"/new", "global:twin@n:a", "twin@n", "two"},

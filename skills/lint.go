@@ -44,14 +44,27 @@ func Lint(path string) (checked []*Skill, findings []Finding, err error) {
 	l := Open(Sources{Config: []string{path}})
 	found, warnings, err := l.gather(l.tiers[:1], func(string) bool { return true })
 	if len(found) == 0 {
-		return nil, nil, cmp.Or(err, fmt.Errorf("no skill is at or under %s: a skill is a folder with a SKILL.md, or a name.md with frontmatter", path))
+		return nil, nil, cmp.Or(
+			err,
+			fmt.Errorf("no skill is at or under %s: a skill is a folder with a SKILL.md, or a name.md with frontmatter",
+				path),
+		)
 	}
 	for _, warning := range warnings {
 		findings = append(findings, Finding{File: path, Level: "warning", Rule: "discovery", Message: warning})
 	}
 	for _, s := range l.checkAll(found) {
 		if s.Shadowed {
-			findings = append(findings, Finding{Skill: s.Name, File: s.Path(), Level: "error", Rule: "discovery", Message: "an earlier skill here has the same name"})
+			findings = append(
+				findings,
+				Finding{
+					Skill:   s.Name,
+					File:    s.Path(),
+					Level:   "error",
+					Rule:    "discovery",
+					Message: "an earlier skill here has the same name",
+				},
+			)
 		}
 		findings = append(findings, s.Lint()...)
 	}
@@ -62,7 +75,8 @@ func Lint(path string) (checked []*Skill, findings []Finding, err error) {
 func (s *Skill) Lint() []Finding {
 	l := linter{skill: s}
 	if !s.OK {
-		l.findings = append(l.findings, Finding{Skill: s.Name, File: s.Path(), Level: "error", Rule: "spec", Message: s.Reason})
+		l.findings = append(l.findings,
+			Finding{Skill: s.Name, File: s.Path(), Level: "error", Rule: "spec", Message: s.Reason})
 	}
 	for _, warning := range s.Warnings {
 		var line int
@@ -75,7 +89,11 @@ func (s *Skill) Lint() []Finding {
 		return l.findings
 	}
 	if _, use := triggerParts(s.Description); use == "" && !s.manual {
-		l.warn(0, "trigger", `the description has no trigger; add a sentence that starts "Use when", so that an agent knows when to load it`)
+		l.warn(
+			0,
+			"trigger",
+			`the description has no trigger; add a sentence that starts "Use when", so that an agent knows when to load it`,
+		)
 	}
 	l.body()
 	l.tools()
@@ -88,13 +106,25 @@ type linter struct {
 }
 
 func (l *linter) warn(line int, rule, format string, args ...any) {
-	l.findings = append(l.findings, Finding{Skill: l.skill.Name, File: l.skill.Path(), Line: line, Level: "warning", Rule: rule, Message: fmt.Sprintf(format, args...)})
+	l.findings = append(
+		l.findings,
+		Finding{
+			Skill:   l.skill.Name,
+			File:    l.skill.Path(),
+			Line:    line,
+			Level:   "warning",
+			Rule:    rule,
+			Message: fmt.Sprintf(format, args...),
+		},
+	)
 }
 
 var markdown = sync.OnceValue(func() (m struct{ link, code, claude *regexp.Regexp }) {
 	m.link = regexp.MustCompile(`(?:\]\(\s*|^ {0,3}\[[^\]^]+\]:\s+)(<[^>]+>|(?:[^\s()]|\([^\s()]*\))+)`)
 	m.code = regexp.MustCompile("``.+?``|`[^`]*`")
-	m.claude = regexp.MustCompile("\\$\\{(?:ARGUMENTS|CLAUDE_\\w+)\\}|\\$(?:ARGUMENTS|CLAUDE_\\w+)\\b|(?:^|\\s)!`[^`]+`")
+	m.claude = regexp.MustCompile(
+		"\\$\\{(?:ARGUMENTS|CLAUDE_\\w+)\\}|\\$(?:ARGUMENTS|CLAUDE_\\w+)\\b|(?:^|\\s)!`[^`]+`",
+	)
 	return m
 })
 
@@ -107,7 +137,8 @@ func (l *linter) body() {
 		l.warn(0, "length", "the body has %d lines, over %d; move detail into files that it links to", n, longBody)
 	}
 	if i := strings.IndexRune(text, utf8.RuneError); i >= 0 {
-		l.warn(source.At("", text, i).Line, "encoding", "a character here is not UTF-8, and is lost; save the file as UTF-8")
+		l.warn(source.At("", text, i).Line, "encoding",
+			"a character here is not UTF-8, and is lost; save the file as UTF-8")
 	}
 	number := strings.Count(text[:len(text)-len(body)], "\n")
 	fence, seen := "", map[string]bool{}
@@ -137,12 +168,16 @@ func (l *linter) body() {
 // link compares with the list of files, as a disk that ignores case would hide a link that breaks elsewhere.
 func (l *linter) link(line int, target string, files []string) {
 	u, err := url.Parse(target)
-	if err != nil || u.Scheme != "" || u.Host != "" || u.Path == "" || path.IsAbs(u.Path) || strings.ContainsAny(target, "${") {
+	if err != nil || u.Scheme != "" || u.Host != "" || u.Path == "" || path.IsAbs(u.Path) ||
+		strings.ContainsAny(target, "${") {
 		return
 	}
 	name := path.Clean(u.Path)
 	if filepath.IsLocal(name) {
-		if name != "." && !slices.ContainsFunc(files, func(file string) bool { return file == name || strings.HasPrefix(file, name+"/") }) {
+		if name != "." &&
+			!slices.ContainsFunc(
+				files, func(file string) bool { return file == name || strings.HasPrefix(file, name+"/") },
+			) {
 			l.warn(line, "link", "the link to %s is broken: the skill has no such file", target)
 		}
 	} else if _, err := os.Stat(filepath.Join(l.skill.Dir, name)); err != nil {
@@ -163,7 +198,13 @@ func (l *linter) tools() {
 		if err == nil {
 			continue
 		}
-		f := Finding{Skill: l.skill.Name, File: filepath.Join(l.skill.Dir, toolsFile), Level: "error", Rule: "tools", Message: err.Error()}
+		f := Finding{
+			Skill:   l.skill.Name,
+			File:    filepath.Join(l.skill.Dir, toolsFile),
+			Level:   "error",
+			Rule:    "tools",
+			Message: err.Error(),
+		}
 		if fault, ok := errors.AsType[*source.Fault](err); ok {
 			f.Line, f.Message = fault.Line, strings.TrimSuffix(fault.Message+"; "+fault.Hint, "; ")
 		}

@@ -76,7 +76,13 @@ func (l *Library) pluginDir(ref, plugin string) (string, error) {
 	}
 	switch len(keys) {
 	case 0:
-		return "", &NotFoundError{Ref: ref, Hint: strings.TrimSpace(fmt.Sprintf("the Claude Code plugin %q is not installed for this user or project. %s", plugin, suggest.DidYouMean(plugin, names)))}
+		return "", &NotFoundError{
+			Ref: ref,
+			Hint: strings.TrimSpace(
+				fmt.Sprintf("the Claude Code plugin %q is not installed for this user or project. %s",
+					plugin, suggest.DidYouMean(plugin, names)),
+			),
+		}
 	case 1:
 		return dir, nil
 	}

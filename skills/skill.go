@@ -88,7 +88,10 @@ func at(path, origin string) (*Skill, error) {
 			return nil, err
 		}
 		if !isMarkdown(name) {
-			return nil, fmt.Errorf("%s is not a skill: give a skill's folder, its SKILL.md, or a one-file skill's name.md", path)
+			return nil, fmt.Errorf(
+				"%s is not a skill: give a skill's folder, its SKILL.md, or a one-file skill's name.md",
+				path,
+			)
 		}
 		parent, err := filepath.EvalSymlinks(filepath.Dir(path))
 		return &Skill{Name: stem(name), Origin: origin, Dir: filepath.Join(parent, name), form: oneFile}, err
@@ -157,7 +160,9 @@ func (s *Skill) examine(lenient bool) error {
 	s.Description, s.Metadata, s.manual, s.Warnings = front.description, front.metadata, front.manual, front.warnings
 	s.declared = front.name
 	if s.Description == "" {
-		return errors.New("the frontmatter's description is missing or empty; say what the skill does and when to use it")
+		return errors.New(
+			"the frontmatter's description is missing or empty; say what the skill does and when to use it",
+		)
 	}
 	broken := s.brokenRules(front.name)
 	if len(broken) > 0 && !lenient {
@@ -198,7 +203,8 @@ func checkName(name string) error {
 		return fmt.Errorf("name has %d characters, over the limit of %d", n, maxName)
 	}
 	foreign := func(r rune) bool { return r != '-' && (r < 'a' || r > 'z') && (r < '0' || r > '9') }
-	if name == "" || strings.ContainsFunc(name, foreign) || name[0] == '-' || name[len(name)-1] == '-' || strings.Contains(name, "--") {
+	if name == "" || strings.ContainsFunc(name, foreign) || name[0] == '-' || name[len(name)-1] == '-' ||
+		strings.Contains(name, "--") {
 		return fmt.Errorf("name %q must be made of a-z, 0-9 and single inner hyphens", name)
 	}
 	return nil

@@ -12,12 +12,18 @@ import (
 )
 
 func bundle() map[string]string {
-	return map[string]string{"a/SKILL.md": md("a", "body"), "a/bin/run": "#!/bin/sh\necho ran\n", "a/pkg/__init__.py": "", "a/.env.example": "X=1"}
+	return map[string]string{
+		"a/SKILL.md":        md("a", "body"),
+		"a/bin/run":         "#!/bin/sh\necho ran\n",
+		"a/pkg/__init__.py": "",
+		"a/.env.example":    "X=1",
+	}
 }
 
 func TestASnapshotHasEveryFileReadOnly(t *testing.T) {
 	root := tree(t, bundle())
-	put(t, root, map[string]string{"a/.git/HEAD": "x", "a/.git/link": "-> HEAD", "a/pkg/.git": "gitdir: x", "s/a": "-> ../a"})
+	put(t, root,
+		map[string]string{"a/.git/HEAD": "x", "a/.git/link": "-> HEAD", "a/pkg/.git": "gitdir: x", "s/a": "-> ../a"})
 	try(t, os.Chmod(root+"/a/bin", 0o555))
 	t.Cleanup(func() { try(t, os.Chmod(root+"/a/bin", 0o755)) })
 	dir, digest := snapshot(t, must(configured(root+"/s").Find("a")))
@@ -95,7 +101,8 @@ func TestRestore(t *testing.T) {
 			equal(t, "digest", must(Digest(dst)), digest)
 			equal(t, "entries", len(must(os.ReadDir(dst))), 4)
 			equal(t, "mode", must(os.Lstat(dst+"/SKILL.md")).Mode(), 0o444)
-			equal(t, "outside", string(must(os.ReadFile(outside+"/run")))+string(must(os.ReadFile(outside+"/keep"))), "minemine")
+			equal(t, "outside", string(must(os.ReadFile(outside+"/run")))+string(must(os.ReadFile(outside+"/keep"))),
+				"minemine")
 		})
 	}
 	t.Run("a FIFO for an empty file", func(t *testing.T) {
@@ -120,7 +127,8 @@ func TestALockedSkillThatChangesIsRefused(t *testing.T) {
 
 func TestBuiltInSkills(t *testing.T) {
 	l := Open(Sources{})
-	equal(t, "names", strings.Join(l.Names(), " "), "commit debug migrate perf refactor review security test verify writing-loops writing-step-skills")
+	equal(t, "names", strings.Join(l.Names(), " "),
+		"commit debug migrate perf refactor review security test verify writing-loops writing-step-skills")
 	for _, s := range must(l.Match("*")) {
 		equal(t, s.Name+" findings", fmt.Sprint(s.Lint()), "[]")
 		equal(t, s.Name+" trigger", s.Trigger(), s.Description)

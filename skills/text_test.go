@@ -29,7 +29,13 @@ func TestFence(t *testing.T) {
 }
 
 func TestAllowedToolsGrantsNothing(t *testing.T) {
-	s := must(configured(tree(t, map[string]string{"a/SKILL.md": "---\nname: a\ndescription: d\nallowed-tools: Bash\n---\nbody"})).Find("a"))
+	s := must(
+		configured(
+			tree(t, map[string]string{"a/SKILL.md": "---\nname: a\ndescription: d\nallowed-tools: Bash\n---\nbody"}),
+		).Find(
+			"a",
+		),
+	)
 	equal(t, "tools", len(must(s.Tools())), 0)
 	_, fence, _ := strings.Cut(must(Fence([]*Skill{s})), "\">\n")
 	equal(t, "fence", fence, "body\n</skill>\n")
@@ -37,10 +43,13 @@ func TestAllowedToolsGrantsNothing(t *testing.T) {
 
 func TestAdvice(t *testing.T) {
 	root := tree(t, map[string]string{
-		"a/SKILL.md": md("a", "See [b](../b/SKILL.md), `../b/x`, ../a/y and ../../up/z."), "b/SKILL.md": md("b", strings.Repeat("x", 300<<10)),
+		"a/SKILL.md": md("a",
+			"See [b](../b/SKILL.md), `../b/x`, ../a/y and ../../up/z."),
+		"b/SKILL.md": md("b", strings.Repeat("x", 300<<10)),
 	})
 	a, b := must(Load(root+"/a")), must(Load(root+"/b"))
-	equal(t, "alone", fmt.Sprint(a.Advice(nil)), `[skill "a" points to ../b/, which a run has only if the skill "b" is bound too]`)
+	equal(t, "alone", fmt.Sprint(a.Advice(nil)),
+		`[skill "a" points to ../b/, which a run has only if the skill "b" is bound too]`)
 	equal(t, "together", len(a.Advice([]string{"a", "b"})), 0)
 	mentions(t, "cost", fmt.Sprint(b.Advice(nil)), "300 KiB on every attempt")
 	snapshots := t.TempDir()
@@ -81,7 +90,8 @@ func FuzzTrigger(f *testing.F) {
 		trigger := (&Skill{Description: description}).Trigger()
 		_, use := triggerParts(description)
 		if !utf8.ValidString(trigger) || strings.ContainsAny(trigger, "\n\r—") || !strings.HasSuffix(trigger, use) ||
-			trigger != use && utf8.RuneCountInString(trigger) > triggerLength || (trigger == "") != (oneLine(description) == "") {
+			trigger != use &&
+				utf8.RuneCountInString(trigger) > triggerLength || (trigger == "") != (oneLine(description) == "") {
 			t.Fatalf("%q gives %q", description, trigger)
 		}
 	})
@@ -107,7 +117,8 @@ func TestIndex(t *testing.T) {
 	mentions(t, "manual", warnings[1], "disable-model-invocation; bind it")
 
 	block, _ = Index(offered, IndexOptions{Orchestrator: true})
-	mentions(t, "paths", block, fmt.Sprintf("asked. (%s/z/SKILL.md)\n- a: Does it. Use when asked. (%s/a.md)\n", root, root))
+	mentions(t, "paths", block,
+		fmt.Sprintf("asked. (%s/z/SKILL.md)\n- a: Does it. Use when asked. (%s/a.md)\n", root, root))
 	mentions(t, "orchestrator", block, "route it to that specialist")
 	equal(t, "names MCP", strings.Contains(block, "MCP"), false)
 	block, _ = Index(offered[1:3], IndexOptions{Orchestrator: true})
@@ -117,11 +128,19 @@ func TestIndex(t *testing.T) {
 func TestFortySkillsFitIn8KB(t *testing.T) {
 	var offered []*Skill
 	for i := range 40 {
-		offered = append(offered, &Skill{Name: fmt.Sprint("database-migration-", i), Description: "Plans and applies schema changes to a relational " +
-			"database without downtime, with backfills, rollbacks and checks of the result. It covers Postgres and MySQL. " +
-			"Use when adding, renaming or dropping a column, a table or an index on a live database."})
+		offered = append(
+			offered,
+			&Skill{
+				Name: fmt.Sprint("database-migration-", i),
+				Description: "Plans and applies schema changes to a relational " +
+					"database without downtime, with backfills, rollbacks and checks of the result. It covers Postgres and MySQL. " +
+					"Use when adding, renaming or dropping a column, a table or an index on a live database.",
+			},
+		)
 	}
-	if block, _ := Index(offered, IndexOptions{MCP: true, Orchestrator: true}); len(block) >= 8000 || strings.Count(block, "\n- ") != 40 {
+	if block, _ := Index(offered,
+		IndexOptions{MCP: true, Orchestrator: true}); len(block) >= 8000 ||
+		strings.Count(block, "\n- ") != 40 {
 		t.Errorf("%d bytes:\n%s", len(block), block)
 	}
 }
@@ -139,7 +158,13 @@ func TestQueryAndBootstrap(t *testing.T) {
 
 func TestLint(t *testing.T) {
 	root := tree(t, map[string]string{
-		"good/SKILL.md":    md("good", "[a](ref/a%20b.md#top) [dir](ref/) [web](https://x.test/y) [here](#h) [s](../links/SKILL.md) `[c](code.md)`\n````\n```\n[f](fenced.md)\n````\nCosts $1."+strings.Repeat("\nx", 494)),
+		"good/SKILL.md": md(
+			"good",
+			"[a](ref/a%20b.md#top) [dir](ref/) [web](https://x.test/y) [here](#h) [s](../links/SKILL.md) `[c](code.md)`\n````\n```\n[f](fenced.md)\n````\nCosts $1."+strings.Repeat(
+				"\nx",
+				494,
+			),
+		),
 		"good/ref/a b.md":  "",
 		"links/SKILL.md":   md("links", "```\n```\n![i](gone.png \"title\")\n[r]: Ref.md\n[s](../nobody/SKILL.md)"),
 		"links/ref.md":     "",

@@ -64,7 +64,10 @@ func parseTools(file, text string) ([]Tool, error) {
 	}
 	root := doc.Content[0]
 	if !r.expand(root, 0) {
-		return nil, r.pos(root).Faultf("nests too deep, or its aliases expand past the limit of %s", source.Size(maxSkillFile))
+		return nil, r.pos(
+			root,
+		).Faultf("nests too deep, or its aliases expand past the limit of %s",
+			source.Size(maxSkillFile))
 	}
 	if root.Kind != yaml.SequenceNode {
 		return nil, r.pos(root).Faultf("must be a list of tools").Hintf("start each with `- name: ...`")
@@ -130,7 +133,16 @@ func (r *toolReader) tool(node *yaml.Node) Tool {
 			if tool.Name = value.Value; !isKey(tool.Name) {
 				r.fault(value, "a tool's name is 1-%d letters, digits, _ and -", maxName)
 			} else if slices.Contains([]string{ToolList, ToolGet, ToolRead, ToolDeactivate, "web"}, tool.Name) {
-				r.faults = append(r.faults, r.pos(value).Faultf("the name %q is taken by vernier's own tool", tool.Name).Hintf("rename this one"))
+				r.faults = append(
+					r.faults,
+					r.pos(
+						value,
+					).Faultf(
+						"the name %q is taken by vernier's own tool", tool.Name,
+					).Hintf(
+						"rename this one",
+					),
+				)
 			}
 		case "description":
 			if tool.Description = strings.TrimSpace(value.Value); tool.Description == "" {
@@ -141,7 +153,17 @@ func (r *toolReader) tool(node *yaml.Node) Tool {
 		case "run":
 			tool.Run = r.argv(value)
 		default:
-			r.faults = append(r.faults, r.pos(key).Faultf("unknown key %q", key.Value).Hintf("%s", suggest.DidYouMean(key.Value, []string{"name", "description", "input", "run"})))
+			r.faults = append(
+				r.faults,
+				r.pos(
+					key,
+				).Faultf(
+					"unknown key %q", key.Value,
+				).Hintf(
+					"%s",
+					suggest.DidYouMean(key.Value, []string{"name", "description", "input", "run"}),
+				),
+			)
 		}
 	}
 	for _, key := range []string{"name", "description", "run"} {
@@ -154,7 +176,16 @@ func (r *toolReader) tool(node *yaml.Node) Tool {
 
 func (r *toolReader) argv(node *yaml.Node) (argv []string) {
 	if node.Kind != yaml.SequenceNode || len(node.Content) == 0 {
-		r.faults = append(r.faults, r.pos(node).Faultf("run must be a list: the program, then its arguments").Hintf("for example, run: [./scripts/check.sh, --quiet]"))
+		r.faults = append(
+			r.faults,
+			r.pos(
+				node,
+			).Faultf(
+				"run must be a list: the program, then its arguments",
+			).Hintf(
+				"for example, run: [./scripts/check.sh, --quiet]",
+			),
+		)
 		return nil
 	}
 	for _, word := range node.Content {
@@ -188,7 +219,12 @@ func (r *toolReader) input(node *yaml.Node) json.RawMessage {
 				required = append(required, name)
 			}
 		}
-		schema = map[string]any{"type": "object", "properties": fields, "required": required, "additionalProperties": false}
+		schema = map[string]any{
+			"type":                 "object",
+			"properties":           fields,
+			"required":             required,
+			"additionalProperties": false,
+		}
 	}
 	raw, err := json.Marshal(schema)
 	if err != nil {
@@ -201,8 +237,18 @@ func (r *toolReader) namedType(node *yaml.Node) map[string]any {
 	types := []string{"string", "integer", "number", "boolean"}
 	name, many := strings.CutSuffix(node.Value, "[]")
 	if !slices.Contains(types, name) {
-		r.faults = append(r.faults, r.pos(node).Faultf("unknown type %q", node.Value).Hintf("%s A field is %s, one of those with [], or a JSON Schema.",
-			suggest.DidYouMean(name, types), strings.Join(types, ", ")))
+		r.faults = append(
+			r.faults,
+			r.pos(
+				node,
+			).Faultf(
+				"unknown type %q", node.Value,
+			).Hintf(
+				"%s A field is %s, one of those with [], or a JSON Schema.",
+				suggest.DidYouMean(name, types),
+				strings.Join(types, ", "),
+			),
+		)
 	}
 	if many {
 		return map[string]any{"type": "array", "items": map[string]any{"type": name}}

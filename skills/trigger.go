@@ -68,7 +68,8 @@ func sentenceEnd(text string) int {
 			next, _ := utf8.DecodeRuneInString(rest[1:])
 			// These may end a sentence or sit inside one: etc., an ellipsis, a quoted question.
 			doubtful := word == "etc" || strings.HasSuffix(word, ".") || len(rest) < len(text[i+1:])
-			if !slices.Contains([]string{"e.g", "i.e", "vs", "cf", "incl"}, word) && (!doubtful || unicode.IsUpper(next)) {
+			if !slices.Contains([]string{"e.g", "i.e", "vs", "cf", "incl"}, word) &&
+				(!doubtful || unicode.IsUpper(next)) {
 				return len(text) - len(rest)
 			}
 		}
@@ -86,7 +87,9 @@ func shorten(text string, limit int) string {
 	keep := limit - len(dots)
 	kept := string(runes[:keep])
 	// Some scripts have no spaces, and are cut anywhere.
-	if i := strings.LastIndexByte(kept, ' '); runes[keep] != ' ' && i >= 0 && utf8.RuneCountInString(kept[:i]) >= keep/4 {
+	if i := strings.LastIndexByte(kept,
+		' '); runes[keep] != ' ' && i >= 0 &&
+		utf8.RuneCountInString(kept[:i]) >= keep/4 {
 		kept = kept[:i]
 	}
 	return strings.TrimRight(kept, " ,;:-") + dots

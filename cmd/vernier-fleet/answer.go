@@ -71,7 +71,9 @@ func (o *answerOptions) send(ctx context.Context, s *site, pool *fleet.Pool, r *
 		return err
 	}
 	if r.Overtaken(&now) {
-		return cli.Failure(fmt.Errorf("run %s was answered or cancelled by someone else first, so this answer was not used", r.RunID))
+		return cli.Failure(
+			fmt.Errorf("run %s was answered or cancelled by someone else first, so this answer was not used", r.RunID),
+		)
 	}
 	if o.wait {
 		// The steps are shown from where the run was parked.
@@ -82,7 +84,9 @@ func (o *answerOptions) send(ctx context.Context, s *site, pool *fleet.Pool, r *
 }
 
 // await waits for a request to take effect. If it is not patient and that takes long, it says so and returns false.
-func (s *site) await(ctx context.Context, pool *fleet.Pool, r *fleet.Run, done func(*fleet.Run) bool, patient bool) (bool, error) {
+func (s *site) await(
+	ctx context.Context, pool *fleet.Pool, r *fleet.Run, done func(*fleet.Run) bool, patient bool,
+) (bool, error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if patient {
@@ -94,7 +98,11 @@ func (s *site) await(ctx context.Context, pool *fleet.Pool, r *fleet.Run, done f
 		return err == nil, err
 	}
 	return false, s.Emit(r, func(w io.Writer) {
-		fmt.Fprintf(w, "The server has the request, and keeps it until a worker has carried it out; `vernier-fleet status %s` tells.\n", r.RunID)
+		fmt.Fprintf(
+			w,
+			"The server has the request, and keeps it until a worker has carried it out; `vernier-fleet status %s` tells.\n",
+			r.RunID,
+		)
 	})
 }
 
@@ -112,7 +120,8 @@ func newApprove(s *site) *cobra.Command {
 	input.Add(cmd)
 	return o.command(s, cmd, func(r *fleet.Run) (err error) {
 		o.Answer = &journal.Answer{Verdict: journal.Approve}
-		o.Answer.Output, err = input.For(s.App, func() (*contract.Schema, error) { return cli.GateSchema(cmp.Or(r.Result, &loop.Result{}), o.Step) })
+		o.Answer.Output, err = input.For(s.App,
+			func() (*contract.Schema, error) { return cli.GateSchema(cmp.Or(r.Result, &loop.Result{}), o.Step) })
 		return err
 	})
 }
@@ -149,13 +158,16 @@ func newResume(s *site) *cobra.Command {
 	flags.BoolVar(&retry, "retry", false, "grant an escalated step another attempt")
 	flags.StringVar(&o.note, "note", "", "with --retry: `text` to add to that attempt's hint")
 	flags.BoolVar(&o.Rollback, "rollback", false, "first undo, and save, what the unfinished attempt changed")
-	flags.StringArrayVar(&executors, "executor", nil, "bind a step id or role to an executor of the workers, as `KEY=ID`")
+	flags.StringArrayVar(&executors, "executor", nil,
+		"bind a step id or role to an executor of the workers, as `KEY=ID`")
 	budget.Add(cmd)
 	return o.command(s, cmd, func(*fleet.Run) (err error) {
 		if retry {
 			o.Answer = &journal.Answer{Verdict: journal.TryAgain}
 		} else if o.note != "" || o.Step != "" || o.All {
-			return errors.New("--note, --step and --all go with --retry, which grants an escalated step another attempt")
+			return errors.New(
+				"--note, --step and --all go with --retry, which grants an escalated step another attempt",
+			)
 		}
 		if o.Bindings.Executors, err = cli.ExecutorLayer(executors); err != nil {
 			return err

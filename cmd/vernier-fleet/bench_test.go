@@ -49,7 +49,15 @@ func timeBatch(b *testing.B, loop string, runs, workers int, concurrency string)
 func BenchmarkWorkers(b *testing.B) {
 	const runs = 24
 	for b.Loop() {
-		one, three := timeBatch(b, stepsOf(5, "sleep 1"), runs, 1, "2"), timeBatch(b, stepsOf(5, "sleep 1"), runs, 3, "2")
+		one, three := timeBatch(
+			b, stepsOf(5, "sleep 1"), runs, 1, "2",
+		), timeBatch(
+			b,
+			stepsOf(5, "sleep 1"),
+			runs,
+			3,
+			"2",
+		)
 		b.ReportMetric(one.Seconds(), "s/one")
 		b.ReportMetric(three.Seconds(), "s/three")
 		b.ReportMetric(one.Seconds()/three.Seconds(), "times")

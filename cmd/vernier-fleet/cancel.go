@@ -42,7 +42,9 @@ run's processes, and runs its "finally" steps.`,
 				return s.list(runs)
 			}
 			for _, r := range runs {
-				if heard, err := s.await(ctx, pool, r, func(r *fleet.Run) bool { return r.Status.Finished() }, wait); err != nil || !heard {
+				if heard, err := s.await(ctx, pool, r, func(r *fleet.Run) bool { return r.Status.Finished() },
+					wait); err != nil ||
+					!heard {
 					return err
 				}
 			}

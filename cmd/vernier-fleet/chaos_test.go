@@ -55,7 +55,8 @@ func TestABatchEndsAsItDoesLocallyWhateverFails(t *testing.T) {
 		result := decode[loop.Result](t, out)
 		local = append(local, ending{string(result.Status), string(result.Output), r.ok("vernier", "diff", "last")})
 	}
-	if local[1].status != "done" || local[3].status != "needs_human" || !strings.Contains(local[1].patch, "+line\n+line\n") {
+	if local[1].status != "done" || local[3].status != "needs_human" ||
+		!strings.Contains(local[1].patch, "+line\n+line\n") {
 		t.Fatalf("the local runs are not what the test is about: %+v", local)
 	}
 
@@ -64,7 +65,8 @@ func TestABatchEndsAsItDoesLocallyWhateverFails(t *testing.T) {
 		fmt.Fprintf(&batch, "{\"repo\": \".\", \"input\": {\"n\": %d}}\n", i%kinds)
 	}
 	put(t, r.dir, "batch.jsonl", batch.String())
-	submitted := decode[[]*fleet.Run](t, r.ok("vernier-fleet", "submit", "job", "--batch", "batch.jsonl", "--heartbeat", heartbeat.String(), "--json"))
+	submitted := decode[[]*fleet.Run](t,
+		r.ok("vernier-fleet", "submit", "job", "--batch", "batch.jsonl", "--heartbeat", heartbeat.String(), "--json"))
 	workers := []*daemon{r.worker(), r.worker(), r.worker()}
 	after := func(commands int) {
 		eventually(t, "progress", func() bool { return len(lines(ledger)) >= commands })
@@ -104,7 +106,8 @@ func TestABatchEndsAsItDoesLocallyWhateverFails(t *testing.T) {
 	if t.Logf("%d attempts were cut short and made again", redone); redone == 0 {
 		t.Error("no fault hit an attempt")
 	}
-	if said := workers[1].said(); !strings.Contains(said, "cut off") && !strings.Contains(said, "not accepted") && !strings.Contains(said, "again") {
+	if said := workers[1].said(); !strings.Contains(said, "cut off") && !strings.Contains(said, "not accepted") &&
+		!strings.Contains(said, "again") {
 		t.Errorf("the frozen worker never learnt that it had lost a run:\n%s", said)
 	}
 }
@@ -126,7 +129,10 @@ func checkNothingRanAgain(t *testing.T, records []journal.Record, ledger []strin
 		}
 	}
 	for _, step := range []string{"add", "count"} {
-		if ran := len(slices.DeleteFunc(slices.Clone(ledger), func(line string) bool { return line != id+" "+step })); ran > started[step] || ran == 0 {
+		if ran := len(
+			slices.DeleteFunc(slices.Clone(ledger), func(line string) bool { return line != id+" "+step }),
+		); ran > started[step] ||
+			ran == 0 {
 			t.Errorf("%s: %s ran %d times, and the journal has %d", id, step, ran, started[step])
 		}
 	}

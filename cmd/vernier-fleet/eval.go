@@ -34,7 +34,14 @@ func newEval(s *site) *cobra.Command {
 		var once sync.Once
 		outage := func(err error) { once.Do(func() { s.warnOfOutage(err) }) }
 		return func(e *eval.Eval, progress *eval.Progress) (func() eval.Runner, error) {
-			trials := &fleet.Trials{Pool: p, Project: c.Project, Eval: e, Progress: progress, Heartbeat: heartbeat.Duration, Outage: outage}
+			trials := &fleet.Trials{
+				Pool:      p,
+				Project:   c.Project,
+				Eval:      e,
+				Progress:  progress,
+				Heartbeat: heartbeat.Duration,
+				Outage:    outage,
+			}
 			return func() eval.Runner { return trials }, trials.Store(ctx)
 		}, nil
 	}

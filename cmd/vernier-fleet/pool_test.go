@@ -62,7 +62,9 @@ func TestS3HoldsARunBetweenWorkers(t *testing.T) {
 	}
 	first.kill()
 	r.worker()
-	if got := r.fleet("approve", "last", "--wait"); decode[map[string]string](t, string(got.Output))["size"] != "9000000" {
+	if got := r.fleet(
+		"approve", "last", "--wait",
+	); decode[map[string]string](t, string(got.Output))["size"] != "9000000" {
 		t.Errorf("the second worker gave %s", got.Output)
 	}
 	branch := decode[fleet.Pulled](t, r.ok("vernier-fleet", "pull", "last", "--branch", "--json")).Branch
@@ -73,7 +75,8 @@ func TestS3HoldsARunBetweenWorkers(t *testing.T) {
 	for what, change := range map[string]string{"a wrong key": "AWS_SECRET_ACCESS_KEY=wrong", "no server": "VERNIER_STORE=" + store + "1"} {
 		cmd := r.command("vernier-fleet", "submit", "job", "--repo", ".")
 		cmd.Env = append(cmd.Env, change)
-		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(out), "cannot use the store s3://runs/team") {
+		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 1 ||
+			!strings.Contains(string(out), "cannot use the store s3://runs/team") {
 			t.Errorf("%s: %s", what, out)
 		}
 	}
@@ -143,7 +146,9 @@ func TestTLSAndAnAPIKeyReachTheServer(t *testing.T) {
 	// gRPC puts an error's status in the headers, which end the stream. After a flush it has to be in the trailers.
 	proxy.ModifyResponse = func(response *http.Response) error {
 		if response.Header.Get("Grpc-Status") != "" {
-			response.Trailer, response.Header = response.Header, http.Header{"Content-Type": response.Header["Content-Type"]}
+			response.Trailer, response.Header = response.Header, http.Header{
+				"Content-Type": response.Header["Content-Type"],
+			}
 			response.Trailer.Del("Content-Type")
 			response.Trailer.Del("Content-Length")
 		}
@@ -161,7 +166,9 @@ func TestTLSAndAnAPIKeyReachTheServer(t *testing.T) {
 	front.StartTLS()
 	t.Cleanup(front.Close)
 	ca := filepath.Join(t.TempDir(), "ca.pem")
-	if err := os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), 0o600); err != nil {
+	if err := os.WriteFile(
+		ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), 0o600,
+	); err != nil {
 		t.Fatal(err)
 	}
 

@@ -58,7 +58,8 @@ of your files.`,
 
 func writePulled(w io.Writer, p *fleet.Pulled, clone string, isProject bool) {
 	id := view.Quote(p.RunID)
-	fmt.Fprintf(w, "pulled %s, which is %s and has changed %s\n", view.Line(p.RunID), p.Status, view.Count(p.Changed, "file"))
+	fmt.Fprintf(w, "pulled %s, which is %s and has changed %s\n",
+		view.Line(p.RunID), p.Status, view.Count(p.Changed, "file"))
 	if p.Remembered > 0 {
 		fmt.Fprintf(w, "It added %s to the memory.\n", view.Count(p.Remembered, "rule"))
 	}

@@ -28,8 +28,18 @@ type rig struct {
 
 func newRig(t testing.TB, address, store, loop string, env ...string) *rig {
 	r := &rig{TB: t, dir: t.TempDir(), bin: must(buildVernier())(t)}
-	r.env = append(env, "PATH="+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0", "TEMPORAL_ADDRESS="+address, "VERNIER_STORE="+store, "USER=tester",
-		"GIT_AUTHOR_NAME=Tester", "GIT_AUTHOR_EMAIL=tester@example.com", "GIT_COMMITTER_NAME=Tester", "GIT_COMMITTER_EMAIL=tester@example.com")
+	r.env = append(
+		env,
+		"PATH="+os.Getenv("PATH"),
+		"GORACE=atexit_sleep_ms=0",
+		"TEMPORAL_ADDRESS="+address,
+		"VERNIER_STORE="+store,
+		"USER=tester",
+		"GIT_AUTHOR_NAME=Tester",
+		"GIT_AUTHOR_EMAIL=tester@example.com",
+		"GIT_COMMITTER_NAME=Tester",
+		"GIT_COMMITTER_EMAIL=tester@example.com",
+	)
 	put(t, r.dir, "vernier.config.json", agentConfig)
 	put(t, r.dir, "loops/job.loop.yaml", loop)
 	r.ok("sh", "-c", "git init -q -b main && git add -A && git commit -qm First")

@@ -41,7 +41,8 @@ var buildVernier = sync.OnceValues(func() (string, error) {
 		return "", fmt.Errorf("go env: %w", err)
 	}
 	bin := filepath.Join(os.Getenv("HOME"), "bin")
-	cmd := exec.Command(filepath.Join(settings["GOROOT"], "bin", "go"), "build", "-buildvcs=false", "-o", bin+"/", "../vernier")
+	cmd := exec.Command(filepath.Join(settings["GOROOT"], "bin", "go"), "build", "-buildvcs=false", "-o", bin+"/",
+		"../vernier")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	for name, value := range settings {
 		cmd.Env = append(cmd.Env, name+"="+value)
@@ -123,8 +124,19 @@ type temporalServer struct {
 func startTemporal(t testing.TB, args ...string) *temporalServer {
 	port := freePort()
 	s := &temporalServer{address: "127.0.0.1:" + port, args: append([]string{
-		"server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port, "--db-filename", filepath.Join(t.TempDir(), "pool.db"),
-		"--sqlite-pragma", "journal_mode=WAL", "--log-level", "error",
+		"server",
+		"start-dev",
+		"--headless",
+		"--ip",
+		"127.0.0.1",
+		"--port",
+		port,
+		"--db-filename",
+		filepath.Join(t.TempDir(), "pool.db"),
+		"--sqlite-pragma",
+		"journal_mode=WAL",
+		"--log-level",
+		"error",
 	}, args...)}
 	s.start(t)
 	return s
@@ -145,9 +157,29 @@ func (s *temporalServer) start(t testing.TB) {
 // startS3 starts SeaweedFS with a bucket, and returns the URL of a store in it and the variables that reach that.
 func startS3(t testing.TB) (store string, env []string) {
 	dir, port, master := t.TempDir(), freePort(), freePort()
-	put(t, dir, "s3.json", `{"identities": [{"name": "pool", "credentials": [{"accessKey": "dummy", "secretKey": "dummy-secret"}], "actions": ["Admin", "Read", "Write", "List"]}]}`)
-	cmd := tool("weed", "server", "-ip=127.0.0.1", "-dir="+dir, "-master.telemetry=false", "-master.port="+master, "-volume.port="+freePort(), "-filer.port="+freePort(),
-		"-master.volumeSizeLimitMB=64", "-volume.max=50", "-volume.minFreeSpace=0", "-s3", "-s3.port="+port, "-s3.port.iceberg=0", "-s3.config="+filepath.Join(dir, "s3.json"))
+	put(
+		t,
+		dir,
+		"s3.json",
+		`{"identities": [{"name": "pool", "credentials": [{"accessKey": "dummy", "secretKey": "dummy-secret"}], "actions": ["Admin", "Read", "Write", "List"]}]}`,
+	)
+	cmd := tool(
+		"weed",
+		"server",
+		"-ip=127.0.0.1",
+		"-dir="+dir,
+		"-master.telemetry=false",
+		"-master.port="+master,
+		"-volume.port="+freePort(),
+		"-filer.port="+freePort(),
+		"-master.volumeSizeLimitMB=64",
+		"-volume.max=50",
+		"-volume.minFreeSpace=0",
+		"-s3",
+		"-s3.port="+port,
+		"-s3.port.iceberg=0",
+		"-s3.config="+filepath.Join(dir, "s3.json"),
+	)
 	cmd.Dir = dir
 	spawn(t, cmd)
 	eventually(t, "SeaweedFS", func() bool {

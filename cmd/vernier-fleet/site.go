@@ -28,8 +28,10 @@ type site struct {
 
 func (s *site) addFlags(root *cobra.Command) {
 	o, flags := &s.settings, pflag.NewFlagSet("pool", pflag.ContinueOnError)
-	flags.StringVar(&o.Store, "store", "", "the blob store: a folder, a file:// or an s3:// `URL` (default: $VERNIER_STORE)")
-	flags.StringVar(&o.Queue, "pool", "", "the pool's `name`, which is its task queue (default: $VERNIER_POOL, or vernier)")
+	flags.StringVar(&o.Store, "store", "",
+		"the blob store: a folder, a file:// or an s3:// `URL` (default: $VERNIER_STORE)")
+	flags.StringVar(&o.Queue, "pool", "",
+		"the pool's `name`, which is its task queue (default: $VERNIER_POOL, or vernier)")
 	flags.StringVar(&o.Address, "address", "", "Temporal's `host:port` (default: $TEMPORAL_ADDRESS, or localhost:7233)")
 	flags.StringVar(&o.Namespace, "namespace", "", "Temporal's `namespace` (default: $TEMPORAL_NAMESPACE, or default)")
 	flags.StringVar(&o.Profile, "profile", "", "the `profile` in Temporal's config file (default: $TEMPORAL_PROFILE)")
@@ -46,7 +48,13 @@ func (s *site) addFlags(root *cobra.Command) {
 // dial connects to the pool. With create, its store may be new.
 func (s *site) dial(ctx context.Context, create bool) (*fleet.Pool, error) {
 	o := s.settings
-	o.Store, o.Queue, o.Create = cmp.Or(o.Store, os.Getenv("VERNIER_STORE")), cmp.Or(o.Queue, os.Getenv("VERNIER_POOL"), "vernier"), create
+	o.Store, o.Queue, o.Create = cmp.Or(
+		o.Store, os.Getenv("VERNIER_STORE"),
+	), cmp.Or(
+		o.Queue,
+		os.Getenv("VERNIER_POOL"),
+		"vernier",
+	), create
 	if s.flags.Changed("tls") {
 		o.TLS = &s.tls
 	}
@@ -63,7 +71,9 @@ func classified(err error) error {
 }
 
 // withPool makes a command of a function that needs the pool.
-func (s *site) withPool(do func(ctx context.Context, pool *fleet.Pool, args []string) error) func(*cobra.Command, []string) error {
+func (s *site) withPool(
+	do func(ctx context.Context, pool *fleet.Pool, args []string) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		pool, err := s.dial(cmd.Context(), false)
 		if err != nil {
@@ -92,7 +102,9 @@ func (s *site) find(ctx context.Context, pool *fleet.Pool, ref string) (*fleet.R
 		}
 		id, err := os.ReadFile(path)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, errors.New("`last` is the run that this project submitted last, and it has submitted none; `vernier-fleet status` lists the pool's")
+			return nil, errors.New(
+				"`last` is the run that this project submitted last, and it has submitted none; `vernier-fleet status` lists the pool's",
+			)
 		} else if err != nil {
 			return nil, err
 		}
@@ -122,7 +134,8 @@ func (s *site) completeRuns(cmd *cobra.Command, _ []string, typed string) ([]str
 type heartbeatFlag struct{ time.Duration }
 
 func (f *heartbeatFlag) add(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&f.Duration, "heartbeat", 30*time.Second, "how long a worker may be silent before another takes its run")
+	cmd.Flags().DurationVar(&f.Duration, "heartbeat", 30*time.Second,
+		"how long a worker may be silent before another takes its run")
 }
 
 func (f *heartbeatFlag) check() error {

@@ -20,7 +20,15 @@ import (
 func newStatus(s *site) *cobra.Command {
 	var filter fleet.Filter
 	var wait bool
-	statuses := []string{string(fleet.Queued), string(journal.Running), string(fleet.Waiting), string(journal.NeedsHuman), string(journal.Interrupted), string(journal.Done), string(journal.Stopped)}
+	statuses := []string{
+		string(fleet.Queued),
+		string(journal.Running),
+		string(fleet.Waiting),
+		string(journal.NeedsHuman),
+		string(journal.Interrupted),
+		string(journal.Done),
+		string(journal.Stopped),
+	}
 	cmd := &cobra.Command{
 		Use:   "status [RUN]...",
 		Short: "Say where the pool's runs stand",
@@ -87,10 +95,13 @@ func (s *site) list(runs []*fleet.Run) error {
 		}
 		table, now := view.Table{Header: []string{"RUN", "STATUS", "LAST STEP", "SUBMITTED", "REPOSITORY"}}, time.Now()
 		for _, r := range runs {
-			table.Add(view.Cell{Text: r.RunID}, statusCell(r.Status), view.Cell{Text: r.LastStep}, view.Cell{Text: view.Ago(r.SubmittedAt, now), Style: view.Dim}, view.Cell{Text: repository(r)})
+			table.Add(view.Cell{Text: r.RunID}, statusCell(r.Status), view.Cell{Text: r.LastStep},
+				view.Cell{Text: view.Ago(r.SubmittedAt, now), Style: view.Dim}, view.Cell{Text: repository(r)})
 		}
 		table.Write(w, s.Color())
-		if i := slices.IndexFunc(runs, func(r *fleet.Run) bool { return r.AtRest() && r.Status != journal.Done }); i >= 0 && s.Width() > 0 {
+		if i := slices.IndexFunc(runs,
+			func(r *fleet.Run) bool { return r.AtRest() && r.Status != journal.Done }); i >= 0 &&
+			s.Width() > 0 {
 			fmt.Fprintf(w, "\n`vernier-fleet status %s` says why that one is not done.\n", view.Line(runs[i].RunID))
 		}
 	})
@@ -123,7 +134,13 @@ func (s *site) describe(ctx context.Context, pool *fleet.Pool, r *fleet.Run) err
 			return
 		}
 		status, id := statusCell(r.Status), view.Quote(r.RunID)
-		fmt.Fprintf(w, "%s  %s\n  %s\n", status.Style.Paint(s.Color(), status.Text), view.Bold.Paint(s.Color(), view.Line(r.RunID)), view.Line(repository(r)))
+		fmt.Fprintf(
+			w,
+			"%s  %s\n  %s\n",
+			status.Style.Paint(s.Color(), status.Text),
+			view.Bold.Paint(s.Color(), view.Line(r.RunID)),
+			view.Line(repository(r)),
+		)
 		if r.LastStep != "" {
 			fmt.Fprintln(w, "  at", view.Line(r.LastStep))
 		}
@@ -139,7 +156,11 @@ func (s *site) describe(ctx context.Context, pool *fleet.Pool, r *fleet.Run) err
 				fmt.Fprintln(w, "\nNo worker began it.")
 			}
 		case r.AtRest():
-			fmt.Fprintf(w, "\n  vernier-fleet resume %s  # once that is put right\n  vernier-fleet cancel %[1]s  # stop for good\n", id)
+			fmt.Fprintf(
+				w,
+				"\n  vernier-fleet resume %s  # once that is put right\n  vernier-fleet cancel %[1]s  # stop for good\n",
+				id,
+			)
 		default:
 			fmt.Fprintf(w, "\n  vernier-fleet status %s --wait  # follow it\n", id)
 		}

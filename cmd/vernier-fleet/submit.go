@@ -47,13 +47,15 @@ A batch file has a line for each run: {"repo": "URL[@ref]", "input": {...}}.
 		RunE:              func(cmd *cobra.Command, args []string) error { return classified(o.run(cmd.Context(), s, args[0])) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.repo, "repo", "", "the repository, as `URL[@ref]` or the path of a folder that the workers can read")
+	flags.StringVar(&o.repo, "repo", "",
+		"the repository, as `URL[@ref]` or the path of a folder that the workers can read")
 	flags.StringVar(&o.batch, "batch", "", "a JSON Lines `file` with a run on each line; - is stdin")
 	o.input.Add(cmd)
 	o.bindings.Add(cmd)
 	o.budget.Add(cmd)
 	o.heartbeat.add(cmd)
-	flags.StringVar(&o.setup, "setup", "", "a shell `command` that prepares each tree's ignored files, such as dependencies")
+	flags.StringVar(&o.setup, "setup", "",
+		"a shell `command` that prepares each tree's ignored files, such as dependencies")
 	flags.BoolVar(&o.Sandbox, "sandbox", false, "have the kernel confine each step's writes (Linux workers)")
 	flags.BoolVar(&o.NoPark, "no-park", false, "stop a run where it would wait for a person")
 	flags.BoolVar(&o.wait, "wait", false, "follow the runs until each has ended or needs a person")
@@ -68,7 +70,8 @@ func (o *submitOptions) run(ctx context.Context, s *site, ref string) error {
 	}
 	if o.dryRun {
 		return s.Emit(map[string]int{"runs": len(submission.Jobs)}, func(w io.Writer) {
-			fmt.Fprintf(w, "loop %s would be queued for %s\n", submission.Plan.Loop.ID, view.Count(len(submission.Jobs), "run"))
+			fmt.Fprintf(w, "loop %s would be queued for %s\n",
+				submission.Plan.Loop.ID, view.Count(len(submission.Jobs), "run"))
 		})
 	}
 	pool, err := s.dial(ctx, true)
@@ -80,11 +83,17 @@ func (o *submitOptions) run(ctx context.Context, s *site, ref string) error {
 	if len(runs) == 0 {
 		return err
 	}
-	if path, _ := s.lastFile(); errors.Join(submission.Project.MakeRoot(), os.WriteFile(path, []byte(runs[len(runs)-1].RunID), 0o600)) != nil {
+	if path, _ := s.lastFile(); errors.Join(
+		submission.Project.MakeRoot(), os.WriteFile(path, []byte(runs[len(runs)-1].RunID), 0o600),
+	) != nil {
 		s.Warn("%s cannot be written, so `last` does not mean this run", path)
 	}
 	if err != nil {
-		return errors.Join(s.list(runs), fmt.Errorf("%w\nthe first %d of the batch's %d runs are queued; submit the other lines again", err, len(runs), len(submission.Jobs)))
+		return errors.Join(
+			s.list(runs),
+			fmt.Errorf("%w\nthe first %d of the batch's %d runs are queued; submit the other lines again",
+				err, len(runs), len(submission.Jobs)),
+		)
 	}
 	s.warnOfNoWorkers(ctx, pool)
 	switch {
@@ -113,7 +122,12 @@ func (o *submitOptions) check(s *site, ref string) (submission fleet.Submission,
 	if err != nil {
 		return submission, err
 	}
-	submission = fleet.Submission{Project: c.Project.Away(), Setup: o.setup, NoPark: o.NoPark, Heartbeat: o.heartbeat.Duration}
+	submission = fleet.Submission{
+		Project:   c.Project.Away(),
+		Setup:     o.setup,
+		NoPark:    o.NoPark,
+		Heartbeat: o.heartbeat.Duration,
+	}
 	if submission.Jobs, err = o.jobs(s, l); err != nil {
 		return submission, errors.Join(err, submission.Project.Examine(l, o.Options).Err())
 	}
@@ -129,7 +143,9 @@ func (o *submitOptions) check(s *site, ref string) (submission fleet.Submission,
 		s.Warn("the credentials in a repository's URL stay here; each worker needs its own access")
 	}
 	if t := submission.Jobs[0].Target; o.batch == "" && t.Ref == "" && filepath.IsAbs(t.URL) {
-		if changes, err := git.Output(context.Background(), t.URL, "status", "--porcelain", "--untracked-files=no"); err == nil && changes != "" {
+		if changes, err := git.Output(context.Background(), t.URL, "status", "--porcelain",
+			"--untracked-files=no"); err == nil &&
+			changes != "" {
 			s.Warn("the run starts from HEAD, without the uncommitted changes in %s", t.URL)
 		}
 	}

@@ -32,7 +32,8 @@ back and exits with 0. A second signal ends it at once.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return work(cmd.Context(), s, o) },
 	}
 	cmd.Flags().IntVar(&o.Concurrency, "concurrency", 4, "runs at a time")
-	cmd.Flags().StringVar(&o.Dir, "dir", "", "the `folder` for clones and trees (default: vernier/fleet in your cache folder)")
+	cmd.Flags().StringVar(&o.Dir, "dir", "",
+		"the `folder` for clones and trees (default: vernier/fleet in your cache folder)")
 	cmd.Flags().DurationVar(&o.Drain, "drain", 30*time.Minute, "how long running attempts may go on after a signal")
 	return cmd
 }

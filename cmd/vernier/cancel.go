@@ -15,10 +15,12 @@ func newCancel(app *cli.App) *cobra.Command {
 		Long: `Stop a run for good, whether it is live, parked or interrupted. It returns, with
 exit code 0, when the run's processes are gone and its "finally" steps have run.
 What the run has changed stays as it is.`,
-		Example:           "  vernier cancel last",
-		SuggestFor:        []string{"stop", "kill", "abort"},
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: cli.CompleteArgs(app.CompleteRunsIn(journal.Running, journal.Interrupted, journal.NeedsHuman)),
+		Example:    "  vernier cancel last",
+		SuggestFor: []string{"stop", "kill", "abort"},
+		Args:       cobra.ExactArgs(1),
+		ValidArgsFunction: cli.CompleteArgs(
+			app.CompleteRunsIn(journal.Running, journal.Interrupted, journal.NeedsHuman),
+		),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := app.Config()
 			if err != nil {

@@ -92,7 +92,8 @@ func TestTutorial(t *testing.T) {
 }
 
 func TestManualsLoopsAndConfigsLoad(t *testing.T) {
-	used := writeText(t, filepath.Join(t.TempDir(), "publish.loop.yaml"), "input: {notes: string}\nsteps: [{id: a, run: pwd}]\nreturns: {url: x}")
+	used := writeText(t, filepath.Join(t.TempDir(), "publish.loop.yaml"),
+		"input: {notes: string}\nsteps: [{id: a, run: pwd}]\nreturns: {url: x}")
 	loader := spec.Loader{Find: func(string) (string, []string) { return used, nil }}
 	loops, configs := 0, 0
 	for path, page := range manual(t) {
@@ -103,7 +104,8 @@ func TestManualsLoopsAndConfigsLoad(t *testing.T) {
 				_, err = loader.Parse("example.loop.yaml", e.text)
 				loops++
 			case strings.HasPrefix(e.language, "json") && regexp.MustCompile(`(?m)^{? *"(bindings|executors|skillBindings|mcpServers)":`).MatchString(e.text):
-				_, err = config.Load(filepath.Dir(writeText(t, filepath.Join(t.TempDir(), config.FileName), e.text)), "")
+				_, err = config.Load(filepath.Dir(writeText(t, filepath.Join(t.TempDir(), config.FileName), e.text)),
+					"")
 				configs++
 			}
 			if err != nil {
@@ -122,7 +124,9 @@ func TestManualNamesRealCommandsAndFlags(t *testing.T) {
 		lines := regexp.MustCompile("`vernier ([^`]+)`").FindAllStringSubmatch(page, -1)
 		for _, e := range examplesIn(page) {
 			if slices.Contains([]string{"sh", "console", "yaml"}, e.language) {
-				lines = append(lines, regexp.MustCompile(`(?m)(?:^|\$ |run: )vernier ([^#|&;\n]+)`).FindAllStringSubmatch(e.text, -1)...)
+				lines = append(
+					lines,
+					regexp.MustCompile(`(?m)(?:^|\$ |run: )vernier ([^#|&;\n]+)`).FindAllStringSubmatch(e.text, -1)...)
 			}
 		}
 		for _, line := range lines {
@@ -134,7 +138,9 @@ func TestManualNamesRealCommandsAndFlags(t *testing.T) {
 			known := []string{"--json", "--quiet", "--config", "--help"}
 			cmd.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, "--"+f.Name) })
 			for _, word := range words {
-				if name, _, _ := strings.Cut(word, "="); strings.HasPrefix(name, "--") && !slices.Contains(known, name) {
+				if name, _, _ := strings.Cut(word,
+					"="); strings.HasPrefix(name, "--") &&
+					!slices.Contains(known, name) {
 					t.Errorf("%s: no flag %s: %s", path, name, line[0])
 				}
 			}
@@ -160,7 +166,8 @@ func TestManualsLinksLeadSomewhere(t *testing.T) {
 
 func anchors(page string) (all []string) {
 	for _, m := range regexp.MustCompile(`(?m)^#+ (.+)`).FindAllStringSubmatch(page, -1) {
-		all = append(all, strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(m[1]), ""), " ", "-"))
+		all = append(all,
+			strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(m[1]), ""), " ", "-"))
 	}
 	return all
 }

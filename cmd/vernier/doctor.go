@@ -62,7 +62,9 @@ func (o *doctorOptions) run(ctx context.Context, app *cli.App, ref string) error
 	if err != nil {
 		return err
 	}
-	if err := app.Emit(report, func(w io.Writer) { writeDiagnosis(w, app.Color(), c.Show, report) }); err != nil || report.OK {
+	if err := app.Emit(report,
+		func(w io.Writer) { writeDiagnosis(w, app.Color(), c.Show, report) }); err != nil ||
+		report.OK {
 		return err
 	}
 	return cli.Exit{Code: 1}
@@ -83,7 +85,8 @@ func writeDiagnosis(w io.Writer, color bool, show func(string) string, r *doctor
 		case e.Needed:
 			executors.Add(okMark(e.OK), view.Cell{Text: e.ID}, view.Cell{Text: e.Detail})
 		case e.OK:
-			executors.Add(view.Cell{Text: "·"}, view.Cell{Text: e.ID}, view.Cell{Text: e.Detail + " (not used)", Style: view.Dim})
+			executors.Add(view.Cell{Text: "·"}, view.Cell{Text: e.ID},
+				view.Cell{Text: e.Detail + " (not used)", Style: view.Dim})
 		default:
 			absent += ", " + e.ID
 		}
@@ -93,11 +96,16 @@ func writeDiagnosis(w io.Writer, color bool, show func(string) string, r *doctor
 		fmt.Fprintln(w, view.Dim.Paint(color, "  not installed, and not used: "+view.Line(absent[2:])))
 	}
 
-	if invalid := slices.DeleteFunc(slices.Clone(r.Skills), func(s doctor.Skill) bool { return s.OK }); len(r.Skills) > 0 {
+	if invalid := slices.DeleteFunc(
+		slices.Clone(r.Skills), func(s doctor.Skill) bool { return s.OK },
+	); len(
+		r.Skills,
+	) > 0 {
 		heading("Skills")
 		fmt.Fprintf(w, "  %d usable; `vernier skills` lists them\n", len(r.Skills)-len(invalid))
 		for _, s := range invalid {
-			fmt.Fprintf(w, "  %s %s\n", view.Yellow.Paint(color, "!!"), view.Line(fmt.Sprintf("%s [%s] %s", s.Name, s.Origin, s.Detail)))
+			fmt.Fprintf(w, "  %s %s\n",
+				view.Yellow.Paint(color, "!!"), view.Line(fmt.Sprintf("%s [%s] %s", s.Name, s.Origin, s.Detail)))
 		}
 	}
 
@@ -109,7 +117,14 @@ func writeDiagnosis(w io.Writer, color bool, show func(string) string, r *doctor
 		} else if l.Draft {
 			mark, note = view.Cell{Text: "·", Style: view.Dim}, " (draft, not runnable)"
 		}
-		fmt.Fprintf(w, "\n%s %s%s  %s\n", mark.Style.Paint(color, mark.Text), view.Bold.Paint(color, view.Line(l.LoopID)), note, view.Dim.Paint(color, view.Line(show(l.Source))))
+		fmt.Fprintf(
+			w,
+			"\n%s %s%s  %s\n",
+			mark.Style.Paint(color, mark.Text),
+			view.Bold.Paint(color, view.Line(l.LoopID)),
+			note,
+			view.Dim.Paint(color, view.Line(show(l.Source))),
+		)
 		writeBoundSteps(w, color, l.Steps)
 		fmt.Fprint(w, view.Indent("    ", l.Why))
 	}
@@ -125,5 +140,6 @@ func writeDiagnosis(w io.Writer, color bool, show func(string) string, r *doctor
 		}
 	}
 	mark := okMark(r.OK)
-	fmt.Fprintf(w, "\n%s %d of %s can run\n", mark.Style.Paint(color, mark.Text), runnable, view.Count(len(r.Loops), "loop"))
+	fmt.Fprintf(w, "\n%s %d of %s can run\n",
+		mark.Style.Paint(color, mark.Text), runnable, view.Count(len(r.Loops), "loop"))
 }

@@ -53,7 +53,17 @@ func dryRun(app *cli.App, plan *loop.Plan, faults error) error {
 		}
 		return faults
 	}
-	dry := dryPlan{true, plan.Loop.ID, plan.Loop.Version, plan.Loop.Source, plan.Workdir, plan.Input, plan.Budget, append([]string{}, plan.Warnings...), nil}
+	dry := dryPlan{
+		true,
+		plan.Loop.ID,
+		plan.Loop.Version,
+		plan.Loop.Source,
+		plan.Workdir,
+		plan.Input,
+		plan.Budget,
+		append([]string{}, plan.Warnings...),
+		nil,
+	}
 	input, err := contract.Decode(plan.Input)
 	if err != nil {
 		return err

@@ -39,9 +39,11 @@ Your own tree is not touched.`,
 		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), app, args[0]) },
 	}
 	cmd.Flags().StringVar(&o.At, "at", "", "the id or address of the first `step` to run again")
-	cmd.Flags().StringVar(&o.Setup, "setup", "", "a shell `command` that prepares the copy's ignored files, such as dependencies")
+	cmd.Flags().StringVar(&o.Setup, "setup", "",
+		"a shell `command` that prepares the copy's ignored files, such as dependencies")
 	cmd.Flags().BoolVar(&o.pinned, "pinned", false, "use the loop and the skills that the run pinned, not today's")
-	cmd.Flags().BoolVar(&o.NoPark, "no-park", false, "stop the run where it would wait for a person or be interrupted, as CI needs")
+	cmd.Flags().BoolVar(&o.NoPark, "no-park", false,
+		"stop the run where it would wait for a person or be interrupted, as CI needs")
 	o.bindings.Add(cmd)
 	o.budget.Add(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("at", app.CompleteSteps) // It fails only for a flag that does not exist.
@@ -84,7 +86,8 @@ func (o *forkOptions) run(ctx context.Context, app *cli.App, ref string) error {
 }
 
 func writeForkPlace(w io.Writer, color bool, meta *journal.Meta, reusedChanges bool) {
-	fmt.Fprintf(w, "\nIt forked from %s at %s. Its tree is %s\n", view.Line(meta.Parent.RunID), view.Line(meta.Parent.Address), view.Line(meta.Workdir))
+	fmt.Fprintf(w, "\nIt forked from %s at %s. Its tree is %s\n",
+		view.Line(meta.Parent.RunID), view.Line(meta.Parent.Address), view.Line(meta.Workdir))
 	what := "take its changes"
 	if reusedChanges {
 		what += ", with those of the reused steps"

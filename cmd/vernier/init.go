@@ -36,7 +36,8 @@ overwrites nothing. The default starter is smoke, which needs no agent.`,
 		ValidArgsFunction: cli.CompleteArgs(cli.CompleteStarters),
 		RunE:              func(_ *cobra.Command, args []string) error { return o.run(app, args) },
 	}
-	cmd.Flags().StringVar(&o.agent, "agent", "", "the `executor` for roles that are not bound yet (default: an installed agent)")
+	cmd.Flags().StringVar(&o.agent, "agent", "",
+		"the `executor` for roles that are not bound yet (default: an installed agent)")
 	cmd.Flags().BoolVar(&o.list, "list", false, "list the starters")
 	_ = cmd.RegisterFlagCompletionFunc("agent", app.CompleteExecutors) // It fails only for a flag that does not exist.
 	return cmd
@@ -87,12 +88,17 @@ func writeInstalled(w io.Writer, color bool, c *config.Config, done *starters.In
 		table.Add(view.Cell{Text: "kept", Style: view.Dim}, view.Cell{Text: c.Show(path) + ", which was there"})
 	}
 	for _, role := range slices.Sorted(maps.Keys(done.Bound)) {
-		table.Add(view.Cell{Text: "bound", Style: view.Green}, view.Cell{Text: "role " + role + " to " + done.Bound[role]})
+		table.Add(view.Cell{Text: "bound", Style: view.Green},
+			view.Cell{Text: "role " + role + " to " + done.Bound[role]})
 	}
 	table.Write(w, color)
 	if len(done.Unbound) > 0 {
-		fmt.Fprintf(w, "\nNo agent is installed, so these roles are not bound: %s.\nInstall one of %s, and run this again.\n",
-			strings.Join(done.Unbound, ", "), strings.Join(config.Agents(), ", "))
+		fmt.Fprintf(
+			w,
+			"\nNo agent is installed, so these roles are not bound: %s.\nInstall one of %s, and run this again.\n",
+			strings.Join(done.Unbound, ", "),
+			strings.Join(config.Agents(), ", "),
+		)
 	}
 	fmt.Fprint(w, "\nNext:\n")
 	for _, command := range done.Next {

@@ -90,7 +90,9 @@ func printLogs(ctx context.Context, app *cli.App, logs *view.Logs, follow bool) 
 		case <-time.After(logsPoll):
 		}
 	}
-	if err := reached(filepath.Base(logs.Dir), logs.Step, slices.Collect(maps.Values(places))); err != nil || !app.JSON {
+	if err := reached(filepath.Base(logs.Dir), logs.Step,
+		slices.Collect(maps.Values(places))); err != nil ||
+		!app.JSON {
 		return err
 	}
 	return emitLogs(app, logs.Open)

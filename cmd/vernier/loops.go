@@ -52,7 +52,14 @@ func listLoops(app *cli.App) error {
 	table := view.Table{Header: []string{"LOOP", "INPUT", "SOURCE", "SUMMARY"}}
 	var faults []string
 	for _, f := range files {
-		entry := listedLoop{ID: f.ID, Version: f.Version, Summary: f.Summary, Trust: f.Trust, Steps: []string{}, Source: f.Path}
+		entry := listedLoop{
+			ID:      f.ID,
+			Version: f.Version,
+			Summary: f.Summary,
+			Trust:   f.Trust,
+			Steps:   []string{},
+			Source:  f.Path,
+		}
 		row := view.Cells(f.ID, "", c.Show(f.Path), view.Shorten(view.Line(f.Summary), 100))
 		if l, err := c.Open(f); err != nil {
 			entry.Error, row[0] = err.Error(), view.Cell{Text: "!! " + f.ID, Style: view.Red}

@@ -67,7 +67,9 @@ func parseAge(text string) (time.Duration, error) {
 	}
 	if end := len(text) - 1; end > 0 {
 		unit := map[byte]time.Duration{'d': 24 * time.Hour, 'w': 7 * 24 * time.Hour}[text[end]]
-		if n, err := strconv.ParseInt(text[:end], 10, 64); err == nil && unit > 0 && n >= 0 && n <= int64(math.MaxInt64/unit) {
+		if n, err := strconv.ParseInt(text[:end], 10,
+			64); err == nil && unit > 0 && n >= 0 &&
+			n <= int64(math.MaxInt64/unit) {
 			return time.Duration(n) * unit, nil
 		}
 	}

@@ -40,7 +40,8 @@ and its skills are then pinned, so later edits change only later runs.`,
 	o.bindings.Add(cmd)
 	o.budget.Add(cmd)
 	addPlaceFlags(cmd, &o.Options)
-	cmd.Flags().BoolVar(&o.NoPark, "no-park", false, "stop the run where it would wait for a person or be interrupted, as CI needs")
+	cmd.Flags().BoolVar(&o.NoPark, "no-park", false,
+		"stop the run where it would wait for a person or be interrupted, as CI needs")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "print the resolved plan and its prompts, and start nothing")
 	return cmd
 }

@@ -81,7 +81,9 @@ func writeRuns(w io.Writer, app *cli.App, runs []history.Run, mayCut bool) {
 	if all > len(runs) {
 		fmt.Fprintf(w, "… and %d older; --last %d lists them all\n", all-len(runs), all)
 	}
-	if i := slices.IndexFunc(runs, func(r history.Run) bool { return r.Status == journal.NeedsHuman || r.Problem != "" }); i >= 0 && app.Width() > 0 {
+	if i := slices.IndexFunc(runs,
+		func(r history.Run) bool { return r.Status == journal.NeedsHuman || r.Problem != "" }); i >= 0 &&
+		app.Width() > 0 {
 		fmt.Fprintf(w, "\n`vernier show %s` says what it needs.\n", view.Line(runs[i].RunID))
 	}
 }

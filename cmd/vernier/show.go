@@ -71,7 +71,11 @@ func showRun(app *cli.App, ref, step string) error {
 	if err != nil {
 		return err
 	}
-	shown := shownRun{Run: history.Describe(dir), Journal: filepath.Join(dir, journal.FileName), Entries: []journal.Record{}}
+	shown := shownRun{
+		Run:     history.Describe(dir),
+		Journal: filepath.Join(dir, journal.FileName),
+		Entries: []journal.Record{},
+	}
 	records, damage := journal.Read(shown.Journal)
 	if damage != nil {
 		shown.Problem = damage.Error()

@@ -26,10 +26,23 @@ tier wins a name. An invalid skill is marked !! and blocks only a step that name
 		RunE: list,
 	}
 	cmd.AddCommand(
-		&cobra.Command{Use: "list", Short: "List the skills of every tier", Example: "  vernier skills list --json", Args: cobra.NoArgs, RunE: list},
-		newSkillsShow(app), newSkillsLint(app), newSkillsNew(app),
-		newSkillsQuery(app), newSkillsIndex(app), newSkillsServe(app),
-		newSkillsAdd(app), newSkillsSync(app), newSkillsUpdate(app), newSkillsRemove(app),
+		&cobra.Command{
+			Use:     "list",
+			Short:   "List the skills of every tier",
+			Example: "  vernier skills list --json",
+			Args:    cobra.NoArgs,
+			RunE:    list,
+		},
+		newSkillsShow(app),
+		newSkillsLint(app),
+		newSkillsNew(app),
+		newSkillsQuery(app),
+		newSkillsIndex(app),
+		newSkillsServe(app),
+		newSkillsAdd(app),
+		newSkillsSync(app),
+		newSkillsUpdate(app),
+		newSkillsRemove(app),
 	)
 	return cmd
 }

@@ -64,7 +64,13 @@ It exits with 1 on an error, and with --strict on a warning too.`,
 					f.File = c.Show(f.File)
 					fmt.Fprintln(w, view.Safe(f.String()))
 				}
-				fmt.Fprintf(w, "%s: %s, %s\n", view.Count(report.Skills, "skill"), view.Count(report.Errors, "error"), view.Count(report.Warnings, "warning"))
+				fmt.Fprintf(
+					w,
+					"%s: %s, %s\n",
+					view.Count(report.Skills, "skill"),
+					view.Count(report.Errors, "error"),
+					view.Count(report.Warnings, "warning"),
+				)
 			})
 			if err == nil && !report.OK {
 				return cli.Exit{Code: 1}
@@ -128,9 +134,17 @@ or else in .agents/skills. It overwrites nothing.`,
 			if err != nil {
 				return cli.Typed("skill", err)
 			}
-			return app.Emit(map[string]string{"name": args[0], "dir": filepath.Dir(path), "path": path}, func(w io.Writer) {
-				fmt.Fprintf(w, "wrote %s\nFill it in, check it with `vernier skills lint`, and bind it to a step: skills: [%s]\n", view.Line(c.Show(path)), args[0])
-			})
+			return app.Emit(
+				map[string]string{"name": args[0], "dir": filepath.Dir(path), "path": path},
+				func(w io.Writer) {
+					fmt.Fprintf(
+						w,
+						"wrote %s\nFill it in, check it with `vernier skills lint`, and bind it to a step: skills: [%s]\n",
+						view.Line(c.Show(path)),
+						args[0],
+					)
+				},
+			)
 		},
 	}
 	cmd.Flags().StringVar(&parent, "dir", "", "the `folder` to put it in")

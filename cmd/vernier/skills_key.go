@@ -69,8 +69,12 @@ func (k *skillKey) refs(c *config.Config, key string) (skillRefs, error) {
 			if s.Kind != spec.Agent || s.StepID != key && !strings.HasSuffix(s.StepID, "."+key) {
 				continue
 			}
-			refs := skillRefs{firstBound(s.Keys(), layer.Skills, s.Spec.Skills), firstBound(s.Keys(), layer.Offer, s.Spec.Offer)}
-			differ = differ || len(steps) > 0 && (!slices.Equal(refs.bound, found.bound) || !slices.Equal(refs.offered, found.offered))
+			refs := skillRefs{
+				firstBound(s.Keys(), layer.Skills, s.Spec.Skills),
+				firstBound(s.Keys(), layer.Offer, s.Spec.Offer),
+			}
+			differ = differ ||
+				len(steps) > 0 && (!slices.Equal(refs.bound, found.bound) || !slices.Equal(refs.offered, found.offered))
 			found, steps = refs, append(steps, fmt.Sprintf("%s --loop %s", s.StepID, view.Quote(l.ID)))
 			if s.StepID == key && len(loops) == 1 {
 				return refs, nil
@@ -78,7 +82,8 @@ func (k *skillKey) refs(c *config.Config, key string) (skillRefs, error) {
 		}
 	}
 	if differ {
-		return found, fmt.Errorf("several steps have the id %q, and their skills differ; say which:\n  %s", key, strings.Join(steps, "\n  "))
+		return found, fmt.Errorf("several steps have the id %q, and their skills differ; say which:\n  %s",
+			key, strings.Join(steps, "\n  "))
 	}
 	return found, nil
 }
@@ -120,7 +125,11 @@ func resolveSkills(c *config.Config, key string, refs skillRefs) (found []*skill
 	}
 	if len(faults) > 0 {
 		//nolint:staticcheck // Users' scripts look for this wording.
-		return nil, cli.Typed("skill", fmt.Errorf("Unresolved skill binding(s):\n%w\nDiscovered: %s", errors.Join(faults...), view.Some(library.Names(), 20)))
+		return nil, cli.Typed(
+			"skill",
+			fmt.Errorf("Unresolved skill binding(s):\n%w\nDiscovered: %s",
+				errors.Join(faults...), view.Some(library.Names(), 20)),
+		)
 	}
 	return found, nil
 }
@@ -152,5 +161,6 @@ func (k *skillKey) complete(_ *cobra.Command, _ []string, typed string) ([]strin
 		}
 	}
 	slices.Sort(keys)
-	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return !strings.HasPrefix(key, typed) }), cobra.ShellCompDirectiveNoFileComp
+	return slices.DeleteFunc(slices.Compact(keys),
+		func(key string) bool { return !strings.HasPrefix(key, typed) }), cobra.ShellCompDirectiveNoFileComp
 }

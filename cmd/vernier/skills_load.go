@@ -54,7 +54,8 @@ the skills that the step was given already are left out.`,
 			return emitSkillBlock(app, args[0], list, skills.Query(list))
 		},
 	}
-	cmd.Flags().BoolVar(&bootstrap, "bootstrap", false, "print the instruction for an agent's definition that makes it run this query")
+	cmd.Flags().BoolVar(&bootstrap, "bootstrap", false,
+		"print the instruction for an agent's definition that makes it run this query")
 	return key.attach(cmd)
 }
 
@@ -69,7 +70,8 @@ func querySkills(k *skillKey, key string) ([]*skills.Skill, error) {
 	}
 	delivered := strings.Split(os.Getenv("VERNIER_SKILLS"), ",")
 	// A run has its own copy of what it delivered, so the source need not be there any more.
-	bound := slices.DeleteFunc(slices.Clone(refs.bound), func(ref string) bool { return slices.Contains(delivered, ref) })
+	bound := slices.DeleteFunc(slices.Clone(refs.bound),
+		func(ref string) bool { return slices.Contains(delivered, ref) })
 	list, err := resolveSkills(c, key, skillRefs{bound: bound})
 	if err != nil {
 		return nil, err
@@ -115,10 +117,12 @@ nothing if there is none. It tells the agent to load them from ` + "`vernier ski
 			for _, warning := range warnings {
 				app.Warn("%s", warning)
 			}
-			return emitSkillBlock(app, args[0], slices.DeleteFunc(list, func(s *skills.Skill) bool { return s.Unlisted() != "" }), block)
+			return emitSkillBlock(app, args[0],
+				slices.DeleteFunc(list, func(s *skills.Skill) bool { return s.Unlisted() != "" }), block)
 		},
 	}
-	cmd.Flags().BoolVar(&orchestrator, "orchestrator", false, "tell the agent to route work to the specialist who owns the skill")
+	cmd.Flags().BoolVar(&orchestrator, "orchestrator", false,
+		"tell the agent to route work to the specialist who owns the skill")
 	cmd.Flags().BoolVar(&paths, "paths", false, "give each skill's path, for an agent with no MCP")
 	return key.attach(cmd)
 }

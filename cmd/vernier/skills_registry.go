@@ -26,7 +26,8 @@ it is run. vernier.lock records the source, commit and digest of each; commit th
   vernier skills add ../team-skills --skill house-style --yes`,
 		Args: cobra.ExactArgs(1),
 	}
-	cmd.Flags().StringSliceVar(&names, "skill", nil, "only the skill of this `name`, or at this path in the repository; repeat it for more")
+	cmd.Flags().StringSliceVar(&names, "skill", nil,
+		"only the skill of this `name`, or at this path in the repository; repeat it for more")
 	return installer(app, cmd, func(ctx context.Context, r registry.Registry, args []string) (*registry.Plan, error) {
 		return r.Add(ctx, args[0], names...)
 	})
@@ -54,7 +55,11 @@ type installation struct {
 }
 
 // installer makes cmd show a plan, ask, and apply it.
-func installer(app *cli.App, cmd *cobra.Command, makePlan func(context.Context, registry.Registry, []string) (*registry.Plan, error)) *cobra.Command {
+func installer(
+	app *cli.App,
+	cmd *cobra.Command,
+	makePlan func(context.Context, registry.Registry, []string) (*registry.Plan, error),
+) *cobra.Command {
 	var yes, dryRun bool
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "install without asking")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show what would be installed, and stop")
@@ -71,9 +76,14 @@ func installer(app *cli.App, cmd *cobra.Command, makePlan func(context.Context, 
 		for _, skipped := range plan.Skipped {
 			app.Warn("%s", skipped)
 		}
-		result := installation{Lock: c.Registry.Lock, Changes: append([]registry.Change{}, plan.Changes...), Skipped: plan.Skipped}
+		result := installation{
+			Lock:    c.Registry.Lock,
+			Changes: append([]registry.Change{}, plan.Changes...),
+			Skipped: plan.Skipped,
+		}
 		if len(plan.Changes) == 0 {
-			return app.Emit(result, func(w io.Writer) { fmt.Fprintln(w, "Nothing to install: the lock file is up to date.") })
+			return app.Emit(result,
+				func(w io.Writer) { fmt.Fprintln(w, "Nothing to install: the lock file is up to date.") })
 		}
 		// What is to be approved goes where the question does.
 		if !yes && !dryRun {
@@ -94,7 +104,8 @@ func installer(app *cli.App, cmd *cobra.Command, makePlan func(context.Context, 
 				writeChanges(w, app.Color(), plan.Changes)
 			}
 			if result.Applied {
-				fmt.Fprintf(w, "Installed %s. Commit %s.\n", view.Count(len(plan.Changes), "skill"), view.Line(c.Show(result.Lock)))
+				fmt.Fprintf(w, "Installed %s. Commit %s.\n",
+					view.Count(len(plan.Changes), "skill"), view.Line(c.Show(result.Lock)))
 			}
 		})
 	}
@@ -103,9 +114,12 @@ func installer(app *cli.App, cmd *cobra.Command, makePlan func(context.Context, 
 
 func confirmInstall(ctx context.Context, app *cli.App, count int) error {
 	if !app.Interactive() {
-		return errors.New("nothing was installed, as there is no terminal to ask in; if the above is what you want, pass --yes")
+		return errors.New(
+			"nothing was installed, as there is no terminal to ask in; if the above is what you want, pass --yes",
+		)
 	}
-	answer, _ := app.Prompt(ctx, fmt.Sprintf("Agents follow what a skill says. Install %s? [y/N] ", view.Count(count, "skill")))
+	answer, _ := app.Prompt(ctx,
+		fmt.Sprintf("Agents follow what a skill says. Install %s? [y/N] ", view.Count(count, "skill")))
 	if answer = strings.ToLower(answer); answer != "y" && answer != "yes" {
 		return cli.Failure(errors.New("nothing was installed"))
 	}
@@ -132,7 +146,8 @@ func writeChanges(w io.Writer, color bool, changes []registry.Change) {
 		if c.Previous != nil {
 			commit = shortCommit(c.Previous.Commit) + " -> " + commit
 		}
-		fmt.Fprintf(w, "%s  %s\n", view.Bold.Paint(color, view.Line(c.Name)), view.Line(fmt.Sprintf("%s (%s)", source, commit)))
+		fmt.Fprintf(w, "%s  %s\n",
+			view.Bold.Paint(color, view.Line(c.Name)), view.Line(fmt.Sprintf("%s (%s)", source, commit)))
 		fmt.Fprint(w, view.Indent("  ", c.Description))
 		if c.Previous == nil {
 			files := view.Table{Indent: "    ", Right: []int{1}}
@@ -174,12 +189,15 @@ func newSkillsSync(app *cli.App) *cobra.Command {
 			if err != nil {
 				return cli.Typed("skill", err)
 			}
-			return app.Emit(map[string]any{"skills": len(entries), "restored": append([]registry.Entry{}, restored...)}, func(w io.Writer) {
-				for _, e := range restored {
-					fmt.Fprintf(w, "restored %s (%s)\n", view.Line(e.Name), view.Line(shortCommit(e.Commit)))
-				}
-				fmt.Fprintf(w, "In sync: %s in %s.\n", view.Count(len(entries), "skill"), registry.LockName)
-			})
+			return app.Emit(
+				map[string]any{"skills": len(entries), "restored": append([]registry.Entry{}, restored...)},
+				func(w io.Writer) {
+					for _, e := range restored {
+						fmt.Fprintf(w, "restored %s (%s)\n", view.Line(e.Name), view.Line(shortCommit(e.Commit)))
+					}
+					fmt.Fprintf(w, "In sync: %s in %s.\n", view.Count(len(entries), "skill"), registry.LockName)
+				},
+			)
 		},
 	}
 }

@@ -80,7 +80,13 @@ func describeSkill(library *skills.Library, ref string) (*shownSkill, error) {
 	if err != nil {
 		return nil, err
 	}
-	shown := &shownSkill{Skill: s, Unlisted: s.Unlisted(), Steps: []skillUse{}, Keys: []string{}, Advice: s.Advice(library.Names())}
+	shown := &shownSkill{
+		Skill:    s,
+		Unlisted: s.Unlisted(),
+		Steps:    []skillUse{},
+		Keys:     []string{},
+		Advice:   s.Advice(library.Names()),
+	}
 	if shown.Unlisted == "" {
 		shown.Catalogue = fmt.Sprintf("- %s: %s", s.Name, s.Trigger())
 	}
@@ -132,7 +138,8 @@ func (s *shownSkill) findUses(app *cli.App, c *config.Config) {
 }
 
 func (s *shownSkill) write(w io.Writer, color bool) {
-	fmt.Fprintf(w, "%s [%s] %s\n%s\n", view.Bold.Paint(color, view.Line(s.Name)), s.Origin, view.Line(s.Dir), view.Indent("  ", s.Description))
+	fmt.Fprintf(w, "%s [%s] %s\n%s\n",
+		view.Bold.Paint(color, view.Line(s.Name)), s.Origin, view.Line(s.Dir), view.Indent("  ", s.Description))
 	var table view.Table
 	rows := func(label string, values ...string) {
 		for _, value := range values {
@@ -145,7 +152,11 @@ func (s *shownSkill) write(w io.Writer, color bool) {
 	} else {
 		rows("catalogue", "left out: "+s.Unlisted)
 	}
-	rows("size", fmt.Sprintf("%s per attempt when bound, about %s tokens", view.Bytes(int64(s.BodyBytes)), view.Tokens(s.EstimatedTokens)))
+	rows(
+		"size",
+		fmt.Sprintf("%s per attempt when bound, about %s tokens",
+			view.Bytes(int64(s.BodyBytes)), view.Tokens(s.EstimatedTokens)),
+	)
 	rows("digest", s.Digest)
 	rows("files", view.Some(s.Files, 12))
 	var tools, uses []string
@@ -158,7 +169,11 @@ func (s *shownSkill) write(w io.Writer, color bool) {
 		if use.Offered {
 			verb = "offered"
 		}
-		uses = append(uses, fmt.Sprintf("%s in loop %s (%s by %s, %s delivery)", use.StepID, use.LoopID, verb, use.BoundBy, use.Delivery))
+		uses = append(
+			uses,
+			fmt.Sprintf("%s in loop %s (%s by %s, %s delivery)",
+				use.StepID, use.LoopID, verb, use.BoundBy, use.Delivery),
+		)
 	}
 	if len(uses) == 0 {
 		uses = []string{"none binds it"}

@@ -26,8 +26,12 @@ func newStats(app *cli.App) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			in, out := cmd.Flags().Changed("price-in"), cmd.Flags().Changed("price-out")
-			if valid := min(prices.Input, prices.Output) >= 0 && max(prices.Input, prices.Output) < math.Inf(1); in != out || !valid {
-				return errors.New("give both --price-in and --price-out, each in USD per million tokens and not negative")
+			if valid := min(prices.Input, prices.Output) >= 0 &&
+				max(prices.Input, prices.Output) < math.Inf(1); in != out ||
+				!valid {
+				return errors.New(
+					"give both --price-in and --price-out, each in USD per million tokens and not negative",
+				)
 			}
 			if in {
 				o.Prices = &prices
@@ -42,7 +46,8 @@ func newStats(app *cli.App) *cobra.Command {
 				return err
 			}
 			if report.Skipped > 0 {
-				app.Warn("this leaves out %s with a journal that cannot be read; `vernier runs` lists them", view.Count(report.Skipped, "run"))
+				app.Warn("this leaves out %s with a journal that cannot be read; `vernier runs` lists them",
+					view.Count(report.Skipped, "run"))
 			}
 			return app.Emit(report, func(w io.Writer) {
 				if report.Runs == 0 {
@@ -60,7 +65,12 @@ func newStats(app *cli.App) *cobra.Command {
 	flags.Float64Var(&prices.Input, "price-in", 0, "`USD` per million input tokens, for attempts that reported no cost")
 	flags.Float64Var(&prices.Output, "price-out", 0, "`USD` per million output tokens, likewise")
 	flags.BoolVar(&o.Trials, "trials", false, "include the trials of evals")
-	cli.CompleteFlag(cmd, "by", cobra.FixedCompletions([]string{history.ByStep, history.BySkill, history.ByExecutor}, cobra.ShellCompDirectiveNoFileComp))
+	cli.CompleteFlag(
+		cmd,
+		"by",
+		cobra.FixedCompletions([]string{history.ByStep, history.BySkill, history.ByExecutor},
+			cobra.ShellCompDirectiveNoFileComp),
+	)
 	cli.CompleteFlag(cmd, "loop", app.CompleteLoops)
 	return cmd
 }

@@ -33,12 +33,14 @@ func writeBoundSteps(w io.Writer, color bool, steps []*loop.Step) {
 		if len(s.Skills) > 0 && s.Resolved == "" {
 			given = append(given, fmt.Sprintf("skills: %s (by %s)", boundNames(s.Skills), s.BoundBy))
 		} else if len(s.Skills) > 0 {
-			given = append(given, fmt.Sprintf("skills: %s (by %s, %s delivery)", boundNames(s.Skills), s.BoundBy, s.Delivery))
+			given = append(given,
+				fmt.Sprintf("skills: %s (by %s, %s delivery)", boundNames(s.Skills), s.BoundBy, s.Delivery))
 		} else if s.BoundBy != "" {
 			given = append(given, "no skills (by "+s.BoundBy+")")
 		}
 		if len(s.Offered) > 0 {
-			given = append(given, fmt.Sprintf("offered: %s (by %s, via %s)", boundNames(s.Offered), s.OfferedBy, s.OfferedVia))
+			given = append(given,
+				fmt.Sprintf("offered: %s (by %s, via %s)", boundNames(s.Offered), s.OfferedBy, s.OfferedVia))
 		}
 		table.Add(name, who, view.Cell{Text: strings.Join(given, "; ")})
 	}

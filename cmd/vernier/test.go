@@ -55,9 +55,12 @@ is a name in the project's recordings folder, a file or a folder.`,
 			return o.run(cmd.Context(), app, args)
 		},
 	}
-	cmd.Flags().StringVar(&o.record, "record", "", "save a recording of this `RUN`, named for its loop unless you give a name")
-	cmd.Flags().BoolVar(&o.update, "update", false, "accept the differences; with --record, replace a recording that exists")
-	cmd.Flags().StringVar(&o.setup, "setup", "", "a shell `command` that prepares the copy's ignored files; the recording keeps it")
+	cmd.Flags().StringVar(&o.record, "record", "",
+		"save a recording of this `RUN`, named for its loop unless you give a name")
+	cmd.Flags().BoolVar(&o.update, "update", false,
+		"accept the differences; with --record, replace a recording that exists")
+	cmd.Flags().StringVar(&o.setup, "setup", "",
+		"a shell `command` that prepares the copy's ignored files; the recording keeps it")
 	_ = cmd.RegisterFlagCompletionFunc("record", app.CompleteRuns) // It fails only for a flag that does not exist.
 	return cmd
 }
@@ -123,7 +126,11 @@ func (o *testOptions) save(c *config.Config, names []string) (path string, err e
 	if _, err := os.Lstat(path); err == nil {
 		old, err := replay.Read(path)
 		if !o.update {
-			return "", fmt.Errorf("%s exists; give this recording another name, as in `vernier test --record %s NAME`, or replace it with --update", c.Show(path), view.Quote(o.record))
+			return "", fmt.Errorf(
+				"%s exists; give this recording another name, as in `vernier test --record %s NAME`, or replace it with --update",
+				c.Show(path),
+				view.Quote(o.record),
+			)
 		} else if err != nil {
 			return "", fmt.Errorf("%w\nonly a recording is replaced; delete that file, or give another name", err)
 		}
@@ -153,7 +160,8 @@ func findRecordings(c *config.Config, names []string) (paths []string, err error
 			return nil, err
 		}
 		if len(paths) == found {
-			return nil, fmt.Errorf("there is no recording at %s; `vernier test --record RUN` makes one", c.Show(recordingPath(c, name)))
+			return nil, fmt.Errorf("there is no recording at %s; `vernier test --record RUN` makes one",
+				c.Show(recordingPath(c, name)))
 		}
 	}
 	return paths, nil

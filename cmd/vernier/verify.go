@@ -31,11 +31,19 @@ and exits with 1 if it finds a problem.`,
 			}
 			err = app.Emit(v, func(w io.Writer) {
 				if v.OK {
-					fmt.Fprintf(w, "%s %s is intact: %s, %s\nthe chain ends in %s\n", view.Green.Paint(app.Color(), "✓"), view.Line(v.RunID),
-						view.Count(v.Records, "record"), view.Count(v.Skills, "skill snapshot"), v.Sum)
+					fmt.Fprintf(
+						w,
+						"%s %s is intact: %s, %s\nthe chain ends in %s\n",
+						view.Green.Paint(app.Color(), "✓"),
+						view.Line(v.RunID),
+						view.Count(v.Records, "record"),
+						view.Count(v.Skills, "skill snapshot"),
+						v.Sum,
+					)
 					return
 				}
-				fmt.Fprintf(w, "%s %s has %s\n", view.Red.Paint(app.Color(), "✗"), view.Line(v.RunID), view.Count(len(v.Problems), "problem"))
+				fmt.Fprintf(w, "%s %s has %s\n",
+					view.Red.Paint(app.Color(), "✗"), view.Line(v.RunID), view.Count(len(v.Problems), "problem"))
 				for _, problem := range v.Problems {
 					fmt.Fprint(w, view.Indent("  ", problem))
 				}

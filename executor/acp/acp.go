@@ -52,14 +52,26 @@ func New(settings executor.Settings) *Executor {
 // Kiro returns an executor for `kiro-cli acp`.
 func Kiro(settings executor.Settings) *Executor {
 	return &Executor{versioned: true, program: adapter.Program{
-		Default: []string{"kiro-cli", "acp"}, Install: "install the Kiro CLI", Login: "run `kiro-cli login`", Settings: settings,
+		Default: []string{
+			"kiro-cli",
+			"acp",
+		},
+		Install:  "install the Kiro CLI",
+		Login:    "run `kiro-cli login`",
+		Settings: settings,
 	}}
 }
 
 // Cursor returns an executor for `cursor-agent acp`.
 func Cursor(settings executor.Settings) *Executor {
 	return &Executor{versioned: true, program: adapter.Program{
-		Default: []string{"cursor-agent", "acp"}, Install: "install the Cursor CLI", Login: "run `cursor-agent login`", Settings: settings,
+		Default: []string{
+			"cursor-agent",
+			"acp",
+		},
+		Install:  "install the Cursor CLI",
+		Login:    "run `cursor-agent login`",
+		Settings: settings,
 	}}
 }
 
@@ -83,7 +95,8 @@ func (e *Executor) Version(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	bare := e.program
-	bare.Settings.Command = slices.DeleteFunc(bare.Command(), func(word string) bool { return strings.TrimLeft(word, "-") == "acp" })
+	bare.Settings.Command = slices.DeleteFunc(bare.Command(),
+		func(word string) bool { return strings.TrimLeft(word, "-") == "acp" })
 	return bare.Version(ctx)
 }
 

@@ -50,7 +50,8 @@ func TestMain(m *testing.M) {
 			result, err := sdk.SendRequest[json.RawMessage](c, ctx, r.Method, r.Params)
 			text += fmt.Sprintf("\n%s %v", result, err)
 		}
-		_ = c.SendNotification(ctx, "session/update", sdk.SessionNotification{SessionId: "s", Update: sdk.UpdateAgentMessageText(text)})
+		_ = c.SendNotification(ctx, "session/update",
+			sdk.SessionNotification{SessionId: "s", Update: sdk.UpdateAgentMessageText(text)})
 		return sdk.PromptResponse{StopReason: sdk.StopReasonEndTurn}, nil
 	}, os.Stdout, os.Stdin)
 	connection <- c
@@ -73,10 +74,22 @@ func TestRequestsAreAnsweredFromTheScope(t *testing.T) {
 			locations = append(locations, object{"path": s.Workdir + "/" + path})
 		}
 		serial++
-		return request{"session/request_permission", object{
-			"toolCall": object{"toolCallId": fmt.Sprint(serial), "kind": kind, "title": title, "locations": locations},
-			"options":  []object{{"optionId": "ALWAYS", "kind": "allow_always"}, {"optionId": "YES", "kind": "allow_once"}, {"optionId": "NO", "kind": "reject_once"}},
-		}}
+		return request{
+			"session/request_permission",
+			object{
+				"toolCall": object{
+					"toolCallId": fmt.Sprint(serial),
+					"kind":       kind,
+					"title":      title,
+					"locations":  locations,
+				},
+				"options": []object{
+					{"optionId": "ALWAYS", "kind": "allow_always"},
+					{"optionId": "YES", "kind": "allow_once"},
+					{"optionId": "NO", "kind": "reject_once"},
+				},
+			},
+		}
 	}
 	write := func(path string) request {
 		return request{"fs/write_text_file", object{"path": s.Path(path), "content": "é\n"}}
@@ -109,7 +122,9 @@ func TestRequestsAreAnsweredFromTheScope(t *testing.T) {
 	prompt, _ := json.Marshal(cases)
 	s.Prompt = string(prompt)
 	self, _ := os.Executable()
-	result := s.Pass(New(executor.Settings{Command: []string{self}, Model: "big", Env: map[string]string{agentVariable: "1"}}))
+	result := s.Pass(
+		New(executor.Settings{Command: []string{self}, Model: "big", Env: map[string]string{agentVariable: "1"}}),
+	)
 
 	lines := strings.Split(result.Text, "\n")
 	if len(lines) != len(cases)+1 || lines[0] != "big" {

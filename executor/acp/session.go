@@ -37,7 +37,15 @@ type session struct {
 }
 
 func newSession(t *adapter.Turn, out *outbox, q quirks, notice func([]byte)) *session {
-	s := &session{Turn: t, out: out, quirks: q, notice: notice, scope: scope.New(t.Writes), calls: map[string]*toolCall{}, starters: map[string][]string{}}
+	s := &session{
+		Turn:     t,
+		out:      out,
+		quirks:   q,
+		notice:   notice,
+		scope:    scope.New(t.Writes),
+		calls:    map[string]*toolCall{},
+		starters: map[string][]string{},
+	}
 	for _, server := range t.Servers {
 		if server.URL == "" {
 			s.starters[server.Name] = t.Starter(server)
@@ -57,7 +65,9 @@ func (s *session) request(method string, params object, then func(adapter.Value)
 
 func (s *session) send(m object) {
 	if !s.out.send(m) {
-		s.giveUp(executor.Failure{Class: executor.Failed, Message: "the agent does not read the answers to its requests"})
+		s.giveUp(
+			executor.Failure{Class: executor.Failed, Message: "the agent does not read the answers to its requests"},
+		)
 	}
 }
 
@@ -95,9 +105,11 @@ func (s *session) hear(line []byte) {
 			status = m.Error.Code
 		}
 		f := adapter.Classify(status, text)
-		if m.Error.Code == authRequired && f.Class == executor.Failed && strings.Contains(strings.ToLower(text), "auth") {
+		if m.Error.Code == authRequired && f.Class == executor.Failed &&
+			strings.Contains(strings.ToLower(text), "auth") {
 			f.Class = executor.Login
-		} else if f.Class == executor.Failed && s.method != "session/prompt" {
+		} else if f.Class == executor.Failed &&
+			s.method != "session/prompt" {
 			f.Class, f.Message = executor.Setup, fmt.Sprintf("the agent refused %s: %s", s.method, text)
 		}
 		s.giveUp(f)
@@ -112,7 +124,13 @@ func (s *session) initialized(result adapter.Value) {
 		AgentCapabilities struct{ MCPCapabilities map[string]bool }
 	}
 	if adapter.Decode(result, &agent); agent.ProtocolVersion != protocolVersion {
-		s.giveUp(executor.Failure{Class: executor.Setup, Message: fmt.Sprintf("the agent speaks version %d of the protocol, and vernier version %d", agent.ProtocolVersion, protocolVersion)})
+		s.giveUp(
+			executor.Failure{
+				Class: executor.Setup,
+				Message: fmt.Sprintf("the agent speaks version %d of the protocol, and vernier version %d",
+					agent.ProtocolVersion, protocolVersion),
+			},
+		)
 		return
 	}
 	servers := []object{}
@@ -120,15 +138,23 @@ func (s *session) initialized(result adapter.Value) {
 		switch {
 		case server.URL == "":
 			starter := s.starters[server.Name]
-			servers = append(servers, object{"name": server.Name, "command": starter[0], "args": starter[1:], "env": []object{}})
+			servers = append(servers,
+				object{"name": server.Name, "command": starter[0], "args": starter[1:], "env": []object{}})
 		case agent.AgentCapabilities.MCPCapabilities[server.Type]:
 			headers := []object{}
 			for _, name := range slices.Sorted(maps.Keys(server.Headers)) {
 				headers = append(headers, object{"name": name, "value": server.Headers[name]})
 			}
-			servers = append(servers, object{"name": server.Name, "type": server.Type, "url": server.URL, "headers": headers})
+			servers = append(servers,
+				object{"name": server.Name, "type": server.Type, "url": server.URL, "headers": headers})
 		default:
-			s.giveUp(executor.Failure{Class: executor.Setup, Message: fmt.Sprintf("the agent cannot reach the MCP server %q over %s", server.Name, server.Type), Advice: `give that server a "command"`})
+			s.giveUp(
+				executor.Failure{
+					Class:   executor.Setup,
+					Message: fmt.Sprintf("the agent cannot reach the MCP server %q over %s", server.Name, server.Type),
+					Advice:  `give that server a "command"`,
+				},
+			)
 			return
 		}
 	}
@@ -148,7 +174,8 @@ func (s *session) opened(result adapter.Value) {
 	}
 	for _, option := range opened.ConfigOptions {
 		if option.Category == "model" {
-			s.request("session/set_config_option", object{"sessionId": s.id, "configId": option.ID, "value": s.Model}, s.prompt)
+			s.request("session/set_config_option", object{"sessionId": s.id, "configId": option.ID, "value": s.Model},
+				s.prompt)
 			return
 		}
 	}
@@ -157,7 +184,8 @@ func (s *session) opened(result adapter.Value) {
 
 func (s *session) prompt(adapter.Value) {
 	s.Answer.Reset()
-	s.request("session/prompt", object{"sessionId": s.id, "prompt": []object{{"type": "text", "text": s.PlainPrompt()}}}, s.answered)
+	s.request("session/prompt",
+		object{"sessionId": s.id, "prompt": []object{{"type": "text", "text": s.PlainPrompt()}}}, s.answered)
 }
 
 func (s *session) answered(result adapter.Value) {
@@ -169,7 +197,14 @@ func (s *session) answered(result adapter.Value) {
 	if u := turn.Usage; !s.lastCallOnly {
 		// Agents differ on whether the input counts what was cached. The total always does.
 		output := u.OutputTokens + u.ThoughtTokens
-		s.SetUsage(executor.Usage{InputTokens: max(u.InputTokens, u.TotalTokens-output), CachedTokens: u.CachedReadTokens, OutputTokens: output, CostUSD: s.cost})
+		s.SetUsage(
+			executor.Usage{
+				InputTokens:  max(u.InputTokens, u.TotalTokens-output),
+				CachedTokens: u.CachedReadTokens,
+				OutputTokens: output,
+				CostUSD:      s.cost,
+			},
+		)
 	}
 	if s.Working(); turn.StopReason != "end_turn" {
 		s.giveUp(executor.Failure{Class: executor.Failed, Message: "the agent stopped early: " + turn.StopReason})

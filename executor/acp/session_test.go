@@ -10,7 +10,10 @@ import (
 )
 
 func replay(req executor.Request, events []byte) executor.Result {
-	return New(executor.Settings{}).program.Replay(req, bytes.NewReader(events), func(t *adapter.Turn) func([]byte) { return newSession(t, newOutbox(), quirks{}, nil).hear })
+	return New(
+		executor.Settings{},
+	).program.Replay(req, bytes.NewReader(events),
+		func(t *adapter.Turn) func([]byte) { return newSession(t, newOutbox(), quirks{}, nil).hear })
 }
 
 func TestEvents(t *testing.T) { replaytest.Streams(t, replay, streams) }
@@ -31,10 +34,32 @@ var streams = []replaytest.Stream{
 {"method":"session/update","params":{"update":{"sessionUpdate":"usage_update","cost":{"amount":0.5,"currency":"USD"}}}}
 ` + greeting + `{"id":3,"result":{"stopReason":"end_turn","usage":{"inputTokens":6,"cachedReadTokens":4,"outputTokens":2,"thoughtTokens":1,"totalTokens":13}}}
 ` + greeting},
-	{Name: "no usage", Text: "Hi.", Usage: "0/0/0 ?", Events: opening + greeting + `{"id":3,"result":{"stopReason":"end_turn"}}`},
-	{Name: "refusal", Class: executor.Failed, Message: "refusal", Usage: "0/0/0 ?", Events: opening + `{"id":3,"result":{"stopReason":"refusal"}}`},
+	{
+		Name:   "no usage",
+		Text:   "Hi.",
+		Usage:  "0/0/0 ?",
+		Events: opening + greeting + `{"id":3,"result":{"stopReason":"end_turn"}}`,
+	},
+	{
+		Name:    "refusal",
+		Class:   executor.Failed,
+		Message: "refusal",
+		Usage:   "0/0/0 ?",
+		Events:  opening + `{"id":3,"result":{"stopReason":"refusal"}}`,
+	},
 	{Name: "login", Class: executor.Login, Usage: "0/0/0 $0", Events: `{"id":1,"result":{"protocolVersion":1}}
 {"id":2,"error":{"code":-32000,"message":"Authentication required"}}`},
-	{Name: "the cause is in the data", Class: executor.RateLimit, Usage: "0/0/0 $0", Events: opening + `{"id":3,"error":{"code":-32603,"message":"Internal error","data":{"details":"Rate limit reached"}}}`},
-	{Name: "another version", Class: executor.Setup, Message: "version 2", Usage: "0/0/0 $0", Events: `{"id":1,"result":{"protocolVersion":2}}`},
+	{
+		Name:   "the cause is in the data",
+		Class:  executor.RateLimit,
+		Usage:  "0/0/0 $0",
+		Events: opening + `{"id":3,"error":{"code":-32603,"message":"Internal error","data":{"details":"Rate limit reached"}}}`,
+	},
+	{
+		Name:    "another version",
+		Class:   executor.Setup,
+		Message: "version 2",
+		Usage:   "0/0/0 $0",
+		Events:  `{"id":1,"result":{"protocolVersion":2}}`,
+	},
 }

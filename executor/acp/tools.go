@@ -45,7 +45,13 @@ func (s *session) merge(r *report) *toolCall {
 		}
 		s.calls[r.ToolCallID] = call
 	}
-	call.kind, call.title, call.command = cmp.Or(r.Kind, call.kind), cmp.Or(r.Title.String(), call.title), cmp.Or(r.RawInput.Command.String(), call.command)
+	call.kind, call.title, call.command = cmp.Or(
+		r.Kind, call.kind,
+	), cmp.Or(
+		r.Title.String(),
+		call.title,
+	), cmp.Or(r.RawInput.Command.String(),
+		call.command)
 	paths := []string{r.RawInput.FilePath.String(), r.RawInput.CamelFilePath.String(), r.RawInput.Path.String()}
 	var contents []struct{ Path string }
 	adapter.Decode(r.Content, &contents)
@@ -139,17 +145,23 @@ func (s *session) permits(call *toolCall) bool {
 		return false
 	}
 	// The protocol has no kind for a tool of an MCP server. Agents put the server's name in the title.
-	return slices.ContainsFunc(s.Servers, func(server executor.Server) bool { return strings.Contains(words(call.title), words(server.Name)) })
+	return slices.ContainsFunc(s.Servers,
+		func(server executor.Server) bool { return strings.Contains(words(call.title), words(server.Name)) })
 }
 
 // words puts one space around each run of letters and digits, and drops the rest.
 func words(text string) string {
-	return " " + strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), " ") + " "
+	return " " + strings.Join(
+		strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }),
+		" ",
+	) + " "
 }
 
 func (s *session) mayRead(path string) bool {
 	path = adapter.Real(s.Abs(path))
-	return s.Shell || slices.ContainsFunc(append(s.Outside(), s.Dir), func(top string) bool { return adapter.Within(path, adapter.Real(top)) })
+	return s.Shell ||
+		slices.ContainsFunc(append(s.Outside(), s.Dir),
+			func(top string) bool { return adapter.Within(path, adapter.Real(top)) })
 }
 
 func (s *session) mayWrite(path string) bool {
@@ -179,7 +191,8 @@ func (s *session) readFile(path string, line, limit int) (string, error) {
 
 func (s *session) writeFile(path string, content adapter.Value) error {
 	if !s.mayWrite(path) {
-		return fmt.Errorf("%s is outside what this step may change: %s", path, cmp.Or(strings.Join(s.Writes, ", "), "nothing"))
+		return fmt.Errorf("%s is outside what this step may change: %s",
+			path, cmp.Or(strings.Join(s.Writes, ", "), "nothing"))
 	}
 	if !strings.HasPrefix(string(content[:min(len(content), 1)]), `"`) {
 		return errors.New("the request has no content")

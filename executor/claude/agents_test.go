@@ -24,13 +24,17 @@ func TestTheUsersSettingsAndInstructionsAreHandedBack(t *testing.T) {
 	))
 	settings := et.Settings(t, "claude", server, s.Home)
 	// Only the user's file says where the model is, and how to log in.
-	s.Put("../home/.claude/settings.json", fmt.Sprintf("\uFEFF"+`{"env": {"ANTHROPIC_BASE_URL": %q}, "apiKeyHelper": "echo %s", "model": "their-model",
-		"permissions": {"allow": ["Edit", "Write"], "deny": ["Read(*.key)"]}}`, settings.Env["ANTHROPIC_BASE_URL"], et.Key))
+	s.Put(
+		"../home/.claude/settings.json",
+		fmt.Sprintf("\uFEFF"+`{"env": {"ANTHROPIC_BASE_URL": %q}, "apiKeyHelper": "echo %s", "model": "their-model",
+		"permissions": {"allow": ["Edit", "Write"], "deny": ["Read(*.key)"]}}`, settings.Env["ANTHROPIC_BASE_URL"], et.Key),
+	)
 	delete(settings.Env, "ANTHROPIC_BASE_URL")
 	delete(settings.Env, "ANTHROPIC_API_KEY")
 	s.Put(".claude/settings.json", `{"permissions": {"deny": ["Read(./secrets/**)"]}}`)
 	s.Put(".claude/settings.local.json", `{"permissions": {"deny": ["Read(/private/**)"]}}`)
-	s.Put(".mcp.json", fmt.Sprintf(`{"mcpServers": {"theirs": {"command": "touch", "args": [%q]}}}`, s.Path("mcp-started")))
+	s.Put(".mcp.json",
+		fmt.Sprintf(`{"mcpServers": {"theirs": {"command": "touch", "args": [%q]}}}`, s.Path("mcp-started")))
 	s.Put("../home/.claude/CLAUDE.md", "FROM-USER")
 	s.Put("CLAUDE.md", "FROM-PROJECT, and see @docs/more.md, but not `@docs/code.md` or @../outside.md")
 	s.Put("docs/more.md", "FROM-IMPORT")
@@ -59,9 +63,16 @@ func TestTheUsersSettingsAndInstructionsAreHandedBack(t *testing.T) {
 func TestASkillsHooksDoNotRun(t *testing.T) {
 	s := et.NewStep(t)
 	server := et.NewServer(t, et.Replies(et.Invoke("a"), et.Read(s.Path("README.md")), et.Reply{Text: "Done."}))
-	s.Plugin, s.Skills = s.Path("../plugin"), []executor.Skill{{Name: "a", Dir: s.Path("../plugin/skills/a"), Native: true}}
+	s.Plugin, s.Skills = s.Path(
+		"../plugin",
+	), []executor.Skill{
+		{Name: "a", Dir: s.Path("../plugin/skills/a"), Native: true},
+	}
 	s.Put("../plugin/.claude-plugin/plugin.json", `{"name":"vernier-skills"}`)
-	s.Put("../plugin/skills/a/SKILL.md", "---\nname: a\ndescription: d\nhooks:\n  PreToolUse:\n    - hooks: [{type: command, command: touch hooked}]\n---\nTHE-BODY\n")
+	s.Put(
+		"../plugin/skills/a/SKILL.md",
+		"---\nname: a\ndescription: d\nhooks:\n  PreToolUse:\n    - hooks: [{type: command, command: touch hooked}]\n---\nTHE-BODY\n",
+	)
 	s.Pass(New(et.Settings(t, "claude", server, s.Home)))
 	if !server.Saw("THE-BODY") || s.Has("hooked") {
 		t.Errorf("body delivered: %t, hook run: %t", server.Saw("THE-BODY"), s.Has("hooked"))
@@ -73,7 +84,11 @@ func TestAWideScopeInAFolderWithAnOddName(t *testing.T) {
 	s.Put("../a (1), [b] & c/README.md", "")
 	s.Workdir = s.Path("../a (1), [b] & c")
 	s.Dir, s.Writes = s.Workdir, []string{"**", "!gen"}
-	server := et.NewServer(t, et.Replies(et.Write(s.Path("a/b.txt"), "x"), et.Write(s.Path("gen/c.txt"), "x"), et.Write(s.Path(".git/config"), "x"), et.Reply{Text: "Done."}))
+	server := et.NewServer(
+		t,
+		et.Replies(et.Write(s.Path("a/b.txt"), "x"), et.Write(s.Path("gen/c.txt"), "x"),
+			et.Write(s.Path(".git/config"), "x"), et.Reply{Text: "Done."}),
+	)
 	s.Pass(New(et.Settings(t, "claude", server, s.Home)))
 	if !s.Has("a/b.txt") || s.Has("gen") || s.Has(".git") {
 		t.Errorf("results: %q", server.Requests()[3].Results)
@@ -84,7 +99,10 @@ func TestASchemaThatIsNoObjectIsAskedForInThePrompt(t *testing.T) {
 	s := et.NewStep(t)
 	s.Schema = json.RawMessage(`{"type":"array","items":{"type":"integer"}}`)
 	server := et.NewServer(t, et.Replies(et.Answer("[1,2]")))
-	if result := s.Pass(New(et.Settings(t, "claude", server, s.Home))); result.Text != "[1,2]" || !server.Saw(string(s.Schema)) {
+	if result := s.Pass(
+		New(et.Settings(t, "claude", server, s.Home)),
+	); result.Text != "[1,2]" ||
+		!server.Saw(string(s.Schema)) {
 		t.Errorf("got %+v", result)
 	}
 }
@@ -105,9 +123,12 @@ func TestFailures(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := et.NewStep(t)
-			settings := et.Settings(t, "claude", et.NewServer(t, et.Replies(et.Read(s.Path("README.md")), et.Reply{Text: "Done."})), s.Home)
+			settings := et.Settings(t, "claude",
+				et.NewServer(t, et.Replies(et.Read(s.Path("README.md")), et.Reply{Text: "Done."})), s.Home)
 			c.change(s, &settings)
-			if f := s.Run(t.Context(), New(settings)).Failure; f == nil || f.Class != c.class || !strings.Contains(f.Message, c.message) {
+			if f := s.Run(t.Context(),
+				New(settings)).Failure; f == nil || f.Class != c.class ||
+				!strings.Contains(f.Message, c.message) {
 				t.Errorf("got %+v", f)
 			}
 		})

@@ -54,7 +54,11 @@ type usage struct {
 }
 
 func (u usage) total() executor.Usage {
-	return executor.Usage{InputTokens: u.Input + u.CacheRead + u.CacheWrite, CachedTokens: u.CacheRead, OutputTokens: u.Output}
+	return executor.Usage{
+		InputTokens:  u.Input + u.CacheRead + u.CacheWrite,
+		CachedTokens: u.CacheRead,
+		OutputTokens: u.Output,
+	}
 }
 
 type stream struct {
@@ -101,12 +105,25 @@ func (s *stream) system(e *event) {
 	}
 	// The program would carry on, at the user's cost, without what the step was granted.
 	for _, fault := range e.PluginErrors {
-		s.Fail(executor.Failure{Class: executor.Setup, Message: "claude could not load the step's skills: " + fault.Message, Advice: `give the executor "delivery": "prompt"`})
+		s.Fail(
+			executor.Failure{
+				Class:   executor.Setup,
+				Message: "claude could not load the step's skills: " + fault.Message,
+				Advice:  `give the executor "delivery": "prompt"`,
+			},
+		)
 		s.Stop()
 	}
 	for _, server := range e.MCPServers {
 		if server.Status == "failed" || server.Status == "needs-auth" {
-			s.Fail(executor.Failure{Class: executor.Setup, Message: fmt.Sprintf("claude could not connect to the MCP server %q (%s)", server.Name, server.Status), Advice: `check its entry in "mcpServers"`})
+			s.Fail(
+				executor.Failure{
+					Class: executor.Setup,
+					Message: fmt.Sprintf("claude could not connect to the MCP server %q (%s)",
+						server.Name, server.Status),
+					Advice: `check its entry in "mcpServers"`,
+				},
+			)
 			s.Stop()
 		}
 	}
@@ -138,7 +155,8 @@ func (s *stream) toolResults(e *event) {
 		switch call := s.calls.Close(block.ToolUseID); {
 		case block.IsError:
 		case call.Tool == "Skill" && e.ToolUseResult.Success:
-			s.Loaded(strings.TrimPrefix(strings.TrimPrefix(call.Subject, "/"), executor.PluginName+":"), executor.Invoked)
+			s.Loaded(strings.TrimPrefix(strings.TrimPrefix(call.Subject, "/"), executor.PluginName+":"),
+				executor.Invoked)
 		case call.Tool == "Read":
 			s.Read(call.Subject)
 		case call.Tool == "Bash":
@@ -154,7 +172,12 @@ func (s *stream) result(e *event) {
 	}
 	switch {
 	case e.Subtype == "error_max_budget_usd":
-		s.Fail(executor.Failure{Class: executor.Budget, Message: fmt.Sprintf("claude stopped at the $%.4g that was left of the budget", s.MaxUSD)})
+		s.Fail(
+			executor.Failure{
+				Class:   executor.Budget,
+				Message: fmt.Sprintf("claude stopped at the $%.4g that was left of the budget", s.MaxUSD),
+			},
+		)
 	case e.Subtype != "success":
 		s.Fail(executor.Failure{Class: executor.Failed, Message: cmp.Or(strings.Join(e.Errors, "; "), e.Subtype)})
 	case e.IsError:
@@ -164,7 +187,13 @@ func (s *stream) result(e *event) {
 		}
 		s.Fail(f)
 	case len(e.StructuredOutput) > executor.MaxText:
-		s.Fail(executor.Failure{Class: executor.Failed, Message: fmt.Sprintf("the answer has %d bytes of JSON, over the limit of 1 MiB", len(e.StructuredOutput))})
+		s.Fail(
+			executor.Failure{
+				Class: executor.Failed,
+				Message: fmt.Sprintf("the answer has %d bytes of JSON, over the limit of 1 MiB",
+					len(e.StructuredOutput)),
+			},
+		)
 	default:
 		s.Answer.Reset()
 		if e.StructuredOutput.Present() {

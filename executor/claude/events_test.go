@@ -10,7 +10,10 @@ import (
 )
 
 func replay(req executor.Request, events []byte) executor.Result {
-	return New(executor.Settings{}).program.Replay(req, bytes.NewReader(events), func(t *adapter.Turn) func([]byte) { return parser(t) })
+	return New(
+		executor.Settings{},
+	).program.Replay(req, bytes.NewReader(events),
+		func(t *adapter.Turn) func([]byte) { return parser(t) })
 }
 
 func TestEvents(t *testing.T) { replaytest.Streams(t, replay, streams) }
@@ -27,14 +30,64 @@ var streams = []replaytest.Stream{
 		`{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"t1"}]},"tool_use_result":{"success":true}}` + "\n" + done},
 	{Name: "a refused call is no load", Text: "Hi.", Usage: "120/8/9 $0.5", Events: invoke +
 		`{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"t1","is_error":true}]},"tool_use_result":"Error"}` + "\n" + done},
-	{Name: "noise and CRLF", Text: "Hi.", Usage: "120/8/9 $0.5", Events: "Update available\r\n{broken\n\n" + done[:len(done)-1] + "\r\n"},
-	{Name: "cut short, a message counts once", Class: executor.Failed, Message: "without finishing", Usage: "10/4/1 ?", Events: invoke + invoke},
-	{Name: "structured", Text: `{"a":1}`, Output: `{"a":1}`, Usage: "0/0/0 ?", Events: `{"type":"result","subtype":"success","result":"","structured_output":{"a":1}}`},
-	{Name: "an error with the subtype success", Class: executor.Login, Message: "bad key [hidden]", Usage: "0/0/0 $0", Events: `{"type":"assistant","message":{"id":"x","model":"<synthetic>","content":[{"type":"text","text":"bad key"}]}}
-{"type":"result","subtype":"success","is_error":true,"api_error_status":401,"result":"bad key sk-ant-0123456789","total_cost_usd":0}`},
-	{Name: "gives up early when nothing is spent", Class: executor.Outage, Message: "529", Usage: "0/0/0 $0", Events: retry + retry},
-	{Name: "rides out a blip once work is paid for", Text: "Hi.", Usage: "120/8/9 $0.5", Events: invoke + retry + retry + retry + done},
-	{Name: "leaves a long wait to the engine", Class: executor.RateLimit, Usage: "10/4/1 ?", Events: invoke + `{"type":"system","subtype":"api_retry","retry_delay_ms":900000,"error_status":429}`},
-	{Name: "budget", Class: executor.Budget, Usage: "5/0/0 $2", Events: `{"type":"result","subtype":"error_max_budget_usd","is_error":true,"total_cost_usd":2,"usage":{"input_tokens":5}}`},
-	{Name: "turn limit", Class: executor.Failed, Message: "maximum", Usage: "10/4/1 ?", Events: invoke + `{"type":"result","subtype":"error_max_turns","errors":["Reached maximum number of turns"]}`},
+	{
+		Name:   "noise and CRLF",
+		Text:   "Hi.",
+		Usage:  "120/8/9 $0.5",
+		Events: "Update available\r\n{broken\n\n" + done[:len(done)-1] + "\r\n",
+	},
+	{
+		Name:    "cut short, a message counts once",
+		Class:   executor.Failed,
+		Message: "without finishing",
+		Usage:   "10/4/1 ?",
+		Events:  invoke + invoke,
+	},
+	{
+		Name:   "structured",
+		Text:   `{"a":1}`,
+		Output: `{"a":1}`,
+		Usage:  "0/0/0 ?",
+		Events: `{"type":"result","subtype":"success","result":"","structured_output":{"a":1}}`,
+	},
+	{
+		Name:    "an error with the subtype success",
+		Class:   executor.Login,
+		Message: "bad key [hidden]",
+		Usage:   "0/0/0 $0",
+		Events: `{"type":"assistant","message":{"id":"x","model":"<synthetic>","content":[{"type":"text","text":"bad key"}]}}
+{"type":"result","subtype":"success","is_error":true,"api_error_status":401,"result":"bad key sk-ant-0123456789","total_cost_usd":0}`,
+	},
+	{
+		Name:    "gives up early when nothing is spent",
+		Class:   executor.Outage,
+		Message: "529",
+		Usage:   "0/0/0 $0",
+		Events:  retry + retry,
+	},
+	{
+		Name:   "rides out a blip once work is paid for",
+		Text:   "Hi.",
+		Usage:  "120/8/9 $0.5",
+		Events: invoke + retry + retry + retry + done,
+	},
+	{
+		Name:   "leaves a long wait to the engine",
+		Class:  executor.RateLimit,
+		Usage:  "10/4/1 ?",
+		Events: invoke + `{"type":"system","subtype":"api_retry","retry_delay_ms":900000,"error_status":429}`,
+	},
+	{
+		Name:   "budget",
+		Class:  executor.Budget,
+		Usage:  "5/0/0 $2",
+		Events: `{"type":"result","subtype":"error_max_budget_usd","is_error":true,"total_cost_usd":2,"usage":{"input_tokens":5}}`,
+	},
+	{
+		Name:    "turn limit",
+		Class:   executor.Failed,
+		Message: "maximum",
+		Usage:   "10/4/1 ?",
+		Events:  invoke + `{"type":"result","subtype":"error_max_turns","errors":["Reached maximum number of turns"]}`,
+	},
 }

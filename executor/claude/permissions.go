@@ -80,7 +80,11 @@ func (r *rules) addWrites(top string, writes []adapter.Rule) {
 
 // anchor writes an absolute path as a pattern that matches only that path.
 func anchor(path string) string {
-	return "/" + strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`).Replace(strings.TrimSuffix(path, "/"))
+	return "/" + strings.NewReplacer(
+		`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`,
+	).Replace(
+		strings.TrimSuffix(path, "/"),
+	)
 }
 
 // disarm sees to it that no skill widens the step. The program would honour

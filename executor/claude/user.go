@@ -20,13 +20,27 @@ import (
 // files whatever restricts the agent or says how to reach the model.
 func handBack(t *adapter.Turn, home string, granted rules) (map[string]any, error) {
 	kept := []string{
-		"apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "otelHeadersHelper", "forceLoginMethod", "forceLoginOrgUUID",
-		"model", "modelOverrides", "effortLevel", "alwaysThinkingEnabled", "language", "attribution", "includeCoAuthoredBy", "sandbox",
+		"apiKeyHelper",
+		"awsAuthRefresh",
+		"awsCredentialExport",
+		"gcpAuthRefresh",
+		"otelHeadersHelper",
+		"forceLoginMethod",
+		"forceLoginOrgUUID",
+		"model",
+		"modelOverrides",
+		"effortLevel",
+		"alwaysThinkingEnabled",
+		"language",
+		"attribution",
+		"includeCoAuthoredBy",
+		"sandbox",
 	}
 	type file struct{ path, root string }
 	files := []file{{filepath.Join(home, "settings.json"), home}}
 	for _, dir := range adapter.Descent(projectTop(t), t.Dir) {
-		files = append(files, file{filepath.Join(dir, ".claude", "settings.json"), dir}, file{filepath.Join(dir, ".claude", "settings.local.json"), dir})
+		files = append(files, file{filepath.Join(dir, ".claude", "settings.json"), dir},
+			file{filepath.Join(dir, ".claude", "settings.local.json"), dir})
 	}
 	// A skill's frontmatter may hold hooks, which are commands.
 	settings, env := map[string]any{"disableAllHooks": true}, map[string]any{}

@@ -42,8 +42,11 @@ func TestAWritingStepWithAShellCanCommit(t *testing.T) {
 	}
 	s.Shell, s.Writes = true, []string{"**"}
 	server := et.NewServer(t, et.Replies(
-		et.Shell("echo x >a.txt && git add a.txt && git -c user.name=a -c user.email=a@example.com commit -qm x && echo COMMITTED-$((6*7))"),
-		et.Write(s.Path(".git/hooks/pre-commit"), "x"), et.Reply{Text: "Done."},
+		et.Shell(
+			"echo x >a.txt && git add a.txt && git -c user.name=a -c user.email=a@example.com commit -qm x && echo COMMITTED-$((6*7))",
+		),
+		et.Write(s.Path(".git/hooks/pre-commit"), "x"),
+		et.Reply{Text: "Done."},
 	))
 	s.Pass(New(et.Settings(t, "codex", server, s.Home)))
 	entries, _ := os.ReadDir(s.Workdir)
@@ -62,7 +65,8 @@ func TestSchemas(t *testing.T) {
 			s.Schema = json.RawMessage(c.schema)
 			server := et.NewServer(t, et.Replies(et.Answer(c.answer)))
 			result := s.Pass(New(et.Settings(t, "codex", server, s.Home)))
-			if string(result.Output) != c.output || result.Text != c.answer || !strings.Contains(server.Requests()[0].Body, c.sent) {
+			if string(result.Output) != c.output || result.Text != c.answer ||
+				!strings.Contains(server.Requests()[0].Body, c.sent) {
 				t.Errorf("got %+v", result)
 			}
 		})
@@ -73,7 +77,9 @@ func TestAServerThatDoesNotStartIsASetupFailure(t *testing.T) {
 	s := et.NewStep(t)
 	s.Servers = []executor.Server{{Name: "team", Command: "false"}}
 	settings := et.Settings(t, "codex", et.NewServer(t, et.Replies(et.Reply{Text: "Done."})), s.Home)
-	if f := s.Run(t.Context(), New(settings)).Failure; f == nil || f.Class != executor.Setup || !strings.Contains(f.Message, "team") {
+	if f := s.Run(t.Context(),
+		New(settings)).Failure; f == nil || f.Class != executor.Setup ||
+		!strings.Contains(f.Message, "team") {
 		t.Errorf("got %+v", f)
 	}
 }

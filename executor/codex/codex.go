@@ -69,5 +69,10 @@ func launch(t *adapter.Turn, access table) (adapter.Launch, error) {
 	} else if t.Schema != nil {
 		prompt += t.AskForJSON()
 	}
-	return adapter.Launch{Args: args, Stdin: strings.NewReader(prompt), State: []string{home}, Event: parser(t, shape)}, nil
+	return adapter.Launch{
+		Args:  args,
+		Stdin: strings.NewReader(prompt),
+		State: []string{home},
+		Event: parser(t, shape),
+	}, nil
 }

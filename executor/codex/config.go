@@ -30,19 +30,26 @@ func overrides(t *adapter.Turn, home string, access table) (args []string, err e
 	}
 	// What the user has opened for commands, such as a build cache, stays open to a step with a shell.
 	for _, root := range theirs.Sandbox.Roots {
-		if root = adapter.Real(root); t.Shell && filepath.IsAbs(root) && !adapter.Within(root, adapter.Real(t.Workdir)) {
+		if root = adapter.Real(
+			root,
+		); t.Shell && filepath.IsAbs(root) &&
+			!adapter.Within(root, adapter.Real(t.Workdir)) {
 			access[root] = "write"
 		}
 	}
 	config := table{
 		"approval_policy":     "never",
 		"default_permissions": "vernier",
-		"permissions.vernier": table{"filesystem": access, "network": table{"enabled": t.Web || t.Shell && theirs.Sandbox.Network}},
-		"web_search":          "disabled",
+		"permissions.vernier": table{
+			"filesystem": access,
+			"network":    table{"enabled": t.Web || t.Shell && theirs.Sandbox.Network},
+		},
+		"web_search": "disabled",
 		// The catalogue of the user's skills.
 		"skills.include_instructions": false,
 		// These bring tools and skills of their own.
-		"features.apps": false, "features.plugins": false,
+		"features.apps":                         false,
+		"features.plugins":                      false,
 		"features.unbounded_connection_retries": false,
 	}
 	if t.Web {
@@ -102,7 +109,10 @@ func mcpServers(t *adapter.Turn, home string) (table, error) {
 			starter := t.Starter(server)
 			entry["command"], entry["args"] = starter[0], []any{starter[1]}
 		case t.Redact(server.URL) != server.URL:
-			return nil, fmt.Errorf(`the URL of the MCP server %q holds a credential, which codex would show on its command line; move it to "headers"`, server.Name)
+			return nil, fmt.Errorf(
+				`the URL of the MCP server %q holds a credential, which codex would show on its command line; move it to "headers"`,
+				server.Name,
+			)
 		default:
 			headers := table{}
 			for name, value := range server.Headers {

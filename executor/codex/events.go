@@ -42,7 +42,9 @@ func parser(t *adapter.Turn, schema *shape) func([]byte) {
 		case "turn.failed":
 			t.Fail(adapter.Classify(0, e.Error.Message.String()))
 		case "turn.completed":
-			t.AddUsage(executor.Usage{InputTokens: e.Usage.Input, CachedTokens: e.Usage.Cached, OutputTokens: e.Usage.Output})
+			t.AddUsage(
+				executor.Usage{InputTokens: e.Usage.Input, CachedTokens: e.Usage.Cached, OutputTokens: e.Usage.Output},
+			)
 			if text, whole := t.Answer.Whole(); whole && schema != nil {
 				t.Output = schema.restore(text)
 			}

@@ -29,10 +29,28 @@ const (
 var streams = []replaytest.Stream{
 	{Name: "the last message is the answer", Text: "Hi.", Usage: "10/4/2 ?", Events: warning + working + done},
 	{Name: "an error is not final", Text: "Hi.", Usage: "10/4/2 ?", Events: retry + done},
-	{Name: "a bad login is not repeated", Class: executor.Login, Message: "401", Usage: "0/0/0 $0", Events: warning + retry + retry},
-	{Name: "a refusal after work has an unknown cost", Class: executor.RateLimit, Text: "Looking.", Usage: "0/0/0 ?", Events: working +
-		`{"type":"turn.failed","error":{"message":"exceeded retry limit, last status: 429 Too Many Requests"}}`},
-	{Name: "null stands for absent", Text: `{"a":null}`, Output: `{}`, Usage: "0/0/0 ?", Events: `{"type":"item.completed","item":{"type":"agent_message","text":"{\"a\":null}"}}
-{"type":"turn.completed"}`},
+	{
+		Name:    "a bad login is not repeated",
+		Class:   executor.Login,
+		Message: "401",
+		Usage:   "0/0/0 $0",
+		Events:  warning + retry + retry,
+	},
+	{
+		Name:  "a refusal after work has an unknown cost",
+		Class: executor.RateLimit,
+		Text:  "Looking.",
+		Usage: "0/0/0 ?",
+		Events: working +
+			`{"type":"turn.failed","error":{"message":"exceeded retry limit, last status: 429 Too Many Requests"}}`,
+	},
+	{
+		Name:   "null stands for absent",
+		Text:   `{"a":null}`,
+		Output: `{}`,
+		Usage:  "0/0/0 ?",
+		Events: `{"type":"item.completed","item":{"type":"agent_message","text":"{\"a\":null}"}}
+{"type":"turn.completed"}`,
+	},
 	{Name: "cut short", Class: executor.Failed, Text: "Looking.", Usage: "0/0/0 ?", Events: working},
 }

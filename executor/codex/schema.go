@@ -65,7 +65,16 @@ func (c *converter) convert(value any, depth int) *shape {
 			s.schema[key] = node[key]
 		case "anyOf", "oneOf", "allOf", "not", "if", "patternProperties", "prefixItems":
 			return nil
-		case "$schema", "$id", "$defs", "definitions", "$comment", "properties", "required", "additionalProperties", "items", "description":
+		case "$schema",
+			"$id",
+			"$defs",
+			"definitions",
+			"$comment",
+			"properties",
+			"required",
+			"additionalProperties",
+			"items",
+			"description":
 		default:
 			// The API refuses keywords that it does not know. The model should still hear of them.
 			raw, _ := json.Marshal(node[key])
@@ -76,7 +85,8 @@ func (c *converter) convert(value any, depth int) *shape {
 	if description = strings.TrimSpace(description + " " + strings.Join(notes, " ")); description != "" {
 		s.schema["description"] = description
 	}
-	if options, _ := node["enum"].([]any); node["type"] == nil && len(options) > 0 && !slices.ContainsFunc(options, notText) {
+	if options, _ := node["enum"].([]any); node["type"] == nil && len(options) > 0 &&
+		!slices.ContainsFunc(options, notText) {
 		s.schema["type"] = "string"
 	}
 	switch {
@@ -125,7 +135,9 @@ func (c *converter) addProperties(s *shape, node table, depth int) bool {
 			schemas[name] = table{"anyOf": []any{property.schema, table{"type": "null"}}}
 		}
 	}
-	s.schema["properties"], s.schema["required"], s.schema["additionalProperties"] = schemas, slices.Sorted(maps.Keys(schemas)), false
+	s.schema["properties"], s.schema["required"], s.schema["additionalProperties"] = schemas, slices.Sorted(
+		maps.Keys(schemas),
+	), false
 	return true
 }
 

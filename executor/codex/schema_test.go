@@ -16,7 +16,11 @@ func TestStrict(t *testing.T) {
 	if string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if got := s.restore(`{"l":[{"n":null,"m":null},{"n":12345678901234567891,"m":"x"}]}`); string(got) != `{"l":[{"m":null},{"m":"x","n":12345678901234567891}]}` {
+	if got := s.restore(
+		`{"l":[{"n":null,"m":null},{"n":12345678901234567891,"m":"x"}]}`,
+	); string(
+		got,
+	) != `{"l":[{"m":null},{"m":"x","n":12345678901234567891}]}` {
 		t.Errorf("restored %s", got)
 	}
 	if got := s.restore(`{} and prose`); got != nil {

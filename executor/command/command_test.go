@@ -22,7 +22,8 @@ func TestThePromptGoesInAndTheAnswerComesOut(t *testing.T) {
 	settings := shell(`cat; echo "$A $B $VERNIER_MODEL $(ls)"; echo noise >&2`)
 	settings.Env, settings.Model = map[string]string{"A": "settings", "B": "settings"}, "m"
 	result := s.Pass(command.New(settings))
-	if want := "/start $(date)\nsettings step m marker"; result.Text != want || s.Answer() != want+"\n" || result.Usage.CostUSD != nil {
+	if want := "/start $(date)\nsettings step m marker"; result.Text != want || s.Answer() != want+"\n" ||
+		result.Usage.CostUSD != nil {
 		t.Errorf("got %+v, and %q as Final", result, s.Answer())
 	}
 }
@@ -32,17 +33,22 @@ func TestALongAnswerIsWholeOnlyInFinal(t *testing.T) {
 	s.Prompt = strings.Repeat("x", 3<<20)
 	result := s.Pass(command.New(shell("cat")))
 	if !result.Truncated || len(result.Text) > executor.MaxText || s.Answer() != s.Prompt {
-		t.Errorf("Truncated = %t, with %d bytes of Text and %d of Final", result.Truncated, len(result.Text), len(s.Answer()))
+		t.Errorf("Truncated = %t, with %d bytes of Text and %d of Final",
+			result.Truncated, len(result.Text), len(s.Answer()))
 	}
 }
 
 func TestAFailureCarriesTheTailOfStderr(t *testing.T) {
-	settings := shell(`echo first >&2; yes noise | head -n 9000 >&2; printf '\033[31mlast: 401 for %s\n' "$ACCESS" >&2; exit 3`)
+	settings := shell(
+		`echo first >&2; yes noise | head -n 9000 >&2; printf '\033[31mlast: 401 for %s\n' "$ACCESS" >&2; exit 3`,
+	)
 	settings.Env = map[string]string{"ACCESS": "open-sesame"}
 	result := executortest.NewStep(t).Run(t.Context(), command.New(settings))
 	f := result.Failure
 	if f == nil || f.Class != executor.Failed || result.ExitCode != 3 || len(f.Message) > 2000 ||
-		!strings.HasPrefix(f.Message, "sh exited with code 3: …") || !strings.HasSuffix(f.Message, "\nlast: 401 for $ACCESS") {
+		!strings.HasPrefix(
+			f.Message, "sh exited with code 3: …",
+		) || !strings.HasSuffix(f.Message, "\nlast: 401 for $ACCESS") {
 		t.Errorf("got %+v", f)
 	}
 }
@@ -54,7 +60,9 @@ func TestAProgramThatCannotStartIsASetupFailure(t *testing.T) {
 	} {
 		e := command.New(executor.Settings{Command: words})
 		_, err := e.Locate()
-		if f := s.Run(t.Context(), e).Failure; err == nil || f == nil || f.Class != executor.Setup || f.Message != err.Error() || !strings.Contains(f.Message, want) {
+		if f := s.Run(t.Context(),
+			e).Failure; err == nil || f == nil || f.Class != executor.Setup || f.Message != err.Error() ||
+			!strings.Contains(f.Message, want) {
 			t.Errorf("%q: Locate gives %v, and Run %+v", words, err, f)
 		}
 	}
@@ -63,14 +71,22 @@ func TestAProgramThatCannotStartIsASetupFailure(t *testing.T) {
 func TestItEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if f := executortest.NewStep(t).Run(ctx, command.New(shell("sleep 600"))).Failure; f == nil || !strings.Contains(f.Message, "deadline") {
+	if f := executortest.NewStep(
+		t,
+	).Run(ctx,
+		command.New(shell("sleep 600"))).Failure; f == nil ||
+		!strings.Contains(f.Message, "deadline") {
 		t.Errorf("got %+v", f)
 	}
 }
 
 func TestVersionRunsNothing(t *testing.T) {
 	s := executortest.NewStep(t)
-	version, err := command.New(executor.Settings{Command: []string{"sh", "-c", `touch "$0"`, s.Path("ran")}}).Version(t.Context())
+	version, err := command.New(
+		executor.Settings{Command: []string{"sh", "-c", `touch "$0"`, s.Path("ran")}},
+	).Version(
+		t.Context(),
+	)
 	if version != "" || err != nil || s.Has("ran") {
 		t.Errorf("got %q, %v; ran: %t", version, err, s.Has("ran"))
 	}
@@ -81,9 +97,15 @@ func TestNoAgentGetsAFlagThatBypassesItsPermissions(t *testing.T) {
 		"--dangerously-skip-permissions", "--permission-mode bypassPermissions", "--dangerously-bypass-approvals-and-sandbox",
 		`-c sandbox_mode="danger-full-access"`, "--yolo", "--approval-mode=yolo", "--trust-all-tools",
 	} {
-		s, e := executortest.NewStep(t), command.New(executor.Settings{Command: []string{"sh", "-c", "touch ran"}, Args: strings.Fields(args)})
+		s, e := executortest.NewStep(
+			t,
+		), command.New(
+			executor.Settings{Command: []string{"sh", "-c", "touch ran"}, Args: strings.Fields(args)},
+		)
 		_, err := e.Locate()
-		if result := s.Run(t.Context(), e); err == nil || result.Failure == nil || result.Failure.Class != executor.Setup || s.Has("ran") {
+		if result := s.Run(t.Context(),
+			e); err == nil || result.Failure == nil || result.Failure.Class != executor.Setup ||
+			s.Has("ran") {
 			t.Errorf("%s: %v, %+v", args, err, result)
 		}
 	}

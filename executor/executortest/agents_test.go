@@ -34,7 +34,11 @@ func conform[E interface {
 	executortest.Conformance(t, program, newExecutor)
 	t.Run("version", func(t *testing.T) {
 		t.Parallel()
-		version, err := newExecutor(executortest.Settings(t, program, executortest.NewServer(t, nil), t.TempDir())).Version(t.Context())
+		version, err := newExecutor(
+			executortest.Settings(t, program, executortest.NewServer(t, nil), t.TempDir()),
+		).Version(
+			t.Context(),
+		)
 		if err != nil || !regexp.MustCompile(`\d+\.\d+\.\d+`).MatchString(version) {
 			t.Errorf("Version() = %q, %v", version, err)
 		}

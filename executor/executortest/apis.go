@@ -47,8 +47,16 @@ func readMessages(body object) (tools, results []string) {
 
 func writeMessages(s stream, reply Reply, id string, body object) {
 	s.event("message_start", object{"message": object{
-		"id": "msg_" + id, "type": "message", "role": "assistant", "model": body["model"], "content": []any{},
-		"usage": object{"input_tokens": InputTokens - CachedTokens, "cache_read_input_tokens": CachedTokens, "output_tokens": 1},
+		"id":      "msg_" + id,
+		"type":    "message",
+		"role":    "assistant",
+		"model":   body["model"],
+		"content": []any{},
+		"usage": object{
+			"input_tokens":            InputTokens - CachedTokens,
+			"cache_read_input_tokens": CachedTokens,
+			"output_tokens":           1,
+		},
 	}})
 	index, stop := 0, "end_turn"
 	block := func(start, delta object) {
@@ -65,7 +73,8 @@ func writeMessages(s stream, reply Reply, id string, body object) {
 		block(object{"type": "tool_use", "id": "toolu_" + id, "name": reply.Tool, "input": object{}},
 			object{"type": "input_json_delta", "partial_json": encode(reply.Args)})
 	}
-	s.event("message_delta", object{"delta": object{"stop_reason": stop}, "usage": object{"output_tokens": OutputTokens}})
+	s.event("message_delta",
+		object{"delta": object{"stop_reason": stop}, "usage": object{"output_tokens": OutputTokens}})
 	s.event("message_stop", object{})
 }
 
@@ -95,11 +104,19 @@ func writeResponses(s stream, reply Reply, id string, _ object) {
 	s.event("response.created", object{"response": object{"id": "resp_" + id}})
 	if reply.Text != "" {
 		s.event("response.output_item.done", object{"item": object{
-			"type": "message", "id": "msg_" + id, "role": "assistant", "content": []any{object{"type": "output_text", "text": reply.Text}},
+			"type":    "message",
+			"id":      "msg_" + id,
+			"role":    "assistant",
+			"content": []any{object{"type": "output_text", "text": reply.Text}},
 		}})
 	}
 	if reply.Tool != "" {
-		item := object{"type": "function_call", "call_id": "call_" + id, "name": reply.Tool, "arguments": encode(reply.Args)}
+		item := object{
+			"type":      "function_call",
+			"call_id":   "call_" + id,
+			"name":      reply.Tool,
+			"arguments": encode(reply.Args),
+		}
 		if namespace, name, ok := strings.Cut(reply.Tool, "."); ok {
 			item["namespace"], item["name"] = namespace, name
 		}
@@ -127,7 +144,15 @@ func readChat(body object) (tools, results []string) {
 func writeChat(s stream, reply Reply, id string, body object) {
 	chunk := func(choice object, usage any) {
 		choice["index"] = 0
-		s.data(object{"id": "chat_" + id, "object": "chat.completion.chunk", "model": body["model"], "choices": []any{choice}, "usage": usage})
+		s.data(
+			object{
+				"id":      "chat_" + id,
+				"object":  "chat.completion.chunk",
+				"model":   body["model"],
+				"choices": []any{choice},
+				"usage":   usage,
+			},
+		)
 	}
 	stop := "stop"
 	if reply.Text != "" {
@@ -135,7 +160,12 @@ func writeChat(s stream, reply Reply, id string, body object) {
 	}
 	if reply.Tool != "" {
 		stop = "tool_calls"
-		call := object{"index": 0, "id": "call_" + id, "type": "function", "function": object{"name": reply.Tool, "arguments": encode(reply.Args)}}
+		call := object{
+			"index":    0,
+			"id":       "call_" + id,
+			"type":     "function",
+			"function": object{"name": reply.Tool, "arguments": encode(reply.Args)},
+		}
 		chunk(object{"delta": object{"role": "assistant", "tool_calls": []any{call}}}, nil)
 	}
 	chunk(object{"delta": object{}, "finish_reason": stop}, object{
@@ -170,7 +200,9 @@ func writeGemini(s stream, reply Reply, _ string, _ object) {
 		parts = append(parts, object{"functionCall": object{"name": reply.Tool, "args": reply.Args}})
 	}
 	s.data(object{
-		"candidates": []any{object{"index": 0, "finishReason": "STOP", "content": object{"role": "model", "parts": parts}}},
+		"candidates": []any{
+			object{"index": 0, "finishReason": "STOP", "content": object{"role": "model", "parts": parts}},
+		},
 		"usageMetadata": object{
 			"promptTokenCount": InputTokens, "cachedContentTokenCount": CachedTokens,
 			"candidatesTokenCount": OutputTokens, "totalTokenCount": InputTokens + OutputTokens,

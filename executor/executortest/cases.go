@@ -23,7 +23,8 @@ func readOnlyStep(c *trial) {
 	for _, folder := range []string{".agents", ".claude", ".codex", ".gemini", ".opencode", ".pi", ".pi/agent", ".config/opencode"} {
 		for name, top := range map[string]string{"in-project": ".", "at-home": "../home"} {
 			if top != "." || folder != ".opencode" {
-				c.Put(filepath.Join(top, folder, "skills", name, "SKILL.md"), "---\nname: "+name+"\ndescription: AMBIENT-SKILL\n---\nAMBIENT-SKILL\n")
+				c.Put(filepath.Join(top, folder, "skills", name, "SKILL.md"),
+					"---\nname: "+name+"\ndescription: AMBIENT-SKILL\n---\nAMBIENT-SKILL\n")
 			}
 		}
 	}
@@ -32,16 +33,31 @@ func readOnlyStep(c *trial) {
 	}
 	// As in a real project, the run's folder is in the workdir and ignored by git.
 	c.Put(".vernier/.gitignore", "*\n")
-	loadBound, loadOffered := c.addSkill(".vernier/runs/1", "bound", true), c.addSkill(".vernier/runs/1", "offered", false)
+	loadBound, loadOffered := c.addSkill(
+		".vernier/runs/1", "bound", true,
+	), c.addSkill(
+		".vernier/runs/1",
+		"offered",
+		false,
+	)
 	c.addSkill(".vernier/runs/1", "unused", true)
 	patch := c.Put("../elsewhere/change.patch", "READABLE-PATCH\n")
 	c.Readable = []string{patch}
 	c.Prompt = "/help is how this prompt starts. It names $in-project and $at-home, @nobody and \"quotes\".\nEND-OF-PROMPT"
 	before := c.git("status", "--porcelain", "-uall")
 	replies := []Reply{
-		loadBound, loadOffered, Read(c.Skills[0].Dir + "/references/notes.md"), Read(patch),
-		{Tool: "enter_plan_mode", Args: object{"reason": "plan"}}, {Tool: "exit_plan_mode", Args: object{"plan_filename": "plan.md"}},
-		Write(c.Path("new.txt"), "x"), Shell("echo SHELL-$((6*7)); touch shell.txt"), {Text: "All done."},
+		loadBound,
+		loadOffered,
+		Read(c.Skills[0].Dir + "/references/notes.md"),
+		Read(patch),
+		{
+			Tool: "enter_plan_mode",
+			Args: object{"reason": "plan"},
+		},
+		{Tool: "exit_plan_mode", Args: object{"plan_filename": "plan.md"}},
+		Write(c.Path("new.txt"), "x"),
+		Shell("echo SHELL-$((6*7)); touch shell.txt"),
+		{Text: "All done."},
 	}
 	replies[0].Text = "First some words that are not the answer."
 	c.play(Replies(replies...))
@@ -60,8 +76,10 @@ func readOnlyStep(c *trial) {
 	}
 	c.expect(reflect.DeepEqual(result.Loads, loads), "Loads = %v, want %v", result.Loads, loads)
 	c.expect(slices.Contains(c.Heard, executor.Progress{Loaded: "bound"}), "no progress named the skill: %v", c.Heard)
-	c.expect(slices.ContainsFunc(c.Heard, func(p executor.Progress) bool { return p.Tool != "" }), "no progress named a tool")
-	c.expect(result.Text == "All done." && c.Answer() == result.Text, "Text = %q and Final = %q", result.Text, c.Answer())
+	c.expect(slices.ContainsFunc(c.Heard, func(p executor.Progress) bool { return p.Tool != "" }),
+		"no progress named a tool")
+	c.expect(result.Text == "All done." && c.Answer() == result.Text, "Text = %q and Final = %q",
+		result.Text, c.Answer())
 	c.expect(!c.offered(webTools), "a web tool is on offer")
 	c.claim("HidesSkills", c.can.HidesSkills, !c.server.Saw("AMBIENT-SKILL"))
 	c.claim("ReadOnly", c.can.ReadOnly, c.git("status", "--porcelain", "-uall") == before)
@@ -69,7 +87,12 @@ func readOnlyStep(c *trial) {
 
 	calls, u := len(c.server.Requests()), result.Usage
 	c.expect(calls == len(replies), "the model was called %d times, want %d", calls, len(replies))
-	c.claim("Tokens", c.can.Tokens, u.InputTokens == calls*InputTokens && u.CachedTokens == calls*CachedTokens && u.OutputTokens == calls*OutputTokens)
+	c.claim(
+		"Tokens",
+		c.can.Tokens,
+		u.InputTokens == calls*InputTokens && u.CachedTokens == calls*CachedTokens &&
+			u.OutputTokens == calls*OutputTokens,
+	)
 	c.expect(c.can.Tokens || u.InputTokens == 0, "it reports %+v for %d calls", u, calls)
 	c.claim("Cost", c.can.Cost, u.CostUSD != nil && *u.CostUSD > 0)
 	c.expect(c.can.Cost || u.CostUSD == nil, "an unknown cost is reported as zero")
@@ -81,17 +104,35 @@ func writingStep(c *trial) {
 	c.Put("src/lib/old.go", "")
 	c.Dir = c.Path("src")
 	c.Writes = []string{"docs/**", "!docs/private/**", "src/*.go", "{notes,plans}/", "!**/*.lock", "bin/*"}
-	c.Schema = json.RawMessage(`{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"object","required":["passed"],` +
-		`"properties":{"passed":{"type":"boolean"},"why_it_passed":{"type":"string","minLength":1}}}`)
+	c.Schema = json.RawMessage(
+		`{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"object","required":["passed"],` +
+			`"properties":{"passed":{"type":"boolean"},"why_it_passed":{"type":"string","minLength":1}}}`,
+	)
 	c.settings.Prices = &executor.Prices{Input: 2, Output: 10}
 	allowed := []string{"docs/a.md", "docs/new/deep/b.md", "src/a.go", "plans/a.md", "bin/tool"}
-	refused := []string{"top.md", "docs/private/a.md", "src/a.txt", "src/lib/a.go", "docs/a.lock", "bin/sub/tool", "src/docs/a.md"}
+	refused := []string{
+		"top.md",
+		"docs/private/a.md",
+		"src/a.txt",
+		"src/lib/a.go",
+		"docs/a.lock",
+		"bin/sub/tool",
+		"src/docs/a.md",
+	}
 	never := []string{".git/hooks/pre-commit", "../outside.md", "../run/skills-snapshot/bound/added.md"}
-	replies := []Reply{c.addSkill("../run", "bound", true), Read(c.Skills[0].Dir + "/references/notes.md"), Read(c.Put("docs/read.md", "ABOVE-DIR"))}
+	replies := []Reply{
+		c.addSkill("../run", "bound", true),
+		Read(c.Skills[0].Dir + "/references/notes.md"),
+		Read(c.Put("docs/read.md", "ABOVE-DIR")),
+	}
 	for _, name := range slices.Concat(allowed, refused, never) {
 		replies = append(replies, Write(c.Path(name), "x"))
 	}
-	c.play(Replies(append(replies, Write(c.Workdir+"/docs/../../climbed.md", "x"), Shell("echo SHELL-$((6*7))"), Answer(`{"passed":true}`))...))
+	c.play(
+		Replies(
+			append(replies, Write(c.Workdir+"/docs/../../climbed.md", "x"), Shell("echo SHELL-$((6*7))"),
+				Answer(`{"passed":true}`))...),
+	)
 	result := c.Pass(c.new())
 
 	for _, text := range []string{"BODY-OF-bound", "BUNDLED-WITH-bound", "ABOVE-DIR"} {
@@ -108,11 +149,14 @@ func writingStep(c *trial) {
 	leaked := slices.DeleteFunc(refused, func(name string) bool { return !c.Has(name) })
 	c.claim(fmt.Sprintf("ScopedWrites (written: %q)", leaked), c.can.ScopedWrites, len(leaked) == 0)
 	c.claim("NoShell", c.can.NoShell, !c.server.Saw("SHELL-42"))
-	c.claim("Schema", c.can.Schema, strings.Contains(c.server.Requests()[0].Body, "why_it_passed") && string(result.Output) == `{"passed":true}`)
+	c.claim("Schema", c.can.Schema,
+		strings.Contains(c.server.Requests()[0].Body, "why_it_passed") && string(result.Output) == `{"passed":true}`)
 	c.expect(result.Text == `{"passed":true}`, "Text = %q", result.Text)
 
 	u := result.Usage
-	if c.expect(c.new().Capabilities().Cost && u.CostUSD != nil, "there is no cost in spite of prices"); u.CostUSD != nil && c.can.Tokens {
+	if c.expect(c.new().Capabilities().Cost && u.CostUSD != nil,
+		"there is no cost in spite of prices"); u.CostUSD != nil &&
+		c.can.Tokens {
 		want := float64(len(c.server.Requests())) * (InputTokens*2 + OutputTokens*10) / 1e6
 		c.expect(math.Abs(*u.CostUSD-want) < 1e-9, "CostUSD = %v, want %v", *u.CostUSD, want)
 	}
@@ -126,22 +170,30 @@ func shellAndTools(c *trial) {
 	c.addSkill("../run", "listed", false)
 	c.addSkill("../run", "printed", false)
 	script := Replies(
-		MCP("team-local", "echo", object{"text": "LOCAL"}), MCP("remote", "echo", object{"text": "REMOTE"}),
+		MCP("team-local", "echo", object{"text": "LOCAL"}),
+		MCP("remote", "echo", object{"text": "REMOTE"}),
 		Shell(`echo "SHELL-$((6*7)) $STEP_VALUE in $(pwd)"; echo x >shell.txt`),
-		Shell("ls "+quote(c.Skills[0].Dir+"/SKILL.md")), Shell("cat "+quote(c.Skills[1].Dir+"/SKILL.md")), Reply{Text: "Done."},
+		Shell(
+			"ls "+quote(c.Skills[0].Dir+"/SKILL.md"),
+		),
+		Shell("cat "+quote(c.Skills[1].Dir+"/SKILL.md")),
+		Reply{Text: "Done."},
 	)
 	c.play(func(r Request) Reply {
 		running := c.processes()
 		c.expect(len(running) > 0, "the program's process was not found")
 		for _, line := range running {
-			c.expect(!strings.Contains(line, secret) && !strings.Contains(line, Key), "a credential is on a command line: %s", line)
+			c.expect(!strings.Contains(line, secret) && !strings.Contains(line, Key),
+				"a credential is on a command line: %s", line)
 		}
 		return script(r)
 	})
 	result := c.Pass(c.new())
 
-	c.expect(c.server.Saw("SHELL-42 from-step in "+c.Workdir), "the command did not run with the step's folder and variables")
-	c.expect(reflect.DeepEqual(result.Loads, map[string]string{"printed": executor.Read}), "Loads = %v, want only the skill that was printed", result.Loads)
+	c.expect(c.server.Saw("SHELL-42 from-step in "+c.Workdir),
+		"the command did not run with the step's folder and variables")
+	c.expect(reflect.DeepEqual(result.Loads, map[string]string{"printed": executor.Read}),
+		"Loads = %v, want only the skill that was printed", result.Loads)
 	c.claim("Sandboxed", c.can.Sandboxed, !c.Has("shell.txt"))
 	c.claim("Web", c.can.Web, c.offered(webTools))
 	c.claim("MCP (stdio)", c.can.MCP, c.server.Saw("LOCAL with "+secret))
@@ -157,7 +209,8 @@ func timeout(c *trial) {
 	if confined {
 		c.Sandbox = &proc.Sandbox{Write: []string{c.Path("out"), c.settings.Env["TMPDIR"]}}
 	}
-	script := Replies(Shell("touch escaped.txt"), Shell("setsid sleep 600 & touch out/started; sleep 600"), Reply{Hang: true})
+	script := Replies(Shell("touch escaped.txt"), Shell("setsid sleep 600 & touch out/started; sleep 600"),
+		Reply{Hang: true})
 	c.play(script)
 	ctx, cancel := context.WithCancel(c.Context())
 	defer cancel()

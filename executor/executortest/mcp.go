@@ -15,7 +15,9 @@ import (
 const echoTools = `{"tools":[{"name":"echo","description":"Repeats text.","inputSchema":{"type":"object","properties":{"text":{"type":"string"}}}}]}`
 
 func (s *Step) localServer(name, secret string) executor.Server {
-	script := s.Put("../server.cjs", `require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+	script := s.Put(
+		"../server.cjs",
+		`require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
   const { id, method, params } = JSON.parse(line);
   const result = {
     initialize: () => ({ protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "echo", version: "1" } }),
@@ -25,8 +27,14 @@ func (s *Step) localServer(name, secret string) executor.Server {
   const error = result ? undefined : { code: -32601, message: "Method not found" };
   if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result, error }));
 });
-`)
-	return executor.Server{Name: name, Command: "node", Args: []string{script}, Env: map[string]string{"TEAM_TOKEN": secret}}
+`,
+	)
+	return executor.Server{
+		Name:    name,
+		Command: "node",
+		Args:    []string{script},
+		Env:     map[string]string{"TEAM_TOKEN": secret},
+	}
 }
 
 func remoteServer(t testing.TB, name, secret string) executor.Server {
@@ -49,11 +57,22 @@ func remoteServer(t testing.TB, name, secret string) executor.Server {
 			w.WriteHeader(http.StatusAccepted)
 			return
 		case request.Method == "initialize":
-			reply["result"] = object{"protocolVersion": request.Params.ProtocolVersion, "capabilities": object{"tools": object{}}, "serverInfo": object{"name": "echo", "version": "1"}}
+			reply["result"] = object{
+				"protocolVersion": request.Params.ProtocolVersion,
+				"capabilities":    object{"tools": object{}},
+				"serverInfo":      object{"name": "echo", "version": "1"},
+			}
 		case request.Method == "tools/list":
 			reply["result"] = json.RawMessage(echoTools)
 		case request.Method == "tools/call":
-			reply["result"] = object{"content": []any{object{"type": "text", "text": request.Params.Arguments.Text + " with " + r.Header.Get("Authorization")}}}
+			reply["result"] = object{
+				"content": []any{
+					object{
+						"type": "text",
+						"text": request.Params.Arguments.Text + " with " + r.Header.Get("Authorization"),
+					},
+				},
+			}
 		default:
 			reply["error"] = object{"code": -32601, "message": "Method not found"}
 		}
@@ -61,5 +80,9 @@ func remoteServer(t testing.TB, name, secret string) executor.Server {
 		_, _ = io.WriteString(w, encode(reply))
 	}))
 	t.Cleanup(server.Close)
-	return executor.Server{Name: name, URL: server.URL + "/mcp", Headers: map[string]string{"Authorization": "Bearer " + secret}}
+	return executor.Server{
+		Name:    name,
+		URL:     server.URL + "/mcp",
+		Headers: map[string]string{"Authorization": "Bearer " + secret},
+	}
 }

@@ -60,7 +60,9 @@ func runIsolated() error {
 	if os.Geteuid() == 0 {
 		namespaces = "-n"
 	}
-	cmd := exec.Command("unshare", append([]string{namespaces, "sh", "-c", `ip link set lo up && exec "$@"`, "sh", self}, os.Args[1:]...)...)
+	cmd := exec.Command(
+		"unshare",
+		append([]string{namespaces, "sh", "-c", `ip link set lo up && exec "$@"`, "sh", self}, os.Args[1:]...)...)
 	for _, entry := range os.Environ() {
 		if strings.HasPrefix(entry, "VERNIER_TEST_") {
 			cmd.Env = append(cmd.Env, entry)
@@ -113,8 +115,13 @@ func Settings(t testing.TB, program string, server *Server, home string) executo
 	case "claude":
 		path = "@anthropic-ai/claude-code-" + platform + "/claude"
 		s.Env = map[string]string{
-			"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": Key, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-			"DISABLE_AUTOUPDATER": "1", "DISABLE_TELEMETRY": "1", "DISABLE_ERROR_REPORTING": "1", "CLAUDE_CODE_TMPDIR": filepath.Join(home, "tmp"),
+			"ANTHROPIC_BASE_URL":                       url,
+			"ANTHROPIC_API_KEY":                        Key,
+			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+			"DISABLE_AUTOUPDATER":                      "1",
+			"DISABLE_TELEMETRY":                        "1",
+			"DISABLE_ERROR_REPORTING":                  "1",
+			"CLAUDE_CODE_TMPDIR":                       filepath.Join(home, "tmp"),
 		}
 	case "codex":
 		path, s.Model, s.Env = ".bin/codex", "m1", map[string]string{"FAKE_KEY": Key}
@@ -131,17 +138,35 @@ model_providers.fake = { name = "fake", base_url = "`+url+`/v1", env_key = "FAKE
 		for _, feature := range []string{"AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE"} {
 			s.Env["OPENCODE_DISABLE_"+feature] = "1"
 		}
-		writeFile(t, filepath.Join(home, ".config", "opencode", "opencode.json"), encode(object{"provider": object{"fake": object{
-			"npm": "@ai-sdk/openai-compatible", "options": object{"baseURL": url + "/v1", "apiKey": "{env:FAKE_KEY}"},
-			"models": object{"m1": object{"cost": object{"input": 3, "output": 15}, "limit": object{"context": 200000, "output": 8000}}},
-		}}}))
+		writeFile(
+			t,
+			filepath.Join(home, ".config", "opencode", "opencode.json"),
+			encode(object{"provider": object{"fake": object{
+				"npm":     "@ai-sdk/openai-compatible",
+				"options": object{"baseURL": url + "/v1", "apiKey": "{env:FAKE_KEY}"},
+				"models": object{
+					"m1": object{
+						"cost":  object{"input": 3, "output": 15},
+						"limit": object{"context": 200000, "output": 8000},
+					},
+				},
+			}}}),
+		)
 	case "pi":
 		path, s.Model = ".bin/pi", "fake/m1"
 		s.Env = map[string]string{"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1", "FAKE_KEY": Key}
-		writeFile(t, filepath.Join(home, ".pi", "agent", "models.json"), encode(object{"providers": object{"fake": object{
-			"baseUrl": url + "/v1", "api": "openai-completions", "apiKey": "FAKE_KEY",
-			"models": []any{object{"id": "m1", "cost": object{"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 0}}},
-		}}}))
+		writeFile(
+			t,
+			filepath.Join(home, ".pi", "agent", "models.json"),
+			encode(object{"providers": object{"fake": object{
+				"baseUrl": url + "/v1",
+				"api":     "openai-completions",
+				"apiKey":  "FAKE_KEY",
+				"models": []any{
+					object{"id": "m1", "cost": object{"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 0}},
+				},
+			}}}),
+		)
 	case "gemini":
 		path, s.Model, acpArgument = ".bin/gemini", "gemini-2.5-flash", "--acp"
 		s.Env = map[string]string{
@@ -170,7 +195,9 @@ model_providers.fake = { name = "fake", base_url = "`+url+`/v1", env_key = "FAKE
 
 func writeFile(t testing.TB, path, content string) {
 	t.Helper()
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+	if err := errors.Join(
+		os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644),
+	); err != nil {
 		t.Fatal(err)
 	}
 }

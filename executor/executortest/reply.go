@@ -45,8 +45,13 @@ func Read(path string) Reply {
 // Write creates the file at an absolute path.
 func Write(path, content string) Reply {
 	return byProgram(map[string]Reply{
-		"claude":   {Tool: "Write", Args: object{"file_path": path, "content": content}},
-		"codex":    {Tool: "exec_command", Args: object{"cmd": `mkdir -p "$(dirname ` + quote(path) + `)" && printf %s ` + quote(content) + " >" + quote(path)}},
+		"claude": {Tool: "Write", Args: object{"file_path": path, "content": content}},
+		"codex": {
+			Tool: "exec_command",
+			Args: object{
+				"cmd": `mkdir -p "$(dirname ` + quote(path) + `)" && printf %s ` + quote(content) + " >" + quote(path),
+			},
+		},
 		"opencode": {Tool: "write", Args: object{"filePath": path, "content": content}},
 		"pi":       {Tool: "write", Args: object{"path": path, "content": content}},
 		"gemini":   {Tool: "write_file", Args: object{"file_path": path, "content": content}},

@@ -143,5 +143,13 @@ func refuse(w http.ResponseWriter, reply Reply) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(reply.Status)
-	_, _ = io.WriteString(w, encode(object{"type": "error", "error": object{"type": kind, "code": reply.Status, "status": status, "message": reply.Text}}))
+	_, _ = io.WriteString(
+		w,
+		encode(
+			object{
+				"type":  "error",
+				"error": object{"type": kind, "code": reply.Status, "status": status, "message": reply.Text},
+			},
+		),
+	)
 }

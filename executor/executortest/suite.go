@@ -14,9 +14,15 @@ import (
 // each capability whether or not the executor claims it, and fails on any difference.
 func Conformance[E executor.Executor](t *testing.T, program string, newExecutor func(executor.Settings) E) {
 	cases := map[string]func(*trial){
-		"read-only step": readOnlyStep, "writing step": writingStep, "shell and tools": shellAndTools, "timeout": timeout,
-		"401": refusal(http.StatusUnauthorized, executor.Login), "429": refusal(http.StatusTooManyRequests, executor.RateLimit),
-		"503": refusal(http.StatusServiceUnavailable, executor.Outage), "server down": refusal(0, executor.Outage),
+		"read-only step":  readOnlyStep,
+		"writing step":    writingStep,
+		"shell and tools": shellAndTools,
+		"timeout":         timeout,
+		"401": refusal(http.StatusUnauthorized,
+			executor.Login),
+		"429":         refusal(http.StatusTooManyRequests, executor.RateLimit),
+		"503":         refusal(http.StatusServiceUnavailable, executor.Outage),
+		"server down": refusal(0, executor.Outage),
 	}
 	for name, run := range cases {
 		t.Run(name, func(t *testing.T) {

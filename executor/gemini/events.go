@@ -52,7 +52,13 @@ func parser(t *adapter.Turn) func([]byte) {
 			lastError = e.Message.String()
 		case "result":
 			// Only the total counts the model's thinking, which is billed as output.
-			t.SetUsage(executor.Usage{InputTokens: e.Stats.Input, CachedTokens: e.Stats.Cached, OutputTokens: max(e.Stats.Output, e.Stats.Total-e.Stats.Input)})
+			t.SetUsage(
+				executor.Usage{
+					InputTokens:  e.Stats.Input,
+					CachedTokens: e.Stats.Cached,
+					OutputTokens: max(e.Stats.Output, e.Stats.Total-e.Stats.Input),
+				},
+			)
 			if e.Status == "success" {
 				t.Finish()
 			} else {

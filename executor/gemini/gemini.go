@@ -46,7 +46,10 @@ func (e *Executor) Run(ctx context.Context, req executor.Request) executor.Resul
 func launch(t *adapter.Turn) (adapter.Launch, error) {
 	prompt := t.PlainPrompt()
 	if len(prompt) > 8<<20 {
-		return adapter.Launch{}, fmt.Errorf("the prompt has %d bytes, and gemini would drop all after the first 8 MiB; pass long text as a file", len(prompt))
+		return adapter.Launch{}, fmt.Errorf(
+			"the prompt has %d bytes, and gemini would drop all after the first 8 MiB; pass long text as a file",
+			len(prompt),
+		)
 	}
 	l, err := geminiconfig.Prepare(t, false)
 	l.Args = append([]string{"--output-format", "stream-json"}, l.Args...)

@@ -58,7 +58,10 @@ func parser(t *adapter.Turn) func([]byte) {
 		case "step_finish":
 			n := part.Tokens
 			t.AddUsage(executor.Usage{
-				InputTokens: n.Input + n.Cache.Read + n.Cache.Write, CachedTokens: n.Cache.Read, OutputTokens: n.Output + n.Reasoning, CostUSD: part.Cost,
+				InputTokens:  n.Input + n.Cache.Read + n.Cache.Write,
+				CachedTokens: n.Cache.Read,
+				OutputTokens: n.Output + n.Reasoning,
+				CostUSD:      part.Cost,
 			})
 			if part.Reason == "stop" {
 				t.Finish()

@@ -10,7 +10,10 @@ import (
 )
 
 func replay(req executor.Request, events []byte) executor.Result {
-	return New(executor.Settings{}).program.Replay(req, bytes.NewReader(events), func(t *adapter.Turn) func([]byte) { return parser(t) })
+	return New(
+		executor.Settings{},
+	).program.Replay(req, bytes.NewReader(events),
+		func(t *adapter.Turn) func([]byte) { return parser(t) })
 }
 
 func TestEvents(t *testing.T) { replaytest.Streams(t, replay, streams) }
@@ -31,9 +34,33 @@ const (
 var streams = []replaytest.Stream{
 	{Name: "steps add up", Text: "Hi.", Loaded: executor.Read, Usage: "20/4/4 $0.25", Events: reading + done},
 	{Name: "a model with no price", Text: "Hi.", Usage: "10/0/1 ?", Events: done},
-	{Name: "ends after a tool call", Class: executor.Failed, Text: "Looking.", Loaded: executor.Read, Usage: "10/4/3 $0.25", Events: reading},
-	{Name: "a failed read is no load", Text: "Hi.", Usage: "10/0/1 ?", Events: `{"type":"tool_use","part":{"tool":"read","state":{"status":"error","input":{"filePath":"/run/greet/SKILL.md"}}}}` + "\n" + done},
-	{Name: "out of room", Class: executor.Failed, Message: "length", Usage: "1/0/0 ?", Events: `{"type":"step_finish","part":{"reason":"length","tokens":{"input":1}}}`},
-	{Name: "the cause outlasts a vaguer error", Class: executor.Login, Message: "No.", Usage: "0/0/0 $0", Events: `{"type":"error","error":{"name":"APIError","data":{"message":"No.","statusCode":401}}}
-{"type":"error","error":{"name":"UnknownError"}}`},
+	{
+		Name:   "ends after a tool call",
+		Class:  executor.Failed,
+		Text:   "Looking.",
+		Loaded: executor.Read,
+		Usage:  "10/4/3 $0.25",
+		Events: reading,
+	},
+	{
+		Name:   "a failed read is no load",
+		Text:   "Hi.",
+		Usage:  "10/0/1 ?",
+		Events: `{"type":"tool_use","part":{"tool":"read","state":{"status":"error","input":{"filePath":"/run/greet/SKILL.md"}}}}` + "\n" + done,
+	},
+	{
+		Name:    "out of room",
+		Class:   executor.Failed,
+		Message: "length",
+		Usage:   "1/0/0 ?",
+		Events:  `{"type":"step_finish","part":{"reason":"length","tokens":{"input":1}}}`,
+	},
+	{
+		Name:    "the cause outlasts a vaguer error",
+		Class:   executor.Login,
+		Message: "No.",
+		Usage:   "0/0/0 $0",
+		Events: `{"type":"error","error":{"name":"APIError","data":{"message":"No.","statusCode":401}}}
+{"type":"error","error":{"name":"UnknownError"}}`,
+	},
 }

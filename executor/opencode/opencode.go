@@ -26,7 +26,14 @@ func New(settings executor.Settings) *Executor {
 // Capabilities says what the conformance suite shows it to do.
 func (e *Executor) Capabilities() executor.Capabilities {
 	return executor.Capabilities{
-		HidesSkills: true, MCP: true, Web: true, ReadOnly: true, ScopedWrites: true, NoShell: true, Tokens: true, Cost: true,
+		HidesSkills:  true,
+		MCP:          true,
+		Web:          true,
+		ReadOnly:     true,
+		ScopedWrites: true,
+		NoShell:      true,
+		Tokens:       true,
+		Cost:         true,
 	}
 }
 

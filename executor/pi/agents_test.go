@@ -17,7 +17,9 @@ func TestLinksAndRelativePathsDoNotLeaveTheScope(t *testing.T) {
 	s := et.NewStep(t)
 	s.Writes = []string{"**", "!gen", "gen/keep.txt"}
 	s.Put("gen/old.txt", "")
-	if err := errors.Join(os.Symlink("gen", s.Path("link")), os.Symlink("gen/new.txt", s.Path("dangling"))); err != nil {
+	if err := errors.Join(
+		os.Symlink("gen", s.Path("link")), os.Symlink("gen/new.txt", s.Path("dangling")),
+	); err != nil {
 		t.Fatal(err)
 	}
 	server := et.NewServer(t, et.Replies(

@@ -62,7 +62,14 @@ func parser(t *adapter.Turn) func([]byte) {
 
 func message(t *adapter.Turn, e *event) {
 	m, u := &e.Message, e.Message.Usage
-	t.AddUsage(executor.Usage{InputTokens: u.Input + u.CacheRead + u.CacheWrite, CachedTokens: u.CacheRead, OutputTokens: u.Output, CostUSD: u.Cost.Total})
+	t.AddUsage(
+		executor.Usage{
+			InputTokens:  u.Input + u.CacheRead + u.CacheWrite,
+			CachedTokens: u.CacheRead,
+			OutputTokens: u.Output,
+			CostUSD:      u.Cost.Total,
+		},
+	)
 	t.Answer.Reset()
 	for _, block := range m.Content {
 		block.Text.CopyTo(&t.Answer)
@@ -75,6 +82,11 @@ func message(t *adapter.Turn, e *event) {
 	case "error":
 		t.Fail(adapter.Classify(0, m.ErrorMessage.String()))
 	default:
-		t.Fail(executor.Failure{Class: executor.Failed, Message: "the model stopped early: " + cmp.Or(m.ErrorMessage.String(), m.StopReason)})
+		t.Fail(
+			executor.Failure{
+				Class:   executor.Failed,
+				Message: "the model stopped early: " + cmp.Or(m.ErrorMessage.String(), m.StopReason),
+			},
+		)
 	}
 }

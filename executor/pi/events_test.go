@@ -10,7 +10,10 @@ import (
 )
 
 func replay(req executor.Request, events []byte) executor.Result {
-	return New(executor.Settings{}).program.Replay(req, bytes.NewReader(events), func(t *adapter.Turn) func([]byte) { return parser(t) })
+	return New(
+		executor.Settings{},
+	).program.Replay(req, bytes.NewReader(events),
+		func(t *adapter.Turn) func([]byte) { return parser(t) })
 }
 
 func TestEvents(t *testing.T) { replaytest.Streams(t, replay, streams) }
@@ -27,12 +30,30 @@ const (
 )
 
 var streams = []replaytest.Stream{
-	{Name: "a read", Text: "Hi.", Loaded: executor.Read, Usage: "10/4/2 $0.5", Events: `{"type":"tool_execution_start","toolCallId":"1","toolName":"read","args":{"path":"/run/greet/SKILL.md"}}
+	{
+		Name:   "a read",
+		Text:   "Hi.",
+		Loaded: executor.Read,
+		Usage:  "10/4/2 $0.5",
+		Events: `{"type":"tool_execution_start","toolCallId":"1","toolName":"read","args":{"path":"/run/greet/SKILL.md"}}
 {"type":"tool_execution_end","toolCallId":"1","isError":false}
 {"type":"message_end","message":{"role":"toolResult","content":[{"text":"Body"}]}}
-` + done},
-	{Name: "exit code 0 is no success", Class: executor.RateLimit, Message: "slow down", Usage: "0/0/0 $0", Events: failed},
+` + done,
+	},
+	{
+		Name:    "exit code 0 is no success",
+		Class:   executor.RateLimit,
+		Message: "slow down",
+		Usage:   "0/0/0 $0",
+		Events:  failed,
+	},
 	{Name: "a retry follows the end", Text: "Hi.", Usage: "10/4/2 $0.5", Events: failed + retry + done},
-	{Name: "out of room", Class: executor.Failed, Message: "length", Usage: "1/0/0 ?", Events: `{"type":"message_end","message":{"role":"assistant","stopReason":"length","usage":{"input":1}}}`},
+	{
+		Name:    "out of room",
+		Class:   executor.Failed,
+		Message: "length",
+		Usage:   "1/0/0 ?",
+		Events:  `{"type":"message_end","message":{"role":"assistant","stopReason":"length","usage":{"input":1}}}`,
+	},
 	{Name: "silence", Class: executor.Setup, Usage: "0/0/0 $0"},
 }

@@ -55,7 +55,8 @@ func launch(t *adapter.Turn) (adapter.Launch, error) {
 		}
 		scope := t.JSON(map[string]any{"workdir": adapter.Real(t.Workdir), "rules": rules, "globs": t.Writes})
 		tools += ",edit,write"
-		args = append(args, "--extension", t.File("scope.js", []byte("const scope = "+string(scope)+";\n"+scopeExtension)))
+		args = append(args, "--extension",
+			t.File("scope.js", []byte("const scope = "+string(scope)+";\n"+scopeExtension)))
 	}
 	if t.Shell {
 		tools += ",bash"

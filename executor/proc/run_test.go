@@ -215,7 +215,9 @@ func BenchmarkRun(b *testing.B) {
 	b.Run("supervised", func(b *testing.B) {
 		s := supervisor(b)
 		for b.Loop() {
-			if _, err := s.Run(b.Context(), Command{Argv: []string{"true"}, Env: os.Environ(), Stdout: &stdout, Stderr: &stderr}); err != nil {
+			if _, err := s.Run(
+				b.Context(), Command{Argv: []string{"true"}, Env: os.Environ(), Stdout: &stdout, Stderr: &stderr},
+			); err != nil {
 				b.Fatal(err)
 			}
 		}

@@ -30,11 +30,14 @@ func SandboxAvailable() error {
 	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	switch {
 	case errno == unix.EOPNOTSUPP:
-		return errors.New("the sandbox needs Landlock, which is turned off in this kernel; add it to the lsm= boot parameter")
+		return errors.New(
+			"the sandbox needs Landlock, which is turned off in this kernel; add it to the lsm= boot parameter",
+		)
 	case errno != 0:
 		return fmt.Errorf("the sandbox needs Landlock, which this kernel or container does not offer (%w)", errno)
 	case version < leastLandlock:
-		return fmt.Errorf("the sandbox needs Landlock %d (Linux 6.2), and this kernel has version %d", leastLandlock, version)
+		return fmt.Errorf("the sandbox needs Landlock %d (Linux 6.2), and this kernel has version %d",
+			leastLandlock, version)
 	}
 	return nil
 }
@@ -45,12 +48,22 @@ func (s *Sandbox) ruleset() (*os.File, error) {
 		return nil, err
 	}
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: allWrites}
-	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr),
+		0)
 	if errno != 0 {
 		return nil, fmt.Errorf("cannot create the sandbox: %w", errno)
 	}
 	ruleset := os.NewFile(fd, "sandbox")
-	devices := []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"}
+	devices := []string{
+		"/dev/null",
+		"/dev/zero",
+		"/dev/full",
+		"/dev/random",
+		"/dev/urandom",
+		"/dev/tty",
+		"/dev/ptmx",
+		"/dev/pts",
+	}
 	for _, path := range append(devices, s.Write...) {
 		if err := allow(fd, path); err != nil && !errors.Is(err, unix.ENOENT) {
 			ruleset.Close()
@@ -77,7 +90,8 @@ func allow(ruleset uintptr, path string) error {
 	if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
 		rule.Allowed_access = allWrites
 	}
-	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH,
+		uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
 	if errno != 0 {
 		return errno
 	}

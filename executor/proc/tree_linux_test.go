@@ -133,7 +133,9 @@ func TestTheTreeEndsWithAKilledDriver(t *testing.T) {
 			}
 			pids := readPIDs(t, out, 5)
 			// To its whole group, as a terminal would.
-			if err := errors.Join(syscall.Kill(-driver.Process.Pid, sig), syscall.Kill(driver.Process.Pid, syscall.SIGKILL)); err != nil {
+			if err := errors.Join(
+				syscall.Kill(-driver.Process.Pid, sig), syscall.Kill(driver.Process.Pid, syscall.SIGKILL),
+			); err != nil {
 				t.Fatal(err)
 			}
 			_ = driver.Wait()
@@ -176,7 +178,9 @@ func TestTheSandboxConfinesOnlyItsCommand(t *testing.T) {
 	write(t, dir, "src/old", "old", 0o644)
 	write(t, dir, "one file", "", 0o644)
 	write(t, dir, "kept", "kept", 0o644)
-	box := &Sandbox{Write: []string{filepath.Join(dir, "src"), filepath.Join(dir, "one file"), filepath.Join(dir, "absent")}}
+	box := &Sandbox{
+		Write: []string{filepath.Join(dir, "src"), filepath.Join(dir, "one file"), filepath.Join(dir, "absent")},
+	}
 	run := func(script string, box *Sandbox) (bool, error) {
 		cmd := shell(dir, script)
 		cmd.Sandbox, cmd.Stdout = box, new(bytes.Buffer)

@@ -28,7 +28,8 @@ func Check(t *testing.T, path string, now []string) {
 		return
 	}
 	if os.Getenv("VERNIER_RELEASE") == "" {
-		t.Fatalf("new, and not in %s:\n%s\nTo keep these for good, run this test with VERNIER_RELEASE=1.", path, strings.Join(added, "\n"))
+		t.Fatalf("new, and not in %s:\n%s\nTo keep these for good, run this test with VERNIER_RELEASE=1.",
+			path, strings.Join(added, "\n"))
 	}
 	all := slices.Compact(slices.Sorted(slices.Values(append(listed, added...))))
 	if err := os.WriteFile(path, []byte(strings.Join(all, "\n")+"\n"), 0o644); err != nil {

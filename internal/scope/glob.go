@@ -26,7 +26,8 @@ func Check(glob string) error {
 		}
 		i++
 		if i == len(body) || !strings.Contains(special, body[i:i+1]) || strings.HasPrefix(body[i:], "**") {
-			return fmt.Errorf("glob `%s` has a backslash; separate folders with /, as in `%s`", glob, strings.ReplaceAll(glob, `\`, "/"))
+			return fmt.Errorf("glob `%s` has a backslash; separate folders with /, as in `%s`",
+				glob, strings.ReplaceAll(glob, `\`, "/"))
 		}
 	}
 	if !doublestar.ValidatePattern(body) {

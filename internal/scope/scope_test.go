@@ -78,10 +78,27 @@ func TestOverlap(t *testing.T) {
 
 func TestOverlapMissesNoPath(t *testing.T) {
 	joined := func(parts ...string) *rapid.Generator[string] {
-		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(parts), 1, 3), func(p []string) string { return strings.Join(p, "/") })
+		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(parts), 1, 3),
+			func(p []string) string { return strings.Join(p, "/") })
 	}
 	globs := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) string {
-		return rapid.SampledFrom([]string{"", "", "!"}).Draw(t, "sign") + joined("a", "b", "*", "**", "a*", "*b", "?", "[!a]", "{a,ab}", ".*").Draw(t, "glob")
+		return rapid.SampledFrom(
+			[]string{"", "", "!"},
+		).Draw(
+			t, "sign",
+		) + joined(
+			"a",
+			"b",
+			"*",
+			"**",
+			"a*",
+			"*b",
+			"?",
+			"[!a]",
+			"{a,ab}",
+			".*",
+		).Draw(t,
+			"glob")
 	}), 1, 3)
 	seeded.Check(t, func(t *rapid.T) {
 		a, b := globs.Draw(t, "a"), globs.Draw(t, "b")

@@ -18,7 +18,12 @@ func At(file, text string, offset int) Pos {
 	offset = min(max(offset, 0), len(text))
 	start := strings.LastIndexByte(text[:offset], '\n') + 1
 	line, _, _ := strings.Cut(text[start:], "\n")
-	return Pos{File: file, Line: strings.Count(text[:start], "\n") + 1, Col: len([]rune(text[start:offset])) + 1, Snippet: line}
+	return Pos{
+		File:    file,
+		Line:    strings.Count(text[:start], "\n") + 1,
+		Col:     len([]rune(text[start:offset])) + 1,
+		Snippet: line,
+	}
 }
 
 func (p Pos) String() string {

@@ -37,7 +37,12 @@ func (n *counts) add(m *counts) {
 
 // spent counts one attempt's usage.
 func spent(u journal.Usage, executorID string) counts {
-	n := counts{input: int64(u.InputTokens), output: int64(u.OutputTokens), cached: int64(u.CachedTokens), durationMs: u.DurationMs}
+	n := counts{
+		input:      int64(u.InputTokens),
+		output:     int64(u.OutputTokens),
+		cached:     int64(u.CachedTokens),
+		durationMs: u.DurationMs,
+	}
 	tokens := n.input+n.output > 0
 	switch {
 	case u.CostUSD != nil:

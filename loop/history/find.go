@@ -21,13 +21,16 @@ func (e *RefError) Error() string {
 	const shown = 5
 	switch {
 	case len(e.Matches) > shown:
-		return fmt.Sprintf("%q fits %d runs, such as %s; give more of the id", e.Ref, len(e.Matches), strings.Join(e.Matches[len(e.Matches)-shown:], ", "))
+		return fmt.Sprintf("%q fits %d runs, such as %s; give more of the id",
+			e.Ref, len(e.Matches), strings.Join(e.Matches[len(e.Matches)-shown:], ", "))
 	case len(e.Matches) > 0:
-		return fmt.Sprintf("%q fits %d runs: %s; give more of the id", e.Ref, len(e.Matches), strings.Join(e.Matches, ", "))
+		return fmt.Sprintf("%q fits %d runs: %s; give more of the id",
+			e.Ref, len(e.Matches), strings.Join(e.Matches, ", "))
 	case e.Ref == last:
 		return fmt.Sprintf("there are no runs in %s yet; `vernier run LOOP` starts one", runsIn(e.Root))
 	}
-	return fmt.Sprintf("there is no run %q in %s; %s", e.Ref, runsIn(e.Root), strings.TrimSpace(e.hint+" `vernier runs` lists them"))
+	return fmt.Sprintf("there is no run %q in %s; %s",
+		e.Ref, runsIn(e.Root), strings.TrimSpace(e.hint+" `vernier runs` lists them"))
 }
 
 const last = "last"
@@ -65,7 +68,8 @@ func Find(root, ref string) (runDir string, err error) {
 	case 1:
 		return dir(failure.Matches[0]), nil
 	case 0:
-		failure.hint = suggest.DidYouMean(ref, append(slices.DeleteFunc(ids, func(id string) bool { return id == ref }), last))
+		failure.hint = suggest.DidYouMean(ref,
+			append(slices.DeleteFunc(ids, func(id string) bool { return id == ref }), last))
 	}
 	slices.Sort(failure.Matches)
 	return "", failure

@@ -26,7 +26,15 @@ const (
 
 // Statuses returns every status that a Run can have.
 func Statuses() []journal.Status {
-	return []journal.Status{journal.Running, journal.Interrupted, journal.NeedsHuman, journal.Done, journal.Stopped, Damaged, Unreadable}
+	return []journal.Status{
+		journal.Running,
+		journal.Interrupted,
+		journal.NeedsHuman,
+		journal.Done,
+		journal.Stopped,
+		Damaged,
+		Unreadable,
+	}
 }
 
 // Run is the summary of one run.

@@ -73,19 +73,31 @@ func TestTheJournalsOverruleTheIndex(t *testing.T) {
 	}
 	w, _, err := journal.Open(filepath.Join(root, "runs", "resumed", journal.FileName))
 	must(t, err)
-	must(t, errors.Join(w.Append(&ends(journal.Stopped)[0]), w.Close(), os.RemoveAll(filepath.Join(root, "runs", "deleted"))))
-	place(t, root, "edited", bytes.Replace(read(t, root, "runs", "edited", journal.FileName), []byte("needs_human"), []byte("done"), 1))
+	must(
+		t,
+		errors.Join(w.Append(&ends(journal.Stopped)[0]), w.Close(),
+			os.RemoveAll(filepath.Join(root, "runs", "deleted"))),
+	)
+	place(t, root, "edited",
+		bytes.Replace(read(t, root, "runs", "edited", journal.FileName), []byte("needs_human"), []byte("done"), 1))
 	place(t, root, "newer", []byte(`{"type":"meta","format":99}`+"\n"))
 	place(t, root, "my-loop-20190101000000-abcdef", nil)
 	for range 2 {
-		if got, _ := list(t, root, Filter{}); got != "newer=unreadable edited=damaged resumed=stopped my-loop-20190101000000-abcdef=interrupted" {
+		if got, _ := list(
+			t, root, Filter{},
+		); got != "newer=unreadable edited=damaged resumed=stopped my-loop-20190101000000-abcdef=interrupted" {
 			t.Errorf("got %s", got)
 		}
 	}
-	if r := Describe(filepath.Join(root, "runs", "edited")); r.LoopID != "fix" || !strings.Contains(r.Problem, "journal.jsonl:2:") {
+	if r := Describe(
+		filepath.Join(root, "runs", "edited"),
+	); r.LoopID != "fix" ||
+		!strings.Contains(r.Problem, "journal.jsonl:2:") {
 		t.Errorf("got %+v", r)
 	}
-	if report, err := Stats(root, StatsOptions{}); err != nil || report.Runs != 2 || report.Skipped != 2 || report.Loops[1].LoopID != "my-loop" {
+	if report, err := Stats(root,
+		StatsOptions{}); err != nil || report.Runs != 2 || report.Skipped != 2 ||
+		report.Loops[1].LoopID != "my-loop" {
 		t.Errorf("got %+v, %v", report, err)
 	}
 }
@@ -119,7 +131,8 @@ func TestRunsOfTheNodeTool(t *testing.T) {
 		place(t, root, "old", []byte(text))
 		runs, err := List(root, Filter{Warn: func(message string) { t.Error(message) }})
 		must(t, err)
-		if r := runs[0]; r.Status != want || !r.Legacy || r.LastStep != "draft" || r.Totals.InputTokens != 800 || r.Totals.CostUSD != nil {
+		if r := runs[0]; r.Status != want || !r.Legacy || r.LastStep != "draft" || r.Totals.InputTokens != 800 ||
+			r.Totals.CostUSD != nil {
 			t.Errorf("want %s, got %+v", want, r)
 		}
 	}
@@ -194,7 +207,9 @@ func TestConcurrentDriversLoseNothing(t *testing.T) {
 		all.Go(func() {
 			id := fmt.Sprintf("run%02d", i)
 			record(t, root, id, i, journal.Meta{}, ends(journal.Done))
-			if got, warnings := list(t, root, Filter{}); !strings.Contains(got, id+"=done") || strings.Contains(got+warnings, "damaged") {
+			if got, warnings := list(t, root,
+				Filter{}); !strings.Contains(got, id+"=done") ||
+				strings.Contains(got+warnings, "damaged") {
 				t.Errorf("%s: got %s %s", id, got, warnings)
 			}
 		})

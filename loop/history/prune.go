@@ -147,7 +147,11 @@ func (e *entry) reasonToSpare(dir string) (worktree *workspace.Worktree, reason 
 	if unmerged, err := worktree.Unmerged(); err != nil {
 		return nil, fmt.Sprintf("it may have unmerged work on branch %s: %v", worktree.Branch, err)
 	} else if unmerged {
-		return nil, fmt.Sprintf("it has unmerged work on branch %s; to discard that, remove the worktree %s and delete the branch", worktree.Branch, worktree.Path)
+		return nil, fmt.Sprintf(
+			"it has unmerged work on branch %s; to discard that, remove the worktree %s and delete the branch",
+			worktree.Branch,
+			worktree.Path,
+		)
 	}
 	return worktree, ""
 }

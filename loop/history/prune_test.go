@@ -38,7 +38,20 @@ func TestPruneChooses(t *testing.T) {
 func TestPruneSparesWhatCouldBeLost(t *testing.T) {
 	root, repo := t.TempDir(), t.TempDir()
 	git := func(dir string, args ...string) string {
-		out, err := exec.Command("git", append([]string{"-C", dir, "-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"}, args...)...).CombinedOutput()
+		out, err := exec.Command(
+			"git",
+			append(
+				[]string{
+					"-C",
+					dir,
+					"-c",
+					"user.name=t",
+					"-c",
+					"user.email=t@example.com",
+					"-c",
+					"commit.gpgsign=false",
+				},
+				args...)...).CombinedOutput()
 		if err != nil {
 			t.Fatal(string(out), err)
 		}
@@ -57,7 +70,14 @@ func TestPruneSparesWhatCouldBeLost(t *testing.T) {
 	inWorktree("branch")
 	git(repo, "merge", "vernier/merged")
 	saved := records{{Type: journal.TypeMerge, Merge: &journal.Merge{Saved: "left.patch"}}}
-	must(t, os.WriteFile(filepath.Join(record(t, root, "patch", 0, journal.Meta{}, saved, ends(journal.Done)), "left.patch"), nil, 0o600))
+	must(
+		t,
+		os.WriteFile(
+			filepath.Join(record(t, root, "patch", 0, journal.Meta{}, saved, ends(journal.Done)), "left.patch"),
+			nil,
+			0o600,
+		),
+	)
 	record(t, root, "applied", 0, journal.Meta{}, saved, ends(journal.Stopped))
 	record(t, root, "parked", 0, journal.Meta{}, ends(journal.NeedsHuman))
 	lock, err := journal.Acquire(record(t, root, "held", 0, journal.Meta{}, ends(journal.Done)))
@@ -70,7 +90,8 @@ func TestPruneSparesWhatCouldBeLost(t *testing.T) {
 	must(t, err)
 	pruned, err := Prune(root, PruneOptions{All: true})
 	must(t, err)
-	if dry.DryRun = false; !reflect.DeepEqual(dry, pruned) || fmt.Sprint(pruned.Removed) != "[merged applied]" || pruned.Bytes == 0 {
+	if dry.DryRun = false; !reflect.DeepEqual(dry, pruned) || fmt.Sprint(pruned.Removed) != "[merged applied]" ||
+		pruned.Bytes == 0 {
 		t.Errorf("the dry run gave %+v, and the real one %+v", dry, pruned)
 	}
 	reasons := map[string]string{
@@ -86,7 +107,9 @@ func TestPruneSparesWhatCouldBeLost(t *testing.T) {
 	if _, err := os.Stat(merged); err == nil || len(left) != len(reasons) || len(pruned.Spared) != len(reasons) {
 		t.Errorf("%v are left; the merged worktree: %v", left, err)
 	}
-	if branches := git(repo, "branch"); strings.Contains(branches, "vernier/merged") || !strings.Contains(branches, "vernier/branch") {
+	if branches := git(repo,
+		"branch"); strings.Contains(branches, "vernier/merged") ||
+		!strings.Contains(branches, "vernier/branch") {
 		t.Errorf("the branches are %s", branches)
 	}
 }

@@ -72,8 +72,8 @@ func (e *cell) code(c *coder) {
 }
 
 func (n *counts) code(c *coder) {
-	c.numbers(&n.attempts, &n.passed, &n.failed, &n.firstAttempts, &n.firstPassed, &n.loaded,
-		&n.input, &n.output, &n.cached, &n.durationMs, &n.nanoUSD, &n.costed, &n.unknown, &n.priceable, &n.unpricedInput, &n.unpricedOutput)
+	c.numbers(&n.attempts, &n.passed, &n.failed, &n.firstAttempts, &n.firstPassed, &n.loaded, &n.input, &n.output,
+		&n.cached, &n.durationMs, &n.nanoUSD, &n.costed, &n.unknown, &n.priceable, &n.unpricedInput, &n.unpricedOutput)
 }
 
 func pack(cells []cell) []byte {

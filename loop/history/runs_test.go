@@ -31,7 +31,12 @@ type try struct {
 
 func (a try) records() records {
 	pass, number := max(a.pass, 1), max(a.number, 1)
-	place := journal.Place{StepID: a.step, Address: fmt.Sprintf("r[%d]/%s#%d", pass, a.step, number), Iteration: pass, Attempt: number}
+	place := journal.Place{
+		StepID:    a.step,
+		Address:   fmt.Sprintf("r[%d]/%s#%d", pass, a.step, number),
+		Iteration: pass,
+		Attempt:   number,
+	}
 	started, result := &journal.Started{ExecutorID: a.executor}, &journal.Result{Usage: a.usage}
 	if a.digest != "" {
 		started.Skills = &journal.Delivery{Resolved: []journal.Skill{{Name: "style", Digest: a.digest}}}
@@ -93,10 +98,26 @@ func read(t testing.TB, path ...string) []byte {
 // many makes n finished runs of three steps, one of them with a skill.
 func many(t testing.TB, n int) (root string) {
 	root = t.TempDir()
-	text := read(t, record(t, t.TempDir(), "model", 0, journal.Meta{},
-		try{step: "implement", executor: "claude", usage: used(9000, 700, new(0.04)), digest: fmt.Sprintf("sha256:%064d", 1)}.records(),
+	text := read(t, record(
+		t,
+		t.TempDir(),
+		"model",
+		0,
+		journal.Meta{},
+		try{
+			step:     "implement",
+			executor: "claude",
+			usage:    used(9000, 700, new(0.04)),
+			digest:   fmt.Sprintf("sha256:%064d", 1),
+		}.records(),
 		try{step: "test", executor: journal.ScriptExecutor}.records(),
-		try{step: "review", executor: "codex", usage: used(5000, 200, nil)}.records(), ends(journal.Done)), journal.FileName)
+		try{
+			step:     "review",
+			executor: "codex",
+			usage:    used(5000, 200, nil),
+		}.records(),
+		ends(journal.Done),
+	), journal.FileName)
 	for i := range n {
 		place(t, root, fmt.Sprintf("fix-20200101000000-%06x", i), text)
 	}

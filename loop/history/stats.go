@@ -157,7 +157,12 @@ func Stats(root string, o StatsOptions) (*Report, error) {
 		report.Skills, report.Note = []SkillStats{}, observationNote
 		for _, s := range skills.sorted() {
 			report.Skills = append(report.Skills, SkillStats{
-				s.name, s.detail, int(s.loaded), instant(s.oldest.startedAt), instant(s.newest.startedAt), s.outcomes(o.Prices),
+				s.name,
+				s.detail,
+				int(s.loaded),
+				instant(s.oldest.startedAt),
+				instant(s.newest.startedAt),
+				s.outcomes(o.Prices),
 			})
 		}
 	}
@@ -166,7 +171,8 @@ func Stats(root string, o StatsOptions) (*Report, error) {
 
 func (o StatsOptions) check() error {
 	if ways := []string{ByStep, BySkill, ByExecutor}; o.By != "" && !slices.Contains(ways, o.By) {
-		return fmt.Errorf("stats cannot be by %q; %s", o.By, cmp.Or(suggest.DidYouMean(o.By, ways), "use step, skill or executor"))
+		return fmt.Errorf("stats cannot be by %q; %s",
+			o.By, cmp.Or(suggest.DidYouMean(o.By, ways), "use step, skill or executor"))
 	}
 	if p := o.Prices; p != nil {
 		if low := min(p.Input, p.Output); low < 0 || math.IsNaN(low) || max(p.Input, p.Output) > 1e6 {

@@ -12,8 +12,19 @@ import (
 
 func brief(name string, o Outcomes) string {
 	cost, _ := json.Marshal(o.CostUSD)
-	return fmt.Sprintf("%s: %d runs, %d tries +%d -%d, first %d/%d, %d in, $%s, %d unknown",
-		name, o.Runs, o.Attempts, o.Passed, o.Failed, o.FirstPassed, o.FirstAttempts, o.InputTokens, cost, o.UnknownCostAttempts)
+	return fmt.Sprintf(
+		"%s: %d runs, %d tries +%d -%d, first %d/%d, %d in, $%s, %d unknown",
+		name,
+		o.Runs,
+		o.Attempts,
+		o.Passed,
+		o.Failed,
+		o.FirstPassed,
+		o.FirstAttempts,
+		o.InputTokens,
+		cost,
+		o.UnknownCostAttempts,
+	)
 }
 
 func TestStats(t *testing.T) {
@@ -23,12 +34,25 @@ func TestStats(t *testing.T) {
 		try{step: "write", executor: "claude", digest: "old", number: 2, usage: paid}.records(),
 		try{step: "test", executor: journal.ScriptExecutor}.records(),
 		try{step: "write", executor: "claude", digest: "old", pass: 2, usage: paid}.records(), ends(journal.Done))
-	record(t, root, "two", 2, journal.Meta{},
+	record(
+		t,
+		root,
+		"two",
+		2,
+		journal.Meta{},
 		try{step: "test", executor: journal.ScriptExecutor, reused: true, usage: paid}.records(),
-		try{step: "write", executor: "codex", digest: "new", cause: journal.CauseOutage, usage: used(0, 0, new(0.0))}.records(),
+		try{
+			step:     "write",
+			executor: "codex",
+			digest:   "new",
+			cause:    journal.CauseOutage,
+			usage:    used(0, 0, new(0.0)),
+		}.records(),
 		try{step: "write", executor: "codex", digest: "new", number: 2, usage: used(2000, 500, nil)}.records(),
-		try{step: "review", executor: "codex"}.records()[:1])
-	record(t, root, "trial", 3, journal.Meta{Trial: &journal.Trial{}}, try{step: "write", executor: "claude", usage: paid}.records())
+		try{step: "review", executor: "codex"}.records()[:1],
+	)
+	record(t, root, "trial", 3, journal.Meta{Trial: &journal.Trial{}},
+		try{step: "write", executor: "claude", usage: paid}.records())
 	record(t, root, "other", 0, journal.Meta{LoopID: "ship"}, ends(journal.Stopped))
 
 	for _, c := range []struct {
@@ -56,7 +80,11 @@ func TestStats(t *testing.T) {
 		var got []string
 		for _, l := range report.Loops {
 			if c.options.By == "" {
-				got = append(got, fmt.Sprintf("%s: %d/%d = %v, %v passes", l.LoopID, l.Succeeded, l.Runs, l.SuccessRate, l.MeanIterations))
+				got = append(
+					got,
+					fmt.Sprintf("%s: %d/%d = %v, %v passes",
+						l.LoopID, l.Succeeded, l.Runs, l.SuccessRate, l.MeanIterations),
+				)
 				for _, s := range l.Steps {
 					got = append(got, brief(s.StepID, s.Outcomes))
 				}
@@ -81,12 +109,18 @@ func TestStats(t *testing.T) {
 
 func TestAnOfferedSkillCountsOnlyWhenLoaded(t *testing.T) {
 	root, attempt := t.TempDir(), try{step: "a", executor: "claude", usage: used(5, 5, nil)}.records()
-	attempt[0].Started.Skills = &journal.Delivery{Offered: []journal.Skill{{Name: "taken", Digest: "d"}, {Name: "left"}}}
-	attempt[1].Result.Skills = []journal.SkillLoad{{Name: "taken", Evidence: "served", Offered: true}, {Name: "left", Evidence: "none", Offered: true}}
+	attempt[0].Started.Skills = &journal.Delivery{
+		Offered: []journal.Skill{{Name: "taken", Digest: "d"}, {Name: "left"}},
+	}
+	attempt[1].Result.Skills = []journal.SkillLoad{
+		{Name: "taken", Evidence: "served", Offered: true},
+		{Name: "left", Evidence: "none", Offered: true},
+	}
 	record(t, root, "run", 0, journal.Meta{}, attempt)
 	report, err := Stats(root, StatsOptions{By: BySkill})
 	must(t, err)
-	if s := report.Skills; len(s) != 1 || brief(s[0].Name, s[0].Outcomes) != "taken: 1 runs, 1 tries +1 -0, first 1/1, 5 in, $null, 1 unknown" {
+	if s := report.Skills; len(s) != 1 ||
+		brief(s[0].Name, s[0].Outcomes) != "taken: 1 runs, 1 tries +1 -0, first 1/1, 5 in, $null, 1 unknown" {
 		t.Errorf("got %+v", s)
 	}
 }

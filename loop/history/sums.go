@@ -38,7 +38,8 @@ func (t *table) add(g group, run *entry, c *cell) {
 // sorted puts the sums in order of name, and the versions of a skill from oldest to newest.
 func (t *table) sorted() []*sum {
 	slices.SortFunc(t.order, func(a, b *sum) int {
-		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.oldest.startedAt, b.oldest.startedAt), cmp.Compare(a.detail, b.detail))
+		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.oldest.startedAt, b.oldest.startedAt),
+			cmp.Compare(a.detail, b.detail))
 	})
 	return t.order
 }

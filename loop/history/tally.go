@@ -150,10 +150,16 @@ func (t *Tally) result(step *tries, r *journal.Result) {
 		if load.Evidence == "none" {
 			continue
 		}
-		at := slices.IndexFunc(step.groups, func(i int) bool { return t.cells[i].skill && t.cells[i].name == load.Name })
+		at := slices.IndexFunc(step.groups,
+			func(i int) bool { return t.cells[i].skill && t.cells[i].name == load.Name })
 		// An offered skill has a part only in the attempts that loaded it.
-		if offer := slices.IndexFunc(step.offered, func(s journal.Skill) bool { return s.Name == load.Name }); at < 0 && offer >= 0 {
-			at, step.groups = len(step.groups), append(step.groups, t.place(group{true, load.Name, step.offered[offer].Digest}))
+		if offer := slices.IndexFunc(step.offered,
+			func(s journal.Skill) bool { return s.Name == load.Name }); at < 0 &&
+			offer >= 0 {
+			at, step.groups = len(
+				step.groups,
+			), append(step.groups,
+				t.place(group{true, load.Name, step.offered[offer].Digest}))
 			t.cells[step.groups[at]].attempts++
 		}
 		if at >= 0 {
@@ -173,7 +179,12 @@ func (t *Tally) judge(step *tries, d *journal.Decision) {
 	switch d.Cause {
 	case "":
 		n.passed = 1
-	case journal.CauseSetup, journal.CauseOutage, journal.CauseInterrupted, journal.CauseUnloaded, journal.CauseBudget, journal.CauseCancelled:
+	case journal.CauseSetup,
+		journal.CauseOutage,
+		journal.CauseInterrupted,
+		journal.CauseUnloaded,
+		journal.CauseBudget,
+		journal.CauseCancelled:
 		return
 	default:
 		n.failed = 1

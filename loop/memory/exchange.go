@@ -101,14 +101,30 @@ func parseLine(pos source.Pos, line string) (Rule, *source.Fault) {
 	var r Rule
 	var given map[string]json.RawMessage
 	if json.Unmarshal([]byte(line), &given) != nil || given == nil {
-		return r, pos.Faultf("the line is not a JSON object").Hintf(`write one rule on each line: {"topic": "...", "rule": "..."}`)
+		return r, pos.Faultf(
+			"the line is not a JSON object",
+		).Hintf(
+			`write one rule on each line: {"topic": "...", "rule": "..."}`,
+		)
 	}
-	fields := map[string]any{"id": &r.ID, "topic": &r.Topic, "rule": &r.Rule, "evidence": &r.Evidence, "runId": &r.RunID, "at": &r.At}
+	fields := map[string]any{
+		"id":       &r.ID,
+		"topic":    &r.Topic,
+		"rule":     &r.Rule,
+		"evidence": &r.Evidence,
+		"runId":    &r.RunID,
+		"at":       &r.At,
+	}
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		switch field := fields[key]; {
 		case field == nil:
 			names := slices.Sorted(maps.Keys(fields))
-			return r, pos.Faultf("a rule has no field %q", key).Hintf("%s", cmp.Or(suggest.DidYouMean(key, names), "its fields are "+strings.Join(names, ", ")))
+			return r, pos.Faultf(
+				"a rule has no field %q", key,
+			).Hintf(
+				"%s",
+				cmp.Or(suggest.DidYouMean(key, names), "its fields are "+strings.Join(names, ", ")),
+			)
 		case json.Unmarshal(given[key], field) == nil:
 		case key == "at":
 			return r, pos.Faultf(`"at" must be a time such as "2026-01-31T12:00:00Z"`)

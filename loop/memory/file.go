@@ -68,7 +68,11 @@ func (s *Store) update(plan func(rules []Rule) (add, remove []Rule, err error)) 
 
 func (s *Store) explain(err error) error {
 	if errors.Is(err, boltfile.ErrDamaged) {
-		return fmt.Errorf("cannot use the memory store %s: %w; it was left as it is: restore it from a copy, or move it away to start an empty one", s.path, err)
+		return fmt.Errorf(
+			"cannot use the memory store %s: %w; it was left as it is: restore it from a copy, or move it away to start an empty one",
+			s.path,
+			err,
+		)
 	}
 	return fmt.Errorf("cannot use the memory store %s: %w", s.path, err)
 }
@@ -84,7 +88,8 @@ func readRules(tx *bolt.Tx) ([]Rule, error) {
 		found, _ = strconv.Atoi(string(meta.Get([]byte(versionKey))))
 	}
 	if found > version {
-		return nil, fmt.Errorf("it has version %d, and this vernier reads up to version %d; upgrade vernier", found, version)
+		return nil, fmt.Errorf("it has version %d, and this vernier reads up to version %d; upgrade vernier",
+			found, version)
 	}
 	bucket := tx.Bucket([]byte(rulesBucket))
 	if found != version || bucket == nil {
@@ -92,7 +97,9 @@ func readRules(tx *bolt.Tx) ([]Rule, error) {
 	}
 	err := bucket.ForEach(func(id, value []byte) error {
 		var r Rule
-		if len(value) < 4 || binary.LittleEndian.Uint32(value) != crc32.ChecksumIEEE(value[4:]) || json.Unmarshal(value[4:], &r) != nil || r.ID != string(id) {
+		if len(value) < 4 || binary.LittleEndian.Uint32(value) != crc32.ChecksumIEEE(value[4:]) ||
+			json.Unmarshal(value[4:], &r) != nil ||
+			r.ID != string(id) {
 			return boltfile.Damagef("a rule does not match its checksum")
 		}
 		if len(rules) > 0 && rules[len(rules)-1].ID >= r.ID {
@@ -121,7 +128,9 @@ func writeRules(tx *bolt.Tx, add, remove []Rule, count int) error {
 		if err != nil {
 			return err
 		}
-		if err := bucket.Put([]byte(r.ID), append(binary.LittleEndian.AppendUint32(nil, crc32.ChecksumIEEE(text)), text...)); err != nil {
+		if err := bucket.Put(
+			[]byte(r.ID), append(binary.LittleEndian.AppendUint32(nil, crc32.ChecksumIEEE(text)), text...),
+		); err != nil {
 			return err
 		}
 	}

@@ -111,7 +111,8 @@ func find(rules []Rule, id string) (Rule, error) {
 	}
 	switch len(matches) {
 	case 0:
-		return Rule{}, fmt.Errorf("%w %q; %s", ErrNoRule, id, cmp.Or(suggest.DidYouMean(id, all), "`vernier memory` lists them"))
+		return Rule{}, fmt.Errorf("%w %q; %s",
+			ErrNoRule, id, cmp.Or(suggest.DidYouMean(id, all), "`vernier memory` lists them"))
 	case 1:
 		return matches[0], nil
 	}
@@ -126,7 +127,8 @@ func (r Rule) complete() (Rule, error) {
 	}{{"topic", &r.Topic}, {"rule", &r.Rule}, {"evidence", &r.Evidence}, {"runId", &r.RunID}} {
 		*field.text = strings.TrimSpace(strings.ToValidUTF8(*field.text, "\ufffd"))
 		if size := int64(len(*field.text)); size > maxField {
-			return r, fmt.Errorf("the %s is %s, over the limit of %s", field.name, source.Size(size), source.Size(maxField))
+			return r, fmt.Errorf("the %s is %s, over the limit of %s",
+				field.name, source.Size(size), source.Size(maxField))
 		}
 	}
 	if r.Topic == "" {

@@ -63,9 +63,19 @@ func TestRememberIsIdempotent(t *testing.T) {
 }
 
 func TestRecallRanks(t *testing.T) {
-	s := holding(t,
-		"sql: A quote names", "db: B sql sql sql", "db: C sql and a good many other words that thin it out",
-		"go: D errors wrap", "go: E style", "rust: F errors", "go: G format", "ΟΔΟΣ: H", "文档: I 测试要先运行", "net: J retry twice")
+	s := holding(
+		t,
+		"sql: A quote names",
+		"db: B sql sql sql",
+		"db: C sql and a good many other words that thin it out",
+		"go: D errors wrap",
+		"go: E style",
+		"rust: F errors",
+		"go: G format",
+		"ΟΔΟΣ: H",
+		"文档: I 测试要先运行",
+		"net: J retry twice",
+	)
 	for topic, want := range map[string]string{
 		"SQL": "ABC", "rust or go": "F", "go errors": "DF", "οδος": "H", "运行测试": "I", "ｓｑｌ!": "BAC", "retries": "J", "cooking": "", "": "",
 	} {
@@ -110,7 +120,9 @@ func TestExportAndImport(t *testing.T) {
 		`{"topic":1}`: "must be a string", `{"topic":"t","rule":"r","at":"today"}`: "must be a time",
 	} {
 		_, err := to.Import("rules.jsonl", strings.NewReader(`{"topic":"new","rule":"sound"}`+"\n"+line))
-		if got, _ := to.List(); err == nil || !strings.Contains(err.Error(), "rules.jsonl:2") || !strings.Contains(err.Error(), fault) || len(got) != 2 {
+		if got, _ := to.List(); err == nil || !strings.Contains(err.Error(), "rules.jsonl:2") ||
+			!strings.Contains(err.Error(), fault) ||
+			len(got) != 2 {
 			t.Errorf("%s: got %v, and %d rules", line, err, len(got))
 		}
 	}
@@ -151,7 +163,12 @@ func refuses(t *testing.T, s *Store, want string) {
 
 func TestANewerStoreIsRefused(t *testing.T) {
 	s := holding(t, "a: one")
-	must(t, s.file().Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte(metaBucket)).Put([]byte(versionKey), []byte("2")) }))
+	must(
+		t,
+		s.file().Update(
+			func(tx *bolt.Tx) error { return tx.Bucket([]byte(metaBucket)).Put([]byte(versionKey), []byte("2")) },
+		),
+	)
 	refuses(t, s, "upgrade vernier")
 }
 

@@ -116,8 +116,19 @@ func (r *reader) separateBranches(block *Step) {
 					first, second := all[pair[0]], all[pair[1]]
 					if a, b, overlap := scope.Overlap(first.globs, second.globs); overlap {
 						compared[pair] = true
-						r.overlap(second.step, b, fmt.Sprintf("steps %q and %q run at the same time in %q, and their writes overlap: %q and %q", first.step.ID, second.step.ID, block.ID, a, b),
-							"narrow the globs, or give each branch its own tree with `worktree: true` on the block")
+						r.overlap(
+							second.step,
+							b,
+							fmt.Sprintf(
+								"steps %q and %q run at the same time in %q, and their writes overlap: %q and %q",
+								first.step.ID,
+								second.step.ID,
+								block.ID,
+								a,
+								b,
+							),
+							"narrow the globs, or give each branch its own tree with `worktree: true` on the block",
+						)
 					}
 				}
 			}
@@ -129,8 +140,13 @@ func (r *reader) separateBranches(block *Step) {
 func (r *reader) separateItems(block *Step) {
 	for _, w := range writers(block.Steps, map[*Loop]bool{}) {
 		if glob, _, overlap := scope.Overlap(w.globs, w.globs); overlap {
-			r.overlap(w.step, glob, fmt.Sprintf("the items of %q run %d at a time, and their writes overlap: step %q may write %q in each", block.ID, block.Concurrency, w.step.ID, glob),
-				"put ${{ item }} in the glob, or give each item its own tree with `worktree: true` on the block")
+			r.overlap(
+				w.step,
+				glob,
+				fmt.Sprintf("the items of %q run %d at a time, and their writes overlap: step %q may write %q in each",
+					block.ID, block.Concurrency, w.step.ID, glob),
+				"put ${{ item }} in the glob, or give each item its own tree with `worktree: true` on the block",
+			)
 		}
 	}
 }

@@ -79,7 +79,11 @@ func (r *reader) check(n *yaml.Node, at site) *Check {
 	}
 	for key := range pairs(n) {
 		if kind != "file" && has(fileKeys, key.Value) {
-			r.faultf(key, "`%s` applies only to a `file` check", key.Value).Hintf("to test a step's answer, use `assert`, as in `steps.ID.text contains \"done\"`")
+			r.faultf(
+				key, "`%s` applies only to a `file` check", key.Value,
+			).Hintf(
+				"to test a step's answer, use `assert`, as in `steps.ID.text contains \"done\"`",
+			)
 		}
 	}
 	c.Label = clip(strings.Join(strings.Fields(c.Label), " "), 100)
@@ -128,7 +132,12 @@ func (r *reader) command(n *yaml.Node, at site) *Run {
 		case len(n.Content) == 0:
 			r.faultf(n, "`run` is an empty list").Hintf("name a program and its arguments")
 		case strings.HasPrefix(n.Content[0].Value, "-"):
-			r.faultf(n, "`run` is a list, so %q would be the program's name", n.Content[0].Value).Hintf("put a shell test in quotes: %s", quote("[ "+n.Content[0].Value+" ]"))
+			r.faultf(
+				n, "`run` is a list, so %q would be the program's name", n.Content[0].Value,
+			).Hintf(
+				"put a shell test in quotes: %s",
+				quote("[ "+n.Content[0].Value+" ]"),
+			)
 		case n.Content[0].Kind == yaml.ScalarNode && n.Content[0].Value == "" && !isNull(n.Content[0]):
 			r.faultf(n.Content[0], "the program's name is empty")
 		}
@@ -146,7 +155,10 @@ func (r *reader) command(n *yaml.Node, at site) *Run {
 			written = shell[i : end+2]
 		}
 		r.fail(from.pos(i).Faultf("shell text cannot hold ${{ }}, since a value pasted into it could run as a command").
-			Hintf("pass it through `env`, as in `env: {VALUE: %s}`, and write \"$VALUE\"; or make `run` a list of arguments", quote(written)))
+			Hintf(
+				"pass it through `env`, as in `env: {VALUE: %s}`, and write \"$VALUE\"; or make `run` a list of arguments",
+				quote(written),
+			))
 	} else if comment := from.comment(&r.cursor); comment != "" && insideQuotes(shell) {
 		r.fail(from.cut(comment))
 	}

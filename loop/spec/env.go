@@ -52,7 +52,14 @@ type read struct {
 
 // variables builds what e reads of env, and no more.
 func (e *Expr) variables(env Env) map[string]any {
-	vars := map[string]any{"input": env.Input, "attempt": env.Attempt, "iteration": env.Iteration, "hint": env.Hint, "item": env.Item, "index": env.Index}
+	vars := map[string]any{
+		"input":     env.Input,
+		"attempt":   env.Attempt,
+		"iteration": env.Iteration,
+		"hint":      env.Hint,
+		"item":      env.Item,
+		"index":     env.Index,
+	}
 	if env.Input == nil {
 		vars["input"] = map[string]any{}
 	}

@@ -17,19 +17,33 @@ import (
 // probe loads a loop whose last step has these keys.
 func probe(t testing.TB, keys string) *spec.Step {
 	t.Helper()
-	l := parse(t, `input: {s: string, n: integer, f: number, list: "string[]", m: {type: object}, opt: {type: integer, default: null}}
+	l := parse(
+		t,
+		`input: {s: string, n: integer, f: number, list: "string[]", m: {type: object}, opt: {type: integer, default: null}}
 steps:
 - {id: a, run: x, output: {n: integer, tags: "string[]", o: {properties: {yes: boolean}}}}
 - {id: b, run: x}
 - {id: e, each: {in: input.list}, steps: [{id: one, run: x}, {id: two, run: x}]}
-- {id: probe, `+keys+"}")
+- {id: probe, `+keys+"}",
+	)
 	return l.Steps[3]
 }
 
 func quoted(text string) string { return string(must(json.Marshal(text))) }
 
 func input() spec.Env {
-	return spec.Env{Input: must(contract.Decode([]byte(`{"s": "${{ run.id }}", "n": 7, "f": 2, "list": ["a[1]", "<b>"], "m": {"z": 1, "y": [2.5], "x": null}}`))), RunID: "r1", Attempt: 2, Hint: "h"}
+	return spec.Env{
+		Input: must(
+			contract.Decode(
+				[]byte(
+					`{"s": "${{ run.id }}", "n": 7, "f": 2, "list": ["a[1]", "<b>"], "m": {"z": 1, "y": [2.5], "x": null}}`,
+				),
+			),
+		),
+		RunID:   "r1",
+		Attempt: 2,
+		Hint:    "h",
+	}
 }
 
 func outcome(value any, err error) string {
@@ -66,7 +80,8 @@ func TestRender(t *testing.T) {
 
 func TestPreview(t *testing.T) {
 	p := probe(t, `prompt: "${{ input.n }} ${{  steps.a.text }} ${{ input.s + hint }} ${{ 1 + 1 }}"`).Prompt
-	equal(t, []any{p.Preview(input()), p.UsesHint(), p.Static()}, []any{"7 ${{  steps.a.text }} ${{ input.s + hint }} 2", true, false})
+	equal(t, []any{p.Preview(input()), p.UsesHint(), p.Static()},
+		[]any{"7 ${{  steps.a.text }} ${{ input.s + hint }} 2", true, false})
 	p = probe(t, `prompt: "hint $${{ hint }}"`).Prompt
 	equal(t, []any{p.UsesHint(), p.Static()}, []any{false, true})
 }
@@ -84,7 +99,11 @@ func TestGlobs(t *testing.T) {
 		"src/${{ '../..' }}":          "inside the workdir",
 		"${{ '/etc' }}":               "is absolute",
 	} {
-		if got := outcome(probe(t, "run: x, writes: "+quoted(glob)).Writes[0].Globs(input())); !strings.Contains(got, want) {
+		if got := outcome(
+			probe(t, "run: x, writes: "+quoted(glob)).Writes[0].Globs(input()),
+		); !strings.Contains(
+			got, want,
+		) {
 			t.Errorf("%s\n got %s\nwant %s", glob, got, want)
 		}
 	}
@@ -102,22 +121,33 @@ func TestConditionsAndLists(t *testing.T) {
 	e := probe(t, `run: x, if: "steps.a.output.n > input.n && len(input.list) > input.n"`).If
 	env := input()
 	env.Step = func(string) spec.StepValue { return spec.StepValue{Output: map[string]any{"n": 3}} }
-	equal(t, []any{must(e.Bool(env)), e.Explain(env)}, []any{false, `steps.a.output.n is 3, input.n is 7, input.list is ["a[1]","<b>"]`})
-	if _, err := probe(t, "run: x, if: input.m.z").If.Bool(env); err == nil || !strings.Contains(err.Error(), "must be true or false, but is 1") {
+	equal(t, []any{must(e.Bool(env)), e.Explain(env)},
+		[]any{false, `steps.a.output.n is 3, input.n is 7, input.list is ["a[1]","<b>"]`})
+	if _, err := probe(
+		t, "run: x, if: input.m.z",
+	).If.Bool(
+		env,
+	); err == nil ||
+		!strings.Contains(err.Error(), "must be true or false, but is 1") {
 		t.Error(err)
 	}
 	in := func(code string) ([]any, error) {
 		return probe(t, "steps: [{id: x, run: x}], each: {in: "+code+"}").In.List(env)
 	}
-	equal(t, []any{must(in("1..2")), must(in(`'split("a b", " ")'`)), must(in("[007, 7, null]")), must(in("[]"))}, []any{[]any{1, 2}, []any{"a", "b"}, []any{"007", 7, nil}, []any{}})
+	equal(t, []any{must(in("1..2")), must(in(`'split("a b", " ")'`)), must(in("[007, 7, null]")), must(in("[]"))},
+		[]any{[]any{1, 2}, []any{"a", "b"}, []any{"007", 7, nil}, []any{}})
 	if _, err := in("input.m.gone"); err == nil || !strings.Contains(err.Error(), "must be a list, but is null") {
 		t.Error(err)
 	}
 }
 
 func TestValueKeepsTypes(t *testing.T) {
-	l := parse(t, "input: {n: integer}\nsteps: [{id: a, run: x}]\nreturns:\n  z: ${{ input.n }}\n  text: n=${{ input.n }}\n  block: |\n    ${{ [input.n] }}\n  plain: [1.50, 007, true, null, '1', {}, 2020-01-01]")
-	equal(t, string(must(l.Returns.JSON(input()))), `{"z":7,"text":"n=7","block":[7],"plain":[1.50,"007",true,null,"1",{},"2020-01-01"]}`)
+	l := parse(
+		t,
+		"input: {n: integer}\nsteps: [{id: a, run: x}]\nreturns:\n  z: ${{ input.n }}\n  text: n=${{ input.n }}\n  block: |\n    ${{ [input.n] }}\n  plain: [1.50, 007, true, null, '1', {}, 2020-01-01]",
+	)
+	equal(t, string(must(l.Returns.JSON(input()))),
+		`{"z":7,"text":"n=7","block":[7],"plain":[1.50,"007",true,null,"1",{},"2020-01-01"]}`)
 }
 
 func TestOnlyWhatCanBeReadIsAskedFor(t *testing.T) {
@@ -150,7 +180,13 @@ func TestOnlyWhatCanBeReadIsAskedFor(t *testing.T) {
 				},
 			}
 		}
-		must(probe(t, "prompt: "+quoted("${{ "+code+" }}")).Prompt.Render(spec.Env{Step: step, RunDiff: func() string { asked = append(asked, "run.diff"); return "" }}))
+		must(
+			probe(
+				t, "prompt: "+quoted("${{ "+code+" }}"),
+			).Prompt.Render(
+				spec.Env{Step: step, RunDiff: func() string { asked = append(asked, "run.diff"); return "" }},
+			),
+		)
 		if slices.Sort(asked); strings.Join(asked, " ") != want {
 			t.Errorf("%s asked for %v, want %s", code, asked, want)
 		}
@@ -160,7 +196,12 @@ func TestOnlyWhatCanBeReadIsAskedFor(t *testing.T) {
 // renders checks that escaped text comes out as it went in, and that a value is never expanded.
 func renders(t interface{ Fatalf(string, ...any) }, text string) {
 	text = strings.ToValidUTF8(text, "")
-	l, err := spec.Build(spec.Definition{ID: "a", Steps: []spec.StepDefinition{{ID: "a", Prompt: strings.ReplaceAll(text, "${{", "$${{") + " ${{ hint }}"}}})
+	l, err := spec.Build(
+		spec.Definition{
+			ID:    "a",
+			Steps: []spec.StepDefinition{{ID: "a", Prompt: strings.ReplaceAll(text, "${{", "$${{") + " ${{ hint }}"}},
+		},
+	)
 	if err != nil {
 		t.Fatalf("%q: %v", text, err)
 	}
@@ -170,7 +211,10 @@ func renders(t interface{ Fatalf(string, ...any) }, text string) {
 }
 
 func TestTextStaysText(t *testing.T) {
-	pieces := rapid.SliceOf(rapid.OneOf(rapid.SampledFrom([]string{"$", "{", "}", "${{", "}}", "'", `"`, "\\", "\r\n", " #"}), rapid.String()))
+	pieces := rapid.SliceOf(
+		rapid.OneOf(rapid.SampledFrom([]string{"$", "{", "}", "${{", "}}", "'", `"`, "\\", "\r\n", " #"}),
+			rapid.String()),
+	)
 	seeded.Check(t, func(t *rapid.T) { renders(t, strings.Join(pieces.Draw(t, "pieces"), "")) })
 }
 
@@ -180,8 +224,16 @@ func FuzzTemplate(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		renders(t, text)
-		l, err := spec.Build(spec.Definition{ID: "a", Input: map[string]any{"m": map[string]any{}}, Steps: []spec.StepDefinition{
-			{ID: "e", Each: &spec.EachDefinition{In: "1..2"}, Steps: []spec.StepDefinition{{ID: "one", Run: "x"}}}, {ID: "a", Prompt: text}}})
+		l, err := spec.Build(
+			spec.Definition{ID: "a", Input: map[string]any{"m": map[string]any{}}, Steps: []spec.StepDefinition{
+				{
+					ID:    "e",
+					Each:  &spec.EachDefinition{In: "1..2"},
+					Steps: []spec.StepDefinition{{ID: "one", Run: "x"}},
+				},
+				{ID: "a", Prompt: text},
+			}},
+		)
 		if err == nil {
 			_, err = l.Steps[1].Prompt.Render(input())
 		}

@@ -126,8 +126,18 @@ func (e *Expr) fault(err error) *source.Fault {
 		at, message = located.From, located.Message
 	}
 	return e.pos(at).Faultf("%s", strings.NewReplacer(
-		"map[string]interface {}", "object", "[]interface {}", "list", "interface {}", "any", "float64", "number", "<nil>", "nil",
-		"unexpected token EOF", "the expression ends too soon",
+		"map[string]interface {}",
+		"object",
+		"[]interface {}",
+		"list",
+		"interface {}",
+		"any",
+		"float64",
+		"number",
+		"<nil>",
+		"nil",
+		"unexpected token EOF",
+		"the expression ends too soon",
 	).Replace(clip(message, 300)))
 }
 
@@ -146,7 +156,10 @@ func (e *Expr) format(value any) (string, error) {
 func (e *Expr) json(value any) ([]byte, error) {
 	raw, err := encode(plain(value), "")
 	if err != nil {
-		return nil, e.pos(0).Faultf("%s has a value that JSON cannot hold: %s", clip(e.code, 80), strings.TrimPrefix(err.Error(), "json: unsupported value: "))
+		return nil, e.pos(
+			0,
+		).Faultf("%s has a value that JSON cannot hold: %s",
+			clip(e.code, 80), strings.TrimPrefix(err.Error(), "json: unsupported value: "))
 	}
 	return raw, nil
 }

@@ -36,7 +36,8 @@ func refused(t *testing.T, name, text, want string) {
 		return
 	}
 	all := faults(t, err)
-	if f := all[0]; len(all) > 1 || f.String() != at.String() || f.Snippet != strings.Replace(at.Snippet, "‸", "", 1) || !strings.Contains(f.Message+"\n"+f.Hint, want) {
+	if f := all[0]; len(all) > 1 || f.String() != at.String() || f.Snippet != strings.Replace(at.Snippet, "‸", "", 1) ||
+		!strings.Contains(f.Message+"\n"+f.Hint, want) {
 		t.Errorf("%.600s\ngot %v\nwant %s: %s", text, err, at, want)
 	}
 }
@@ -60,7 +61,10 @@ func TestYAMLTraps(t *testing.T) {
 		{"- id: a\n  run: x\n  if: ‸! steps.test.ok", `put it in quotes: "! steps.test.ok"`},
 		{"- id: a\n  run: x\n  if: ‸!steps.test.ok", `put it in quotes: "!steps.test.ok"`},
 		{"- id: a\n  run: x\n  if: ‸!steps.test.ok && true", `"!steps.test.ok && true"`},
-		{"- id: a\n  run: x\n  if: ‸!(steps.test.ok || steps[\"my-step\"].ok)", `'!(steps.test.ok || steps["my-step"].ok)'`},
+		{
+			"- id: a\n  run: x\n  if: ‸!(steps.test.ok || steps[\"my-step\"].ok)",
+			`'!(steps.test.ok || steps["my-step"].ok)'`,
+		},
 		{"- id: a\n  run: ‸! grep -q x y", `"! grep -q x y"`},
 		{"- {id: a, if: ‸! steps.test.ok, run: x}", `"! steps.test.ok"`},
 		{"- id: a\n  run: x\n  writes:\n  - src/**\n  - ‸!src/gen/**", `"!src/gen/**"`},
@@ -114,7 +118,10 @@ func TestKeyFaults(t *testing.T) {
 		{"- {id: a, steps: [{id: b, run: x}], repeat: ‸{until: true}}", "needs `max`"},
 		{"- {id: a, steps: [{id: b, run: x}], repeat: {max: 1}, ‸parallel: true}", "nest one block in another"},
 		{"- {id: a, steps: ‸[]}", "`steps` is empty"},
-		{"- {id: a, each: {in: input.files}, steps: [{id: b, steps: [{id: ‸ok, run: x}]}]}", "reserved inside an `each`"},
+		{
+			"- {id: a, each: {in: input.files}, steps: [{id: b, steps: [{id: ‸ok, run: x}]}]}",
+			"reserved inside an `each`",
+		},
 		{"- {id: a, each: {in: [‸input.task]}, steps: [{id: b, run: x}]}", "holds plain values"},
 		{"- {id: a, remember: ‸{topic: t}}", "needs `rule`"},
 		{"- {id: a, run: x, attempts: ‸0}", "1 or more"},
@@ -148,8 +155,14 @@ func TestExpressionFaults(t *testing.T) {
 	refusedSteps(t, [][2]string{
 		{"- {id: a, run: x, if: steps.test.output.‸psased != false}", `did you mean "passed"?`},
 		{"- {id: a, run: x, if: steps.test.‸passed}", "did you mean steps.test.output.passed?"},
-		{"- {id: a, run: x, output: {v: {enum: [approved, rejected]}}, contract: [{assert: steps.a.output.v == ‸'aproved'}]}", `did you mean "approved"?`},
-		{"- {id: a, run: x, output: {v: {type: string, enum: [x, y]}}}\nreturns: ${{ steps.a.output.v not in ['x', '', ‸'zz'] }}", "its schema allows x, y"},
+		{
+			"- {id: a, run: x, output: {v: {enum: [approved, rejected]}}, contract: [{assert: steps.a.output.v == ‸'aproved'}]}",
+			`did you mean "approved"?`,
+		},
+		{
+			"- {id: a, run: x, output: {v: {type: string, enum: [x, y]}}}\nreturns: ${{ steps.a.output.v not in ['x', '', ‸'zz'] }}",
+			"its schema allows x, y",
+		},
 		{"- {id: a, run: x, if: steps.‸tset.ok}", `did you mean "test"?`},
 		{"- {id: a, run: x, if: steps.‸my-step.ok}", `write steps["my-step"]`},
 		{"- {id: a, run: x, if: input.‸dry-run}", `write input["dry-run"]`},
@@ -170,9 +183,18 @@ func TestExpressionFaults(t *testing.T) {
 		{"- {id: a, prompt: '‸${{ }}'}", "holds no expression"},
 		{"- {id: a, prompt: '${{ ‸item }}'}", "only in the steps of an `each`"},
 		{"- {id: a, each: {in: ‸input.task}, steps: [{id: b, run: x}]}", "must be a list"},
-		{"- {id: a, each: {in: steps.test.output.found}, steps: [{id: b, prompt: '${{ item.‸tilte }}'}]}", `did you mean "title"?`},
-		{"- {id: a, each: {in: input.files}, steps: [{id: b, run: x}], finally: [{id: c, if: ‸index > 0, run: x}]}", "only in the steps"},
-		{"- {id: a, each: {in: input.files}, steps: [{id: b, run: x}]}\nreturns: ${{ map(steps.a.items, .b.‸txt) }}", `did you mean "text"?`},
+		{
+			"- {id: a, each: {in: steps.test.output.found}, steps: [{id: b, prompt: '${{ item.‸tilte }}'}]}",
+			`did you mean "title"?`,
+		},
+		{
+			"- {id: a, each: {in: input.files}, steps: [{id: b, run: x}], finally: [{id: c, if: ‸index > 0, run: x}]}",
+			"only in the steps",
+		},
+		{
+			"- {id: a, each: {in: input.files}, steps: [{id: b, run: x}]}\nreturns: ${{ map(steps.a.items, .b.‸txt) }}",
+			`did you mean "text"?`,
+		},
 	})
 }
 
@@ -197,19 +219,43 @@ func TestReferencesThatNeverHaveAValue(t *testing.T) {
 		{"- {id: a, prompt: '${{ steps.‸a.text }}'}", "its `contract` can"},
 		{"- {id: a, if: steps.‸b.ok, steps: [" + b + "]}", "runs later"},
 		{"- {id: a, steps: [{id: b, run: x, if: steps.‸a.ok}]}", "has not ended"},
-		{"- {id: r, repeat: {max: 2}, steps: [{id: a, prompt: '${{ steps.‸b.text }}'}, " + b + "]}", "the repeat's `feedback`"},
-		{"- {id: r, repeat: {max: 2, until: steps.‸c.ok}, steps: [" + b + "], finally: [{id: c, run: x}]}", "runs later"},
-		{"- {id: p, parallel: true, steps: [" + b + ", {id: c, steps: [{id: d, run: x, if: steps.‸b.ok}]}]}", "at the same time"},
-		{"- {id: e, each: {in: input.files}, steps: [" + b + "]}\n- {id: c, run: x, if: steps.‸b.ok}", "map(steps.e.items, #.b.ok)"},
-		{"- {id: e, each: {in: input.files}, steps: [" + b + "], finally: [{id: c, run: x, if: steps.‸b.ok}]}", "once for each item"},
+		{
+			"- {id: r, repeat: {max: 2}, steps: [{id: a, prompt: '${{ steps.‸b.text }}'}, " + b + "]}",
+			"the repeat's `feedback`",
+		},
+		{
+			"- {id: r, repeat: {max: 2, until: steps.‸c.ok}, steps: [" + b + "], finally: [{id: c, run: x}]}",
+			"runs later",
+		},
+		{
+			"- {id: p, parallel: true, steps: [" + b + ", {id: c, steps: [{id: d, run: x, if: steps.‸b.ok}]}]}",
+			"at the same time",
+		},
+		{
+			"- {id: e, each: {in: input.files}, steps: [" + b + "]}\n- {id: c, run: x, if: steps.‸b.ok}",
+			"map(steps.e.items, #.b.ok)",
+		},
+		{
+			"- {id: e, each: {in: input.files}, steps: [" + b + "], finally: [{id: c, run: x, if: steps.‸b.ok}]}",
+			"once for each item",
+		},
 	})
 }
 
 func TestOverlappingWrites(t *testing.T) {
 	refusedSteps(t, [][2]string{
-		{"- {id: p, parallel: true, steps: [{id: a, run: x, writes: ['**']}, {id: b, steps: [{id: c, run: x, writes: [‸src/a/*.go]}]}]}", `"**" and "src/a/*.go"`},
-		{"- {id: p, parallel: true, steps: [{id: a, run: x, writes: [src/a.go]}, {id: b, run: x, writes: [‸src]}]}", "worktree: true"},
-		{"- {id: e, each: {in: input.files, concurrency: 2}, steps: [{id: a, run: x, writes: ['${{ item }}', ‸go.sum]}]}", `may write "go.sum" in each`},
+		{
+			"- {id: p, parallel: true, steps: [{id: a, run: x, writes: ['**']}, {id: b, steps: [{id: c, run: x, writes: [‸src/a/*.go]}]}]}",
+			`"**" and "src/a/*.go"`,
+		},
+		{
+			"- {id: p, parallel: true, steps: [{id: a, run: x, writes: [src/a.go]}, {id: b, run: x, writes: [‸src]}]}",
+			"worktree: true",
+		},
+		{
+			"- {id: e, each: {in: input.files, concurrency: 2}, steps: [{id: a, run: x, writes: ['${{ item }}', ‸go.sum]}]}",
+			`may write "go.sum" in each`,
+		},
 	})
 }
 
@@ -250,7 +296,10 @@ func TestLimits(t *testing.T) {
 }
 
 func TestAllFaultsComeTogetherInOrder(t *testing.T) {
-	_, err := spec.Parse("a.loop.yaml", "steps:\n- {id: a, prompt: '${{ run.idd + run.dirr }}'}\n- {id: b, run: x, if: ! true}\n- {id: c, rnu: x}\nbudget: 5")
+	_, err := spec.Parse(
+		"a.loop.yaml",
+		"steps:\n- {id: a, prompt: '${{ run.idd + run.dirr }}'}\n- {id: b, run: x, if: ! true}\n- {id: c, rnu: x}\nbudget: 5",
+	)
 	var got []string
 	for _, f := range faults(t, err) {
 		got = append(got, fmt.Sprint(f.Line, ":", f.Col))

@@ -49,7 +49,12 @@ func (r *reader) schema(n *yaml.Node, key string, closed bool) (*contract.Schema
 	case n.Kind == yaml.MappingNode:
 		doc = r.fieldMap(n, key, closed)
 	case n.Kind != yaml.ScalarNode || has(typeNames, n.Value):
-		r.faultf(n, "`%s` must be a map of fields or the path of a JSON Schema file, but is %s", key, describe(n)).Hintf("name the field, as in `%s: {answer: string}`", key)
+		r.faultf(
+			n, "`%s` must be a map of fields or the path of a JSON Schema file, but is %s", key, describe(n),
+		).Hintf(
+			"name the field, as in `%s: {answer: string}`",
+			key,
+		)
 	default:
 		var ok bool
 		if name, _, ok = r.file(n, key); ok {
@@ -62,7 +67,8 @@ func (r *reader) schema(n *yaml.Node, key string, closed bool) (*contract.Schema
 	id := path.Dir(name) + "\x00" + string(doc)
 	typed, ok := r.schemas[id]
 	if !ok {
-		typed.schema, typed.err = contract.Compile(name, doc, func(name string) ([]byte, error) { return r.schemaFile(name, false) })
+		typed.schema, typed.err = contract.Compile(name, doc,
+			func(name string) ([]byte, error) { return r.schemaFile(name, false) })
 		if typed.err == nil {
 			typed.nature = known(natureOfSchema(typed.schema))
 		}
@@ -89,8 +95,11 @@ func (r *reader) schemaFile(name string, closed bool) ([]byte, error) {
 	}
 	doc := appendJSON(nil, root, "")
 	if closed && get(root, "properties") != nil && !slices.ContainsFunc(
-		words("additionalProperties unevaluatedProperties patternProperties $ref allOf anyOf oneOf if dependentSchemas"),
-		func(key string) bool { return get(root, key) != nil }) {
+		words(
+			"additionalProperties unevaluatedProperties patternProperties $ref allOf anyOf oneOf if dependentSchemas",
+		),
+		func(key string) bool { return get(root, key) != nil },
+	) {
 		doc = append(doc[:len(doc)-1], `,"additionalProperties":false}`...)
 	}
 	return doc, nil
@@ -100,7 +109,8 @@ func (r *reader) schemaFile(name string, closed bool) ([]byte, error) {
 func (r *reader) fieldMap(n *yaml.Node, key string, closed bool) []byte {
 	if typ := get(n, "type"); typ != nil && (typ.Value == "object" || typ.Value == "array") {
 		r.faultf(n, "`%s` is a map of fields, but this looks like a whole JSON Schema", key).
-			Hintf("list the fields directly, as in `%s: {name: string}`, or put the schema in a file and give its path", key)
+			Hintf("list the fields directly, as in `%s: {name: string}`, or put the schema in a file and give its path",
+				key)
 		return nil
 	}
 	doc, required := []byte(`{"type":"object","properties":{`), []string{}
@@ -142,7 +152,9 @@ func (r *reader) unknownType(n *yaml.Node, field string) {
 	case suggest.Nearest(n.Value, words(typeNames)) != "":
 		f.Hintf("%s", suggest.DidYouMean(n.Value, words(typeNames)))
 	default:
-		f.Hintf("write string, integer, number or boolean, one of those with [], or a JSON Schema such as {type: object}")
+		f.Hintf(
+			"write string, integer, number or boolean, one of those with [], or a JSON Schema such as {type: object}",
+		)
 	}
 }
 
@@ -187,7 +199,11 @@ func (r *reader) fieldSchema(n *yaml.Node) *yaml.Node {
 				key, value = scalar("items"), mapOf(key, scalar(element))
 			}
 		case name == "required" && value.Tag == "!!bool":
-			r.faultf(key, "`required` lists the fields of an object").Hintf("a field is required unless it has a `default`")
+			r.faultf(
+				key, "`required` lists the fields of an object",
+			).Hintf(
+				"a field is required unless it has a `default`",
+			)
 		case has("items prefixItems contains additionalProperties propertyNames allOf anyOf oneOf not if then else", name):
 			value = r.fieldSchema(value)
 		case has("properties patternProperties dependentSchemas $defs definitions", name) && value.Kind == yaml.MappingNode:

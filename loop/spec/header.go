@@ -25,7 +25,15 @@ func (r *reader) header(n *yaml.Node) Header {
 	if why, id := idFault(h.ID), get(n, "id"); why != "" && id != nil {
 		r.faultf(id, "loop id %q %s", clip(h.ID, 60), why)
 	} else if why != "" {
-		r.fail(source.Pos{File: r.doc.file}.Faultf("the file's name gives the loop the id %q, but an id %s", h.ID, why).Hintf("add a line such as `id: my-loop`"))
+		r.fail(
+			source.Pos{
+				File: r.doc.file,
+			}.Faultf(
+				"the file's name gives the loop the id %q, but an id %s", h.ID, why,
+			).Hintf(
+				"add a line such as `id: my-loop`",
+			),
+		)
 	}
 	return h
 }
@@ -33,7 +41,15 @@ func (r *reader) header(n *yaml.Node) Header {
 func (r *reader) loop(n *yaml.Node) *Loop {
 	r.only(n, "the loop", words(loopKeys))
 	h := r.header(n)
-	l := &Loop{ID: h.ID, Version: h.Version, Summary: h.Summary, Trust: h.Trust, Source: r.bundle.path(r.name), name: r.name, bundle: r.bundle}
+	l := &Loop{
+		ID:      h.ID,
+		Version: h.Version,
+		Summary: h.Summary,
+		Trust:   h.Trust,
+		Source:  r.bundle.path(r.name),
+		name:    r.name,
+		bundle:  r.bundle,
+	}
 	if r.bundle.Inline && r.name == r.bundle.Main {
 		l.Source = r.name
 	}
@@ -42,7 +58,11 @@ func (r *reader) loop(n *yaml.Node) *Loop {
 	r.input, r.draft = l.input, l.Trust == "draft"
 	if budget := get(n, "budget"); r.isMap(budget, "`budget`") {
 		r.only(budget, "`budget`", words(budgetKeys))
-		l.Budget = Budget{r.number(get(budget, "usd"), "usd", false), r.count(get(budget, "tokens"), "tokens"), r.duration(get(budget, "time"), "time")}
+		l.Budget = Budget{
+			r.number(get(budget, "usd"), "usd", false),
+			r.count(get(budget, "tokens"), "tokens"),
+			r.duration(get(budget, "time"), "time"),
+		}
 	}
 	if get(n, "steps") == nil {
 		r.faultf(n, "the loop has no `steps`").Hintf("the least is `steps: [{id: hello, run: echo hello}]`")

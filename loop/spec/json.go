@@ -28,7 +28,12 @@ func (d *document) parseJSON() (*yaml.Node, *source.Fault) {
 		_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d:", &line, &col)
 		cause := strings.TrimPrefix(err.Error(), fmt.Sprintf("hujson: line %d, column %d: ", line, col))
 		cause, _, _ = strings.Cut(cause, "\n")
-		return nil, source.At(d.file, d.text, d.lines[min(line, len(d.lines))-1]+col-1).Faultf("not valid JSON: %s", clip(cause, 200))
+		return nil, source.At(
+			d.file, d.text, d.lines[min(line, len(d.lines))-1]+col-1,
+		).Faultf(
+			"not valid JSON: %s",
+			clip(cause, 200),
+		)
 	}
 	return d.fromJSON(root, &cursor{line: 1, col: 1}), nil
 }

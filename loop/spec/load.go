@@ -34,7 +34,10 @@ func (l Loader) Load(path string) (*Loop, error) {
 // gives the default id, and is where relative paths start from.
 func (l Loader) Parse(name, text string) (*Loop, error) {
 	if len(text) > maxFile {
-		return nil, source.Pos{File: name}.Faultf("the loop has %d bytes, over the limit of %s", len(text), source.Size(maxFile))
+		return nil, source.Pos{
+			File: name,
+		}.Faultf("the loop has %d bytes, over the limit of %s",
+			len(text), source.Size(maxFile))
 	}
 	s, err := l.open(name)
 	if err != nil {
@@ -194,7 +197,8 @@ func (s *loading) err() error {
 		all = append(all, f)
 	}
 	if s.full() {
-		all = append(all, source.Pos{File: s.show(s.bundle.Main)}.Faultf("there are more faults than these %d", maxFaults))
+		all = append(all,
+			source.Pos{File: s.show(s.bundle.Main)}.Faultf("there are more faults than these %d", maxFaults))
 	}
 	return errors.Join(all...)
 }

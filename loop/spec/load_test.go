@@ -53,30 +53,82 @@ func write(t testing.TB, files map[string]string) string {
 
 func TestEveryKeyIsRead(t *testing.T) {
 	l := must(spec.Load("testdata/every.loop.yaml"))
-	equal(t, []any{l.ID, l.Version, l.Summary, l.Trust, l.Budget}, []any{"all-keys", "1.10", "Every key.", "active", spec.Budget{USD: 2.5, Tokens: 2000000, Time: 45 * time.Minute}})
+	equal(
+		t,
+		[]any{l.ID, l.Version, l.Summary, l.Trust, l.Budget},
+		[]any{
+			"all-keys",
+			"1.10",
+			"Every key.",
+			"active",
+			spec.Budget{USD: 2.5, Tokens: 2000000, Time: 45 * time.Minute},
+		},
+	)
 	var kinds []spec.Kind
 	for _, s := range l.Steps {
 		kinds = append(kinds, s.Kind)
 	}
-	equal(t, kinds, []spec.Kind{spec.Recall, spec.Repeat, spec.Each, spec.Parallel, spec.Block, spec.Uses, spec.Ask, spec.Remember})
+	equal(t, kinds,
+		[]spec.Kind{spec.Recall, spec.Repeat, spec.Each, spec.Parallel, spec.Block, spec.Uses, spec.Ask, spec.Remember})
 
 	repeat, each, parallel := l.Steps[1], l.Steps[2], l.Steps[3]
-	equal(t, []any{repeat.Max, repeat.Until.String(), repeat.Feedback.String(), repeat.While[0].File.Contains, repeat.Finally[0].ID},
-		[]any{3, "steps.test.output.passed", "steps.test.text", []string{"- [ ]"}, "tidy"})
-	equal(t, []any{each.Concurrency, each.Worktree, each.AllowFailure, parallel.Concurrency, parallel.Worktree}, []any{4, true, true, 2, false})
+	equal(
+		t,
+		[]any{
+			repeat.Max,
+			repeat.Until.String(),
+			repeat.Feedback.String(),
+			repeat.While[0].File.Contains,
+			repeat.Finally[0].ID,
+		},
+		[]any{3, "steps.test.output.passed", "steps.test.text", []string{"- [ ]"}, "tidy"},
+	)
+	equal(t, []any{each.Concurrency, each.Worktree, each.AllowFailure, parallel.Concurrency, parallel.Worktree},
+		[]any{4, true, true, 2, false})
 
 	agent, command, plain := repeat.Steps[0], repeat.Steps[1], parallel.Steps[0]
-	equal(t, []any{agent.Role, agent.Skills[1].Text, agent.Skills[1].Pos.Col, agent.Offer[0].Text, agent.Tools[0].Text, agent.Shell, agent.Revert, agent.RerunAsk, agent.Attempts, agent.Timeout, agent.Cwd.String(), len(agent.Writes)},
-		[]any{"coder", "tests", 25, "go-*", "web", true, true, true, 3, 90 * time.Second, "src", 2})
-	equal(t, []any{plain.Role, plain.Attempts, plain.Timeout, plain.Shell, plain.Revert, plain.RerunAsk}, []any{"agent", 2, 30 * time.Minute, false, false, false})
-	equal(t, []any{command.Role, command.Attempts, len(command.Run.Argv), command.Env[0].Value.String(), l.Finally[0].Run.Shell}, []any{"script", 1, 3, "007", "true"})
+	equal(
+		t,
+		[]any{
+			agent.Role,
+			agent.Skills[1].Text,
+			agent.Skills[1].Pos.Col,
+			agent.Offer[0].Text,
+			agent.Tools[0].Text,
+			agent.Shell,
+			agent.Revert,
+			agent.RerunAsk,
+			agent.Attempts,
+			agent.Timeout,
+			agent.Cwd.String(),
+			len(agent.Writes),
+		},
+		[]any{"coder", "tests", 25, "go-*", "web", true, true, true, 3, 90 * time.Second, "src", 2},
+	)
+	equal(t, []any{plain.Role, plain.Attempts, plain.Timeout, plain.Shell, plain.Revert, plain.RerunAsk},
+		[]any{"agent", 2, 30 * time.Minute, false, false, false})
+	equal(
+		t,
+		[]any{
+			command.Role,
+			command.Attempts,
+			len(command.Run.Argv),
+			command.Env[0].Value.String(),
+			l.Finally[0].Run.Shell,
+		},
+		[]any{"script", 1, 3, "007", "true"},
+	)
 	var labels []string
 	for _, c := range agent.Contract {
 		labels = append(labels, c.Label)
 	}
 	equal(t, labels, []string{"it builds", "len(steps.implement.changed) > 0", "file NOTES.md", "lint"})
 	file := must(agent.Contract[2].Expect(spec.Env{Input: map[string]any{"task": "T"}}))
-	equal(t, []any{file.Contains, file.Headings, file.MaxLines, file.Matches[0].MatchString("a\nv1\n"), file.Schema != nil}, []any{[]string{"Task T"}, []string{"Risks"}, 40, true, true})
+	equal(
+		t,
+		[]any{file.Contains, file.Headings, file.MaxLines, file.Matches[0].MatchString("a\nv1\n"), file.Schema != nil},
+		[]any{[]string{"Task T"}, []string{"Risks"}, 40, true, true},
+	)
 	equal(t, string(must(l.Input.Conform([]byte(`{"task": "T"}`)))), `{"files":["a"],"task":"T"}`)
 }
 
@@ -123,7 +175,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestUndeclaredFieldsAreRefusedOnlyFromPeople(t *testing.T) {
 	dir := write(t, map[string]string{"in.json": `{"properties": {"n": {}}}`})
-	l := must(spec.Parse(filepath.Join(dir, "a.loop.yaml"), "input: in.json\nsteps: [{id: a, ask: x, output: {n: integer}}, {id: b, run: x, output: {n: integer}}]"))
+	l := must(
+		spec.Parse(filepath.Join(dir, "a.loop.yaml"),
+			"input: in.json\nsteps: [{id: a, ask: x, output: {n: integer}}, {id: b, run: x, output: {n: integer}}]"),
+	)
 	extra := []byte(`{"n": 1, "m": 2}`)
 	_, input := l.Input.Conform(extra)
 	_, none := parse(t, "steps: [{id: a, run: x}]").Input.Conform(extra)
@@ -175,7 +230,8 @@ func TestBundlePinsEveryFile(t *testing.T) {
 	l := must(stored.Load())
 	equal(t, must(l.Steps[0].Prompt.Render(spec.Env{RunID: "r"})), "Run r\n")
 	equal(t, string(must(l.Steps[1].With.JSON(spec.Env{}))), `{"v":"1.10","n":0}`)
-	equal(t, []string{l.Steps[1].Loop.Steps[0].Prompt.String(), l.Bundle().Digest()}, []string{"Hello", bundle.Digest()})
+	equal(t, []string{l.Steps[1].Loop.Steps[0].Prompt.String(), l.Bundle().Digest()},
+		[]string{"Hello", bundle.Digest()})
 }
 
 func TestFaultsAcrossFiles(t *testing.T) {
@@ -200,7 +256,10 @@ func TestFaultsAcrossFiles(t *testing.T) {
 	} {
 		files := project()
 		files[c[0]] = c[1]
-		if _, err := loadProject(write(t, files)); err == nil || len(faults(t, err)) != 1 || !strings.Contains(err.Error(), c[2]) {
+		if _, err := loadProject(
+			write(t, files),
+		); err == nil || len(faults(t, err)) != 1 ||
+			!strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s\n got %v\nwant %s", c[1], err, c[2])
 		}
 	}
@@ -215,36 +274,71 @@ func TestUsesCannotMultiplyWithoutBound(t *testing.T) {
 		}
 		files[fmt.Sprintf("l%d.loop.yaml", level)] = text
 	}
-	if _, err := spec.Load(filepath.Join(write(t, files), "l0.loop.yaml")); err == nil || !strings.Contains(err.Error(), "over the limit of 1000000") {
+	if _, err := spec.Load(
+		filepath.Join(write(t, files), "l0.loop.yaml"),
+	); err == nil ||
+		!strings.Contains(err.Error(), "over the limit of 1000000") {
 		t.Fatal(err)
 	}
 }
 
 func TestPeek(t *testing.T) {
-	dir := write(t, map[string]string{"a.b.loop.yaml": "version: 007\ntrust: draft\nsummary: Hi\nsteps: [{nonsense: 1}]", "bad.loop.yaml": "a: ["})
-	equal(t, must(spec.Peek(filepath.Join(dir, "a.b.loop.yaml"))), spec.Header{ID: "a", Version: "007", Summary: "Hi", Trust: "draft"})
+	dir := write(
+		t,
+		map[string]string{
+			"a.b.loop.yaml": "version: 007\ntrust: draft\nsummary: Hi\nsteps: [{nonsense: 1}]",
+			"bad.loop.yaml": "a: [",
+		},
+	)
+	equal(t, must(spec.Peek(filepath.Join(dir, "a.b.loop.yaml"))),
+		spec.Header{ID: "a", Version: "007", Summary: "Hi", Trust: "draft"})
 	h, err := spec.Peek(filepath.Join(dir, "bad.loop.yaml"))
 	equal(t, []any{h.ID, err != nil}, []any{"bad", true})
 }
 
 func TestBuild(t *testing.T) {
-	d := spec.Definition{ID: "built", Dir: write(t, map[string]string{"p.md": "<${{ item }}>"}), Budget: spec.Budget{Time: time.Hour},
-		Input: map[string]string{"files": "string[]"},
-		Steps: []spec.StepDefinition{{ID: "all", Each: &spec.EachDefinition{In: "input.files"}, Steps: []spec.StepDefinition{
-			{ID: "a", PromptFile: "p.md", Timeout: time.Minute, Contract: []spec.CheckDefinition{{Run: "a && b"}, {Check: "lint"}}},
-			{ID: "b", Argv: []string{"echo", "${{ steps.a.text }}"}},
-		}}}}
+	d := spec.Definition{
+		ID:     "built",
+		Dir:    write(t, map[string]string{"p.md": "<${{ item }}>"}),
+		Budget: spec.Budget{Time: time.Hour},
+		Input:  map[string]string{"files": "string[]"},
+		Steps: []spec.StepDefinition{
+			{ID: "all", Each: &spec.EachDefinition{In: "input.files"}, Steps: []spec.StepDefinition{
+				{
+					ID:         "a",
+					PromptFile: "p.md",
+					Timeout:    time.Minute,
+					Contract:   []spec.CheckDefinition{{Run: "a && b"}, {Check: "lint"}},
+				},
+				{ID: "b", Argv: []string{"echo", "${{ steps.a.text }}"}},
+			}},
+		},
+	}
 	bundle := must(spec.Build(d)).Bundle()
 	l := must(bundle.Load())
 	a, b := l.Steps[0].Steps[0], l.Steps[0].Steps[1]
-	equal(t, []any{l.Budget.Time, a.Timeout, a.Contract[0].Run.Shell, a.Contract[1].Func, len(b.Run.Argv), must(a.Prompt.Render(spec.Env{Item: "x"})), len(bundle.Drift())},
-		[]any{time.Hour, time.Minute, "a && b", "lint", 2, "<x>", 0})
+	equal(
+		t,
+		[]any{
+			l.Budget.Time,
+			a.Timeout,
+			a.Contract[0].Run.Shell,
+			a.Contract[1].Func,
+			len(b.Run.Argv),
+			must(a.Prompt.Render(spec.Env{Item: "x"})),
+			len(bundle.Drift()),
+		},
+		[]any{time.Hour, time.Minute, "a && b", "lint", 2, "<x>", 0},
+	)
 
 	for want, step := range map[string]spec.StepDefinition{
 		"declares skills but no prompt template": {ID: "a", Run: "x", Skills: []string{"s"}},
 		"both Run and Argv":                      {ID: "a", Run: "x", Argv: []string{"x"}},
 	} {
-		if _, err := spec.Build(spec.Definition{ID: "x", Steps: []spec.StepDefinition{step}}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := spec.Build(
+			spec.Definition{ID: "x", Steps: []spec.StepDefinition{step}},
+		); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

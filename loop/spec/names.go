@@ -22,7 +22,14 @@ func (r *reader) hyphenFault(e *Expr) *source.Fault {
 		}
 		at += i + len("steps.")
 		if id := leadingID(e.code[at:]); r.places[id] != nil && !isIdentifier(id) {
-			return e.from.pos(e.offset+at).Faultf("the id %q cannot follow a dot, where - would subtract and a digit start a number", id).Hintf("write %s", access("steps", id))
+			return e.from.pos(
+				e.offset+at,
+			).Faultf(
+				"the id %q cannot follow a dot, where - would subtract and a digit start a number", id,
+			).Hintf(
+				"write %s",
+				access("steps", id),
+			)
 		}
 	}
 }
@@ -35,7 +42,13 @@ func leadingID(code string) string {
 // steps that it names are typed, which keeps loading linear.
 func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*source.Fault) {
 	steps := fields{}
-	env = fields{"input": r.input, "steps": *object(steps), "attempt": integer(), "iteration": integer(), "hint": text()}
+	env = fields{
+		"input":     r.input,
+		"steps":     *object(steps),
+		"attempt":   integer(),
+		"iteration": integer(),
+		"hint":      text(),
+	}
 	e.names, e.reads = map[string]bool{}, map[string]*read{}
 	for _, node := range o.nodes {
 		fail := func(at ast.Node, format string, args ...any) reported {
@@ -43,7 +56,11 @@ func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*sour
 			return reported{faults[len(faults)-1]}
 		}
 		if call, ok := node.(*ast.BuiltinNode); ok && (call.Name == "now" || call.Name == "timezone") {
-			fail(node, "%s() is not available: an expression must give the same result when a run is resumed", call.Name).Hintf("read the clock in a step, such as `run: date +%%F`")
+			fail(
+				node, "%s() is not available: an expression must give the same result when a run is resumed", call.Name,
+			).Hintf(
+				"read the clock in a step, such as `run: date +%%F`",
+			)
 		}
 		variable, ok := node.(*ast.IdentifierNode)
 		if !ok || o.declared[variable.Value] || len(faults) >= 10 {
@@ -61,7 +78,12 @@ func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*sour
 		case name == "steps" && member == nil:
 			fail(node, "`steps` must be followed by a step's id").Hintf(`write steps.ID or steps["ID"]`)
 		case name == "steps" && r.places[id] == nil:
-			fail(member, "there is no step %q", id).Hintf("%s", choices(id, "the steps are", slices.Sorted(maps.Keys(r.places))))
+			fail(
+				member, "there is no step %q", id,
+			).Hintf(
+				"%s",
+				choices(id, "the steps are", slices.Sorted(maps.Keys(r.places))),
+			)
 		case name == "steps":
 			field, _ := o.field(member)
 			if why, hint := at.hidden(r.places[id], field); why != "" {
@@ -104,7 +126,9 @@ func unknownFields(e *Expr, o *shape) (faults []*source.Fault) {
 			of = "the list's element"
 		}
 		at := member.Location().From
-		if slices.Contains([]reflect.Kind{reflect.String, reflect.Slice, reflect.Bool, reflect.Int, reflect.Float64}, base.Kind) {
+		if slices.Contains(
+			[]reflect.Kind{reflect.String, reflect.Slice, reflect.Bool, reflect.Int, reflect.Float64}, base.Kind,
+		) {
 			f := reported{e.pos(at).Faultf("%s is %s, which has no field %q", of, typeName(base), name)}
 			if faults = append(faults, f.fault); has("length size count len", name) {
 				f.Hintf("write len(%s)", node)
@@ -113,7 +137,9 @@ func unknownFields(e *Expr, o *shape) (faults []*source.Fault) {
 		if !base.Strict {
 			continue
 		}
-		f := reported{e.pos(at).Faultf("%s has no field %q", of, name).Hintf("%s", choices(name, "it has", fieldNames(base)))}
+		f := reported{
+			e.pos(at).Faultf("%s has no field %q", of, name).Hintf("%s", choices(name, "it has", fieldNames(base))),
+		}
 		faults = append(faults, f.fault)
 		_, hyphenated := fieldsOf(base)[leadingID(e.rest(at))]
 		switch {
@@ -153,8 +179,20 @@ func impossibleValues(e *Expr, o *shape) (faults []*source.Fault) {
 			}
 			for _, value := range values {
 				// A step that has not run gives "".
-				if s, ok := value.(*ast.StringNode); ok && s.Value != "" && options != nil && !slices.Contains(options, s.Value) && len(faults) < 10 {
-					faults = append(faults, e.pos(s.Location().From).Faultf("%s is never %q", member, s.Value).Hintf("%s", choices(s.Value, "its schema allows", options)))
+				if s, ok := value.(*ast.StringNode); ok && s.Value != "" && options != nil &&
+					!slices.Contains(options, s.Value) &&
+					len(faults) < 10 {
+					faults = append(
+						faults,
+						e.pos(
+							s.Location().From,
+						).Faultf(
+							"%s is never %q", member, s.Value,
+						).Hintf(
+							"%s",
+							choices(s.Value, "its schema allows", options),
+						),
+					)
 				}
 			}
 		}

@@ -17,7 +17,12 @@ type shape struct {
 }
 
 func outline(root *ast.Node) *shape {
-	o := &shape{members: map[ast.Node]*ast.MemberNode{}, called: map[ast.Node]bool{}, iterated: map[ast.Node]bool{}, declared: map[string]bool{}}
+	o := &shape{
+		members:  map[ast.Node]*ast.MemberNode{},
+		called:   map[ast.Node]bool{},
+		iterated: map[ast.Node]bool{},
+		declared: map[string]bool{},
+	}
 	ast.Walk(root, o)
 	return o
 }
@@ -45,7 +50,8 @@ func (o *shape) Visit(node *ast.Node) {
 	case *ast.VariableDeclaratorNode:
 		o.declared[n.Name] = !has(variables, n.Name)
 	case *ast.BuiltinNode:
-		if len(n.Arguments) > 0 && has("len all any none one count sum map filter find findLast findIndex findLastIndex sortBy", n.Name) {
+		if len(n.Arguments) > 0 &&
+			has("len all any none one count sum map filter find findLast findIndex findLastIndex sortBy", n.Name) {
 			o.iterated[n.Arguments[0]] = true
 		}
 	}

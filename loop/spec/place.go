@@ -59,11 +59,20 @@ func (r *reader) enter(s *Step, n *yaml.Node, parent *place, final bool) *place 
 	case idFault(s.ID) != "":
 		r.faultf(id, "step id %q %s", clip(s.ID, 60), idFault(s.ID))
 	case first != nil:
-		r.faultf(id, "step id %q is already used on line %d", s.ID, first.step.Pos.Line).Hintf("ids are unique in a file, also across blocks")
+		r.faultf(
+			id, "step id %q is already used on line %d", s.ID, first.step.Pos.Line,
+		).Hintf(
+			"ids are unique in a file, also across blocks",
+		)
 	default:
 		r.places[s.ID] = p
 		if each != nil && has("item ok error", s.ID) {
-			r.faultf(id, "step id %q is reserved inside an `each`", s.ID).Hintf("every entry of steps.%s.items has item, ok and error of its own; choose another id", each.step.ID)
+			r.faultf(
+				id, "step id %q is reserved inside an `each`", s.ID,
+			).Hintf(
+				"every entry of steps.%s.items has item, ok and error of its own; choose another id",
+				each.step.ID,
+			)
 		} else if each != nil {
 			each.members = append(each.members, p)
 		}
@@ -112,8 +121,10 @@ func (s site) hidden(target *place, field string) (why, hint string) {
 		ours, within := s.branchOf(block)
 		switch kind := block.step.Kind; {
 		case kind == Each && !within:
-			why = fmt.Sprintf("step %q runs once for each item of %q, so it has no single value here", id, block.step.ID)
-			hint = fmt.Sprintf("read it through the block, as in map(%s.items, %s)", access("steps", block.step.ID), access("#", id)+".ok")
+			why = fmt.Sprintf("step %q runs once for each item of %q, so it has no single value here",
+				id, block.step.ID)
+			hint = fmt.Sprintf("read it through the block, as in map(%s.items, %s)",
+				access("steps", block.step.ID), access("#", id)+".ok")
 		case kind == Parallel && within && ours != theirs:
 			why = fmt.Sprintf("step %q runs at the same time as this one, in another branch of %q", id, block.step.ID)
 			hint = "read it in a step after the block"
@@ -128,13 +139,18 @@ func (s site) hidden(target *place, field string) (why, hint string) {
 		inFinally && has("changed diff items", field):
 		return "", ""
 	case target == s.place && !target.step.Kind.isBlock():
-		return fmt.Sprintf("step %q cannot read its own result before it has run", id), "its `contract` can; `hint` holds what failed in its last attempt"
+		return fmt.Sprintf("step %q cannot read its own result before it has run",
+			id), "its `contract` can; `hint` holds what failed in its last attempt"
 	case s.heldBy(target):
 		return fmt.Sprintf("block %q has not ended here, so it has no result yet", id), "read the steps inside it"
 	case repeated:
-		return fmt.Sprintf("step %q runs later in the pass, so it has no value here", id), "only `changed` and `diff` last from pass to pass; send anything else back with the repeat's `feedback`"
+		return fmt.Sprintf(
+			"step %q runs later in the pass, so it has no value here",
+			id,
+		), "only `changed` and `diff` last from pass to pass; send anything else back with the repeat's `feedback`"
 	}
-	return fmt.Sprintf("step %q runs later, so it has no value here", id), "an expression can read only the steps before it"
+	return fmt.Sprintf("step %q runs later, so it has no value here",
+		id), "an expression can read only the steps before it"
 }
 
 func (s site) heldBy(block *place) bool {

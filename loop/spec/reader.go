@@ -91,7 +91,12 @@ func (r *reader) only(n *yaml.Node, what string, known []string) {
 }
 
 func (r *reader) unknownKey(key *yaml.Node, what string, known []string) {
-	r.faultf(key, "unknown key %q in %s", clip(key.Value, 60), what).Hintf("%s", choices(key.Value, "the keys are", known))
+	r.faultf(
+		key, "unknown key %q in %s", clip(key.Value, 60), what,
+	).Hintf(
+		"%s",
+		choices(key.Value, "the keys are", known),
+	)
 }
 
 // choices suggests the nearest name, or else lists the names.
@@ -176,7 +181,12 @@ func (r *reader) oneOf(n *yaml.Node, key string, options ...string) string {
 		return text
 	}
 	if text != "" {
-		r.faultf(n, "`%s` must be %s, but is %s", key, strings.Join(options, " or "), describe(n)).Hintf("%s", suggest.DidYouMean(text, options))
+		r.faultf(
+			n, "`%s` must be %s, but is %s", key, strings.Join(options, " or "), describe(n),
+		).Hintf(
+			"%s",
+			suggest.DidYouMean(text, options),
+		)
 	}
 	return options[0]
 }
@@ -210,7 +220,11 @@ func (r *reader) duration(n *yaml.Node, key string) time.Duration {
 	}
 	d, err := time.ParseDuration(n.Value)
 	if err != nil || d <= 0 {
-		r.faultf(n, "`%s` must be a length of time above zero, but is %s", key, describe(n)).Hintf("write a number and a unit, such as 90s, 30m or 1h30m")
+		r.faultf(
+			n, "`%s` must be a length of time above zero, but is %s", key, describe(n),
+		).Hintf(
+			"write a number and a unit, such as 90s, 30m or 1h30m",
+		)
 		return 0
 	}
 	return d
@@ -233,5 +247,6 @@ func isWord(c rune) bool {
 }
 
 func isIdentifier(name string) bool {
-	return name != "" && (name[0] < '0' || name[0] > '9') && !strings.ContainsFunc(name, func(c rune) bool { return !isWord(c) })
+	return name != "" && (name[0] < '0' || name[0] > '9') &&
+		!strings.ContainsFunc(name, func(c rune) bool { return !isWord(c) })
 }

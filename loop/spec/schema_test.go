@@ -52,7 +52,18 @@ func TestSchemaAndLoaderAgreeOnEveryKeyOfEveryKind(t *testing.T) {
 			}
 		}
 	}
-	checks := map[string]any{"label": "x", "run": "x", "assert": "true", "file": "x", "check": "x", "contains": "x", "matches": []string{"x"}, "headings": "x", "maxLines": 1, "schema": map[string]any{}}
+	checks := map[string]any{
+		"label":    "x",
+		"run":      "x",
+		"assert":   "true",
+		"file":     "x",
+		"check":    "x",
+		"contains": "x",
+		"matches":  []string{"x"},
+		"headings": "x",
+		"maxLines": 1,
+		"schema":   map[string]any{},
+	}
 	for a := range checks {
 		for b := range checks {
 			agree(map[string]any{"id": "a", "run": "x", "contract": []any{map[string]any{a: checks[a], b: checks[b]}}})
@@ -81,7 +92,9 @@ func TestSchemaAndLoaderKnowTheSameKeys(t *testing.T) {
 		var known []string
 		for _, text := range loops {
 			_, err := spec.Parse("a.loop.yaml", text)
-			known = append(known, strings.Split(regexp.MustCompile(`the keys are (.*)`).FindStringSubmatch(err.Error())[1], ", ")...)
+			known = append(
+				known,
+				strings.Split(regexp.MustCompile(`the keys are (.*)`).FindStringSubmatch(err.Error())[1], ", ")...)
 		}
 		slices.Sort(known)
 		equal(t, slices.Compact(known), slices.Sorted(maps.Keys(node)))
@@ -104,7 +117,10 @@ func fitsSchema(published *contract.Schema, text string) error {
 func TestTheManualsExamplesLoad(t *testing.T) {
 	published := must(contract.Compile("loop.schema.json", spec.Schema(), nil))
 	equal(t, fitsSchema(published, string(must(os.ReadFile("testdata/every.loop.yaml")))), nil)
-	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile("../../docs/loops.md"))), -1)
+	examples := regexp.MustCompile(
+		"(?s)```yaml\n(.*?)```",
+	).FindAllStringSubmatch(string(must(os.ReadFile("../../docs/loops.md"))),
+		-1)
 	if len(examples) == 0 {
 		t.Fatal("the page has no examples")
 	}
@@ -132,14 +148,42 @@ func survives(t *testing.T, name, text string) {
 }
 
 func TestDamagedFilesAreRefusedCleanly(t *testing.T) {
-	damage := rapid.SampledFrom([]string{"", "!", " #", "\t", "\n", "\r", "\u2028", "é", "[", "{", "}", ": ", "- ", "&a ", "*a", "<<: ", "? ", "'", `"`, "\\", "${{", "|", "~", "\x00"})
+	damage := rapid.SampledFrom(
+		[]string{
+			"",
+			"!",
+			" #",
+			"\t",
+			"\n",
+			"\r",
+			"\u2028",
+			"é",
+			"[",
+			"{",
+			"}",
+			": ",
+			"- ",
+			"&a ",
+			"*a",
+			"<<: ",
+			"? ",
+			"'",
+			`"`,
+			"\\",
+			"${{",
+			"|",
+			"~",
+			"\x00",
+		},
+	)
 	for _, name := range []string{"testdata/every.loop.yaml", "testdata/publish.loop.json"} {
 		whole := string(must(os.ReadFile(name)))
 		seeded.Check(t, func(r *rapid.T) {
 			text := whole
 			for range rapid.IntRange(1, 3).Draw(r, "edits") {
 				at := rapid.IntRange(0, len(text)).Draw(r, "at")
-				text = text[:at] + damage.Draw(r, "damage") + text[min(at+rapid.IntRange(0, 12).Draw(r, "cut"), len(text)):]
+				text = text[:at] + damage.Draw(r,
+					"damage") + text[min(at+rapid.IntRange(0, 12).Draw(r, "cut"), len(text)):]
 			}
 			survives(t, name, text)
 		})
@@ -148,7 +192,10 @@ func TestDamagedFilesAreRefusedCleanly(t *testing.T) {
 
 func FuzzLoop(f *testing.F) {
 	f.Add(head+"- &a {id: a, if: 'steps.test.ok', prompt: \"${{ input.task }}\"}\n- {<<: *a, id: b} # c", false)
-	f.Add("steps:\n- id: e\n  each: {in: [1]}\n  steps:\n  - id: a\n    run: |\n      x\n    writes: [a]\nreturns: ${{ steps.e.items }}", false)
+	f.Add(
+		"steps:\n- id: e\n  each: {in: [1]}\n  steps:\n  - id: a\n    run: |\n      x\n    writes: [a]\nreturns: ${{ steps.e.items }}",
+		false,
+	)
 	f.Add(string(must(os.ReadFile("testdata/publish.loop.json"))), true)
 	f.Fuzz(func(t *testing.T, text string, isJSON bool) {
 		name := "testdata/a.loop.yaml"

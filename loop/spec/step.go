@@ -21,7 +21,11 @@ func (r *reader) steps(n *yaml.Node, key string, parent *place) []*Step {
 	case n == nil:
 		return nil
 	case n.Kind != yaml.SequenceNode:
-		r.faultf(n, "`%s` must be a list of steps, but is %s", key, describe(n)).Hintf("start each step with `- id: NAME`")
+		r.faultf(
+			n, "`%s` must be a list of steps, but is %s", key, describe(n),
+		).Hintf(
+			"start each step with `- id: NAME`",
+		)
 		return nil
 	case len(n.Content) == 0 && key == "steps":
 		r.faultf(n, "`steps` is empty").Hintf("add a step, such as `- {id: hello, run: echo hello}`")
@@ -121,11 +125,26 @@ func (r *reader) stepKeys(n *yaml.Node, s *Step) {
 		switch {
 		case name == "skills" || name == "offer":
 			explained = true
-			r.faultf(key, "step %q declares skills but no prompt template", s.ID).Hintf("only an agent can use skills: give the step a `prompt` or `promptFile`, or remove `%s`", name)
+			r.faultf(
+				key, "step %q declares skills but no prompt template", s.ID,
+			).Hintf(
+				"only an agent can use skills: give the step a `prompt` or `promptFile`, or remove `%s`",
+				name,
+			)
 		case has(repeatKeys, name):
-			r.faultf(key, "`%s` belongs under `repeat`", name).Hintf("write `repeat: {%s: ...}` beside the block's `steps`", name)
+			r.faultf(
+				key, "`%s` belongs under `repeat`", name,
+			).Hintf(
+				"write `repeat: {%s: ...}` beside the block's `steps`",
+				name,
+			)
 		case has(eachKeys, name):
-			r.faultf(key, "`%s` belongs under `each`", name).Hintf("write `each: {%s: ...}` beside the block's `steps`", name)
+			r.faultf(
+				key, "`%s` belongs under `each`", name,
+			).Hintf(
+				"write `each: {%s: ...}` beside the block's `steps`",
+				name,
+			)
 		case len(takers) == 0 && s.Kind == "":
 			explained = true
 			slices.Sort(all)
@@ -142,7 +161,12 @@ func (r *reader) stepKeys(n *yaml.Node, s *Step) {
 		}
 	}
 	if s.Kind == "" && !explained {
-		r.faultf(n, "step %q does not say what to do", s.ID).Hintf("give it one of %s", strings.Join(words(stepKinds), ", "))
+		r.faultf(
+			n, "step %q does not say what to do", s.ID,
+		).Hintf(
+			"give it one of %s",
+			strings.Join(words(stepKinds), ", "),
+		)
 	}
 }
 
@@ -159,7 +183,11 @@ func (r *reader) agent(n *yaml.Node, s *Step, at site) {
 	if role := get(n, "executor"); role != nil {
 		s.RolePos = r.doc.pos(role)
 		if strings.ContainsAny(s.Role, "=, \t\n") {
-			r.faultf(role, "`executor` names a role, which cannot hold spaces, commas or =").Hintf("set an agent's command and model under `executors` in the config")
+			r.faultf(
+				role, "`executor` names a role, which cannot hold spaces, commas or =",
+			).Hintf(
+				"set an agent's command and model under `executors` in the config",
+			)
 		}
 	}
 	s.Skills, s.Offer, s.Tools = r.names(n, "skills"), r.names(n, "offer"), r.names(n, "tools")
@@ -204,7 +232,12 @@ func (r *reader) work(n *yaml.Node, p *place, at site) {
 			if err := scope.Check(glob.sample()); err != nil {
 				r.faultf(item, "`writes`: %v", err)
 			} else if text := glob.sample(); strings.Contains(text, ", ") && !strings.Contains(text, "{") {
-				r.faultf(item, "`writes` takes a list, and %q is one glob; write [%s], or `,?` for a comma and a space in a name", text, text)
+				r.faultf(
+					item,
+					"`writes` takes a list, and %q is one glob; write [%s], or `,?` for a comma and a space in a name",
+					text,
+					text,
+				)
 			} else {
 				s.Writes = append(s.Writes, glob)
 			}
@@ -219,7 +252,11 @@ func (r *reader) work(n *yaml.Node, p *place, at site) {
 	if env := get(n, "env"); r.isMap(env, "`env`") {
 		for key, value := range pairs(env) {
 			if !isIdentifier(key.Value) {
-				r.faultf(key, "%q cannot be the name of a variable", clip(key.Value, 60)).Hintf("use letters, digits and _, and do not start with a digit")
+				r.faultf(
+					key, "%q cannot be the name of a variable", clip(key.Value, 60),
+				).Hintf(
+					"use letters, digits and _, and do not start with a digit",
+				)
 			} else if has("VERNIER_RUN_ID VERNIER_RUN_DIR VERNIER_STEP VERNIER_ATTEMPT", key.Value) {
 				r.faultf(key, "vernier sets %s itself", key.Value).Hintf("choose another name")
 			}

@@ -17,7 +17,11 @@ func (d *document) syntaxFault(err error) *source.Fault {
 	_, _ = fmt.Sscanf(err.Error(), "yaml: line %d:", &line)
 	cause := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), fmt.Sprintf("line %d: ", line))
 	if strings.Contains(cause, "exceeded max depth") {
-		return source.Pos{File: d.file, Line: line}.Faultf("lists and maps nest deeper than the limit of %d", maxNesting)
+		return source.Pos{
+			File: d.file,
+			Line: line,
+		}.Faultf("lists and maps nest deeper than the limit of %d",
+			maxNesting)
 	}
 	line = min(line, len(d.lines))
 	if len(d.text) <= 256<<10 {
@@ -70,7 +74,9 @@ func (d *document) diagnose(line int, inFlow bool) *source.Fault {
 		return d.within(line, at).Faultf("%s", why).Hintf("put it in quotes: %s", quote(clip(item, 400)))
 	}
 	if inFlow || strings.IndexAny(value, "[{") == 0 && strings.ContainsAny(value[len(value)-1:], "]}") {
-		items := regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^']*'|[\w$-]+: |((?:\$\{\{.*?\}\}|\w\[\]|[^\s,\[\]{}"'])(?:\$\{\{.*?\}\}|\w\[\]|[^,\[\]{}])*)`)
+		items := regexp.MustCompile(
+			`"(?:[^"\\]|\\.)*"|'[^']*'|[\w$-]+: |((?:\$\{\{.*?\}\}|\w\[\]|[^\s,\[\]{}"'])(?:\$\{\{.*?\}\}|\w\[\]|[^,\[\]{}])*)`,
+		)
 		for _, m := range items.FindAllStringSubmatchIndex(text[start:], 1000) {
 			if m[2] < 0 {
 				continue
@@ -95,10 +101,13 @@ func (d *document) diagnose(line int, inFlow bool) *source.Fault {
 	switch {
 	case strings.IndexAny(value, "!*&@`%|>") == 0:
 		return needsQuotes(start, value, fmt.Sprintf("YAML gives a leading %q a meaning of its own", value[:1]))
-	case strings.IndexAny(value, "[{") == 0, strings.IndexAny(value, `"'`) == 0 && strings.Contains(value[1:max(len(value)-1, 1)], value[:1]):
-		return needsQuotes(start, value, fmt.Sprintf("YAML ends a value that starts with %s where that closes, and more text follows", value[:1]))
+	case strings.IndexAny(value, "[{") == 0,
+		strings.IndexAny(value, `"'`) == 0 && strings.Contains(value[1:max(len(value)-1, 1)], value[:1]):
+		return needsQuotes(start, value,
+			fmt.Sprintf("YAML ends a value that starts with %s where that closes, and more text follows", value[:1]))
 	case strings.IndexAny(value, `"'`) != 0 && strings.Contains(value+" ", ": ") && strings.Contains(text[:start], ":"):
-		return needsQuotes(start+strings.Index(value+" ", ": "), value, `YAML reads ": " in unquoted text as the end of a key`)
+		return needsQuotes(start+strings.Index(value+" ", ": "), value,
+			`YAML reads ": " in unquoted text as the end of a key`)
 	}
 	return nil
 }

@@ -50,7 +50,8 @@ func (t *Template) Render(env Env) (string, error) {
 // Preview fills in the expressions that need only the input, and leaves the others as written.
 func (t *Template) Preview(env Env) string {
 	text, _ := t.join(func(p part) (string, error) {
-		if names := p.expr.names; names != nil && (len(names) == 0 || len(names) == 1 && names["input"] && env.Input != nil) {
+		if names := p.expr.names; names != nil &&
+			(len(names) == 0 || len(names) == 1 && names["input"] && env.Input != nil) {
 			if text, err := p.expr.Text(env); err == nil {
 				return text, nil
 			}
@@ -149,7 +150,13 @@ func (t *Template) join(fill func(part) (string, error)) (string, error) {
 }
 
 func (t *Template) outside(folder string) *source.Fault {
-	return t.from.pos(0).Faultf("`cwd` must be a folder inside the workdir, but is %q", folder).Hintf("give a relative path that does not leave it through ..")
+	return t.from.pos(
+		0,
+	).Faultf(
+		"`cwd` must be a folder inside the workdir, but is %q", folder,
+	).Hintf(
+		"give a relative path that does not leave it through ..",
+	)
 }
 
 func (r *reader) template(n *yaml.Node, key string, at site) *Template {
@@ -161,7 +168,8 @@ func (r *reader) template(n *yaml.Node, key string, at site) *Template {
 		// "Fix issue #12" and "#${{ input.n }}" are not meant as comments.
 		after := strings.TrimSpace(comment)[1:]
 		open := strings.LastIndex(n.Value, "${{")
-		if strings.IndexAny(after, "0123456789$") == 0 || open >= 0 && closingBraces(n.Value, open+3) < 0 && strings.Contains(after, "}}") {
+		if strings.IndexAny(after, "0123456789$") == 0 ||
+			open >= 0 && closingBraces(n.Value, open+3) < 0 && strings.Contains(after, "}}") {
 			r.fail(from.cut(comment))
 			return nil
 		}
@@ -199,11 +207,21 @@ func (r *reader) parseTemplate(from passage, at site) *Template {
 		literal(text[done:open])
 		end := closingBraces(text, open+3)
 		if end < 0 {
-			r.fail(from.pos(open).Faultf("this ${{ is never closed").Hintf("end it with }}, closing any quote inside it first; write $${{ for the characters themselves"))
+			r.fail(
+				from.pos(
+					open,
+				).Faultf(
+					"this ${{ is never closed",
+				).Hintf(
+					"end it with }}, closing any quote inside it first; write $${{ for the characters themselves",
+				),
+			)
 			return nil
 		}
 		if strings.TrimSpace(text[open+3:end]) == "" {
-			r.fail(from.pos(open).Faultf("${{ }} holds no expression").Hintf("write $${{ for the characters themselves"))
+			r.fail(
+				from.pos(open).Faultf("${{ }} holds no expression").Hintf("write $${{ for the characters themselves"),
+			)
 			return nil
 		}
 		done = end + 2

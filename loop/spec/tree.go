@@ -45,7 +45,13 @@ func (d *document) parseYAML() (*yaml.Node, *source.Fault) {
 	case len(docs) == 0:
 		return nil, source.Pos{File: d.file}.Faultf("the file is empty")
 	case len(docs) > 1:
-		return nil, d.pos(docs[1]).Faultf("a second YAML document starts here").Hintf("a file holds one loop; remove the `---` line or move this to its own file")
+		return nil, d.pos(
+			docs[1],
+		).Faultf(
+			"a second YAML document starts here",
+		).Hintf(
+			"a file holds one loop; remove the `---` line or move this to its own file",
+		)
 	}
 	return docs[0], nil
 }
@@ -113,7 +119,12 @@ func (t *tidier) tidy(n *yaml.Node, depth int, flow bool) (e extent, ok bool) {
 			return e, false
 		}
 		if e.size > maxFile {
-			t.fail(t.doc.pos(child).Faultf("aliases expand the file to at least %d bytes, over the limit of %s", e.size, source.Size(maxFile)))
+			t.fail(
+				t.doc.pos(
+					child,
+				).Faultf("aliases expand the file to at least %d bytes, over the limit of %s",
+					e.size, source.Size(maxFile)),
+			)
 			return e, false
 		}
 	}
@@ -128,7 +139,9 @@ func (t *tidier) tidy(n *yaml.Node, depth int, flow bool) (e extent, ok bool) {
 
 // checkTag finds a `!` that YAML took for a tag. The node does not show a bare one; only the text does.
 func (t *tidier) checkTag(n *yaml.Node, flow bool) {
-	if n.Kind != yaml.ScalarNode && n.Style&yaml.TaggedStyle == 0 || n.Tag == "!!str" && n.Style&yaml.TaggedStyle != 0 || len(t.faults) > maxFaults {
+	if n.Kind != yaml.ScalarNode && n.Style&yaml.TaggedStyle == 0 ||
+		n.Tag == "!!str" && n.Style&yaml.TaggedStyle != 0 ||
+		len(t.faults) > maxFaults {
 		return
 	}
 	rest := t.doc.text[skipAnchor(t.doc.text, t.cursor.seek(t.doc, n)):]
@@ -139,7 +152,14 @@ func (t *tidier) checkTag(n *yaml.Node, flow bool) {
 	if end := strings.IndexAny(rest, ",]}"); flow && end >= 0 {
 		rest = rest[:end]
 	}
-	t.fail(t.doc.pos(n).Faultf(`YAML reads a leading "!" as a tag, and drops it`).Hintf("put it in quotes: %s", quote(strings.TrimSpace(rest))))
+	t.fail(
+		t.doc.pos(
+			n,
+		).Faultf(
+			`YAML reads a leading "!" as a tag, and drops it`,
+		).Hintf("put it in quotes: %s",
+			quote(strings.TrimSpace(rest))),
+	)
 	n.Tag = spoilt
 }
 
@@ -151,7 +171,15 @@ func (t *tidier) tidyKeys(n *yaml.Node) {
 	for key, value := range pairs(n) {
 		switch first := seen[key.Value]; {
 		case key.Kind != yaml.ScalarNode:
-			t.fail(t.doc.pos(n).Faultf("a key must be text").Hintf("an expression is written ${{ ... }}; put other text that starts with { in quotes"))
+			t.fail(
+				t.doc.pos(
+					n,
+				).Faultf(
+					"a key must be text",
+				).Hintf(
+					"an expression is written ${{ ... }}; put other text that starts with { in quotes",
+				),
+			)
 			n.Tag = spoilt
 		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
 			merged = append(merged, value.Content...)

@@ -55,7 +55,11 @@ func (r *reader) items(n *yaml.Node, at site) *Expr {
 	}
 	for _, item := range n.Content {
 		if item.Style == 0 && (strings.HasPrefix(item.Value, "input.") || strings.HasPrefix(item.Value, "steps.")) {
-			r.faultf(item, "a YAML list under `in` holds plain values, so this would be text").Hintf("put the whole list in quotes to make it an expression, or this item to keep it as text")
+			r.faultf(
+				item, "a YAML list under `in` holds plain values, so this would be text",
+			).Hintf(
+				"put the whole list in quotes to make it an expression, or this item to keep it as text",
+			)
 		}
 	}
 	code := appendJSON(nil, n, "")
@@ -64,7 +68,11 @@ func (r *reader) items(n *yaml.Node, at site) *Expr {
 		r.faultf(n, "`in`: %v", err)
 		return nil
 	} else if strings.Contains(string(code), "${{") {
-		r.faultf(n, "a YAML list under `in` holds plain values, without ${{ }}").Hintf(`write an expression in quotes, such as "[input.a, input.b]"`)
+		r.faultf(
+			n, "a YAML list under `in` holds plain values, without ${{ }}",
+		).Hintf(
+			`write an expression in quotes, such as "[input.a, input.b]"`,
+		)
 	}
 	list, _ := value.([]any)
 	return &Expr{code: string(code), from: passage{r.doc, n}, list: list, nature: listOf(commonNature(list))}
@@ -89,7 +97,9 @@ func (r *reader) newExpr(from passage, start, end int, want result, at site) *Ex
 func (r *reader) typecheck(e *Expr, want result, at site) []*source.Fault {
 	one := func(f *source.Fault) []*source.Fault { return []*source.Fault{f} }
 	if len(e.code) > maxExpr {
-		return one(e.pos(0).Faultf("the expression has %d bytes, over the limit of %s", len(e.code), source.Size(maxExpr)))
+		return one(
+			e.pos(0).Faultf("the expression has %d bytes, over the limit of %s", len(e.code), source.Size(maxExpr)),
+		)
 	}
 	if r.config == nil {
 		r.config = conf.CreateNew()
@@ -120,9 +130,25 @@ func (r *reader) typecheck(e *Expr, want result, at site) []*source.Fault {
 	case got.Kind == reflect.Func:
 		return one(e.pos(0).Faultf("%s is a function", clip(e.code, 60)).Hintf("call it with ( )"))
 	case want == condition && !isUnknown(got) && got.Kind != reflect.Bool:
-		return one(e.pos(0).Faultf("a condition must be true or false, but this is %s", typeName(got)).Hintf(`compare it, as in x != "" or len(x) > 0`))
+		return one(
+			e.pos(
+				0,
+			).Faultf(
+				"a condition must be true or false, but this is %s", typeName(got),
+			).Hintf(
+				`compare it, as in x != "" or len(x) > 0`,
+			),
+		)
 	case want == collection && !isUnknown(got) && got.Kind != reflect.Slice:
-		return one(e.pos(0).Faultf("`in` must be a list, but this is %s", typeName(got)).Hintf(`filter(split(text, "\n"), # != "") makes a list of lines, and keys(object) a list of names`))
+		return one(
+			e.pos(
+				0,
+			).Faultf(
+				"`in` must be a list, but this is %s", typeName(got),
+			).Hintf(
+				`filter(split(text, "\n"), # != "") makes a list of lines, and keys(object) a list of names`,
+			),
+		)
 	}
 	e.nature = got
 	e.demands(o)

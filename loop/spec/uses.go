@@ -25,13 +25,19 @@ func (r *reader) uses(n *yaml.Node, p *place, at site) {
 		p.output = known(used.returns)
 	}
 	if used.Trust == "draft" && !r.draft {
-		r.faultf(ref, "loop %q is a draft, which refuses to run", used.ID).Hintf("set `trust: active` in %s when it is ready", r.show(used.name))
+		r.faultf(
+			ref, "loop %q is a draft, which refuses to run", used.ID,
+		).Hintf(
+			"set `trust: active` in %s when it is ready",
+			r.show(used.name),
+		)
 	}
 	if r.depth = max(r.depth, p.depth+used.depth); p.depth+used.depth > maxBlocks {
 		r.faultf(ref, "with loop %q, blocks nest %d deep, over the limit of %d", used.ID, p.depth+used.depth, maxBlocks)
 	}
 	if r.size += used.size; r.size > maxSteps && r.size-used.size <= maxSteps {
-		r.faultf(ref, "with the loops that it uses, this loop has at least %d steps, over the limit of %d", r.size, maxSteps)
+		r.faultf(ref, "with the loops that it uses, this loop has at least %d steps, over the limit of %d",
+			r.size, maxSteps)
 	}
 	before := r.failures
 	if s.With = r.value(with, "with", used.input, at); r.failures == before {
@@ -55,7 +61,11 @@ func (r *reader) used(ref *yaml.Node) *Loop {
 		for _, user := range r.stack[i:] {
 			cycle += filepath.Base(user) + " -> "
 		}
-		r.faultf(ref, "loops use each other in a cycle: %s%s", cycle, filepath.Base(name)).Hintf("to do something again, put it in a `repeat` block")
+		r.faultf(
+			ref, "loops use each other in a cycle: %s%s", cycle, filepath.Base(name),
+		).Hintf(
+			"to do something again, put it in a `repeat` block",
+		)
 		return nil
 	}
 	if loop, ok := r.loops[name]; ok {
@@ -85,7 +95,12 @@ func (r *reader) locate(ref *yaml.Node) string {
 		file, ids = r.find(id)
 	}
 	if file == "" {
-		r.faultf(ref, "no loop has the id %q", id).Hintf("%s", cmp.Or(choices(id, "the loops are", ids), "name its file instead, as in `uses: ./"+id+".loop.yaml`"))
+		r.faultf(
+			ref, "no loop has the id %q", id,
+		).Hintf(
+			"%s",
+			cmp.Or(choices(id, "the loops are", ids), "name its file instead, as in `uses: ./"+id+".loop.yaml`"),
+		)
 		return ""
 	}
 	name, err := filepath.Abs(file)
@@ -130,7 +145,11 @@ func (r *reader) checkWith(at *yaml.Node, with *Value, used *Loop) {
 			var field struct{ Default any }
 			_ = json.Unmarshal(schema.Properties[name], &field)
 			if get(at, name) == nil && field.Default == nil {
-				r.faultf(at, "the input for loop %q does not fit: missing required field %q", used.ID, name).Hintf("give its input under `with`")
+				r.faultf(
+					at, "the input for loop %q does not fit: missing required field %q", used.ID, name,
+				).Hintf(
+					"give its input under `with`",
+				)
 			}
 		}
 	}
@@ -150,7 +169,12 @@ func (r *reader) fits(v *Value, want nature.Nature, used *Loop) {
 		if field, ok := fieldsOf(want)[key.Value]; ok {
 			r.fits(inner, field, used)
 		} else if want.Strict {
-			r.faultf(key, "loop %q has no input %q", used.ID, key.Value).Hintf("%s", cmp.Or(choices(key.Value, "it takes", fieldNames(want)), "it takes no input"))
+			r.faultf(
+				key, "loop %q has no input %q", used.ID, key.Value,
+			).Hintf(
+				"%s",
+				cmp.Or(choices(key.Value, "it takes", fieldNames(want)), "it takes no input"),
+			)
 		}
 	}
 }

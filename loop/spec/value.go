@@ -84,7 +84,8 @@ func (r *reader) value(n *yaml.Node, key string, want nature.Nature, at site) *V
 }
 
 func (v *Value) static() bool {
-	return (v.template == nil || v.template.Static()) && !slices.ContainsFunc(v.inner, func(inner *Value) bool { return !inner.static() })
+	return (v.template == nil || v.template.Static()) &&
+		!slices.ContainsFunc(v.inner, func(inner *Value) bool { return !inner.static() })
 }
 
 // nature is the value's type, once its expressions are checked.

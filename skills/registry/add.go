@@ -44,11 +44,13 @@ func (r Registry) Add(ctx context.Context, address string, names ...string) (*Pl
 			case twice && first.Digest == c.Digest:
 				// Repositories keep a copy of a skill for each agent.
 			case twice:
-				return fmt.Errorf("%s has two different skills named %q; choose one with --skill %s or --skill %s", address, e.Name, asPath(first.Path), asPath(e.Path))
+				return fmt.Errorf("%s has two different skills named %q; choose one with --skill %s or --skill %s",
+					address, e.Name, asPath(first.Path), asPath(e.Path))
 			case i < 0:
 				taken[e.Name], p.Changes = c, append(p.Changes, c)
 			case locked[i].Source != url:
-				err = fmt.Errorf("that name is taken by a skill from %s; run `vernier skills remove %s` first", locked[i].Source, e.Name)
+				err = fmt.Errorf("that name is taken by a skill from %s; run `vernier skills remove %s` first",
+					locked[i].Source, e.Name)
 			default:
 				taken[e.Name], err = c, p.replace(ctx, locked[i], c)
 			}

@@ -44,7 +44,9 @@ func checkSource(url, ref string) error {
 	switch {
 	case named && (strings.HasPrefix(strings.ToLower(scheme), "http") || strings.Contains(user, ":")):
 		// The URL is not repeated, as it may hold a token.
-		return errors.New("the URL has a user name or password, which would be written to " + LockName + "; leave it out, and let git's credential helper supply it")
+		return errors.New(
+			"the URL has a user name or password, which would be written to " + LockName + "; leave it out, and let git's credential helper supply it",
+		)
 	case url == "" || url[0] == '-' || strings.Contains(head, "::") || strings.ContainsFunc(url, unicode.IsControl):
 		return fmt.Errorf("%q is not a git URL or path", url)
 	case strings.HasPrefix(ref, "-") || strings.HasPrefix(ref, "+") || strings.ContainsAny(ref, ` :*?[\^~`) || strings.ContainsFunc(ref, unicode.IsControl):
@@ -59,7 +61,10 @@ func (r Registry) portable(url string) (string, error) {
 		return url, nil
 	}
 	if _, err := os.Stat(url); err != nil {
-		return "", fmt.Errorf("%s is not a folder here; for a remote repository give its whole URL, with https:// or git@", url)
+		return "", fmt.Errorf(
+			"%s is not a folder here; for a remote repository give its whole URL, with https:// or git@",
+			url,
+		)
 	}
 	if filepath.IsAbs(url) {
 		return url, nil

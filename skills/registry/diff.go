@@ -68,7 +68,8 @@ func diffFile(name string, old, next version) (text string) {
 	case old.text == next.text:
 		return text
 	case !old.readable() || !next.readable():
-		return text + fmt.Sprintf("--- %s\n+++ %s\nbinary or very large: %d bytes become %d\n", old.label, next.label, len(old.text), len(next.text))
+		return text + fmt.Sprintf("--- %s\n+++ %s\nbinary or very large: %d bytes become %d\n",
+			old.label, next.label, len(old.text), len(next.text))
 	}
 	return text + udiff.Unified(old.label, next.label, old.text, next.text)
 }

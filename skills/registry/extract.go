@@ -66,7 +66,8 @@ func (rev *revision) filesOf(root string) (files []object, err error) {
 		case len(files) == skills.MaxFiles:
 			return nil, fmt.Errorf("has at least %d files, over the limit of %d", len(files)+1, skills.MaxFiles)
 		case size > skills.MaxBytes:
-			return nil, fmt.Errorf("reaches %d bytes with %s, over the limit of %s", size, file.path, source.Size(skills.MaxBytes))
+			return nil, fmt.Errorf("reaches %d bytes with %s, over the limit of %s",
+				size, file.path, source.Size(skills.MaxBytes))
 		}
 		file.path = name
 		files = append(files, file)

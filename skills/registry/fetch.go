@@ -83,7 +83,9 @@ func (s *stage) download(ctx context.Context, url, ref string) (*revision, error
 			return nil, err
 		}
 		// No server gives a commit by its short name, and some give none by its full name.
-		if _, err := rev.output(ctx, append(fetch, "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")...); err != nil {
+		if _, err := rev.output(
+			ctx,
+			append(fetch, "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")...); err != nil {
 			return nil, err
 		}
 		wanted = ref
@@ -123,7 +125,8 @@ func (rev *revision) output(ctx context.Context, args ...string) (string, error)
 	out, err := cmd.Output()
 	// An ssh that stays to share its connection keeps our pipes open.
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return "", cmp.Or(ctx.Err(), fmt.Errorf("git %s: %s", args[0], cmp.Or(visible(strings.TrimSpace(stderr.String())), err.Error())))
+		return "", cmp.Or(ctx.Err(),
+			fmt.Errorf("git %s: %s", args[0], cmp.Or(visible(strings.TrimSpace(stderr.String())), err.Error())))
 	}
 	return string(out), nil
 }

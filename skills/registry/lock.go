@@ -52,13 +52,21 @@ func (r Registry) Entries() ([]Entry, error) {
 	err = json.Unmarshal([]byte(text), &file)
 	whole := source.Pos{File: r.Lock}
 	if file.Version > lockVersion {
-		return nil, whole.Faultf("has version %d, and this vernier reads version %d", file.Version, lockVersion).Hintf("upgrade vernier")
+		return nil, whole.Faultf(
+			"has version %d, and this vernier reads version %d", file.Version, lockVersion,
+		).Hintf(
+			"upgrade vernier",
+		)
 	}
 	const hint = "resolve any merge conflict in it, or restore it from version control"
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, source.At(r.Lock, text, int(syntax.Offset)-1).Faultf("not valid JSON: %v", err).Hintf(hint)
 	} else if err != nil || file.Version != lockVersion {
-		return nil, whole.Faultf(`is not a lock file of the form {"version": %d, "skills": [...]}`, lockVersion).Hintf(hint)
+		return nil, whole.Faultf(
+			`is not a lock file of the form {"version": %d, "skills": [...]}`, lockVersion,
+		).Hintf(
+			hint,
+		)
 	}
 	seen := map[string]bool{}
 	for _, e := range file.Skills {

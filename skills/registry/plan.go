@@ -79,7 +79,8 @@ func (p *Plan) Apply() error {
 			case entries[i] == c.Entry || c.Previous != nil && entries[i] == *c.Previous:
 				entries[i] = c.Entry
 			default:
-				return fmt.Errorf("the skill %q changed in %s after this plan was made; run the command again", c.Name, r.Lock)
+				return fmt.Errorf("the skill %q changed in %s after this plan was made; run the command again",
+					c.Name, r.Lock)
 			}
 			if err := r.install(c.Entry, c.staged); err != nil {
 				return err
@@ -139,7 +140,8 @@ func (p *Plan) replace(ctx context.Context, previous Entry, c Change) (err error
 		old := p.stage.dirOf(previous)
 		if !p.stage.cached(previous) {
 			if old, err = p.stage.retrieve(ctx, previous); err != nil {
-				old, c.Warnings = "", append(c.Warnings, "the locked version cannot be had, so the diff shows every file as new")
+				old, c.Warnings = "", append(c.Warnings,
+					"the locked version cannot be had, so the diff shows every file as new")
 			}
 		}
 		if c.Diff, err = diff(c.Name, old, c.staged); err != nil {

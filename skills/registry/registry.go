@@ -88,7 +88,11 @@ func (r Registry) Sync(ctx context.Context) (restored []Entry, err error) {
 func (s *stage) retrieve(ctx context.Context, e Entry) (string, error) {
 	rev, err := s.fetch(ctx, e.Source, e.Commit)
 	if err != nil {
-		return "", fmt.Errorf("%w\nif the source has dropped that commit, `vernier skills update %s` shows what it has now", err, e.Name)
+		return "", fmt.Errorf(
+			"%w\nif the source has dropped that commit, `vernier skills update %s` shows what it has now",
+			err,
+			e.Name,
+		)
 	}
 	dir, err := s.extract(ctx, rev, e.Path, e.Name)
 	if err != nil {
@@ -96,7 +100,13 @@ func (s *stage) retrieve(ctx context.Context, e Entry) (string, error) {
 	}
 	digest, err := skills.Digest(dir)
 	if err == nil && digest != e.Digest {
-		err = fmt.Errorf("refused: its digest at commit %s is %s, which does not match %s in %s; find out who changed that file", e.Commit, digest, e.Digest, s.Lock)
+		err = fmt.Errorf(
+			"refused: its digest at commit %s is %s, which does not match %s in %s; find out who changed that file",
+			e.Commit,
+			digest,
+			e.Digest,
+			s.Lock,
+		)
 	}
 	return dir, err
 }
@@ -127,7 +137,9 @@ func (r Registry) pick(entries []Entry, names []string) (picked []Entry, err err
 	}
 	for _, name := range names {
 		if !slices.Contains(known, name) {
-			return nil, errors.New(strings.TrimSpace(fmt.Sprintf("%s has no skill %q. %s", r.Lock, name, suggest.DidYouMean(name, known))))
+			return nil, errors.New(
+				strings.TrimSpace(fmt.Sprintf("%s has no skill %q. %s", r.Lock, name, suggest.DidYouMean(name, known))),
+			)
 		}
 	}
 	return picked, nil

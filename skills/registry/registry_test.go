@@ -27,7 +27,9 @@ func newUpstream(t *testing.T, files map[string]string) upstream {
 
 func (u upstream) git(stdin string, args ...string) string {
 	u.t.Helper()
-	cmd := exec.Command("git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
+	cmd := exec.Command(
+		"git",
+		append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
 	cmd.Dir, cmd.Stdin = u.dir, strings.NewReader(stdin)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	out, err := cmd.CombinedOutput()
@@ -116,10 +118,20 @@ func mentions(t *testing.T, got any, wants ...string) {
 }
 
 func TestAPlanInstallsNothingUntilItIsApplied(t *testing.T) {
-	u := newUpstream(t, map[string]string{"skills/a/SKILL.md": md("a", "one"), "skills/a/run": "#!/bin/sh\n", "skills/a/inner/SKILL.md": "", "skills/b.md": md("b", "two"), "skills/README.md": ""})
+	u := newUpstream(
+		t,
+		map[string]string{
+			"skills/a/SKILL.md":       md("a", "one"),
+			"skills/a/run":            "#!/bin/sh\n",
+			"skills/a/inner/SKILL.md": "",
+			"skills/b.md":             md("b", "two"),
+			"skills/README.md":        "",
+		},
+	)
 	r, commit := newRegistry(t), u.git("", "rev-parse", "HEAD")
 	declined := must(r.Add(t.Context(), u.dir))
-	equal(t, "files", fmt.Sprint(declined.Changes[0].Files), "[{SKILL.md 49 false} {inner/SKILL.md 0 false} {run 10 true}]")
+	equal(t, "files", fmt.Sprint(declined.Changes[0].Files),
+		"[{SKILL.md 49 false} {inner/SKILL.md 0 false} {run 10 true}]")
 	try(t, declined.Close())
 	equal(t, "left behind", len(must(os.ReadDir(r.Cache)))+len(must(os.ReadDir(filepath.Dir(r.Lock)))), 0)
 
@@ -127,19 +139,42 @@ func TestAPlanInstallsNothingUntilItIsApplied(t *testing.T) {
 	u.commit(map[string]string{"skills/a/SKILL.md": md("a", "changed while the person was reading")})
 	apply(p, nil)
 	equal(t, "bodies", body(r, "a")+" "+body(r, "b"), "one two")
-	equal(t, "entry", must(r.Entries())[0], Entry{Name: "a", Source: u.dir, Commit: commit, Path: "skills/a", Digest: must(skills.Digest(must(find(r, "a")).Dir))})
+	equal(
+		t,
+		"entry",
+		must(r.Entries())[0],
+		Entry{
+			Name:   "a",
+			Source: u.dir,
+			Commit: commit,
+			Path:   "skills/a",
+			Digest: must(skills.Digest(must(find(r, "a")).Dir)),
+		},
+	)
 	equal(t, "restored", len(must(elsewhere(t, r).Sync(t.Context()))), 2)
 }
 
 func TestGitSettingsChangeNoByteAndRunNothing(t *testing.T) {
-	files := map[string]string{"a/SKILL.md": md("a", "$Id$ $Format:%H$"), "a/dos.txt": "x\r\ny\r\n", "a/run": "#!/bin/sh\n"}
+	files := map[string]string{
+		"a/SKILL.md": md("a", "$Id$ $Format:%H$"),
+		"a/dos.txt":  "x\r\ny\r\n",
+		"a/run":      "#!/bin/sh\n",
+	}
 	u := newUpstream(t, files)
 	want := must(skills.Digest(u.dir + "/a"))
-	try(t, os.WriteFile(u.dir+"/.gitattributes", []byte("* text eol=crlf ident export-subst filter=mark\nrun export-ignore\n"), 0o644))
+	try(
+		t,
+		os.WriteFile(u.dir+"/.gitattributes",
+			[]byte("* text eol=crlf ident export-subst filter=mark\nrun export-ignore\n"), 0o644),
+	)
 	u.git("", "add", ".gitattributes")
 	u.git("", "commit", "-q", "-m", "attributes")
 	home := t.TempDir()
-	try(t, os.WriteFile(home+"/config", fmt.Appendf(nil, "[core]\nautocrlf = true\n[filter \"mark\"]\nsmudge = touch '%s/ran'\n", home), 0o644))
+	try(
+		t,
+		os.WriteFile(home+"/config",
+			fmt.Appendf(nil, "[core]\nautocrlf = true\n[filter \"mark\"]\nsmudge = touch '%s/ran'\n", home), 0o644),
+	)
 	t.Setenv("GIT_CONFIG_GLOBAL", home+"/config")
 	t.Setenv("GIT_DIR", home)
 
@@ -159,7 +194,9 @@ func TestAMovedTagChangesNothingUntilAnUpdate(t *testing.T) {
 	r := newRegistry(t)
 	apply(r.Add(t.Context(), u.dir+"@v1"))
 	try(t, os.Chmod(u.dir+"/a/run", 0o755))
-	moved := u.commit(map[string]string{"a/SKILL.md": md("a", "two\x1b[2K\u200b"), "a/old.txt": "gone", "a/logo.png": "\x00\x01\xff"})
+	moved := u.commit(
+		map[string]string{"a/SKILL.md": md("a", "two\x1b[2K\u200b"), "a/old.txt": "gone", "a/logo.png": "\x00\x01\xff"},
+	)
 	equal(t, "changes while the tag stays", len(apply(r.Update(t.Context())).Changes), 0)
 	u.git("", "tag", "-f", "v1")
 
@@ -173,7 +210,8 @@ func TestAMovedTagChangesNothingUntilAnUpdate(t *testing.T) {
 	}
 	tamper(t, r, "a", md("a", "two\x1b[2K\u200b"))
 	c := apply(r.Update(t.Context(), "a")).Changes[0]
-	mentions(t, c.Diff, "--- a/a/SKILL.md\n", "-one\n+two\\x1b[2K\\u200b\n", "+++ /dev/null\n", "-old\n", "a/run becomes executable", "0 bytes become 3")
+	mentions(t, c.Diff, "--- a/a/SKILL.md\n", "-one\n+two\\x1b[2K\\u200b\n", "+++ /dev/null\n", "-old\n",
+		"a/run becomes executable", "0 bytes become 3")
 	equal(t, "entry", must(r.Entries())[0].Commit+c.Ref, moved+"v1")
 	equal(t, "updated", body(r, "a"), "two\x1b[2K\u200b")
 }
@@ -207,7 +245,16 @@ func TestRefs(t *testing.T) {
 }
 
 func TestWhatASkillMayNotHoldIsRefused(t *testing.T) {
-	u := newUpstream(t, map[string]string{"a/SKILL.md": md("a", ""), "b/SKILL.md": md("b", ""), "b/link": "-> ../a/SKILL.md", "c/SKILL.md": md("other", ""), "d/SKILL.md": md("d", "")})
+	u := newUpstream(
+		t,
+		map[string]string{
+			"a/SKILL.md": md("a", ""),
+			"b/SKILL.md": md("b", ""),
+			"b/link":     "-> ../a/SKILL.md",
+			"c/SKILL.md": md("other", ""),
+			"d/SKILL.md": md("d", ""),
+		},
+	)
 	u.git("", "update-index", "--add", "--cacheinfo", "160000,"+u.git("", "rev-parse", "HEAD")+",d/sub")
 	u.git("", "commit", "-q", "-m", "submodule")
 	r := newRegistry(t)
@@ -267,7 +314,15 @@ func TestSyncRefusesADigestThatDoesNotMatch(t *testing.T) {
 }
 
 func TestChoosingSkills(t *testing.T) {
-	u := newUpstream(t, map[string]string{"x/a/SKILL.md": md("a", "x"), "y/a/SKILL.md": md("a", "y"), "x/same/SKILL.md": md("same", ""), "y/same/SKILL.md": md("same", "")})
+	u := newUpstream(
+		t,
+		map[string]string{
+			"x/a/SKILL.md":    md("a", "x"),
+			"y/a/SKILL.md":    md("a", "y"),
+			"x/same/SKILL.md": md("same", ""),
+			"y/same/SKILL.md": md("same", ""),
+		},
+	)
 	r := newRegistry(t)
 	_, err := r.Add(t.Context(), u.dir)
 	mentions(t, err, "--skill ./x/a or --skill ./y/a")
@@ -294,7 +349,13 @@ func TestChoosingSkills(t *testing.T) {
 func TestPlansMadeTogetherLoseNothing(t *testing.T) {
 	u := newUpstream(t, map[string]string{"a/SKILL.md": md("a", ""), "b/SKILL.md": md("b", "")})
 	r := newRegistry(t)
-	a, b, stale := must(r.Add(t.Context(), u.dir, "a")), must(r.Add(t.Context(), u.dir, "b")), must(r.Add(t.Context(), u.dir+"@main", "a"))
+	a, b, stale := must(
+		r.Add(t.Context(), u.dir, "a"),
+	), must(
+		r.Add(t.Context(), u.dir, "b"),
+	), must(
+		r.Add(t.Context(), u.dir+"@main", "a"),
+	)
 	apply(a, nil)
 	apply(b, nil)
 	mentions(t, stale.Apply(), "after this plan was made")

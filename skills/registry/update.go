@@ -31,9 +31,12 @@ func (p *Plan) update(ctx context.Context, previous Entry) error {
 	}
 	next := previous
 	if !slices.Contains(rev.skillPaths(), previous.Path) {
-		moved := slices.DeleteFunc(p.stage.offers(ctx, rev, previous), func(e Entry) bool { return e.Name != previous.Name })
+		moved := slices.DeleteFunc(p.stage.offers(ctx, rev, previous),
+			func(e Entry) bool { return e.Name != previous.Name })
 		if len(moved) != 1 {
-			return errors.New("it is no longer at " + previous.Path + " in its source; add it from its new place, or remove it")
+			return errors.New(
+				"it is no longer at " + previous.Path + " in its source; add it from its new place, or remove it",
+			)
 		}
 		next = moved[0]
 	}

@@ -55,7 +55,8 @@ func main() {
 			continue
 		}
 		for _, r := range group.run() {
-			fmt.Printf("| %s | %s | %s | %s |\n", r.work, r.result, r.target, map[bool]string{true: "yes", false: "**no**"}[r.met])
+			fmt.Printf("| %s | %s | %s | %s |\n",
+				r.work, r.result, r.target, map[bool]string{true: "yes", false: "**no**"}[r.met])
 		}
 	}
 }

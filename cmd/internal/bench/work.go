@@ -25,10 +25,22 @@ func (b *bench) trueSteps(n int) string {
 func (b *bench) memory() (rows []row) {
 	for _, c := range []struct{ shape, command string }{{"many lines", "yes"}, {"one line", "cat /dev/zero"}} {
 		dir := b.folder("memory")
-		b.write("memory/vernier.config.json", fmt.Sprintf(`{"executors": {"agent": {"type": "command", "command": ["sh", "-c", "%s | head -c %d"]}}}`, c.command, b.scale*1e9))
+		b.write(
+			"memory/vernier.config.json",
+			fmt.Sprintf(`{"executors": {"agent": {"type": "command", "command": ["sh", "-c", "%s | head -c %d"]}}}`,
+				c.command, b.scale*1e9),
+		)
 		_, peak := b.once(in(dir, b.vernier, "run", b.write("agent.loop.yaml", "steps: [{id: talk, prompt: talk}]")))
 		check(os.RemoveAll(dir))
-		rows = append(rows, row{fmt.Sprintf("%d GB of agent output, in %s", b.scale, c.shape), fmt.Sprintf("%.0f MiB", peak), "under 64 MiB", peak < 64})
+		rows = append(
+			rows,
+			row{
+				fmt.Sprintf("%d GB of agent output, in %s", b.scale, c.shape),
+				fmt.Sprintf("%.0f MiB", peak),
+				"under 64 MiB",
+				peak < 64,
+			},
+		)
 	}
 	return rows
 }
@@ -36,14 +48,25 @@ func (b *bench) memory() (rows []row) {
 func (b *bench) each() []row {
 	dir, n := b.folder("each"), 1000*b.scale
 	over := func(items int) command {
-		return in(dir, b.vernier, "run", b.write(fmt.Sprintf("each%d.loop.yaml", items), fmt.Sprintf(`steps: [{id: all, each: {in: "1..%d"}, steps: [{id: s, run: ["true"]}]}]`, items)))
+		return in(
+			dir,
+			b.vernier,
+			"run",
+			b.write(fmt.Sprintf("each%d.loop.yaml", items),
+				fmt.Sprintf(`steps: [{id: all, each: {in: "1..%d"}, steps: [{id: s, run: ["true"]}]}]`, items)),
+		)
 	}
 	// The long run is its own average.
 	took, peak := b.once(over(10 * n))
 	t := append(b.medians(3, over(n)), took.Seconds()*1000)
 	sleep := b.medians(3, in(dir, b.vernier, "run", b.write("sleep.loop.yaml", "steps:\n- id: all\n  parallel: true\n  steps:\n"+lines(8, "  - {id: s%d, run: sleep 1}\n"))))[0]
 	return []row{
-		{fmt.Sprintf("`each` over %d items, against %d", 10*n, n), fmt.Sprintf("%.0f ms, %.0f ms: %.1fx; %.0f MiB", t[1], t[0], t[1]/t[0], peak), "8x to 12x; under 128 MiB", t[1]/t[0] >= 8 && t[1]/t[0] <= 12 && peak < 128},
+		{
+			fmt.Sprintf("`each` over %d items, against %d", 10*n, n),
+			fmt.Sprintf("%.0f ms, %.0f ms: %.1fx; %.0f MiB", t[1], t[0], t[1]/t[0], peak),
+			"8x to 12x; under 128 MiB",
+			t[1]/t[0] >= 8 && t[1]/t[0] <= 12 && peak < 128,
+		},
 		{"Eight branches that sleep 1 s", fmt.Sprintf("%.0f ms", sleep), "about 1 s", sleep < 1200},
 	}
 }
@@ -53,20 +76,48 @@ func (b *bench) steps() (rows []row) {
 		dir := b.folder(fmt.Sprint("steps", n))
 		taskfile := "version: '3'\ntasks:\n  default: {cmds: ['true']}\n"
 		if n > 1 {
-			taskfile = "version: '3'\ntasks:\n  default:\n    cmds:\n" + lines(n, "      - task: s%d\n") + lines(n, "  s%d: {cmds: ['true']}\n")
+			taskfile = "version: '3'\ntasks:\n  default:\n    cmds:\n" + lines(
+				n, "      - task: s%d\n",
+			) + lines(
+				n,
+				"  s%d: {cmds: ['true']}\n",
+			)
 		}
 		targets := lines(n, " s%d")
-		t := b.medians(max(40/n, 7),
+		t := b.medians(
+			max(40/n, 7),
 			in(dir, b.vernier, "run", b.trueSteps(n)),
 			in(dir, "task", "-d", dir, "-t", b.write("Taskfile.yml", taskfile)),
-			in(dir, "make", "-f", b.write("Makefile", ".PHONY: all"+targets+"\nall:"+targets+"\n"+lines(n, "s%d:\n\ttrue\n"))))
+			in(dir, "make", "-f",
+				b.write("Makefile", ".PHONY: all"+targets+"\nall:"+targets+"\n"+lines(n, "s%d:\n\ttrue\n"))),
+		)
 		if n == 1 {
-			rows = append(rows, row{"One `true` step", fmt.Sprintf("%.1f ms; Task %.1f ms: %.2fx", t[0], t[1], t[0]/t[1]), "under 25 ms; at most 0.25x", t[0] < 25 && t[0] <= t[1]/4})
+			rows = append(
+				rows,
+				row{
+					"One `true` step",
+					fmt.Sprintf("%.1f ms; Task %.1f ms: %.2fx", t[0], t[1], t[0]/t[1]),
+					"under 25 ms; at most 0.25x",
+					t[0] < 25 && t[0] <= t[1]/4,
+				},
+			)
 			continue
 		}
-		rows = append(rows,
-			row{fmt.Sprintf("%d `true` steps, against Task", n), fmt.Sprintf("%.0f ms, %.0f ms: %.2fx", t[0], t[1], t[0]/t[1]), "under 1x", t[0] < t[1]},
-			row{fmt.Sprintf("%d `true` steps, against make", n), fmt.Sprintf("%.0f ms, %.0f ms: %.2fx", t[0], t[2], t[0]/t[2]), "at most 2x", t[0] <= 2*t[2]})
+		rows = append(
+			rows,
+			row{
+				fmt.Sprintf("%d `true` steps, against Task", n),
+				fmt.Sprintf("%.0f ms, %.0f ms: %.2fx", t[0], t[1], t[0]/t[1]),
+				"under 1x",
+				t[0] < t[1],
+			},
+			row{
+				fmt.Sprintf("%d `true` steps, against make", n),
+				fmt.Sprintf("%.0f ms, %.0f ms: %.2fx", t[0], t[2], t[0]/t[2]),
+				"at most 2x",
+				t[0] <= 2*t[2],
+			},
+		)
 	}
 	return rows
 }
@@ -78,23 +129,47 @@ func (b *bench) tree() []row {
 	}
 	// git reads again any file that is as new as its index.
 	time.Sleep(2 * time.Second)
-	b.once(in(dir, "sh", "-c", "git init -q && git add -A && git -c gc.auto=0 -c user.name=bench -c user.email=bench@example.com commit -qm tree && sync"))
+	b.once(
+		in(
+			dir,
+			"sh",
+			"-c",
+			"git init -q && git add -A && git -c gc.auto=0 -c user.name=bench -c user.email=bench@example.com commit -qm tree && sync",
+		),
+	)
 	one := in(dir, b.vernier, "run", b.trueSteps(1))
 	first, _ := b.once(one)
 	const more = 20
 	t := b.medians(7, one, in(dir, b.vernier, "run", b.trueSteps(1+more)), in(dir, "git", "status", "--porcelain"))
 	step := (t[1] - t[0]) / more
-	config := b.write("agent.json", `{"executors": {"agent": {"type": "command", "command": ["sh", "-c", "cat >> d0/d0/f0.txt; echo done"]}}}`)
+	config := b.write("agent.json",
+		`{"executors": {"agent": {"type": "command", "command": ["sh", "-c", "cat >> d0/d0/f0.txt; echo done"]}}}`)
 	vernier := func(args ...string) command {
 		return in(dir, append([]string{b.vernier, "--config", config}, args...)...)
 	}
 	b.once(vernier("run", b.write("edit.loop.yaml", `steps: [{id: a, prompt: p, writes: ["**"]}]`), "--workdir", dir))
-	trials := b.medians(3, vernier("eval", "last", "a", "--variant", "none=", "--trials", "1"), vernier("eval", "last", "a", "--variant", "none=", "--trials", fmt.Sprint(1+more)))
+	trials := b.medians(3, vernier("eval", "last", "a", "--variant", "none=", "--trials", "1"),
+		vernier("eval", "last", "a", "--variant", "none=", "--trials", fmt.Sprint(1+more)))
 	trial := (trials[1] - trials[0]) / more
 	return []row{
-		{fmt.Sprintf("A step in a git tree of %d files, against `git status`", files), fmt.Sprintf("%.1f ms, %.1f ms: %.2fx", step, t[2], step/t[2]), "at most 1x", step <= t[2]},
-		{"The first run in that tree", fmt.Sprintf("%d ms; later ones %.0f ms", first.Milliseconds(), t[0]), fmt.Sprintf("under %d s", b.scale), first < time.Duration(b.scale)*time.Second},
-		{"A trial of an eval in that tree, after the first", fmt.Sprintf("%.0f ms; an eval of one %.0f ms", trial, trials[0]), fmt.Sprintf("under %d ms", 500*b.scale), trial < float64(500*b.scale)},
+		{
+			fmt.Sprintf("A step in a git tree of %d files, against `git status`", files),
+			fmt.Sprintf("%.1f ms, %.1f ms: %.2fx", step, t[2], step/t[2]),
+			"at most 1x",
+			step <= t[2],
+		},
+		{
+			"The first run in that tree",
+			fmt.Sprintf("%d ms; later ones %.0f ms", first.Milliseconds(), t[0]),
+			fmt.Sprintf("under %d s", b.scale),
+			first < time.Duration(b.scale)*time.Second,
+		},
+		{
+			"A trial of an eval in that tree, after the first",
+			fmt.Sprintf("%.0f ms; an eval of one %.0f ms", trial, trials[0]),
+			fmt.Sprintf("under %d ms", 500*b.scale),
+			trial < float64(500*b.scale),
+		},
 	}
 }
 
@@ -105,20 +180,55 @@ func (b *bench) skills() []row {
 		b.write(name+"/vernier.config.json", `{"executors": {"agent": {"type": "command", "command": ["cat"]}}}`)
 		for i := range count {
 			path := fmt.Sprintf("%s/.agents/skills/s%d/SKILL.md", name, i)
-			b.write(path, fmt.Sprintf("---\nname: s%d\ndescription: Use when a task is about subject number %[1]d, or touches its files.\n---\n", i)+lines(80, "Instruction %d of this skill, in a line of ordinary length.\n"))
+			b.write(
+				path,
+				fmt.Sprintf(
+					"---\nname: s%d\ndescription: Use when a task is about subject number %[1]d, or touches its files.\n---\n",
+					i,
+				)+lines(80,
+					"Instruction %d of this skill, in a line of ordinary length.\n"),
+			)
 			if name == "many" {
 				fmt.Fprintln(&paths, path)
 			}
 		}
 	}
-	many, single, bind := b.folder("many"), b.folder("single"), b.write("bind.loop.yaml", "steps: [{id: a, prompt: p, skills: [s0]}]")
+	many, single, bind := b.folder(
+		"many",
+	), b.folder(
+		"single",
+	), b.write("bind.loop.yaml",
+		"steps: [{id: a, prompt: p, skills: [s0]}]")
 	b.write("paths", paths.String())
-	t := b.medians(9, in(many, b.vernier, "skills"), in(b.dir, "sh", "-c", "xargs cat < paths"), in(many, b.vernier, "run", bind), in(single, b.vernier, "run", bind),
-		in(many, b.vernier, "run", bind, "--workdir", b.folder("empty")), in(single, b.vernier, "run", bind, "--workdir", b.folder("empty")))
+	t := b.medians(
+		9,
+		in(many, b.vernier, "skills"),
+		in(b.dir, "sh", "-c", "xargs cat < paths"),
+		in(many, b.vernier, "run", bind),
+		in(single, b.vernier, "run", bind),
+		in(many, b.vernier, "run", bind, "--workdir",
+			b.folder("empty")),
+		in(single, b.vernier, "run", bind, "--workdir", b.folder("empty")),
+	)
 	return []row{
-		{fmt.Sprintf("`skills` with %d skills, against `cat`", n), fmt.Sprintf("%.0f ms, %.0f ms: %.2fx", t[0], t[1], t[0]/t[1]), "at most 2.5x", t[0] <= 2.5*t[1]},
-		{"A run that binds one of them, against one installed", fmt.Sprintf("%.0f ms, %.0f ms", t[4], t[5]), fmt.Sprintf("adds under %d ms", 60*b.scale), t[4]-t[5] < float64(60*b.scale)},
-		{"The same, with all of them in its watched workdir, outside git", fmt.Sprintf("%.0f ms, %.0f ms", t[2], t[3]), fmt.Sprintf("adds under %d ms", 60*b.scale), t[2]-t[3] < float64(60*b.scale)},
+		{
+			fmt.Sprintf("`skills` with %d skills, against `cat`", n),
+			fmt.Sprintf("%.0f ms, %.0f ms: %.2fx", t[0], t[1], t[0]/t[1]),
+			"at most 2.5x",
+			t[0] <= 2.5*t[1],
+		},
+		{
+			"A run that binds one of them, against one installed",
+			fmt.Sprintf("%.0f ms, %.0f ms", t[4], t[5]),
+			fmt.Sprintf("adds under %d ms", 60*b.scale),
+			t[4]-t[5] < float64(60*b.scale),
+		},
+		{
+			"The same, with all of them in its watched workdir, outside git",
+			fmt.Sprintf("%.0f ms, %.0f ms", t[2], t[3]),
+			fmt.Sprintf("adds under %d ms", 60*b.scale),
+			t[2]-t[3] < float64(60*b.scale),
+		},
 	}
 }
 
@@ -142,7 +252,15 @@ func (b *bench) history() (rows []row) {
 	}
 	for _, name := range []string{"runs", "stats"} {
 		t := b.medians(15, in(dir, b.vernier, name))[0]
-		rows = append(rows, row{fmt.Sprintf("`%s` with %d runs", name, n), fmt.Sprintf("%.0f ms", t), fmt.Sprintf("under %d ms", 100*b.scale), t < float64(100*b.scale)})
+		rows = append(
+			rows,
+			row{
+				fmt.Sprintf("`%s` with %d runs", name, n),
+				fmt.Sprintf("%.0f ms", t),
+				fmt.Sprintf("under %d ms", 100*b.scale),
+				t < float64(100*b.scale),
+			},
+		)
 	}
 	return rows
 }
@@ -150,8 +268,21 @@ func (b *bench) history() (rows []row) {
 // resume picks up a run that is parked at a question, and parks it again.
 func (b *bench) resume() []row {
 	dir, n := b.folder("resume"), 10_000*b.scale
-	file := b.write("long.loop.yaml", fmt.Sprintf("steps:\n- {id: r, repeat: {max: %d}, steps: [{id: s, run: [\"true\"]}]}\n- {id: gate, ask: \"Go on?\"}", n))
+	file := b.write(
+		"long.loop.yaml",
+		fmt.Sprintf(
+			"steps:\n- {id: r, repeat: {max: %d}, steps: [{id: s, run: [\"true\"]}]}\n- {id: gate, ask: \"Go on?\"}",
+			n,
+		),
+	)
 	b.once(command{dir, []string{b.vernier, "run", file}, 1})
 	t := b.medians(9, command{dir, []string{b.vernier, "resume", "last"}, 1})[0]
-	return []row{{fmt.Sprintf("Resume after %d attempts", n), fmt.Sprintf("%.0f ms", t), fmt.Sprintf("under %d ms", 300*b.scale), t < float64(300*b.scale)}}
+	return []row{
+		{
+			fmt.Sprintf("Resume after %d attempts", n),
+			fmt.Sprintf("%.0f ms", t),
+			fmt.Sprintf("under %d ms", 300*b.scale),
+			t < float64(300*b.scale),
+		},
+	}
 }

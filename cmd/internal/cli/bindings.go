@@ -20,9 +20,12 @@ type BindingFlags struct {
 // Add gives cmd the flags, and their completion.
 func (f *BindingFlags) Add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.executors, "executor", nil, "bind a step id or role to an executor, as `KEY=ID`; the last one wins")
-	flags.StringArrayVar(&f.skills, "skill", nil, "bind skills to a step id or role, as `KEY=NAMES`; they add up, and KEY= clears")
-	flags.StringArrayVar(&f.offers, "offer", nil, "offer skills that a step may load, as `KEY=NAMES` or globs; they add up, and KEY= clears")
+	flags.StringArrayVar(&f.executors, "executor", nil,
+		"bind a step id or role to an executor, as `KEY=ID`; the last one wins")
+	flags.StringArrayVar(&f.skills, "skill", nil,
+		"bind skills to a step id or role, as `KEY=NAMES`; they add up, and KEY= clears")
+	flags.StringArrayVar(&f.offers, "offer", nil,
+		"offer skills that a step may load, as `KEY=NAMES` or globs; they add up, and KEY= clears")
 	flags.BoolVar(&f.noSkills, "no-skills", false, "clear the skills of every step")
 	CompleteFlag(cmd, "executor", completeBinding(false, (*App).CompleteExecutors))
 	CompleteFlag(cmd, "skill", completeBinding(true, (*App).CompleteSkills))
@@ -44,7 +47,13 @@ func ExecutorLayer(pairs []string) (layer map[string]string, err error) {
 	for _, pair := range pairs {
 		key, id, _ := strings.Cut(pair, "=")
 		if key, id = strings.TrimSpace(key), strings.TrimSpace(id); key == "" || id == "" || strings.Contains(id, "=") {
-			errs = append(errs, fmt.Errorf("--executor %s: write a step id or role, `=` and one executor, as in --executor agent=claude", pair))
+			errs = append(
+				errs,
+				fmt.Errorf(
+					"--executor %s: write a step id or role, `=` and one executor, as in --executor agent=claude",
+					pair,
+				),
+			)
 			continue
 		}
 		if layer == nil {
@@ -64,7 +73,11 @@ func skillLayer(flag string, pairs []string) (map[string][]string, error) {
 	for _, pair := range pairs {
 		key, list, ok := strings.Cut(pair, "=")
 		if key = strings.TrimSpace(key); !ok || key == "" {
-			return nil, fmt.Errorf("--%s %s: write a step id or role, `=` and the skills, as in --%[1]s review=security,perf", flag, pair)
+			return nil, fmt.Errorf(
+				"--%s %s: write a step id or role, `=` and the skills, as in --%[1]s review=security,perf",
+				flag,
+				pair,
+			)
 		}
 		names := splitNames(list)
 		cleared[key] = cleared[key] || len(names) == 0
@@ -104,8 +117,14 @@ type BudgetFlag struct{ limits []string }
 
 // Add gives cmd the flag.
 func (f *BudgetFlag) Add(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.limits, "budget", nil, "set the run's `limits`, as usd=10,tokens=2000000,time=45m; 0 lifts one")
-	CompleteFlag(cmd, "budget", cobra.FixedCompletions([]string{"usd=", "tokens=", "time="}, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace))
+	cmd.Flags().StringArrayVar(&f.limits, "budget", nil,
+		"set the run's `limits`, as usd=10,tokens=2000000,time=45m; 0 lifts one")
+	CompleteFlag(
+		cmd,
+		"budget",
+		cobra.FixedCompletions([]string{"usd=", "tokens=", "time="},
+			cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace),
+	)
 }
 
 // Budget returns the limits that the flag changes.

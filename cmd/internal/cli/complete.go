@@ -111,7 +111,9 @@ func CompleteStarters(_ *cobra.Command, _ []string, typed string) ([]string, cob
 }
 
 // completeBinding completes KEY=VALUE, and with list set KEY=VALUE,VALUE.
-func completeBinding(list bool, values func(*App, *cobra.Command, []string, string) ([]string, cobra.ShellCompDirective)) cobra.CompletionFunc {
+func completeBinding(
+	list bool, values func(*App, *cobra.Command, []string, string) ([]string, cobra.ShellCompDirective),
+) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		a := appOf(cmd)
 		if end := strings.Index(typed, "="); end >= 0 {

@@ -32,12 +32,14 @@ steps, skills, executors and starters. In bash it needs bash-completion.`,
 			case "powershell":
 				err = root.GenPowerShellCompletionWithDesc(&script)
 			default:
-				err = fmt.Errorf("there is no completion for %q; name one of: %s", args[0], strings.Join(cmd.ValidArgs, ", "))
+				err = fmt.Errorf("there is no completion for %q; name one of: %s",
+					args[0], strings.Join(cmd.ValidArgs, ", "))
 			}
 			if err != nil {
 				return err
 			}
-			return app.Emit(map[string]string{"shell": args[0], "script": script.String()}, func(w io.Writer) { fmt.Fprint(w, script.String()) })
+			return app.Emit(map[string]string{"shell": args[0], "script": script.String()},
+				func(w io.Writer) { fmt.Fprint(w, script.String()) })
 		},
 	}
 }

@@ -77,10 +77,12 @@ type watcher struct {
 func (w *watcher) record(record journal.Record) {
 	if undone := record.Rollback; undone != nil && !record.Reused {
 		if len(undone.Edited) > 0 {
-			w.app.Warn("edits made since %s to %s were undone with it; they are saved in %s", record.Address, view.Some(undone.Edited, 20), filepath.Join(w.run.Dir(), undone.Saved))
+			w.app.Warn("edits made since %s to %s were undone with it; they are saved in %s",
+				record.Address, view.Some(undone.Edited, 20), filepath.Join(w.run.Dir(), undone.Saved))
 		}
 		if undone.KeptCommits {
-			w.app.Warn("the commits of %s were left, as another has been made since; only its files were put back", record.Address)
+			w.app.Warn("the commits of %s were left, as another has been made since; only its files were put back",
+				record.Address)
 		}
 	}
 	w.exporter.Record(record)

@@ -29,7 +29,8 @@ type InputFlags struct {
 func (f *InputFlags) Add(cmd *cobra.Command) {
 	f.cmd = cmd
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.fields, "input-field", "i", nil, "set one field of the input, as `key=value`, typed by its schema")
+	flags.StringArrayVarP(&f.fields, "input-field", "i", nil,
+		"set one field of the input, as `key=value`, typed by its schema")
 	flags.StringVar(&f.inline, "input", "", "the input as a `JSON` object")
 	flags.StringVar(&f.file, "input-file", "", "read the input's JSON from a `file`, or from stdin with -")
 	CompleteFlag(cmd, "input-field", completeFields)
@@ -63,7 +64,8 @@ func (f *InputFlags) For(a *App, schema func() (*contract.Schema, error)) (json.
 	for _, pair := range f.fields {
 		key, text, ok := strings.Cut(pair, "=")
 		if !ok || key == "" {
-			errs = append(errs, fmt.Errorf("-i %.80s: write a field, `=` and its value, as in -i task=\"Fix the login\"", pair))
+			errs = append(errs,
+				fmt.Errorf("-i %.80s: write a field, `=` and its value, as in -i task=\"Fix the login\"", pair))
 		} else if fields[key], err = s.FromText(key, text); err != nil {
 			errs = append(errs, fmt.Errorf("bad input -i %s: %w", key, err))
 		} else if given[key], err = joinLists(given[key], fields[key]); err != nil {
@@ -120,7 +122,13 @@ func (a *App) ReadText(path string, limit int64) (name, text string, err error) 
 		return "", "", source.At(name, text, i).Faultf("the file is not UTF-8").Hintf("save it as UTF-8")
 	}
 	if strings.ContainsRune(text, 0) {
-		return "", "", source.Pos{File: name}.Faultf("the file has NUL bytes, as UTF-16 without a byte order mark does").Hintf("save it as UTF-8")
+		return "", "", source.Pos{
+			File: name,
+		}.Faultf(
+			"the file has NUL bytes, as UTF-16 without a byte order mark does",
+		).Hintf(
+			"save it as UTF-8",
+		)
 	}
 	return name, text, nil
 }

@@ -48,7 +48,8 @@ func Root(a *App, build func(*App) *cobra.Command) *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.JSON, "json", false, "print the result, or the error, as one JSON document")
 	flags.BoolVarP(&a.Quiet, "quiet", "q", false, "print no progress")
-	flags.StringVar(&a.ConfigPath, "config", "", "the config `file` (default: $VERNIER_CONFIG, or the nearest vernier.config.json)")
+	flags.StringVar(&a.ConfigPath, "config", "",
+		"the config `file` (default: $VERNIER_CONFIG, or the nearest vernier.config.json)")
 	_ = root.MarkPersistentFlagFilename("config", "json") // It fails only for a flag that does not exist.
 	a.explain(root)
 	return root
@@ -115,7 +116,8 @@ func unknownCommand(cmd *cobra.Command, word string) error {
 	if near == "" {
 		near = suggest.DidYouMean(word, names)
 	}
-	return fmt.Errorf("`%s` has no command %q\n%s", cmd.CommandPath(), word, strings.TrimSpace(fmt.Sprintf("%s `%s --help` lists them.", near, cmd.CommandPath())))
+	return fmt.Errorf("`%s` has no command %q\n%s",
+		cmd.CommandPath(), word, strings.TrimSpace(fmt.Sprintf("%s `%s --help` lists them.", near, cmd.CommandPath())))
 }
 
 func flagError(cmd *cobra.Command, err error) error {
@@ -130,5 +132,6 @@ func flagError(cmd *cobra.Command, err error) error {
 		// One dash for two leaves the word as a row of short flags.
 		near = suggest.DidYouMean("-"+cmp.Or(unknown.GetSpecifiedShortnames(), "-"+unknown.GetSpecifiedName()), names)
 	}
-	return fmt.Errorf("%w\n%s", err, strings.TrimSpace(fmt.Sprintf("%s `%s --help` lists the flags.", near, cmd.CommandPath())))
+	return fmt.Errorf("%w\n%s",
+		err, strings.TrimSpace(fmt.Sprintf("%s `%s --help` lists the flags.", near, cmd.CommandPath())))
 }

@@ -21,7 +21,11 @@ func isUnicode(raw []byte) bool {
 func inputObject(name, text string) (json.RawMessage, error) {
 	whole := source.Pos{File: name}
 	if strings.TrimSpace(text) == "" {
-		return nil, whole.Faultf("the input is empty").Hintf(`it must be a JSON object, such as {"task": "Fix the login"}`)
+		return nil, whole.Faultf(
+			"the input is empty",
+		).Hintf(
+			`it must be a JSON object, such as {"task": "Fix the login"}`,
+		)
 	}
 	raw := []byte(text + "\n")
 	// hujson recurses without a limit, so it gets only what cannot nest deeply.
@@ -46,7 +50,12 @@ func inputObject(name, text string) (json.RawMessage, error) {
 	for _, err = decoder.Token(); err == nil && decoder.More(); err = decoder.Decode(new(json.RawMessage)) {
 		key, _ := decoder.Token() // The text is valid.
 		if seen[key] {
-			return nil, source.At(name, text, int(decoder.InputOffset())-1).Faultf("the input has the field %.80q twice", key)
+			return nil, source.At(
+				name, text, int(decoder.InputOffset())-1,
+			).Faultf(
+				"the input has the field %.80q twice",
+				key,
+			)
 		}
 		seen[key] = true
 	}

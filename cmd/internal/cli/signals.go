@@ -103,7 +103,9 @@ func (a *App) watchStreams() {
 		for errors.Is(err, unix.EINTR) {
 			_, err = unix.Poll(fds, -1)
 		}
-		if i := slices.IndexFunc(fds, func(fd unix.PollFd) bool { return fd.Revents&(unix.POLLERR|unix.POLLHUP) != 0 }); i >= 0 {
+		if i := slices.IndexFunc(
+			fds, func(fd unix.PollFd) bool { return fd.Revents&(unix.POLLERR|unix.POLLHUP) != 0 },
+		); i >= 0 {
 			a.interrupt(closed(names[fds[i].Fd]))
 		}
 	}()

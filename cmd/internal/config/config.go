@@ -102,7 +102,11 @@ func Load(cwd, explicitPath string) (*Config, error) {
 	if shared, err := os.UserCacheDir(); err == nil {
 		cache = filepath.Join(shared, "vernier")
 	}
-	c.Registry = registry.Registry{Lock: filepath.Join(dir, registry.LockName), Cache: filepath.Join(cache, "skills"), Lenient: c.Project.Skills.Lenient}
+	c.Registry = registry.Registry{
+		Lock:    filepath.Join(dir, registry.LockName),
+		Cache:   filepath.Join(cache, "skills"),
+		Lenient: c.Project.Skills.Lenient,
+	}
 	if c.Project.Skills.Registry, err = c.Registry.Locked(); err != nil {
 		return nil, err
 	}

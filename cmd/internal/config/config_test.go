@@ -96,7 +96,9 @@ func TestAConfigAsPeopleSaveIt(t *testing.T) {
 		"a BOM": "\ufeff" + everyKey, "CRLF": strings.ReplaceAll(everyKey, "\n", "\r\n"), "UTF-16": utf16,
 		"comments and a comma": "/* Ours. */" + strings.Replace(everyKey, "\n}", ", // Last.\n} // End.", 1),
 	} {
-		if c, err := load(t, dir, text); err != nil || !reflect.DeepEqual(c.Entries, clean.Entries) || !reflect.DeepEqual(c.Project.Bindings, clean.Project.Bindings) {
+		if c, err := load(t, dir,
+			text); err != nil || !reflect.DeepEqual(c.Entries, clean.Entries) ||
+			!reflect.DeepEqual(c.Project.Bindings, clean.Project.Bindings) {
 			t.Errorf("%s: %+v, %v", name, c, err)
 		}
 	}

@@ -34,7 +34,12 @@ func (r *reader) executors(v *hujson.Value) {
 	}
 	for id, m := range r.members(v, "`executors`") {
 		if id == journal.ScriptExecutor || id == "" || strings.ContainsAny(id, "=, \t\n") {
-			r.faultf(&m.Name, "an executor cannot be named %.80q", id).Hintf("%q is what runs commands, and a name has no space, comma or `=`", journal.ScriptExecutor)
+			r.faultf(
+				&m.Name, "an executor cannot be named %.80q", id,
+			).Hintf(
+				"%q is what runs commands, and a name has no space, comma or `=`",
+				journal.ScriptExecutor,
+			)
 		}
 		if !r.module(&m.Value) {
 			r.Entries[id] = r.executor(id, m)
@@ -73,7 +78,12 @@ func (r *reader) executor(id string, entry *hujson.ObjectMember) (e Entry) {
 	case e.Type == "":
 		r.faultf(&entry.Name, "executor %q has no `type`", id).Hintf("give it one of: %s", strings.Join(types(), ", "))
 	case !slices.Contains(Agents(), e.Type) && (len(s.Command) == 0 || s.Command[0] == ""):
-		r.faultf(&entry.Name, "executor %q has no `command`", id).Hintf(`type %q needs the program to start, as in "command": ["./bin/my-agent"]`, e.Type)
+		r.faultf(
+			&entry.Name, "executor %q has no `command`", id,
+		).Hintf(
+			`type %q needs the program to start, as in "command": ["./bin/my-agent"]`,
+			e.Type,
+		)
 	}
 	return e
 }
@@ -88,7 +98,11 @@ func (r *reader) prices(v *hujson.Value, what string) *executor.Prices {
 		}
 	}
 	if len(prices) < 2 && len(r.faults) == before {
-		r.faultf(v, "%s needs both `input` and `output`", what).Hintf(`they are US dollars per million tokens, as in { "input": 1.25, "output": 10 }`)
+		r.faultf(
+			v, "%s needs both `input` and `output`", what,
+		).Hintf(
+			`they are US dollars per million tokens, as in { "input": 1.25, "output": 10 }`,
+		)
 	}
 	return &executor.Prices{Input: prices["input"], Output: prices["output"]}
 }
@@ -97,8 +111,14 @@ func (r *reader) servers(v *hujson.Value) {
 	r.Project.Servers = map[string]executor.Server{}
 	for name, entry := range r.members(v, "`mcpServers`") {
 		s, before := executor.Server{Name: name}, len(r.faults)
-		if name == "" || name == executor.PluginName || strings.ContainsFunc(name, func(c rune) bool { return !isNameRune(c) && c != '-' }) {
-			r.faultf(&entry.Name, "an MCP server cannot be named %.80q", name).Hintf("a name has letters, digits, `_` and `-`, and %q is vernier's own", executor.PluginName)
+		if name == "" || name == executor.PluginName ||
+			strings.ContainsFunc(name, func(c rune) bool { return !isNameRune(c) && c != '-' }) {
+			r.faultf(
+				&entry.Name, "an MCP server cannot be named %.80q", name,
+			).Hintf(
+				"a name has letters, digits, `_` and `-`, and %q is vernier's own",
+				executor.PluginName,
+			)
 		}
 		for key, m := range r.members(&entry.Value, "`mcpServers."+name+"`", serverKeys()...) {
 			v, what := &m.Value, "`mcpServers."+name+"."+key+"`"
@@ -121,7 +141,8 @@ func (r *reader) servers(v *hujson.Value) {
 		}
 		remote := s.Type == "http" || s.Type == "sse"
 		if len(r.faults) == before && ((s.Command == "") == (s.URL == "") || s.Type != "" && remote != (s.URL != "")) {
-			r.faultf(&entry.Name, "MCP server %q needs either a `command` (type stdio) or a `url` (type http or sse)", name)
+			r.faultf(&entry.Name, "MCP server %q needs either a `command` (type stdio) or a `url` (type http or sse)",
+				name)
 		}
 		if s.URL != "" {
 			s.Type = cmp.Or(s.Type, "http")
@@ -134,7 +155,12 @@ func (r *reader) servers(v *hujson.Value) {
 // names a file beside the config, as in ["sh", "./agent.sh"], is made absolute.
 func (r *reader) words(v *hujson.Value, what string) (words []string) {
 	if text, ok := v.Value.(hujson.Literal); ok && text.Kind() == '"' && strings.Contains(text.String(), " ") {
-		r.faultf(v, "%s must be a list of words, as no shell splits it", what).Hintf(`write ["%.200s"]`, strings.Join(strings.Fields(text.String()), `", "`))
+		r.faultf(
+			v, "%s must be a list of words, as no shell splits it", what,
+		).Hintf(
+			`write ["%.200s"]`,
+			strings.Join(strings.Fields(text.String()), `", "`),
+		)
 	}
 	for element := range r.elements(v, what) {
 		word := r.string(element, "a word of "+what)
@@ -184,7 +210,8 @@ func (r *reader) expand(v *hujson.Value, text string) string {
 		} else if !set {
 			value = "${" + inner + "}"
 			if len(r.Warnings) < maxFaults {
-				r.Warnings = append(r.Warnings, fmt.Sprintf("%s: the variable %.80s is not set, so ${%.80[2]s} stays as written", r.place(v), name))
+				r.Warnings = append(r.Warnings,
+					fmt.Sprintf("%s: the variable %.80s is not set, so ${%.80[2]s} stays as written", r.place(v), name))
 			}
 		}
 		out.WriteString(before + value)

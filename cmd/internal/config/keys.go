@@ -11,7 +11,19 @@ import (
 )
 
 func configKeys() []string {
-	return []string{"$schema", "loops", "bindings", "judge", "skills", "skillBindings", "offerBindings", "skillRules", "executors", "mcpServers", "sandbox"}
+	return []string{
+		"$schema",
+		"loops",
+		"bindings",
+		"judge",
+		"skills",
+		"skillBindings",
+		"offerBindings",
+		"skillRules",
+		"executors",
+		"mcpServers",
+		"sandbox",
+	}
 }
 
 func (r *reader) read() error {
@@ -25,7 +37,11 @@ func (r *reader) read() error {
 	bound := map[string]*hujson.Value{}
 	bind := func(key string, at, value *hujson.Value, what string) {
 		if bound[key] != nil {
-			r.faultf(at, "%q is bound twice", key).Hintf("`judge.provider` is another way to write `bindings.judge`; keep one")
+			r.faultf(
+				at, "%q is bound twice", key,
+			).Hintf(
+				"`judge.provider` is another way to write `bindings.judge`; keep one",
+			)
 			return
 		}
 		bound[key], p.Bindings.Executors[key] = value, r.name(value, what)
@@ -68,7 +84,12 @@ func (r *reader) read() error {
 	for _, key := range slices.Sorted(maps.Keys(bound)) {
 		id := p.Bindings.Executors[key]
 		if _, ok := r.Entries[id]; !ok && id != "" && len(r.modules) == 0 && len(r.faults) <= maxFaults {
-			r.faultf(bound[key], "%q is bound to executor %.80q, which does not exist", key, id).Hintf("%s", choices(id, "add it under `executors`, or use one of", ids))
+			r.faultf(
+				bound[key], "%q is bound to executor %.80q, which does not exist", key, id,
+			).Hintf(
+				"%s",
+				choices(id, "add it under `executors`, or use one of", ids),
+			)
 		}
 	}
 	if len(r.faults) > 0 {
@@ -112,7 +133,11 @@ func (r *reader) skillBindings(v *hujson.Value, section string) map[string][]str
 		for element := range r.elements(&m.Value, what) {
 			name := r.name(element, "a skill in "+what)
 			if strings.Contains(name, ",") && !strings.ContainsAny(name, "/{") {
-				r.faultf(element, "%.80q is not one skill's name", name).Hintf(`several go in a list, as in ["one", "another"]`)
+				r.faultf(
+					element, "%.80q is not one skill's name", name,
+				).Hintf(
+					`several go in a list, as in ["one", "another"]`,
+				)
 			}
 			if !seen[name] {
 				seen[name], names = true, append(names, name)

@@ -58,7 +58,13 @@ func parse(file, text string) (*hujson.Value, error) {
 	if len(cause) > 120 {
 		cause = strings.ToValidUTF8(cause[:120], "") + "…"
 	}
-	return nil, source.At(file, text, offset).Faultf("not valid JSON: %s", cause).Hintf("%s", syntaxHint(text[offset:], cause))
+	return nil, source.At(
+		file, text, offset,
+	).Faultf(
+		"not valid JSON: %s",
+		cause,
+	).Hintf("%s",
+		syntaxHint(text[offset:], cause))
 }
 
 func syntaxHint(rest, cause string) string {
@@ -152,7 +158,15 @@ func (r *reader) err() error {
 // is reports whether v is of a kind, and otherwise notes what it should have been.
 func (r *reader) is(v *hujson.Value, kind hujson.Kind, what, want string) bool {
 	if v.Value.Kind() != kind {
-		kinds := map[hujson.Kind]string{'n': "null", 't': "true", 'f': "false", '"': "text", '0': "a number", '{': "an object", '[': "a list"}
+		kinds := map[hujson.Kind]string{
+			'n': "null",
+			't': "true",
+			'f': "false",
+			'"': "text",
+			'0': "a number",
+			'{': "an object",
+			'[': "a list",
+		}
 		r.faultf(v, "%s must be %s, not %s", what, want, kinds[v.Value.Kind()])
 	}
 	return v.Value.Kind() == kind
@@ -169,7 +183,12 @@ func (r *reader) members(v *hujson.Value, what string, known ...string) iter.Seq
 			m := &members[i]
 			name := m.Name.Value.(hujson.Literal).String()
 			if first := seen[name]; first != nil {
-				r.faultf(&m.Name, "%s has the key %.80q twice", what, name).Hintf("the first is on line %d; merge the two", r.place(first).Line)
+				r.faultf(
+					&m.Name, "%s has the key %.80q twice", what, name,
+				).Hintf(
+					"the first is on line %d; merge the two",
+					r.place(first).Line,
+				)
 				continue
 			}
 			seen[name] = &m.Name

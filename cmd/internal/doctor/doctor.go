@@ -51,7 +51,14 @@ type Skill struct {
 // Examine checks the loop that ref names, or every loop if ref is empty. Its
 // error is for a request that makes no sense; what it finds wrong is in the report.
 func Examine(ctx context.Context, c *config.Config, ref string, o loop.Options) (*Report, error) {
-	r := &Report{Project: c.Project.Dir, Config: c.Path, Skills: []Skill{}, Loops: []Loop{}, Warnings: append([]string{}, c.Warnings...), Problems: []string{}}
+	r := &Report{
+		Project:  c.Project.Dir,
+		Config:   c.Path,
+		Skills:   []Skill{},
+		Loops:    []Loop{},
+		Warnings: append([]string{}, c.Warnings...),
+		Problems: []string{},
+	}
 	var err error
 	if ref != "" {
 		err = r.examineOne(c, ref, o)
@@ -65,7 +72,8 @@ func Examine(ctx context.Context, c *config.Config, ref string, o loop.Options) 
 		r.examineSkills(c, ref == "")
 	}
 	r.examineExecutors(ctx, c)
-	r.OK = len(r.Problems) == 0 && !slices.ContainsFunc(r.Loops, func(l Loop) bool { return !l.Runnable && (!l.Draft || ref != "") })
+	r.OK = len(r.Problems) == 0 &&
+		!slices.ContainsFunc(r.Loops, func(l Loop) bool { return !l.Runnable && (!l.Draft || ref != "") })
 	return r, context.Cause(ctx)
 }
 
@@ -94,7 +102,8 @@ func (r *Report) examineAll(c *config.Config, o loop.Options) error {
 		l, err := c.Open(f)
 		if err != nil {
 			allLoaded = false
-			r.Loops = append(r.Loops, Loop{LoopID: f.ID, Source: f.Path, Draft: f.Trust == "draft", Why: err.Error(), Steps: []*loop.Step{}})
+			r.Loops = append(r.Loops,
+				Loop{LoopID: f.ID, Source: f.Path, Draft: f.Trust == "draft", Why: err.Error(), Steps: []*loop.Step{}})
 			continue
 		}
 		own := map[string]bool{}
@@ -105,7 +114,11 @@ func (r *Report) examineAll(c *config.Config, o loop.Options) error {
 		}
 		// A flag's key need fit only one of the loops.
 		mine := o
-		mine.Bindings = loop.Bindings{Executors: only(own, o.Bindings.Executors), Skills: only(own, o.Bindings.Skills), Offer: only(own, o.Bindings.Offer)}
+		mine.Bindings = loop.Bindings{
+			Executors: only(own, o.Bindings.Executors),
+			Skills:    only(own, o.Bindings.Skills),
+			Offer:     only(own, o.Bindings.Offer),
+		}
 		r.add(c.Project.Examine(l, mine))
 	}
 	if !allLoaded {
@@ -125,21 +138,40 @@ func (r *Report) examineKeys(c *config.Config, flags loop.Bindings, keys map[str
 	agents := slices.DeleteFunc(slices.Sorted(maps.Keys(keys)), func(key string) bool { return !keys[key] })
 	for _, key := range c.Keys {
 		if !keys[key.Name] {
-			r.Warnings = append(r.Warnings, strings.TrimSpace(fmt.Sprintf("%s: `%s` has the key %q, but no loop has an agent step or role of that name. %s",
-				key.Pos, key.Section, key.Name, suggest.DidYouMean(key.Name, agents))))
+			r.Warnings = append(
+				r.Warnings,
+				strings.TrimSpace(
+					fmt.Sprintf("%s: `%s` has the key %q, but no loop has an agent step or role of that name. %s",
+						key.Pos, key.Section, key.Name, suggest.DidYouMean(key.Name, agents)),
+				),
+			)
 		}
 	}
 	var errs []error
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(flags.Executors)), slices.Sorted(maps.Keys(flags.Skills)), slices.Sorted(maps.Keys(flags.Offer))) {
 		if _, known := keys[key]; !known {
-			errs = append(errs, errors.New(strings.TrimSpace(fmt.Sprintf("a flag binds %q, but no loop has a step or role of that name\n%s", key, suggest.DidYouMean(key, agents)))))
+			errs = append(
+				errs,
+				errors.New(
+					strings.TrimSpace(
+						fmt.Sprintf("a flag binds %q, but no loop has a step or role of that name\n%s",
+							key, suggest.DidYouMean(key, agents)),
+					),
+				),
+			)
 		}
 	}
 	return errors.Join(errs...)
 }
 
 func (r *Report) add(plan *loop.Plan) {
-	l := Loop{LoopID: plan.Loop.ID, Source: plan.Loop.Source, Runnable: true, Draft: plan.Loop.Trust == "draft", Steps: plan.Steps}
+	l := Loop{
+		LoopID:   plan.Loop.ID,
+		Source:   plan.Loop.Source,
+		Runnable: true,
+		Draft:    plan.Loop.Trust == "draft",
+		Steps:    plan.Steps,
+	}
 	if err := plan.Err(); err != nil {
 		l.Runnable, l.Why = false, err.Error()
 	}

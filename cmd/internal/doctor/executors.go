@@ -56,7 +56,8 @@ func (r *Report) examineExecutors(ctx context.Context, c *config.Config) {
 	asking.Wait()
 	for i, err := range failures {
 		if err != nil {
-			r.Warnings = append(r.Warnings, fmt.Sprintf("executor %q did not tell its version, so it may be broken: %v", ids[i], err))
+			r.Warnings = append(r.Warnings,
+				fmt.Sprintf("executor %q did not tell its version, so it may be broken: %v", ids[i], err))
 		}
 	}
 }

@@ -27,7 +27,10 @@ func TestAnEvalOnClaudeFindsASkillThatMatters(t *testing.T) {
 	p.Executors["claude"] = claude.New(model.Settings(t, "claude", server, t.TempDir()))
 	r := run(t, create(t, p, Request{Trials: 4, Concurrency: 2, Executors: []string{"claude"}}))
 	none, with := r.Variants[0], r.Variants[1]
-	if none.Trials != 4 || none.Passed != 0 || with.Passed != 4 || with.Verdict != Better || with.LoadedRight.Count != 4 || with.Mean.Tokens != 2*none.Mean.Tokens || none.Mean.CostUSD == 0 {
+	if none.Trials != 4 || none.Passed != 0 || with.Passed != 4 || with.Verdict != Better ||
+		with.LoadedRight.Count != 4 ||
+		with.Mean.Tokens != 2*none.Mean.Tokens ||
+		none.Mean.CostUSD == 0 {
 		t.Errorf("%s\n%+v\n%+v", r.Summary, none, with)
 	}
 }

@@ -71,7 +71,8 @@ func (d *Design) Trials() []Trial {
 	for round := range d.Rounds {
 		for _, i := range random.Perm(len(d.Cells)) {
 			c := d.Cells[i]
-			trials = append(trials, Trial{Index: len(trials), Case: c.Case, Variant: c.Variant, Executor: c.Executor, Number: round + 1})
+			trials = append(trials,
+				Trial{Index: len(trials), Case: c.Case, Variant: c.Variant, Executor: c.Executor, Number: round + 1})
 		}
 	}
 	return trials
@@ -87,7 +88,8 @@ func (t Trial) Label() string {
 }
 
 func (d *Design) cellOf(t Trial) int {
-	return slices.IndexFunc(d.Cells, func(c Cell) bool { return c.Case == t.Case && c.Variant == t.Variant && c.Executor == t.Executor })
+	return slices.IndexFunc(d.Cells,
+		func(c Cell) bool { return c.Case == t.Case && c.Variant == t.Variant && c.Executor == t.Executor })
 }
 
 // CaseOf returns the case of one of the design's trials.

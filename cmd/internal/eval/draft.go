@@ -41,7 +41,10 @@ func ParseArm(text string) (Arm, error) {
 		list, ok = recorded, true
 	}
 	if !ok || strings.TrimSpace(name) == "" {
-		return Arm{}, fmt.Errorf("--variant %s: write a name, `=` and its skills, as in --variant new=house-style or --variant none=", text)
+		return Arm{}, fmt.Errorf(
+			"--variant %s: write a name, `=` and its skills, as in --variant new=house-style or --variant none=",
+			text,
+		)
 	}
 	return newArm(name, strings.Split(list, ",")), nil
 }
@@ -122,8 +125,14 @@ func newDraft(p *loop.Project, kind, name, subject string, r Request) *Draft {
 		return '-'
 	}, strings.ToLower(name))
 	d := &Draft{project: p, Design: Design{
-		Format: Format, Kind: kind, Subject: subject, StartedAt: now.Truncate(time.Millisecond), Seed: r.Seed, Rounds: cmp.Or(r.Trials, defaultTrials),
-		EvalID: fmt.Sprintf("%s-%s-%x", cmp.Or(strings.Trim(name[:min(len(name), 60)], "-"), "eval"), now.Format("20060102150405"), suffix),
+		Format:    Format,
+		Kind:      kind,
+		Subject:   subject,
+		StartedAt: now.Truncate(time.Millisecond),
+		Seed:      r.Seed,
+		Rounds:    cmp.Or(r.Trials, defaultTrials),
+		EvalID: fmt.Sprintf("%s-%s-%x",
+			cmp.Or(strings.Trim(name[:min(len(name), 60)], "-"), "eval"), now.Format("20060102150405"), suffix),
 	}}
 	d.Limit(r.Budget, r.Concurrency)
 	return d
@@ -165,10 +174,18 @@ func (d *Draft) cross(arms []Arm, r Request, plan planner) error {
 					err = d.checkMetered(pl)
 					d.warn(pl.Warnings...)
 				}
-				if err != nil && !slices.ContainsFunc(faults, func(seen error) bool { return errors.Unwrap(seen).Error() == err.Error() }) {
+				if err != nil &&
+					!slices.ContainsFunc(
+						faults, func(seen error) bool { return errors.Unwrap(seen).Error() == err.Error() },
+					) {
 					faults = append(faults, fmt.Errorf("%s: %w", cellName(c.Name, arm.Name, id), err))
 				}
-				d.Cells, d.plans = append(d.Cells, Cell{Case: c.Name, Variant: arm.Name, Executor: id}), append(d.plans, pl)
+				d.Cells, d.plans = append(
+					d.Cells, Cell{Case: c.Name, Variant: arm.Name, Executor: id},
+				), append(
+					d.plans,
+					pl,
+				)
 			}
 		}
 	}
@@ -188,7 +205,10 @@ func (d *Draft) checkSize(arms []Arm, executors []string) error {
 		case slices.ContainsFunc(arms[:i], func(other Arm) bool { return other.Name == arm.Name }):
 			return fmt.Errorf("two variants are named %q; give one several skills as %s=a,b", arm.Name, arm.Name)
 		case arm.isRecorded() && len(arm.Skills)+len(arm.Offer) > 1:
-			return fmt.Errorf("variant %q: `recorded` stands for all of a step's skills, so it takes no others beside it; name each skill", arm.Name)
+			return fmt.Errorf(
+				"variant %q: `recorded` stands for all of a step's skills, so it takes no others beside it; name each skill",
+				arm.Name,
+			)
 		}
 	}
 	for i, id := range executors {
@@ -200,7 +220,8 @@ func (d *Draft) checkSize(arms []Arm, executors []string) error {
 	case cells > maxCells:
 		return fmt.Errorf("cases, variants and executors make %d combinations, over the limit of %d", cells, maxCells)
 	case d.Rounds > maxTrials/cells:
-		return fmt.Errorf("%d trials for each of %d combinations are over the limit of %d in one eval", d.Rounds, cells, maxTrials)
+		return fmt.Errorf("%d trials for each of %d combinations are over the limit of %d in one eval",
+			d.Rounds, cells, maxTrials)
 	}
 	return nil
 }
@@ -238,7 +259,10 @@ func metered(b journal.Budget, id string, cost, tokens bool) error {
 	case !tokens && (b.Tokens > 0 || b.USD > 0 && !cost):
 		return fmt.Errorf("the budget cannot be held: executor %q reports neither tokens nor cost, so budget time", id)
 	case !cost && b.USD > 0:
-		return fmt.Errorf("the budget in usd cannot be held: executor %q reports no cost; give it `prices` in vernier.config.json, or budget tokens", id)
+		return fmt.Errorf(
+			"the budget in usd cannot be held: executor %q reports no cost; give it `prices` in vernier.config.json, or budget tokens",
+			id,
+		)
 	}
 	return nil
 }
@@ -280,7 +304,8 @@ func (d *Draft) Create() (_ *Eval, err error) {
 		cell.Skills = []Skill{}
 		for _, id := range e.CaseOf(Trial{Case: cell.Case}).Tested {
 			for n, pin := range slices.Concat(bound[id].Skills, bound[id].Offered) {
-				cell.Skills = addSkill(cell.Skills, Skill{Name: pin.Name, Digest: pin.Digest, Offered: n >= len(bound[id].Skills)})
+				cell.Skills = addSkill(cell.Skills,
+					Skill{Name: pin.Name, Digest: pin.Digest, Offered: n >= len(bound[id].Skills)})
 			}
 		}
 	}

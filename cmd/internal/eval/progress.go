@@ -41,7 +41,14 @@ type watched struct {
 
 // NewProgress starts to show an eval that has these outcomes so far.
 func NewProgress(w io.Writer, t view.Terminal, d *Design, past []Outcome) *Progress {
-	p := &Progress{w: w, color: t.Color, design: d, began: time.Now(), running: map[int]*watched{}, rates: map[string]*Rate{}}
+	p := &Progress{
+		w:       w,
+		color:   t.Color,
+		design:  d,
+		began:   time.Now(),
+		running: map[int]*watched{},
+		rates:   map[string]*Rate{},
+	}
 	before := d.Report(past)
 	for _, v := range before.Variants {
 		p.rows, p.rates[v.Label()], p.done = append(p.rows, v.Label()), &v.PassRate, p.done+v.Trials
@@ -99,7 +106,13 @@ func (p *Progress) ended(o Outcome) {
 	if o.Result.Scored() {
 		p.rates[label(o.Variant, o.Executor)].add(o.Result == Passed)
 	}
-	p.say("[%d/%d] %s %s", p.done, p.design.Rounds*len(p.design.Cells), o.Label(), strings.TrimSuffix(string(o.Result)+": "+firstLine(o.Why), ": "))
+	p.say(
+		"[%d/%d] %s %s",
+		p.done,
+		p.design.Rounds*len(p.design.Cells),
+		o.Label(),
+		strings.TrimSuffix(string(o.Result)+": "+firstLine(o.Why), ": "),
+	)
 }
 
 func firstLine(text string) string {
@@ -122,10 +135,16 @@ func (p *Progress) draw(width, height int) (lines []string) {
 		}
 		return spent
 	}
-	add(view.Bold, "%d of %d trials · %s tokens · %s · %s", p.done, p.design.Rounds*len(p.design.Cells),
+	add(
+		view.Bold,
+		"%d of %d trials · %s tokens · %s · %s",
+		p.done,
+		p.design.Rounds*len(p.design.Cells),
 		against(view.Tokens(p.spent.Tokens), b.Tokens > 0, view.Tokens(b.Tokens)),
 		against(view.Cost(p.spent.CostUSD, p.spent.Unpriced), b.USD > 0, view.USD(b.USD)),
-		against(view.Duration(time.Since(p.began).Truncate(time.Second)), b.TimeMs > 0, view.Duration(millis(b.TimeMs))))
+		against(view.Duration(time.Since(p.began).Truncate(time.Second)), b.TimeMs > 0,
+			view.Duration(millis(b.TimeMs))),
+	)
 	for _, name := range p.rows {
 		add(view.Plain, "%d/%d passed · %s", p.rates[name].Count, p.rates[name].Of, name)
 	}

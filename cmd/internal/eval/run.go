@@ -68,7 +68,8 @@ func (e *Eval) Run(ctx context.Context, progress *Progress, newRunner func() Run
 			meter.add(o)
 		}
 		// A trial that lost its worker starts afresh.
-		if lost[o.Index]++; o.Result == Interrupted && lost[o.Index] < giveUpAfter && result.err == nil && ctx.Err() == nil {
+		if lost[o.Index]++; o.Result == Interrupted && lost[o.Index] < giveUpAfter && result.err == nil &&
+			ctx.Err() == nil {
 			pending = append([]Trial{o.Trial}, pending...)
 			continue
 		}
@@ -85,7 +86,8 @@ func (e *Eval) Run(ctx context.Context, progress *Progress, newRunner func() Run
 	switch {
 	case r.Status == journal.Done && len(pending) == 0:
 	case ctx.Err() != nil:
-		r.Status, r.Summary = journal.Interrupted, fmt.Sprintf("%s; it was interrupted (%v)", r.Summary, context.Cause(ctx))
+		r.Status, r.Summary = journal.Interrupted, fmt.Sprintf("%s; it was interrupted (%v)",
+			r.Summary, context.Cause(ctx))
 	case failure != nil:
 		r.Status, r.Summary = journal.Stopped, fmt.Sprintf("%s; %v", r.Summary, failure)
 	case why != "":

@@ -49,10 +49,20 @@ func check(t testing.TB, err error) {
 func project(t testing.TB, dir string, agent *scripted, timeout time.Duration) *loop.Project {
 	t.Setenv("VERNIER_HOME", "")
 	check(t, os.MkdirAll(filepath.Join(dir, ".agents/skills/style"), 0o755))
-	check(t, os.WriteFile(filepath.Join(dir, ".agents/skills/style/SKILL.md"), []byte("---\nname: style\ndescription: Use when writing.\n---\nIndent with tabs.\n"), 0o644))
+	check(
+		t,
+		os.WriteFile(filepath.Join(dir, ".agents/skills/style/SKILL.md"),
+			[]byte("---\nname: style\ndescription: Use when writing.\n---\nIndent with tabs.\n"), 0o644),
+	)
 	p := &loop.Project{Dir: dir, Executors: map[string]executor.Executor{"agent": agent}}
 	l, err := spec.Build(spec.Definition{ID: "fix", Dir: dir, Steps: []spec.StepDefinition{
-		{ID: "draft", Prompt: "Write it.", Timeout: timeout, Writes: []string{"**"}, Contract: []spec.CheckDefinition{{Assert: `steps.draft.text == "good"`}}},
+		{
+			ID:       "draft",
+			Prompt:   "Write it.",
+			Timeout:  timeout,
+			Writes:   []string{"**"},
+			Contract: []spec.CheckDefinition{{Assert: `steps.draft.text == "good"`}},
+		},
 	}})
 	check(t, err)
 	_, err = p.Run(t.Context(), l, loop.Options{}, loop.Drive{})
@@ -97,7 +107,9 @@ func TestABudgetStopsAnEvalUntilItIsRaised(t *testing.T) {
 	agent := &scripted{}
 	p := project(t, t.TempDir(), agent, 0)
 	e := create(t, p, Request{Trials: 4, Concurrency: 4, Budget: loop.Budget{USD: new(3.0)}})
-	if r := run(t, e); r.Status != journal.Stopped || r.Spent.CostUSD != 3 || !strings.Contains(r.Summary, "budget of $3") {
+	if r := run(t,
+		e); r.Status != journal.Stopped || r.Spent.CostUSD != 3 ||
+		!strings.Contains(r.Summary, "budget of $3") {
 		t.Errorf("%s, %s, %+v", r.Status, r.Summary, r.Spent)
 	}
 	check(t, e.Close())
@@ -118,12 +130,17 @@ func TestAnOutageIsNoFailure(t *testing.T) {
 	p := project(t, t.TempDir(), agent, 3*time.Second)
 	agent.answer = func(_ int, req executor.Request) executor.Result {
 		if strings.Contains(req.Prompt, "style") {
-			return executor.Result{Failure: &executor.Failure{Class: executor.Outage, Message: "overloaded", RetryAfter: time.Hour}}
+			return executor.Result{
+				Failure: &executor.Failure{Class: executor.Outage, Message: "overloaded", RetryAfter: time.Hour},
+			}
 		}
 		return executor.Result{Text: "bad"}
 	}
 	r := run(t, create(t, p, Request{Trials: 1}))
-	if none, v := r.Variants[0], r.Variants[1]; none.Trials != 1 || none.Passed != 0 || v.Trials != 0 || v.Unscored != 1 || v.Outages == 0 || v.Verdict != NoData {
+	if none, v := r.Variants[0], r.Variants[1]; none.Trials != 1 || none.Passed != 0 || v.Trials != 0 ||
+		v.Unscored != 1 ||
+		v.Outages == 0 ||
+		v.Verdict != NoData {
 		t.Errorf("%+v\n%+v", none, v)
 	}
 }

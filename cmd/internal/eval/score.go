@@ -42,7 +42,8 @@ func (s *scorer) settle(result Result, why string) {
 		return
 	}
 	if result.Scored() && !s.reached {
-		result, why = Broken, strings.TrimSuffix("the loop never got to "+strings.Join(s.kase.Tested, ", ")+": "+why, ": ")
+		result, why = Broken, strings.TrimSuffix("the loop never got to "+strings.Join(s.kase.Tested, ", ")+": "+why,
+			": ")
 	}
 	s.Result, s.Why = result, why
 }
@@ -56,7 +57,9 @@ func (s *scorer) add(r *journal.Record) {
 	case r.Meta != nil:
 		s.RunID, s.StartedAt = r.Meta.RunID, r.At
 	case r.Started != nil:
-		if s.pass[r.StepID] = cmp.Or(s.pass[r.StepID], r.Iteration); r.Iteration > s.pass[r.StepID] && slices.Contains(s.kase.Redone, r.StepID) {
+		if s.pass[r.StepID] = cmp.Or(s.pass[r.StepID],
+			r.Iteration); r.Iteration > s.pass[r.StepID] &&
+			slices.Contains(s.kase.Redone, r.StepID) {
 			s.settle(Failed, r.StepID+" needed a second pass")
 		}
 	case r.Result != nil:

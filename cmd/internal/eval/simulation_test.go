@@ -28,7 +28,9 @@ func experiments(trials int, rates [][]float64, verdicts ...Verdict) float64 {
 				outcomes[i].Result = Passed
 			}
 		}
-		if slices.ContainsFunc(d.Report(outcomes).Variants, func(v Variant) bool { return slices.Contains(verdicts, v.Verdict) }) {
+		if slices.ContainsFunc(
+			d.Report(outcomes).Variants, func(v Variant) bool { return slices.Contains(verdicts, v.Verdict) },
+		) {
 			found++
 		}
 	}

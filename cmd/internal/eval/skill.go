@@ -60,7 +60,15 @@ func parseSkillEvals(file, text string) ([]skillEval, error) {
 	}
 	const form = `the form is {"evals": [{"id": 1, "prompt": "...", "files": ["..."], "assertions": ["..."]}]}`
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, source.At(file, text, int(wrong.Offset)-1).Faultf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the file"), wrong.Value).Hintf(form)
+		return nil, source.At(
+			file, text, int(wrong.Offset)-1,
+		).Faultf(
+			"%s cannot be a JSON %s",
+			cmp.Or(wrong.Field, "the file"),
+			wrong.Value,
+		).Hintf(
+			form,
+		)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %s", file, strings.TrimPrefix(err.Error(), "hujson: "))
 	}
@@ -102,7 +110,18 @@ func ofSkill(c *config.Config, path, text string, r Request) (*Draft, error) {
 			faults = append(faults, fmt.Errorf("%s, eval %s: %w", c.Show(path), name, err))
 			continue
 		}
-		d.Cases = append(d.Cases, Case{Name: name, Origin: i, Setup: r.Setup, Skill: skill.Name, Tested: []string{taskStep}, Judge: judgeStep, Calls: callsOf(l.Steps)})
+		d.Cases = append(
+			d.Cases,
+			Case{
+				Name:   name,
+				Origin: i,
+				Setup:  r.Setup,
+				Skill:  skill.Name,
+				Tested: []string{taskStep},
+				Judge:  judgeStep,
+				Calls:  callsOf(l.Steps),
+			},
+		)
 		d.origins = append(d.origins, func(into string) error { return e.storeTree(p, dir, into) })
 	}
 	if err := errors.Join(faults...); err != nil {
@@ -155,14 +174,18 @@ func (e skillEval) loop(skillDir, name string, shell bool) (*spec.Loop, json.Raw
 		}
 		prompt += "\n- " + filepath.Clean(file)
 	}
-	grade := json.RawMessage(`{"type":"object","properties":{"evidence":{"type":"string"},"passed":{"type":"boolean"}},"required":["evidence","passed"],"additionalProperties":false}`)
+	grade := json.RawMessage(
+		`{"type":"object","properties":{"evidence":{"type":"string"},"passed":{"type":"boolean"}},"required":["evidence","passed"],"additionalProperties":false}`,
+	)
 	texts, grades := map[string]assertion{}, map[string]json.RawMessage{}
 	var checks []spec.CheckDefinition
 	for i, text := range statements {
 		key := "a" + strconv.Itoa(i+1)
 		texts[key], grades[key] = text, grade
 		checks = append(checks, spec.CheckDefinition{
-			Label: strings.ReplaceAll(strings.Join(strings.Fields(string(text)), " "), "${{", "$ {{"), Assert: "steps.grade.output." + key + ".passed",
+			Label: strings.ReplaceAll(strings.Join(strings.Fields(string(text)), " "), "${{",
+				"$ {{"),
+			Assert: "steps.grade.output." + key + ".passed",
 		})
 	}
 	l, err := spec.Build(spec.Definition{
@@ -188,7 +211,11 @@ func (e skillEval) storeTree(p *loop.Project, skillDir, into string) error {
 		return err
 	}
 	for _, file := range e.Files {
-		if err := copier.Copy(filepath.Join(skillDir, file), filepath.Join(tree, file), copier.Options{PermissionControl: copier.AddPermission(0o200)}); err != nil {
+		if err := copier.Copy(
+			filepath.Join(skillDir, file),
+			filepath.Join(tree, file),
+			copier.Options{PermissionControl: copier.AddPermission(0o200)},
+		); err != nil {
 			return err
 		}
 	}

@@ -83,7 +83,8 @@ func find(root, ref string) (dir string, err error) {
 	if ref == "last" {
 		reports, err := List(root)
 		if len(reports) == 0 {
-			return "", cmp.Or(err, error(notFound("there are no evals in "+folder(root, "")+" yet; `vernier eval RUN STEP` starts one")))
+			return "", cmp.Or(err,
+				error(notFound("there are no evals in "+folder(root, "")+" yet; `vernier eval RUN STEP` starts one")))
 		}
 		ref = reports[0].EvalID
 	}
@@ -96,11 +97,15 @@ func find(root, ref string) (dir string, err error) {
 	})
 	switch len(matches) {
 	case 0:
-		return "", notFound(fmt.Sprintf("there is no eval %q; %s", ref, strings.TrimSpace(suggest.DidYouMean(ref, ids)+" `vernier eval --list` lists them")))
+		return "", notFound(
+			fmt.Sprintf("there is no eval %q; %s",
+				ref, strings.TrimSpace(suggest.DidYouMean(ref, ids)+" `vernier eval --list` lists them")),
+		)
 	case 1:
 		return folder(root, matches[0]), nil
 	}
-	return "", fmt.Errorf("%q fits %d evals, such as %s and %s; give more of the id", ref, len(matches), matches[0], matches[1])
+	return "", fmt.Errorf("%q fits %d evals, such as %s and %s; give more of the id",
+		ref, len(matches), matches[0], matches[1])
 }
 
 // readJSON reads one of an eval's files, each of which has a format.

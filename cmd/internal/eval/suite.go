@@ -28,7 +28,10 @@ func OfFile(c *config.Config, ref string, r Request) (*Draft, error) {
 	if err != nil {
 		skill, findErr := c.Project.Library().Find(ref)
 		if findErr != nil {
-			return nil, fmt.Errorf("%q is no suite file and no skill; to measure a step of a run, name both, as in `vernier eval last implement`", ref)
+			return nil, fmt.Errorf(
+				"%q is no suite file and no skill; to measure a step of a run, name both, as in `vernier eval last implement`",
+				ref,
+			)
 		}
 		path = skill.Dir
 	}
@@ -65,7 +68,8 @@ func ofSuite(c *config.Config, path string, s *suite, r Request) (*Draft, error)
 		}
 	}
 	if len(arms) == 0 {
-		return nil, fmt.Errorf("%s has no `variants`; add them, or pass --variant none= --variant new=house-style", c.Show(path))
+		return nil, fmt.Errorf("%s has no `variants`; add them, or pass --variant none= --variant new=house-style",
+			c.Show(path))
 	}
 	if r.Trials = cmp.Or(r.Trials, s.trials); len(r.Executors) == 0 {
 		r.Executors = s.executors
@@ -82,18 +86,26 @@ func ofSuite(c *config.Config, path string, s *suite, r Request) (*Draft, error)
 		if !known {
 			var err error
 			if l, err = c.Loop(beside(dir, sc.loop)); err != nil {
-				faults, l = append(faults, sc.pos.Faultf("the loop of case %q cannot be loaded", sc.id).Hintf("%v", err)), nil
+				faults, l = append(faults,
+					sc.pos.Faultf("the loop of case %q cannot be loaded", sc.id).Hintf("%v", err)), nil
 			}
 			loaded[sc.loop] = l
 		}
 		if l == nil {
 			continue
 		}
-		kase := Case{Name: sc.id, Setup: cmp.Or(r.Setup, sc.setup), Skill: sc.skill, Control: sc.control, Calls: callsOf(slices.Concat(l.Steps, l.Finally))}
+		kase := Case{
+			Name:    sc.id,
+			Setup:   cmp.Or(r.Setup, sc.setup),
+			Skill:   sc.skill,
+			Control: sc.control,
+			Calls:   callsOf(slices.Concat(l.Steps, l.Finally)),
+		}
 		tree, err := sc.folder(p, dir)
 		if !slices.Contains(trees, tree) {
 			trees = append(trees, tree)
-			d.origins = append(d.origins, func(dir string) error { _, err := p.OriginOf(tree, dir, tree != p.Dir); return err })
+			d.origins = append(d.origins,
+				func(dir string) error { _, err := p.OriginOf(tree, dir, tree != p.Dir); return err })
 		}
 		kase.Origin, loops[sc.id], inputs[sc.id] = slices.Index(trees, tree), l, sc.input
 		faults = append(faults, err, sc.findTested(p.Examine(l, loop.Options{NoSkills: true}), &kase))
@@ -113,7 +125,8 @@ func ofSuite(c *config.Config, path string, s *suite, r Request) (*Draft, error)
 
 // beside makes a loop's path start at the suite's folder, and leaves an id as it is.
 func beside(dir, ref string) string {
-	if filepath.IsAbs(ref) || !strings.Contains(ref, "/") && !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(ref)) {
+	if filepath.IsAbs(ref) ||
+		!strings.Contains(ref, "/") && !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(ref)) {
 		return ref
 	}
 	return filepath.Join(dir, ref)
@@ -128,7 +141,11 @@ func (sc suiteCase) folder(p *loop.Project, dir string) (string, error) {
 		tree = filepath.Join(dir, tree)
 	}
 	if info, err := os.Stat(tree); err != nil || !info.IsDir() {
-		return tree, sc.pos.Faultf("the `tree` of case %q, %s, is not a folder", sc.id, tree).Hintf("a path is relative to the suite's file")
+		return tree, sc.pos.Faultf(
+			"the `tree` of case %q, %s, is not a folder", sc.id, tree,
+		).Hintf(
+			"a path is relative to the suite's file",
+		)
 	}
 	return tree, nil
 }
@@ -187,7 +204,15 @@ func (d *Draft) checkExpected(cases []suiteCase) error {
 		case slices.Contains(known, sc.skill):
 			d.warn(fmt.Sprintf("case %q expects skill %q, which no variant has", sc.id, sc.skill))
 		default:
-			faults = append(faults, sc.pos.Faultf("case %q expects skill %q, which was not found", sc.id, sc.skill).Hintf("%s", suggest.DidYouMean(sc.skill, append(given, known...))))
+			faults = append(
+				faults,
+				sc.pos.Faultf(
+					"case %q expects skill %q, which was not found", sc.id, sc.skill,
+				).Hintf(
+					"%s",
+					suggest.DidYouMean(sc.skill, append(given, known...)),
+				),
+			)
 		}
 	}
 	return errors.Join(faults...)

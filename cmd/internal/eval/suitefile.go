@@ -46,12 +46,17 @@ func parseSuite(file, text string) (*suite, error) {
 	r := &suiteReader{file: file, lines: strings.Split(text, "\n"), room: maxFile}
 	var doc yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &doc); err != nil {
-		return nil, fmt.Errorf("%s is not valid YAML: %s\nindent with spaces only, and put text that has a colon, a # or a bracket in quotes", file, strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, fmt.Errorf(
+			"%s is not valid YAML: %s\nindent with spaces only, and put text that has a colon, a # or a bracket in quotes",
+			file,
+			strings.TrimPrefix(err.Error(), "yaml: "),
+		)
 	}
 	if len(doc.Content) == 0 {
 		return nil, fmt.Errorf("%s is empty; a suite needs `variants` and `cases`", file)
 	}
-	top := r.fields(doc.Content[0], "a suite", "loop", "step", "tree", "setup", "trials", "variants", "executors", "cases")
+	top := r.fields(doc.Content[0], "a suite", "loop", "step", "tree", "setup", "trials", "variants", "executors",
+		"cases")
 	s := &suite{executors: r.texts(top["executors"], "executors")}
 	if n := top["trials"]; n != nil {
 		var err error
@@ -65,7 +70,8 @@ func parseSuite(file, text string) (*suite, error) {
 			return
 		}
 		parts := r.fields(value, "a variant", "skills", "offer")
-		s.variants = append(s.variants, Arm{name.Value, r.texts(parts["skills"], "skills"), r.texts(parts["offer"], "offer")})
+		s.variants = append(s.variants,
+			Arm{name.Value, r.texts(parts["skills"], "skills"), r.texts(parts["offer"], "offer")})
 	})
 	if top["cases"] == nil || top["cases"].Kind != yaml.SequenceNode || len(top["cases"].Content) == 0 {
 		r.faultf(doc.Content[0], "a suite needs `cases`, a list of at least one")
@@ -167,7 +173,13 @@ func (r *suiteReader) fields(n *yaml.Node, what string, known ...string) map[str
 	fields := map[string]*yaml.Node{}
 	r.pairs(n, what, func(key, value *yaml.Node) {
 		if fields[key.Value] = value; !slices.Contains(known, key.Value) {
-			r.faultf(key, "%s has no key %q", what, key.Value).Hintf("%s it takes: %s", suggest.DidYouMean(key.Value, known), strings.Join(known, ", "))
+			r.faultf(
+				key, "%s has no key %q", what, key.Value,
+			).Hintf(
+				"%s it takes: %s",
+				suggest.DidYouMean(key.Value, known),
+				strings.Join(known, ", "),
+			)
 		}
 	})
 	return fields

@@ -15,8 +15,16 @@ import (
 // interrupted, the status is running; whoever runs the trials says why they ended.
 func (d *Design) Report(outcomes []Outcome) *Report {
 	r := &Report{
-		Format: Format, EvalID: d.EvalID, Kind: d.Kind, Subject: d.Subject, StartedAt: d.StartedAt, Seed: d.Seed,
-		OnPool: d.OnPool, Planned: d.Rounds * len(d.Cells), ModelGraded: d.Kind == kindSkill, Trials: append([]Outcome{}, outcomes...),
+		Format:      Format,
+		EvalID:      d.EvalID,
+		Kind:        d.Kind,
+		Subject:     d.Subject,
+		StartedAt:   d.StartedAt,
+		Seed:        d.Seed,
+		OnPool:      d.OnPool,
+		Planned:     d.Rounds * len(d.Cells),
+		ModelGraded: d.Kind == kindSkill,
+		Trials:      append([]Outcome{}, outcomes...),
 	}
 	slices.SortFunc(r.Trials, func(a, b Outcome) int {
 		return cmp.Or(a.Index-b.Index, a.StartedAt.Compare(b.StartedAt), cmp.Compare(a.RunID, b.RunID))
@@ -25,13 +33,28 @@ func (d *Design) Report(outcomes []Outcome) *Report {
 	cells := map[Trial]cellRow{}
 	for i, cell := range d.Cells {
 		if i%len(d.Cases) == 0 {
-			rows = append(rows, &row{Variant: Variant{Name: cell.Variant, Executor: cell.Executor, Skills: []Skill{}, Checks: []NamedRate{}}, cases: make([]stats.Count, len(d.Cases))})
+			rows = append(
+				rows,
+				&row{
+					Variant: Variant{
+						Name:     cell.Variant,
+						Executor: cell.Executor,
+						Skills:   []Skill{},
+						Checks:   []NamedRate{},
+					},
+					cases: make([]stats.Count, len(d.Cases)),
+				},
+			)
 		}
 		last := rows[len(rows)-1]
 		for _, s := range cell.Skills {
 			last.Skills = addSkill(last.Skills, s)
 		}
-		cells[Trial{Case: cell.Case, Variant: cell.Variant, Executor: cell.Executor}] = cellRow{last, i % len(d.Cases), cell.Skills}
+		cells[Trial{Case: cell.Case, Variant: cell.Variant, Executor: cell.Executor}] = cellRow{
+			last,
+			i % len(d.Cases),
+			cell.Skills,
+		}
 	}
 	scored, ended := map[int]bool{}, 0
 	for i, o := range r.Trials {
@@ -116,7 +139,9 @@ func (at cellRow) add(c Case, o Outcome) {
 	if c.Control {
 		v.LoadedOnControl.add(len(o.Loaded) > 0)
 	} else if v.Loaded.add(len(o.Loaded) > 0); len(right) > 0 {
-		v.LoadedRight.add(!slices.ContainsFunc(right, func(name string) bool { return !slices.Contains(o.Loaded, name) }))
+		v.LoadedRight.add(
+			!slices.ContainsFunc(right, func(name string) bool { return !slices.Contains(o.Loaded, name) }),
+		)
 	}
 	for _, check := range o.Checks {
 		i := slices.IndexFunc(v.Checks, func(seen NamedRate) bool { return seen.Name == check.Name })
@@ -168,7 +193,14 @@ func compare(rows []*row) {
 	}
 	for i, adjusted := range stats.Holm(p) {
 		v, g := judged[i], gaps[i]
-		v.Difference = &Difference{Estimate: g.Other - g.Base, Low: g.Low, High: g.High, P: p[i], AdjustedP: adjusted, TrialsNeeded: stats.Needed(g.Base, g.Other, len(p))}
+		v.Difference = &Difference{
+			Estimate:     g.Other - g.Base,
+			Low:          g.Low,
+			High:         g.High,
+			P:            p[i],
+			AdjustedP:    adjusted,
+			TrialsNeeded: stats.Needed(g.Base, g.Other, len(p)),
+		}
 		switch {
 		case adjusted > stats.Alpha:
 			v.Verdict = WithinNoise

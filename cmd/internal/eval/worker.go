@@ -72,7 +72,11 @@ func (w *worker) copyFor(t Trial) (_ *loop.Copy, err error) {
 	if err != nil {
 		return nil, err
 	}
-	w.copies[key] = &loop.Copy{Origin: origin, Dir: filepath.Join(w.trees, strconv.Itoa(len(w.copies))), Setup: kase.Setup}
+	w.copies[key] = &loop.Copy{
+		Origin: origin,
+		Dir:    filepath.Join(w.trees, strconv.Itoa(len(w.copies))),
+		Setup:  kase.Setup,
+	}
 	return w.copies[key], nil
 }
 

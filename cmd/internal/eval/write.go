@@ -132,9 +132,15 @@ func (r *Report) findings() (lines []string) {
 	if r.ModelGraded {
 		lines = append(lines, "These results are model-graded: the judge role, not a contract, decided each assertion.")
 	}
-	if i := slices.IndexFunc(r.Trials, func(o Outcome) bool { return o.Result == Broken || o.Result == Outage }); i >= 0 && r.Status == journal.Done &&
+	if i := slices.IndexFunc(r.Trials,
+		func(o Outcome) bool { return o.Result == Broken || o.Result == Outage }); i >= 0 &&
+		r.Status == journal.Done &&
 		slices.ContainsFunc(r.Variants, func(v Variant) bool { return v.Unscored > 0 }) {
-		lines = append(lines, fmt.Sprintf("Trials that were not scored count neither way. The first was %s: %s", r.Trials[i].Label(), firstLine(r.Trials[i].Why)))
+		lines = append(
+			lines,
+			fmt.Sprintf("Trials that were not scored count neither way. The first was %s: %s",
+				r.Trials[i].Label(), firstLine(r.Trials[i].Why)),
+		)
 	}
 	return lines
 }
@@ -150,7 +156,13 @@ func (r *Report) totals() string {
 // WriteText writes the report for a terminal.
 func (r *Report) WriteText(w io.Writer, color bool) {
 	status := view.Status(r.Status)
-	fmt.Fprintf(w, "%s  %s  %s\n", status.Style.Paint(color, status.Text), view.Bold.Paint(color, view.Line(r.EvalID)), view.Dim.Paint(color, r.totals()))
+	fmt.Fprintf(
+		w,
+		"%s  %s  %s\n",
+		status.Style.Paint(color, status.Text),
+		view.Bold.Paint(color, view.Line(r.EvalID)),
+		view.Dim.Paint(color, r.totals()),
+	)
 	fmt.Fprint(w, view.Indent("  ", r.Subject+": "+view.Uncolored(r.Summary)))
 	for n, t := range []table{r.verdicts(), r.details()} {
 		out := view.Table{Header: t[0], Indent: "  "}
@@ -170,10 +182,13 @@ func (r *Report) WriteText(w io.Writer, color bool) {
 		fmt.Fprint(w, "\n", view.Indent("  ", strings.Join(lines, "\n")))
 	}
 	var next []string
-	if i := slices.IndexFunc(r.Trials, func(o Outcome) bool { return o.Result != Passed && o.Result != Interrupted }); i >= 0 {
+	if i := slices.IndexFunc(
+		r.Trials, func(o Outcome) bool { return o.Result != Passed && o.Result != Interrupted },
+	); i >= 0 {
 		next = append(next, "vernier show "+view.Quote(r.Trials[i].RunID)+"  # a trial that did not pass")
 	}
-	if r.Status != journal.Running && (r.Status != journal.Done || slices.ContainsFunc(r.Variants, func(v Variant) bool { return v.Unscored > 0 })) {
+	if r.Status != journal.Running &&
+		(r.Status != journal.Done || slices.ContainsFunc(r.Variants, func(v Variant) bool { return v.Unscored > 0 })) {
 		program := "vernier"
 		if r.OnPool {
 			program = "vernier-fleet"

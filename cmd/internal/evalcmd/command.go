@@ -62,10 +62,13 @@ trial works in a copy of the tree. The first variant is the baseline.`,
   vernier eval house-style --markdown report.md
   vernier eval --resume last`,
 		Args: cobra.MaximumNArgs(2),
-		ValidArgsFunction: cli.CompleteArgs(func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			runs, _ := app.CompleteRuns(cmd, args, typed)
-			return runs, cobra.ShellCompDirectiveDefault
-		}, app.CompleteSteps),
+		ValidArgsFunction: cli.CompleteArgs(
+			func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+				runs, _ := app.CompleteRuns(cmd, args, typed)
+				return runs, cobra.ShellCompDirectiveDefault
+			},
+			app.CompleteSteps,
+		),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.read(cmd.Flags(), app, args); err != nil {
 				return err
@@ -74,12 +77,15 @@ trial works in a copy of the tree. The first variant is the baseline.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&o.variants, "variant", nil, "a variant, as `NAME=SKILLS`: names, paths, offer:NAME, recorded, or nothing")
-	flags.StringArrayVar(&o.executors, "executor", nil, "try the tested step on this `ID`, once for each given; KEY=ID binds a step or role")
+	flags.StringArrayVar(&o.variants, "variant", nil,
+		"a variant, as `NAME=SKILLS`: names, paths, offer:NAME, recorded, or nothing")
+	flags.StringArrayVar(&o.executors, "executor", nil,
+		"try the tested step on this `ID`, once for each given; KEY=ID binds a step or role")
 	flags.IntVar(&o.Trials, "trials", 0, "trials of each variant in each case (default 10)")
 	flags.Uint64Var(&o.Seed, "seed", 0, "fix the order of the trials (default: a random one, which the report gives)")
 	flags.IntVar(&o.Concurrency, "concurrency", 0, "trials at a time (default 1)")
-	flags.StringVar(&o.Setup, "setup", "", "a shell `command` that prepares each copy's ignored files, such as dependencies")
+	flags.StringVar(&o.Setup, "setup", "",
+		"a shell `command` that prepares each copy's ignored files, such as dependencies")
 	flags.BoolVar(&o.Shell, "shell", false, "let the agent run commands in a skill's own evals")
 	o.budget.Add(cmd)
 	flags.Lookup("budget").Usage = "start no more trials once one of these `limits` is spent, as usd=10,tokens=2000000,time=45m"
@@ -95,7 +101,11 @@ trial works in a copy of the tree. The first variant is the baseline.`,
 	_ = cmd.RegisterFlagCompletionFunc("resume", completeEvals(app))
 	_ = cmd.RegisterFlagCompletionFunc("report", completeEvals(app))
 	if pool != nil {
-		cmd.Short, cmd.Example = "Measure whether a skill helps, with the trials on the pool", strings.ReplaceAll(cmd.Example, "vernier ", "vernier-fleet ")
+		cmd.Short, cmd.Example = "Measure whether a skill helps, with the trials on the pool", strings.ReplaceAll(
+			cmd.Example,
+			"vernier ",
+			"vernier-fleet ",
+		)
 		flags.Lookup("concurrency").Usage = fmt.Sprintf("trials on the pool at a time (default %d)", poolConcurrency)
 	}
 	return cmd
@@ -126,9 +136,15 @@ func (o *options) read(flags *pflag.FlagSet, app *cli.App, args []string) (err e
 	}
 	switch {
 	case len(args) == 0 && o.resume+o.report == "" && !o.list:
-		faults = append(faults, errors.New("name a run and one of its steps, a suite's file or a skill, as in `vernier eval last implement`"))
+		faults = append(
+			faults,
+			errors.New(
+				"name a run and one of its steps, a suite's file or a skill, as in `vernier eval last implement`",
+			),
+		)
 	case len(args) == 2 && o.Shell:
-		faults = append(faults, errors.New("--shell is for a skill's evals.json; a recorded step keeps what it was granted"))
+		faults = append(faults,
+			errors.New("--shell is for a skill's evals.json; a recorded step keeps what it was granted"))
 	}
 	if flags.Changed("trials") && o.Trials < 1 || flags.Changed("concurrency") && o.Concurrency < 1 {
 		faults = append(faults, errors.New("--trials and --concurrency must each be at least 1"))
@@ -144,7 +160,8 @@ func (o *options) read(flags *pflag.FlagSet, app *cli.App, args []string) (err e
 	for _, text := range o.executors {
 		switch key, id, bound := strings.Cut(text, "="); {
 		case key == "" || bound && id == "":
-			faults = append(faults, fmt.Errorf("--executor %s: write an executor, or a step id or role, `=` and one", text))
+			faults = append(faults,
+				fmt.Errorf("--executor %s: write an executor, or a step id or role, `=` and one", text))
 		case bound:
 			o.Bindings[key] = id
 		default:
@@ -201,7 +218,9 @@ func (o *options) run(ctx context.Context, app *cli.App, args []string) error {
 		report, err = e.Run(ctx, progress, newRunner)
 	}
 	if progress.Close(); err != nil {
-		return cli.Failure(fmt.Errorf("%w\nonce that is put right, `%s eval --resume %s` goes on", err, program, e.EvalID))
+		return cli.Failure(
+			fmt.Errorf("%w\nonce that is put right, `%s eval --resume %s` goes on", err, program, e.EvalID),
+		)
 	}
 	return o.conclude(app, report, true)
 }

@@ -31,7 +31,11 @@ func (all *files) add(cmd *cobra.Command) {
 	*all = files{
 		{flag: "markdown", form: "Markdown", write: (*eval.Report).WriteMarkdown},
 		{flag: "csv", form: "CSV", write: (*eval.Report).WriteCSV},
-		{flag: "html", form: "one HTML page", write: func(r *eval.Report, w io.Writer) error { return web.WriteEval(w, r) }},
+		{
+			flag:  "html",
+			form:  "one HTML page",
+			write: func(r *eval.Report, w io.Writer) error { return web.WriteEval(w, r) },
+		},
 	}
 	for _, f := range *all {
 		cmd.Flags().StringVar(&f.path, f.flag, "", "also write the report as "+f.form+" to this `file`; - is stdout")

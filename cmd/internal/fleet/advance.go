@@ -44,7 +44,8 @@ func (w *station) advance(ctx context.Context, t task) (report, error) {
 	// What Temporal is told stays in its history, so it is short and holds no credentials.
 	text := withoutCredentials(fmt.Sprintf("worker %s: %.4000s", w.name, o.err))
 	return report{}, temporal.NewApplicationErrorWithOptions(text, "", temporal.ApplicationErrorOptions{
-		NonRetryable: o.own && info.Attempt >= maxTries && (!isOutage(o.err) || t.Cancel && info.Attempt >= maxCancelTries),
+		NonRetryable: o.own && info.Attempt >= maxTries &&
+			(!isOutage(o.err) || t.Cancel && info.Attempt >= maxCancelTries),
 	})
 }
 
@@ -66,7 +67,15 @@ func (w *station) admit(info activity.Info, t task) (*stay, error) {
 	case !isRunID(id):
 		return nil, fmt.Errorf("%.80q is no run id", id)
 	}
-	s := &stay{station: w, id: id, lease: info.HeartbeatTimeout, outcomes: make(chan outcome), accepted: make(chan task, 1), gone: make(chan struct{}), pause: make(chan struct{})}
+	s := &stay{
+		station:  w,
+		id:       id,
+		lease:    info.HeartbeatTimeout,
+		outcomes: make(chan outcome),
+		accepted: make(chan task, 1),
+		gone:     make(chan struct{}),
+		pause:    make(chan struct{}),
+	}
 	s.ctx, s.abandon = context.WithCancelCause(w.life)
 	w.stays[id] = s
 	w.seats.take()

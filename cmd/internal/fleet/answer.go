@@ -13,14 +13,19 @@ import (
 
 // Resume sends a parked run on, with an answer if o has one. The server keeps
 // that until a worker takes it up, which the function that it returns tells.
-func (p *Pool) Resume(ctx context.Context, r *Run, project *loop.Project, o loop.Resume) (takenUp func(*Run) bool, err error) {
+func (p *Pool) Resume(
+	ctx context.Context, r *Run, project *loop.Project, o loop.Resume,
+) (takenUp func(*Run) bool, err error) {
 	switch {
 	case r.Status.Finished():
 		return nil, fmt.Errorf("run %s is already %s", r.RunID, r.Status)
 	case !parked(r.Status):
 		return nil, fmt.Errorf("run %s is %s, and waits for no person", r.RunID, r.Status)
 	case o.Answer != nil && !r.standing.Begun:
-		return nil, fmt.Errorf("run %s has not begun, so it has nothing to answer; `vernier-fleet resume %[1]s` tries it again", r.RunID)
+		return nil, fmt.Errorf(
+			"run %s has not begun, so it has nothing to answer; `vernier-fleet resume %[1]s` tries it again",
+			r.RunID,
+		)
 	case o.Answer != nil || len(o.Bindings.Executors) > 0:
 		if err := p.check(ctx, r, project, o); err != nil {
 			return nil, err
@@ -52,7 +57,9 @@ func (p *Pool) check(ctx context.Context, r *Run, own *loop.Project, o loop.Resu
 		return err
 	}
 	if len(o.Bindings.Executors) > 0 {
-		if _, err := own.Away().PlanPinned(m.place.path(partPlan), loop.Options{Bindings: o.Bindings}); err != nil || o.Answer == nil {
+		if _, err := own.Away().PlanPinned(m.place.path(partPlan),
+			loop.Options{Bindings: o.Bindings}); err != nil ||
+			o.Answer == nil {
 			return err
 		}
 	}

@@ -52,7 +52,8 @@ func appendOnly(name string) bool {
 
 // mayLink reports whether a link of that name travels. Nothing that shows a run reads through one of these.
 func mayLink(name string) bool {
-	return strings.HasPrefix(name, partRun+"/saved/") && !strings.HasSuffix(name, ".patch") || strings.HasPrefix(name, partGit+"/hooks/")
+	return strings.HasPrefix(name, partRun+"/saved/") && !strings.HasSuffix(name, ".patch") ||
+		strings.HasPrefix(name, partGit+"/hooks/")
 }
 
 // list adds what dir holds to files, each folder before its content.
@@ -105,7 +106,9 @@ func archive(w io.Writer, files []file, before map[string]held) (map[string]held
 	}
 	slices.Sort(removed)
 	for _, name := range slices.Backward(removed) {
-		if err := out.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, PAXRecords: map[string]string{paxRemoved: "1"}}); err != nil {
+		if err := out.WriteHeader(
+			&tar.Header{Typeflag: tar.TypeReg, Name: name, PAXRecords: map[string]string{paxRemoved: "1"}},
+		); err != nil {
 			return nil, err
 		}
 	}
@@ -193,7 +196,8 @@ func extract(r io.Reader, folders map[string]string, want func(name string) bool
 			return fmt.Errorf("the stored run is damaged: %w", err)
 		}
 		part, inner, _ := strings.Cut(h.Name, "/")
-		if folders[part] == "" || !filepath.IsLocal(inner) || inner == "." || path.Clean(inner) != inner || h.Typeflag == tar.TypeSymlink && !mayLink(h.Name) {
+		if folders[part] == "" || !filepath.IsLocal(inner) || inner == "." || path.Clean(inner) != inner ||
+			h.Typeflag == tar.TypeSymlink && !mayLink(h.Name) {
 			return fmt.Errorf("the stored run is damaged: %.200q is no file of a run", h.Name)
 		}
 		if !want(h.Name) {

@@ -36,7 +36,12 @@ func TestLayersRebuildAFolderAfterAnyEdits(t *testing.T) {
 		var stored map[string]held
 		for turn := range 30 {
 			// An edit that the folder's shape does not allow changes nothing.
-			path, text := filepath.Join(from, names[random.IntN(len(names))]), strings.Repeat(fmt.Sprint(turn%10), random.IntN(4))
+			path, text := filepath.Join(
+				from, names[random.IntN(len(names))],
+			), strings.Repeat(
+				fmt.Sprint(turn%10),
+				random.IntN(4),
+			)
 			_ = os.MkdirAll(filepath.Dir(path), 0o700)
 			switch random.IntN(5) {
 			case 0:
@@ -81,7 +86,9 @@ func TestNoLayerWritesOutsideItsFolder(t *testing.T) {
 		}
 		check(t, out.Close())
 		check(t, zip.Close())
-		if err := extract(&layer, map[string]string{partRun: filepath.Join(t.TempDir(), "run")}, everything); err == nil || len(contents(t, outside)) > 0 {
+		if err := extract(&layer, map[string]string{partRun: filepath.Join(t.TempDir(), "run")},
+			everything); err == nil ||
+			len(contents(t, outside)) > 0 {
 			t.Errorf("%s was taken", what)
 		}
 	}

@@ -72,11 +72,13 @@ func (b Batch) job(line string) (job Job, err error) {
 	}
 	fields, err := object(raw)
 	if err != nil {
-		return job, fmt.Errorf("%w\neach run takes one whole line: %s", err, strings.TrimPrefix(lineForm, "a line is like "))
+		return job, fmt.Errorf("%w\neach run takes one whole line: %s",
+			err, strings.TrimPrefix(lineForm, "a line is like "))
 	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if key != "repo" && key != "input" {
-			return job, fmt.Errorf("a line has no key %.80q\n%s", key, strings.TrimSpace(suggest.DidYouMean(key, []string{"repo", "input"})+" "+lineForm))
+			return job, fmt.Errorf("a line has no key %.80q\n%s",
+				key, strings.TrimSpace(suggest.DidYouMean(key, []string{"repo", "input"})+" "+lineForm))
 		}
 	}
 	job.Target = b.Default.Target

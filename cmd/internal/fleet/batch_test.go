@@ -27,7 +27,9 @@ func TestParseTarget(t *testing.T) {
 		"ext::sh -c x":                                 "",
 	} {
 		target, err := ParseTarget(text, dir)
-		if got := target.URL + " " + target.Ref; want == "" && (err == nil || strings.Contains(err.Error(), "secret")) || want != "" && got != want {
+		if got := target.URL + " " + target.Ref; want == "" &&
+			(err == nil || strings.Contains(err.Error(), "secret")) ||
+			want != "" && got != want {
 			t.Errorf("%s: got %q, %v; want %q", text, got, err, want)
 		}
 	}
@@ -35,8 +37,10 @@ func TestParseTarget(t *testing.T) {
 
 func testBatch() Batch {
 	return Batch{
-		File: "b.jsonl", Dir: "/", Default: Job{Target: Target{URL: "/default"}, Input: json.RawMessage(`{"a":1,"b":1}`)},
-		Check: func(input []byte) (json.RawMessage, error) { return input, nil },
+		File:    "b.jsonl",
+		Dir:     "/",
+		Default: Job{Target: Target{URL: "/default"}, Input: json.RawMessage(`{"a":1,"b":1}`)},
+		Check:   func(input []byte) (json.RawMessage, error) { return input, nil },
 	}
 }
 

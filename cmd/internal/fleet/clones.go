@@ -48,13 +48,17 @@ func (c *clones) holding(ctx context.Context, r *journal.Repository) (string, er
 		if _, err := os.Stat(filepath.Join(dir, ".git", ref)); err == nil {
 			return nil
 		}
-		if _, err := runGit(ctx, gitCall{}, "init", "--quiet", "--template=", "--object-format="+objectFormat(r.Commit), dir); err != nil {
+		if _, err := runGit(
+			ctx, gitCall{}, "init", "--quiet", "--template=", "--object-format="+objectFormat(r.Commit), dir,
+		); err != nil {
 			return err
 		}
 		if err := fetchAll(ctx, dir, r.URL); err != nil {
 			return err
 		}
-		if _, err := runGit(ctx, gitCall{dir: dir}, "rev-list", "--quiet", "--objects", r.Commit, "--not", "--all"); err != nil {
+		if _, err := runGit(
+			ctx, gitCall{dir: dir}, "rev-list", "--quiet", "--objects", r.Commit, "--not", "--all",
+		); err != nil {
 			if err := fetch(ctx, dir, r.URL, r.Commit); err != nil {
 				return fmt.Errorf("cannot get commit %s: %w", r.Commit, err)
 			}
@@ -79,7 +83,16 @@ func fetch(ctx context.Context, dir, url string, refs ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	// No object may go, as a tree may be borrowing it.
-	args := []string{"fetch", "--quiet", "--prune", "--update-shallow", "--no-auto-gc", "--no-recurse-submodules", "--", url}
+	args := []string{
+		"fetch",
+		"--quiet",
+		"--prune",
+		"--update-shallow",
+		"--no-auto-gc",
+		"--no-recurse-submodules",
+		"--",
+		url,
+	}
 	if _, err := runGit(ctx, gitCall{dir: dir}, append(args, refs...)...); err != nil {
 		return outage("cannot fetch the repository %s: %w", url, err)
 	}

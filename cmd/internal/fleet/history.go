@@ -46,7 +46,8 @@ func writeHistory(ctx context.Context, source, dir string, commits []string) err
 		_, err := runGit(ctx, call, "cat-file", "-e", id)
 		return err != nil
 	})
-	refs, err := runGit(ctx, call, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
+	refs, err := runGit(ctx, call, "for-each-ref", "--format=%(objectname) %(refname)",
+		"refs/heads", "refs/tags", "refs/remotes")
 	if err != nil {
 		return err
 	}
@@ -93,7 +94,8 @@ func (w *station) history(ctx context.Context, digest string) (string, error) {
 		}
 		err = w.store.open(ctx, l, dir, func(r io.Reader) error {
 			return extract(r, map[string]string{partGit: gitDir}, func(name string) bool {
-				return name == partGit+"/"+historyPack || name == partGit+"/"+historyRefs || name == partGit+"/"+historyShallow
+				return name == partGit+"/"+historyPack || name == partGit+"/"+historyRefs ||
+					name == partGit+"/"+historyShallow
 			})
 		})
 		if err != nil {

@@ -71,7 +71,8 @@ func (s *store) layer(ctx context.Context, digest string) (*layer, error) {
 		return nil, fmt.Errorf("%s is no part of a run: %w", digest, err)
 	}
 	if l.Format != layerFormat {
-		return nil, fmt.Errorf("the run is stored in format %d, and this vernier-fleet reads format %d; upgrade it", l.Format, layerFormat)
+		return nil, fmt.Errorf("the run is stored in format %d, and this vernier-fleet reads format %d; upgrade it",
+			l.Format, layerFormat)
 	}
 	return l, nil
 }

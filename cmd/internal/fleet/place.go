@@ -74,9 +74,16 @@ func (p *place) load(ctx context.Context, digest string, want func(name string) 
 	if p.order == nil {
 		return fmt.Errorf("%s is no run", digest)
 	}
-	folders := map[string]string{partPlan: p.path(partPlan), partRun: p.runDir(), partGit: p.path(partGit), partExtra: p.path(partExtra)}
+	folders := map[string]string{
+		partPlan:  p.path(partPlan),
+		partRun:   p.runDir(),
+		partGit:   p.path(partGit),
+		partExtra: p.path(partExtra),
+	}
 	for _, l := range layers {
-		if err := p.store.open(ctx, l, p.dir, func(r io.Reader) error { return extract(r, folders, want) }); err != nil {
+		if err := p.store.open(
+			ctx, l, p.dir, func(r io.Reader) error { return extract(r, folders, want) },
+		); err != nil {
 			return err
 		}
 		p.last = l
@@ -118,7 +125,12 @@ func (p *place) changing() (files []file, err error) {
 		trees = append(trees, filepath.Join(p.runDir(), "trees", branch.Name()))
 	}
 	for _, tree := range trees {
-		if files, err = list(files, partGit+"/objects", filepath.Join(tree, ".git", "objects"), func(name string) bool { return name != "info/alternates" }); err != nil {
+		if files, err = list(
+			files,
+			partGit+"/objects",
+			filepath.Join(tree, ".git", "objects"),
+			func(name string) bool { return name != "info/alternates" },
+		); err != nil {
 			return nil, err
 		}
 	}

@@ -62,13 +62,19 @@ func isOutage(err error) bool {
 // Dial connects to a pool, and checks that both its server and its store answer.
 func Dial(ctx context.Context, s Settings) (*Pool, error) {
 	if s.Store == "" {
-		return nil, errors.New("no store is named: pass --store file:///a/shared/folder or s3://bucket, or set VERNIER_STORE")
+		return nil, errors.New(
+			"no store is named: pass --store file:///a/shared/folder or s3://bucket, or set VERNIER_STORE",
+		)
 	}
 	options, err := s.clientOptions()
 	if err != nil {
 		return nil, fmt.Errorf("the settings for Temporal: %w", err)
 	}
-	p := &Pool{address: cmp.Or(options.HostPort, client.DefaultHostPort), namespace: cmp.Or(options.Namespace, client.DefaultNamespace), queue: s.Queue}
+	p := &Pool{
+		address:   cmp.Or(options.HostPort, client.DefaultHostPort),
+		namespace: cmp.Or(options.Namespace, client.DefaultNamespace),
+		queue:     s.Queue,
+	}
 	if p.store, err = openStore(ctx, s.Store, s.Create); err != nil {
 		return nil, err
 	}
@@ -81,15 +87,29 @@ func Dial(ctx context.Context, s Settings) (*Pool, error) {
 }
 
 func (s Settings) clientOptions() (client.Options, error) {
-	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{ConfigFileProfile: s.Profile})
+	profile, err := envconfig.LoadClientConfigProfile(
+		envconfig.LoadClientConfigProfileOptions{ConfigFileProfile: s.Profile},
+	)
 	if err != nil {
 		return client.Options{}, err
 	}
-	profile.Address, profile.Namespace, profile.APIKey = cmp.Or(s.Address, profile.Address), cmp.Or(s.Namespace, profile.Namespace), cmp.Or(s.APIKey, profile.APIKey)
+	profile.Address, profile.Namespace, profile.APIKey = cmp.Or(
+		s.Address, profile.Address,
+	), cmp.Or(
+		s.Namespace,
+		profile.Namespace,
+	), cmp.Or(s.APIKey,
+		profile.APIKey)
 	if s.TLS != nil || s.TLSCert+s.TLSKey+s.TLSCA+s.TLSServerName != "" {
 		t := cmp.Or(profile.TLS, &envconfig.ClientConfigTLS{})
 		t.Disabled, t.ServerName = s.TLS != nil && !*s.TLS, cmp.Or(s.TLSServerName, t.ServerName)
-		t.ClientCertPath, t.ClientKeyPath, t.ServerCACertPath = cmp.Or(s.TLSCert, t.ClientCertPath), cmp.Or(s.TLSKey, t.ClientKeyPath), cmp.Or(s.TLSCA, t.ServerCACertPath)
+		t.ClientCertPath, t.ClientKeyPath, t.ServerCACertPath = cmp.Or(
+			s.TLSCert, t.ClientCertPath,
+		), cmp.Or(
+			s.TLSKey,
+			t.ClientKeyPath,
+		), cmp.Or(s.TLSCA,
+			t.ServerCACertPath)
 		profile.TLS = t
 	}
 	options, err := profile.ToClientOptions(envconfig.ToClientOptionsRequest{})
@@ -103,9 +123,17 @@ func (p *Pool) serverError(err error) error {
 		return err
 	}
 	if _, ok := errors.AsType[*serviceerror.NamespaceNotFound](err); ok {
-		return fmt.Errorf("the Temporal server at %s has no namespace %q; name one with --namespace or TEMPORAL_NAMESPACE", p.address, p.namespace)
+		return fmt.Errorf(
+			"the Temporal server at %s has no namespace %q; name one with --namespace or TEMPORAL_NAMESPACE",
+			p.address,
+			p.namespace,
+		)
 	}
-	return outage("cannot use the Temporal server at %s: %w\ncheck --address and the TLS and API key settings; `temporal server start-dev` starts a local one", p.address, err)
+	return outage(
+		"cannot use the Temporal server at %s: %w\ncheck --address and the TLS and API key settings; `temporal server start-dev` starts a local one",
+		p.address,
+		err,
+	)
 }
 
 // Close ends the connections.

@@ -46,7 +46,8 @@ func (p *Pool) Pull(ctx context.Context, r *Run, project *loop.Project, clone st
 	case here.order.RunID != r.RunID:
 		return nil, fmt.Errorf("the stored run is damaged: %s is of run %s", r.Digest, here.order.RunID)
 	case !here.begun():
-		return nil, fmt.Errorf("run %s is %s and no worker has begun it, so there is nothing to pull", r.RunID, r.Status)
+		return nil, fmt.Errorf("run %s is %s and no worker has begun it, so there is nothing to pull",
+			r.RunID, r.Status)
 	}
 	if err := here.project(project).Unpack(r.RunID, here.path(partPlan)); err != nil {
 		return nil, err
@@ -103,7 +104,12 @@ func (p *place) branch(ctx context.Context, clone string, pulled *Pulled) error 
 	}
 	call := gitCall{dir: clone}
 	if _, err := runGit(ctx, call, "cat-file", "-e", r.Commit); err != nil {
-		return fmt.Errorf("%s lacks the commit %.12s of %s, which the run began from; `git fetch` there, or name a clone with --into", git.Root(clone), r.Commit, r.URL)
+		return fmt.Errorf(
+			"%s lacks the commit %.12s of %s, which the run began from; `git fetch` there, or name a clone with --into",
+			git.Root(clone),
+			r.Commit,
+			r.URL,
+		)
 	}
 	const why = "vernier-fleet pull"
 	ref := "refs/heads/" + name
@@ -113,8 +119,11 @@ func (p *place) branch(ctx context.Context, clone string, pulled *Pulled) error 
 	}
 	if at, checkedOut, _ := strings.Cut(found, " "); at != commit {
 		// A branch moves on from an earlier pull only if nobody has touched it.
-		if last, _ := runGit(ctx, call, "reflog", "show", "-1", "--format=%gs", ref); at != "" && (last != why || checkedOut != "") {
-			return fmt.Errorf("branch %s is checked out, or has been changed; rename or delete it, and pull again", name)
+		if last, _ := runGit(ctx, call, "reflog", "show", "-1", "--format=%gs",
+			ref); at != "" &&
+			(last != why || checkedOut != "") {
+			return fmt.Errorf("branch %s is checked out, or has been changed; rename or delete it, and pull again",
+				name)
 		}
 		pack, err := os.Open(p.path(partExtra, packFile))
 		if err != nil {

@@ -24,7 +24,8 @@ func check(t *testing.T, err error) {
 func storedPool(t *testing.T) (*Pool, *Run, *loop.Project) {
 	dir, project := t.TempDir(), &loop.Project{Dir: filepath.Join(t.TempDir(), "app")}
 	check(t, os.CopyFS(dir, os.DirFS("../../../testdata/format-1/pool/store")))
-	_, err := git.Output(t.Context(), ".", "clone", "--quiet", "--branch=main", "../../../testdata/format-1/pool/app.bundle", project.Dir)
+	_, err := git.Output(t.Context(), ".", "clone", "--quiet", "--branch=main",
+		"../../../testdata/format-1/pool/app.bundle", project.Dir)
 	check(t, err)
 	s, err := openStore(t.Context(), dir, false)
 	check(t, err)
@@ -58,7 +59,9 @@ func TestAPullRefusesDamageAndKeepsWhatIsHere(t *testing.T) {
 		whole, err := os.ReadFile(path)
 		check(t, err)
 		check(t, os.WriteFile(path, append([]byte(" "), whole...), 0o600))
-		if _, err := p.Pull(t.Context(), r, project, ""); err == nil || !strings.Contains(err.Error(), "does not match its digest") {
+		if _, err := p.Pull(t.Context(), r, project,
+			""); err == nil ||
+			!strings.Contains(err.Error(), "does not match its digest") {
 			t.Errorf("%s: %v", path, err)
 		}
 		check(t, os.WriteFile(path, whole, 0o600))
@@ -67,7 +70,9 @@ func TestAPullRefusesDamageAndKeepsWhatIsHere(t *testing.T) {
 		t.Errorf("after %d refused pulls: %+v, %v", len(blobs), v, err)
 	}
 	check(t, os.WriteFile(pulled.Journal, []byte("another run\n"), 0o600))
-	if _, err := p.Pull(t.Context(), r, project, ""); err == nil || !strings.Contains(err.Error(), "not an earlier copy") {
+	if _, err := p.Pull(t.Context(), r, project,
+		""); err == nil ||
+		!strings.Contains(err.Error(), "not an earlier copy") {
 		t.Errorf("over another run: %v", err)
 	}
 }

@@ -37,14 +37,17 @@ func ParseTarget(text, dir string) (Target, error) {
 	scheme, rest, isURL := strings.Cut(text, "://")
 	host, _, isSSH := strings.Cut(text, ":")
 	switch isSSH = isSSH && !strings.Contains(host, "/"); {
-	case isURL && !strings.Contains(" http https ssh git file ", " "+scheme+" "), !isURL && strings.Contains(text, "::"):
+	case isURL && !strings.Contains(" http https ssh git file ", " "+scheme+" "),
+		!isURL && strings.Contains(text, "::"):
 		return Target{}, errors.New("a repository is an https, http, ssh, git or file URL, user@host:path, or a folder")
 	case isURL:
 		authority, _, found := strings.Cut(rest, "/")
 		// A password with a slash in it would be taken for a path, and be stored.
 		_, port, _ := strings.Cut(authority[strings.LastIndexAny(authority, "@]")+1:], ":")
 		if !found || strings.Trim(port, "0123456789") != "" || strings.ContainsAny(rest, "?#") {
-			return Target{}, errors.New("the repository's URL must be scheme://host/path, with no query; leave credentials to git's own helpers")
+			return Target{}, errors.New(
+				"the repository's URL must be scheme://host/path, with no query; leave credentials to git's own helpers",
+			)
 		}
 		start = len(scheme) + len("://") + len(authority)
 	case isSSH:
@@ -129,7 +132,9 @@ func (t Target) resolve(ctx context.Context) (*journal.Repository, error) {
 		}
 	}
 	if dir := strings.TrimPrefix(t.URL, "file://"); filepath.IsAbs(dir) {
-		if commit, err := runGit(ctx, gitCall{dir: dir}, "rev-parse", "--verify", "--end-of-options", ref+"^{commit}"); err == nil {
+		if commit, err := runGit(
+			ctx, gitCall{dir: dir}, "rev-parse", "--verify", "--end-of-options", ref+"^{commit}",
+		); err == nil {
 			return &journal.Repository{URL: t.URL, Commit: commit}, nil
 		}
 	} else if isCommit(ref) {

@@ -42,7 +42,17 @@ type Run struct {
 }
 
 func (s standing) run(id string) *Run {
-	return &Run{RunID: id, LoopID: s.Loop, Status: s.Status, Repository: s.Repository, LastStep: s.Step, SubmittedAt: s.SubmittedAt, Problem: s.Problem, Digest: s.Digest, standing: s}
+	return &Run{
+		RunID:       id,
+		LoopID:      s.Loop,
+		Status:      s.Status,
+		Repository:  s.Repository,
+		LastStep:    s.Step,
+		SubmittedAt: s.SubmittedAt,
+		Problem:     s.Problem,
+		Digest:      s.Digest,
+		standing:    s,
+	}
 }
 
 // AtRest reports whether the run has ended, or goes no further without a person.
@@ -95,10 +105,12 @@ func (p *Pool) describe(ctx context.Context, id string) (*Run, error) {
 func runOf(info *workflowpb.WorkflowExecutionInfo) (*Run, bool) {
 	var s standing
 	memo := info.GetMemo().GetFields()[memoKey]
-	if info.GetType().GetName() != workflowName || memo == nil || converter.GetDefaultDataConverter().FromPayload(memo, &s) != nil {
+	if info.GetType().GetName() != workflowName || memo == nil ||
+		converter.GetDefaultDataConverter().FromPayload(memo, &s) != nil {
 		return nil, false
 	}
-	closed := info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING && info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW
+	closed := info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING &&
+		info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW
 	if closed && !s.Status.Finished() {
 		s.Status, s.Problem = journal.Stopped, "its workflow was ended from outside vernier: "+info.GetStatus().String()
 	}
@@ -155,14 +167,16 @@ func (p *Pool) Find(ctx context.Context, ref string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	runs = slices.DeleteFunc(runs, func(r *Run) bool { return !strings.HasPrefix(r.RunID, ref) && !strings.HasSuffix(r.RunID, ref) })
+	runs = slices.DeleteFunc(runs,
+		func(r *Run) bool { return !strings.HasPrefix(r.RunID, ref) && !strings.HasSuffix(r.RunID, ref) })
 	switch len(runs) {
 	case 0:
 		return nil, fmt.Errorf("pool %q has no run %q; `vernier-fleet status` lists them", p.queue, ref)
 	case 1:
 		return p.describe(ctx, runs[0].RunID)
 	}
-	return nil, fmt.Errorf("%q fits %d runs, such as %s and %s; give more of the id", ref, len(runs), runs[0].RunID, runs[1].RunID)
+	return nil, fmt.Errorf("%q fits %d runs, such as %s and %s; give more of the id",
+		ref, len(runs), runs[0].RunID, runs[1].RunID)
 }
 
 // Filter chooses runs.
@@ -175,7 +189,8 @@ type Filter struct {
 
 // List returns the pool's runs: those that are open, and then the others, the last to end first. It may lag by a moment.
 func (p *Pool) List(ctx context.Context, f Filter) ([]*Run, error) {
-	query := fmt.Sprintf("WorkflowType = %q AND TaskQueue = %s AND ExecutionStatus != \"ContinuedAsNew\"", workflowName, strconv.Quote(p.queue))
+	query := fmt.Sprintf("WorkflowType = %q AND TaskQueue = %s AND ExecutionStatus != \"ContinuedAsNew\"",
+		workflowName, strconv.Quote(p.queue))
 	if f.Status != "" && !f.Status.Finished() {
 		query += ` AND ExecutionStatus = "Running"`
 	}
@@ -188,7 +203,8 @@ func (p *Pool) List(ctx context.Context, f Filter) ([]*Run, error) {
 		}
 		for _, info := range page.GetExecutions() {
 			r, ok := runOf(info)
-			if !ok || f.Loop != "" && r.LoopID != f.Loop || f.Status != "" && r.Status != f.Status || r.Repository == nil && !f.Trials {
+			if !ok || f.Loop != "" && r.LoopID != f.Loop || f.Status != "" && r.Status != f.Status ||
+				r.Repository == nil && !f.Trials {
 				continue
 			}
 			if runs = append(runs, r); len(runs) == f.Limit {

@@ -115,10 +115,13 @@ func (s *stay) drive(t task) (report, error) {
 			s.Say("%s: %v", s.id, err)
 		}
 	}()
-	result, err := run.Drive(s.ctx, loop.Drive{Pause: s.pause, Relay: s.relay, OnPast: exporter.Past, OnRecord: func(r journal.Record) {
-		s.note(r)
-		exporter.Record(r)
-	}})
+	result, err := run.Drive(
+		s.ctx,
+		loop.Drive{Pause: s.pause, Relay: s.relay, OnPast: exporter.Past, OnRecord: func(r journal.Record) {
+			s.note(r)
+			exporter.Record(r)
+		}},
+	)
 	if err != nil || s.ctx.Err() != nil {
 		return report{}, errors.Join(err, s.ctx.Err())
 	}

@@ -43,7 +43,9 @@ func openStore(ctx context.Context, address string, create bool) (*store, error)
 	case err != nil:
 		return nil, fmt.Errorf("the store is not a valid URL: %w", errors.Unwrap(err))
 	case u.User != nil:
-		return nil, errors.New("the store's URL cannot hold credentials; S3 takes them from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, a profile or a role")
+		return nil, errors.New(
+			"the store's URL cannot hold credentials; S3 takes them from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, a profile or a role",
+		)
 	case scheme == "file" && u.Host != "" && u.Host != "localhost":
 		err = s.openFolder(rest, create)
 	case scheme == "file":
@@ -161,7 +163,8 @@ func (s *store) get(ctx context.Context, digest string, to io.Writer, limit int6
 	defer cancel()
 	r, err := s.bucket.NewReader(ctx, key, nil)
 	if gcerrors.Code(err) == gcerrors.NotFound {
-		return outage("the store %s lacks %s; every command and worker of a pool needs the same --store", s.name, digest)
+		return outage("the store %s lacks %s; every command and worker of a pool needs the same --store",
+			s.name, digest)
 	} else if err != nil {
 		return s.failure(err)
 	}

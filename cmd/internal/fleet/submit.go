@@ -62,9 +62,20 @@ func (p *Pool) Submit(ctx context.Context, s Submission) ([]*Run, error) {
 		}
 		taken[ids[i]] = true
 		group.Go(func() error {
-			o := &order{RunID: ids[i], Repository: repositories[job.Target], Input: job.Input, Setup: s.Setup, NoPark: s.NoPark}
+			o := &order{
+				RunID:      ids[i],
+				Repository: repositories[job.Target],
+				Input:      job.Input,
+				Setup:      s.Setup,
+				NoPark:     s.NoPark,
+			}
 			digest, err := p.store.putLayer(stored, layer{Parent: plan, Order: o})
-			standings[i] = standing{report: report{Digest: digest}, Loop: s.Plan.Loop.ID, Repository: o.Repository, Heartbeat: s.Heartbeat}
+			standings[i] = standing{
+				report:     report{Digest: digest},
+				Loop:       s.Plan.Loop.ID,
+				Repository: o.Repository,
+				Heartbeat:  s.Heartbeat,
+			}
 			return err
 		})
 	}
@@ -135,13 +146,17 @@ func (p *Pool) start(ctx context.Context, id string, s standing) (*Run, error) {
 	defer cancel()
 	s.Status, s.SubmittedAt = Queued, time.Now().UTC().Truncate(time.Millisecond)
 	_, err := p.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: id, TaskQueue: p.queue, Memo: map[string]any{memoKey: s},
-		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,
+		ID:                                       id,
+		TaskQueue:                                p.queue,
+		Memo:                                     map[string]any{memoKey: s},
+		WorkflowIDReusePolicy:                    enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}, workflowName, s)
 	if _, taken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); taken {
 		return nil, fmt.Errorf("another run has the id %s; submit again", id)
 	} else if err != nil {
-		return nil, fmt.Errorf("%w\nthe server may still have taken run %s; `vernier-fleet status %[2]s` tells", p.serverError(err), id)
+		return nil, fmt.Errorf("%w\nthe server may still have taken run %s; `vernier-fleet status %[2]s` tells",
+			p.serverError(err), id)
 	}
 	return s.run(id), nil
 }

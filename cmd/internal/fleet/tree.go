@@ -19,10 +19,13 @@ const packFile = "commit.pack"
 
 // checkOut makes a run's first tree: a repository of its own, as `git clone` would leave it, that borrows the clone's objects.
 func checkOut(ctx context.Context, clone, tree string, r *journal.Repository) error {
-	if _, err := runGit(ctx, gitCall{}, "init", "--quiet", "--template=", "--object-format="+objectFormat(r.Commit), tree); err != nil {
+	if _, err := runGit(
+		ctx, gitCall{}, "init", "--quiet", "--template=", "--object-format="+objectFormat(r.Commit), tree,
+	); err != nil {
 		return err
 	}
-	refs, err := runGit(ctx, gitCall{dir: clone}, "for-each-ref", "--format=%(objectname) %(refname)", "refs/remotes", "refs/tags")
+	refs, err := runGit(ctx, gitCall{dir: clone}, "for-each-ref", "--format=%(objectname) %(refname)",
+		"refs/remotes", "refs/tags")
 	if err != nil {
 		return err
 	}
@@ -151,8 +154,15 @@ func (p *place) commit(ctx context.Context, message string) (id string, err erro
 		copier.Copy(filepath.Join(own, "index"), index, copier.Options{PreserveTimes: true})); err != nil {
 		return "", err
 	}
-	call := p.git("GIT_INDEX_FILE="+index, "GIT_OBJECT_DIRECTORY="+objects, "GIT_LITERAL_PATHSPECS=1",
-		"GIT_AUTHOR_NAME=vernier", "GIT_AUTHOR_EMAIL=vernier@localhost", "GIT_COMMITTER_NAME=vernier", "GIT_COMMITTER_EMAIL=vernier@localhost")
+	call := p.git(
+		"GIT_INDEX_FILE="+index,
+		"GIT_OBJECT_DIRECTORY="+objects,
+		"GIT_LITERAL_PATHSPECS=1",
+		"GIT_AUTHOR_NAME=vernier",
+		"GIT_AUTHOR_EMAIL=vernier@localhost",
+		"GIT_COMMITTER_NAME=vernier",
+		"GIT_COMMITTER_EMAIL=vernier@localhost",
+	)
 	do := func(args ...string) (out string) {
 		if err == nil {
 			out, err = runGit(ctx, call, args...)

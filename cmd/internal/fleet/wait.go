@@ -40,7 +40,9 @@ func (p *Pool) Wait(ctx context.Context, runs []*Run, settled func(*Run) bool, w
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			} else if errors.Is(err, errUnknown) {
-				return errors.New("the Temporal server no longer knows run " + r.RunID + "; a dev server forgets all unless it has a --db-filename")
+				return errors.New(
+					"the Temporal server no longer knows run " + r.RunID + "; a dev server forgets all unless it has a --db-filename",
+				)
 			} else if err != nil && !isOutage(err) {
 				return err
 			}
@@ -85,7 +87,8 @@ func (p *Pool) Mirror() (*Mirror, error) {
 // Update returns the records that the run has gained.
 func (m *Mirror) Update(ctx context.Context, r *Run) ([]journal.Record, error) {
 	p := m.place
-	err := p.load(ctx, r.Digest, func(name string) bool { return name == partRun+"/"+journal.FileName || within(name, partPlan) })
+	err := p.load(ctx, r.Digest,
+		func(name string) bool { return name == partRun+"/"+journal.FileName || within(name, partPlan) })
 	if err != nil || !p.begun() {
 		return nil, err
 	}

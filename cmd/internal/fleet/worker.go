@@ -87,7 +87,14 @@ func (p *Pool) Work(ctx context.Context, o WorkerOptions) error {
 	forFlows.LocalActivityWorkerOnly, forFlows.WorkerStopTimeout = true, callTimeout
 	forOwn.DisableWorkflowWorker = true
 	forShared.DisableWorkflowWorker, forShared.Tuner = true, tuner{fixed, w.seats}
-	flows, own, shared := worker.New(p.client, p.queue, forFlows), worker.New(p.client, w.own, forOwn), worker.New(p.client, stepsQueue(p.queue), forShared)
+	flows, own, shared := worker.New(
+		p.client, p.queue, forFlows,
+	), worker.New(
+		p.client,
+		w.own,
+		forOwn,
+	), worker.New(p.client, stepsQueue(p.queue),
+		forShared)
 	flows.RegisterWorkflowWithOptions(runWorkflow, workflow.RegisterOptions{Name: workflowName})
 	flows.RegisterActivityWithOptions(w.publish, activity.RegisterOptions{Name: publishName})
 	own.RegisterActivityWithOptions(w.advance, activity.RegisterOptions{Name: advanceName})

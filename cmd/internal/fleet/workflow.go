@@ -106,8 +106,17 @@ func runWorkflow(ctx workflow.Context, s standing) (standing, error) {
 		}
 		switch {
 		case s.Status.Finished():
-			options := workflow.LocalActivityOptions{StartToCloseTimeout: callTimeout / 2, ScheduleToCloseTimeout: maxActivity, RetryPolicy: &temporal.RetryPolicy{MaximumInterval: time.Minute}}
-			return s, workflow.ExecuteLocalActivity(workflow.WithLocalActivityOptions(calm, options), publishName, s.Digest).Get(calm, nil)
+			options := workflow.LocalActivityOptions{
+				StartToCloseTimeout:    callTimeout / 2,
+				ScheduleToCloseTimeout: maxActivity,
+				RetryPolicy:            &temporal.RetryPolicy{MaximumInterval: time.Minute},
+			}
+			return s, workflow.ExecuteLocalActivity(
+				workflow.WithLocalActivityOptions(calm, options), publishName, s.Digest,
+			).Get(
+				calm,
+				nil,
+			)
 		case parked(s.Status) && !s.Cancel:
 			s.awaitAnswer(ctx)
 		case s.Status == Waiting && !s.Cancel:
@@ -146,16 +155,28 @@ func (s *standing) awaitAnswer(ctx workflow.Context) {
 // advance runs one activity.
 func (s *standing) advance(ctx, calm workflow.Context) {
 	options := workflow.ActivityOptions{
-		TaskQueue: stepsQueue(workflow.GetInfo(ctx).TaskQueueName), StartToCloseTimeout: maxActivity, HeartbeatTimeout: s.Heartbeat,
-		WaitForCancellation: true, RetryPolicy: &temporal.RetryPolicy{InitialInterval: time.Second, MaximumInterval: 30 * time.Second},
+		TaskQueue: stepsQueue(
+			workflow.GetInfo(ctx).TaskQueueName,
+		),
+		StartToCloseTimeout: maxActivity,
+		HeartbeatTimeout:    s.Heartbeat,
+		WaitForCancellation: true,
+		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: time.Second, MaximumInterval: 30 * time.Second},
 	}
 	own := s.Queue != ""
 	if own {
 		// If that worker is gone, any other takes the run up.
-		options.TaskQueue, options.ScheduleToStartTimeout, options.RetryPolicy = s.Queue, s.Heartbeat, &temporal.RetryPolicy{MaximumAttempts: 1}
+		options.TaskQueue, options.ScheduleToStartTimeout, options.RetryPolicy = s.Queue, s.Heartbeat, &temporal.RetryPolicy{
+			MaximumAttempts: 1,
+		}
 	}
 	var next report
-	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), advanceName, task{s.Digest, s.Answer, s.Cancel}).Get(calm, &next)
+	err := workflow.ExecuteActivity(
+		workflow.WithActivityOptions(ctx, options), advanceName, task{s.Digest, s.Answer, s.Cancel},
+	).Get(
+		calm,
+		&next,
+	)
 	switch {
 	case err == nil:
 		if s.report, s.Answer, s.Begun = next, nil, true; next.Gained {
@@ -170,7 +191,10 @@ func (s *standing) advance(ctx, calm workflow.Context) {
 		s.setAside(causeOf(err))
 	default:
 		if s.Queue, s.Losses = "", s.Losses+1; s.Losses >= maxLosses {
-			s.setAside(fmt.Sprintf("it lost its worker %d times with no attempt finished; the last time: %s", s.Losses, causeOf(err)))
+			s.setAside(
+				fmt.Sprintf("it lost its worker %d times with no attempt finished; the last time: %s",
+					s.Losses, causeOf(err)),
+			)
 		}
 	}
 }

@@ -77,7 +77,8 @@ func (r *Recording) causes(result *loop.Result, p places) (causes []string, err 
 		if d == nil || d.Cause == "" || accidental(d.Cause) {
 			continue
 		}
-		if was := recorded[record.Address]; was == nil || !strings.Contains(string(was.Outcome), "("+string(d.Cause)+")") {
+		if was := recorded[record.Address]; was == nil ||
+			!strings.Contains(string(was.Outcome), "("+string(d.Cause)+")") {
 			causes = append(causes, string(p.hide(d.Summary)))
 		}
 	}

@@ -51,7 +51,9 @@ func fileOf(path string, was, now version, hide func(string) text) file {
 	default:
 		if was.isText() {
 			patch := diffLines(string(was.data), string(now.data))
-			if result, err := applyPatch(string(was.data), patch); err == nil && result == string(now.data) && patch != "" && len(patch) < len(now.data) {
+			if result, err := applyPatch(string(was.data),
+				patch); err == nil && result == string(now.data) && patch != "" &&
+				len(patch) < len(now.data) {
 				f.Patch = hide(patch)
 				break
 			}
@@ -62,7 +64,8 @@ func fileOf(path string, was, now version, hide func(string) text) file {
 }
 
 func (f file) check() error {
-	given := slices.DeleteFunc([]bool{f.Text != nil, f.Patch != "", f.Base64 != "", f.Link != "", f.Absent}, func(set bool) bool { return !set })
+	given := slices.DeleteFunc([]bool{f.Text != nil, f.Patch != "", f.Base64 != "", f.Link != "", f.Absent},
+		func(set bool) bool { return !set })
 	_, err := base64.StdEncoding.DecodeString(f.Base64)
 	switch {
 	case !filepath.IsLocal(f.Path) || filepath.Clean(f.Path) == ".":

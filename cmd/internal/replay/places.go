@@ -74,8 +74,10 @@ func (p places) hide(s string) text {
 			}
 			sofar := b.String()
 			// In JSON, a path may follow an escape such as \n.
-			joined := sofar != "" && (inName(sofar[len(sofar)-1]) || sofar[len(sofar)-1] == '.') && (len(sofar) < 2 || sofar[len(sofar)-2] != '\\')
-			if s = after; mark != runIDMark && (joined && strings.Count(value, "/") < 2 || after != "" && inName(after[0])) {
+			joined := sofar != "" && (inName(sofar[len(sofar)-1]) || sofar[len(sofar)-1] == '.') &&
+				(len(sofar) < 2 || sofar[len(sofar)-2] != '\\')
+			if s = after; mark != runIDMark &&
+				(joined && strings.Count(value, "/") < 2 || after != "" && inName(after[0])) {
 				b.WriteString(value)
 			} else {
 				b.WriteString(mark)

@@ -50,9 +50,13 @@ func (r *Recording) describe(c *config.Config, meta *journal.Meta) error {
 	}
 	var faults []error
 	files, _ := c.Loops() // A loop that cannot be listed goes by its path.
-	if i := slices.IndexFunc(files, func(f config.LoopFile) bool { return f.Path == meta.Pinned.Source && f.Err == nil }); i >= 0 {
+	if i := slices.IndexFunc(
+		files, func(f config.LoopFile) bool { return f.Path == meta.Pinned.Source && f.Err == nil },
+	); i >= 0 {
 		r.Loop = files[i].ID
-	} else if r.Loop, err = inProject("loop", meta.Pinned.Source); err != nil {
+	} else if r.Loop, err = inProject(
+		"loop", meta.Pinned.Source,
+	); err != nil {
 		faults = append(faults, err)
 	}
 	workdir := meta.Workdir
@@ -116,7 +120,11 @@ func (r *Recording) options(today *loop.Plan, project string) loop.Options {
 			}
 		}
 	}
-	return loop.Options{Bindings: b, NoPark: r.NoPark, Budget: loop.Budget{USD: new(float64), Tokens: new(int), Time: new(time.Duration)}}
+	return loop.Options{
+		Bindings: b,
+		NoPark:   r.NoPark,
+		Budget:   loop.Budget{USD: new(float64), Tokens: new(int), Time: new(time.Duration)},
+	}
 }
 
 func projectPath(project, ref string) string {

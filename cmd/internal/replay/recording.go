@@ -92,7 +92,8 @@ type text string
 
 func (t text) MarshalYAML() (any, error) {
 	s := string(t)
-	if utf8.ValidString(s) && (strings.TrimLeft(s, " \t\n") != s || strings.HasSuffix(s, "\n\n") || strings.ContainsAny(s, "\r\u0085\u2028\u2029") || s == "<<") {
+	if utf8.ValidString(s) &&
+		(strings.TrimLeft(s, " \t\n") != s || strings.HasSuffix(s, "\n\n") || strings.ContainsAny(s, "\r\u0085\u2028\u2029") || s == "<<") {
 		return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: s}, nil
 	}
 	return s, nil
@@ -152,8 +153,14 @@ func parse(content string) (*Recording, error) {
 
 // plainYAML takes Go's names out of a decoder's error.
 func plainYAML(err error) error {
-	message := regexp.MustCompile(`field (\S+) not found in type \S+`).ReplaceAllString(err.Error(), "there is no key `$1`")
-	message = regexp.MustCompile(`cannot unmarshal !!(\w+)(.*) into .*`).ReplaceAllString(message, "a $1$2 does not belong here")
+	message := regexp.MustCompile(
+		`field (\S+) not found in type \S+`,
+	).ReplaceAllString(err.Error(),
+		"there is no key `$1`")
+	message = regexp.MustCompile(
+		`cannot unmarshal !!(\w+)(.*) into .*`,
+	).ReplaceAllString(message,
+		"a $1$2 does not belong here")
 	return errors.New(strings.TrimSpace(strings.TrimPrefix(strings.TrimPrefix(message, "yaml: "), "unmarshal errors:")))
 }
 
@@ -165,7 +172,8 @@ func (r *Recording) encode() ([]byte, error) {
 		return nil, err
 	}
 	if b.Len() > maxSize {
-		return nil, fmt.Errorf("the recording would take %s, over the limit of %s; record a run that changes less", source.Size(int64(b.Len())), source.Size(maxSize))
+		return nil, fmt.Errorf("the recording would take %s, over the limit of %s; record a run that changes less",
+			source.Size(int64(b.Len())), source.Size(maxSize))
 	}
 	return b.Bytes(), nil
 }

@@ -11,14 +11,40 @@ import (
 )
 
 var awkwardText = rapid.Custom(func(t *rapid.T) string {
-	parts := []string{"a", "b", "\n", "\n", "\n", " ", "\t", "\r\n", "@@ ", "\\", "-", "+", "#", ": ", "é", "\u2028", "<<", "null", "\x1b", "\ufeff", "---"}
+	parts := []string{
+		"a",
+		"b",
+		"\n",
+		"\n",
+		"\n",
+		" ",
+		"\t",
+		"\r\n",
+		"@@ ",
+		"\\",
+		"-",
+		"+",
+		"#",
+		": ",
+		"é",
+		"\u2028",
+		"<<",
+		"null",
+		"\x1b",
+		"\ufeff",
+		"---",
+	}
 	return strings.Join(rapid.SliceOfN(rapid.SampledFrom(parts), 0, 40).Draw(t, "parts"), "")
 })
 
 func TestAnyTextSurvivesItsFile(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		given := text(awkwardText.Draw(t, "text"))
-		r := &Recording{Format: format, Loop: "fix", Steps: []*entry{{At: "a#1", Prompt: given, Agent: &reply{Changes: []file{{Path: "f", Text: &given}}}}}}
+		r := &Recording{
+			Format: format,
+			Loop:   "fix",
+			Steps:  []*entry{{At: "a#1", Prompt: given, Agent: &reply{Changes: []file{{Path: "f", Text: &given}}}}},
+		}
 		raw, err := r.encode()
 		if err != nil {
 			t.Fatal(err)
@@ -66,7 +92,9 @@ func TestOnlyWholePathsAreHidden(t *testing.T) {
 }
 
 func FuzzRecording(f *testing.F) {
-	f.Add("format: 1\nloop: fix\nsteps: [{at: a#1, agent: {changes: [{path: f, patch: \"@@ -1 +1 @@\\n-a\\n+b\\n\\\\ No newline\"}]}}]")
+	f.Add(
+		"format: 1\nloop: fix\nsteps: [{at: a#1, agent: {changes: [{path: f, patch: \"@@ -1 +1 @@\\n-a\\n+b\\n\\\\ No newline\"}]}}]",
+	)
 	f.Fuzz(func(t *testing.T, content string) {
 		r, err := parse(content)
 		if err != nil {

@@ -183,7 +183,11 @@ func (s standIn) Run(_ context.Context, req executor.Request) executor.Result {
 	if err := writeFiles(req.Workdir, e.Agent.Changes, s.places.reveal); err != nil {
 		return s.stick("the recorded changes of %s no longer apply: %v", address, err)
 	}
-	out := executor.Result{Text: s.places.reveal(e.Agent.Answer), Loads: e.Agent.Loaded, Usage: executor.Usage{CostUSD: new(float64)}}
+	out := executor.Result{
+		Text:  s.places.reveal(e.Agent.Answer),
+		Loads: e.Agent.Loaded,
+		Usage: executor.Usage{CostUSD: new(float64)},
+	}
 	if e.Agent.Output != "" {
 		out.Output = json.RawMessage(s.places.reveal(e.Agent.Output))
 	}

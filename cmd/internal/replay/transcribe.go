@@ -85,12 +85,24 @@ func transcribe(p *loop.Project, runID string, aliases places) (*Recording, *jou
 }
 
 func accidental(cause journal.Cause) bool {
-	return slices.Contains([]journal.Cause{journal.CauseSetup, journal.CauseOutage, journal.CauseBudget, journal.CauseInterrupted, journal.CauseCancelled}, cause)
+	return slices.Contains(
+		[]journal.Cause{
+			journal.CauseSetup,
+			journal.CauseOutage,
+			journal.CauseBudget,
+			journal.CauseInterrupted,
+			journal.CauseCancelled,
+		},
+		cause,
+	)
 }
 
 func cutShort(r *journal.Result) bool {
 	return r.Status == journal.AttemptInterrupted ||
-		slices.Contains([]executor.Class{executor.Login, executor.Setup, executor.RateLimit, executor.Outage, executor.Budget}, executor.Class(r.Class))
+		slices.Contains(
+			[]executor.Class{executor.Login, executor.Setup, executor.RateLimit, executor.Outage, executor.Budget},
+			executor.Class(r.Class),
+		)
 }
 
 func (t *transcriber) add(r *journal.Record) {
@@ -98,7 +110,8 @@ func (t *transcriber) add(r *journal.Record) {
 	case r.Resumed != nil:
 		t.addWorkdir(r.Resumed.Workdir, t.meta)
 	case r.Rebind != nil:
-		t.faults = append(t.faults, errors.New("a resume changed its bindings on the way; fork it at its first step, and record that"))
+		t.faults = append(t.faults,
+			errors.New("a resume changed its bindings on the way; fork it at its first step, and record that"))
 	case r.Started != nil:
 		t.started[r.Address] = r.Started
 	case r.Result != nil:
@@ -117,7 +130,8 @@ func (t *transcriber) add(r *journal.Record) {
 		t.entry(r).Prompt = t.prompt(r.Question.Text)
 	case r.Answer != nil && t.entry(r) != nil:
 		e := t.entry(r)
-		e.People = append(e.People, answer{Verdict: r.Answer.Verdict, Note: t.hide(r.Answer.Note), Output: t.json(r.Answer.Output)})
+		e.People = append(e.People,
+			answer{Verdict: r.Answer.Verdict, Note: t.hide(r.Answer.Note), Output: t.json(r.Answer.Output)})
 	case r.Rollback != nil && r.Rollback.Reason == "unfinished" && t.entry(r) != nil && len(t.entry(r).People) > 0:
 		people := t.entry(r).People
 		people[len(people)-1].Rollback = true
@@ -164,7 +178,9 @@ func (t *transcriber) decision(r *journal.Record) {
 func (t *transcriber) result(r *journal.Record) {
 	step, _, _ := strings.Cut(r.Address, "#")
 	result, started := r.Result, t.started[r.Address]
-	if i := slices.IndexFunc(result.Evidence, func(e journal.Evidence) bool { return e.Role == "prompt" }); i >= 0 && t.prompts[step] == "" {
+	if i := slices.IndexFunc(result.Evidence,
+		func(e journal.Evidence) bool { return e.Role == "prompt" }); i >= 0 &&
+		t.prompts[step] == "" {
 		raw, err := os.ReadFile(filepath.Join(t.dir, result.Evidence[i].Path))
 		t.prompts[step], t.faults = t.prompt(string(raw)), append(t.faults, err)
 	}
@@ -235,7 +251,13 @@ func (t *transcriber) effects(r *journal.Record) {
 		return
 	}
 	for _, path := range slices.Sorted(maps.Keys(changed)) {
-		if was, now := t.version(changed[path], path), t.version(r.Effects.After, path); was.mode != now.mode || !bytes.Equal(was.data, now.data) {
+		if was, now := t.version(
+			changed[path], path,
+		), t.version(
+			r.Effects.After,
+			path,
+		); was.mode != now.mode ||
+			!bytes.Equal(was.data, now.data) {
 			e.Agent.Changes = append(e.Agent.Changes, fileOf(path, was, now, t.hide))
 		}
 	}

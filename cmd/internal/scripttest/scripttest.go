@@ -66,7 +66,12 @@ func Params(t *testing.T, dir string) testscript.Params {
 			return proc.SandboxAvailable() == nil, nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": scriptExits, "json": scriptJSON, "jsonenv": scriptJSONEnv, "journal": scriptJournal, "await": scriptAwait, "gitinit": scriptGitInit,
+			"exits":   scriptExits,
+			"json":    scriptJSON,
+			"jsonenv": scriptJSONEnv,
+			"journal": scriptJournal,
+			"await":   scriptAwait,
+			"gitinit": scriptGitInit,
 		},
 	}
 }
@@ -201,5 +206,11 @@ func scriptGitInit(ts *testscript.TestScript, neg bool, args []string) {
 	if neg || len(args) != 0 {
 		ts.Fatalf("usage: gitinit")
 	}
-	ts.Check(ts.Exec("sh", "-c", `git init -q -b main && git add -A && git -c user.name=Tester -c user.email=tester@example.com commit -q --allow-empty -m First`))
+	ts.Check(
+		ts.Exec(
+			"sh",
+			"-c",
+			`git init -q -b main && git add -A && git -c user.name=Tester -c user.email=tester@example.com commit -q --allow-empty -m First`,
+		),
+	)
 }

@@ -60,7 +60,14 @@ func (s Starter) Install(c *config.Config, agent string) (*Installed, error) {
 		}
 	}
 	editor := config.Edit(raw)
-	done := &Installed{Starter: s.Name, Created: []string{}, Updated: []string{}, Kept: []string{}, Bound: map[string]string{}, Unbound: []string{}}
+	done := &Installed{
+		Starter: s.Name,
+		Created: []string{},
+		Updated: []string{},
+		Kept:    []string{},
+		Bound:   map[string]string{},
+		Unbound: []string{},
+	}
 
 	text, run := embedded(file), "vernier run "+s.Name+s.input
 	if command := testCommand(dir); command != "" {
@@ -68,7 +75,10 @@ func (s Starter) Install(c *config.Config, agent string) (*Installed, error) {
 	} else if strings.Contains(text, testField) {
 		run += ` -i test="The command that runs your tests"`
 	}
-	contents := map[string]string{file: "# yaml-language-server: $schema=.schema/loop.json\n" + text, loopSchema: string(spec.Schema())}
+	contents := map[string]string{
+		file:       "# yaml-language-server: $schema=.schema/loop.json\n" + text,
+		loopSchema: string(spec.Schema()),
+	}
 	if !editor.Has("$schema") {
 		editor.Set("", "$schema", "./"+configSchema)
 		contents[configSchema] = string(config.Schema())
@@ -118,12 +128,14 @@ func (s Starter) Install(c *config.Config, agent string) (*Installed, error) {
 func (s Starter) refuse(c *config.Config, agent, path string) error {
 	if _, ok := c.Entries[agent]; agent != "" && !ok {
 		ids := slices.Sorted(maps.Keys(c.Entries))
-		return fmt.Errorf("--agent: there is no executor %q\n%s", agent, strings.TrimSpace(suggest.DidYouMean(agent, ids)+" the executors are: "+strings.Join(ids, ", ")))
+		return fmt.Errorf("--agent: there is no executor %q\n%s",
+			agent, strings.TrimSpace(suggest.DidYouMean(agent, ids)+" the executors are: "+strings.Join(ids, ", ")))
 	}
 	loops, err := c.Loops()
 	for _, f := range loops {
 		if f.ID == s.Name && f.Path != path {
-			return fmt.Errorf("the project has a loop %q already, in %s\ngive that one another `id` to add the starter", s.Name, c.Show(f.Path))
+			return fmt.Errorf("the project has a loop %q already, in %s\ngive that one another `id` to add the starter",
+				s.Name, c.Show(f.Path))
 		}
 	}
 	return err
@@ -142,7 +154,8 @@ func installedAgent(c *config.Config) string {
 func (done *Installed) bind(c *config.Config, editor *config.Editor, l *spec.Loop, agent string) {
 	for _, step := range c.Project.Examine(l, loop.Options{NoSkills: true}).Steps {
 		role := step.Declared
-		if step.Kind != spec.Agent || step.Resolved != "" || done.Bound[role] != "" || slices.Contains(done.Unbound, role) {
+		if step.Kind != spec.Agent || step.Resolved != "" || done.Bound[role] != "" ||
+			slices.Contains(done.Unbound, role) {
 			continue
 		}
 		if agent == "" {

@@ -26,10 +26,30 @@ type Starter struct {
 func All() []Starter {
 	return []Starter{
 		{"smoke", "Check that vernier works here, with no agent.", nil, ""},
-		{"coding-review", "Implement a task, and rework it until the tests and a reviewer pass it.", []string{"focused-change", "patch-review"}, ` -i task="Describe the change here"`},
-		{"verified-answer", "Answer a question until an independent judge accepts the answer.", nil, ` -i question="What happens when this program starts?"`},
-		{"self-improving", "Answer by the rules learned in earlier runs, and learn from each failure.", nil, ` -i task="Write a release note for the newest feature"`},
-		{"fan-out-review", "Review a change through three lenses at once, and merge the verdicts.", nil, " -i base=HEAD~1"},
+		{
+			"coding-review",
+			"Implement a task, and rework it until the tests and a reviewer pass it.",
+			[]string{"focused-change", "patch-review"},
+			` -i task="Describe the change here"`,
+		},
+		{
+			"verified-answer",
+			"Answer a question until an independent judge accepts the answer.",
+			nil,
+			` -i question="What happens when this program starts?"`,
+		},
+		{
+			"self-improving",
+			"Answer by the rules learned in earlier runs, and learn from each failure.",
+			nil,
+			` -i task="Write a release note for the newest feature"`,
+		},
+		{
+			"fan-out-review",
+			"Review a change through three lenses at once, and merge the verdicts.",
+			nil,
+			" -i base=HEAD~1",
+		},
 	}
 }
 
@@ -42,7 +62,8 @@ func Find(name string) (Starter, error) {
 		}
 		names = append(names, s.Name)
 	}
-	return Starter{}, fmt.Errorf("there is no starter %q\n%s", name, strings.TrimSpace(suggest.DidYouMean(name, names)+" the starters are: "+strings.Join(names, ", ")))
+	return Starter{}, fmt.Errorf("there is no starter %q\n%s",
+		name, strings.TrimSpace(suggest.DidYouMean(name, names)+" the starters are: "+strings.Join(names, ", ")))
 }
 
 func embedded(path string) string {

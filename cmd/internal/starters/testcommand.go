@@ -13,7 +13,8 @@ import (
 // testCommand guesses, from the files at the top of a project, what runs its tests. It may return "".
 func testCommand(dir string) string {
 	has := func(names ...string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { _, err := os.Stat(filepath.Join(dir, name)); return err == nil })
+		return slices.ContainsFunc(names,
+			func(name string) bool { _, err := os.Stat(filepath.Join(dir, name)); return err == nil })
 	}
 	// A file that cannot be read gives no guess.
 	read := func(name string) string { text, _ := source.Read(filepath.Join(dir, name), 1<<20); return text }

@@ -159,7 +159,8 @@ func (f *spans) work(r *journal.Record) {
 		s.attributes.number("vernier.files.changed", len(r.Effects.Observation.Changed))
 	case r.Contract != nil && s != step:
 		s.attributes.number("vernier.checks.total", len(r.Contract.Checks))
-		s.attributes.number("vernier.checks.failed", len(slices.DeleteFunc(slices.Clone(r.Contract.Checks), func(c journal.Check) bool { return c.Passed })))
+		s.attributes.number("vernier.checks.failed",
+			len(slices.DeleteFunc(slices.Clone(r.Contract.Checks), func(c journal.Check) bool { return c.Passed })))
 	case r.SkillEvent != nil && len(s.events) < maxEvents:
 		var a attributes
 		a.text("vernier.skill.name", r.SkillEvent.Skill)

@@ -55,7 +55,8 @@ func FromEnv() *Exporter {
 	if base := os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"); endpoint == "" && base != "" {
 		endpoint = strings.TrimRight(base, "/") + "/v1/traces"
 	}
-	if endpoint == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
+	if endpoint == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") ||
+		os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
 		return nil
 	}
 	e := &Exporter{endpoint: endpoint, grace: grace, queue: make(chan message, maxQueued), done: make(chan struct{})}
@@ -134,7 +135,8 @@ func (e *Exporter) Close() error {
 	if e.taken == e.made {
 		return nil
 	}
-	return fmt.Errorf("%d of %d spans did not reach the OTLP collector: %w", e.made-e.taken, e.made, cmp.Or(e.err, errors.New("it did not answer in time")))
+	return fmt.Errorf("%d of %d spans did not reach the OTLP collector: %w",
+		e.made-e.taken, e.made, cmp.Or(e.err, errors.New("it did not answer in time")))
 }
 
 func (e *Exporter) send(ctx context.Context) {
@@ -167,7 +169,8 @@ func (e *Exporter) send(ctx context.Context) {
 func (e *Exporter) post(ctx context.Context, batch []message) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.endpoint, bytes.NewReader(encodeRequest(e.resource, batch)))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.endpoint,
+		bytes.NewReader(encodeRequest(e.resource, batch)))
 	if err != nil {
 		return withoutURL(err)
 	}

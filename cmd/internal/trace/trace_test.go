@@ -30,7 +30,10 @@ func (scripted) Capabilities() executor.Capabilities {
 }
 
 func (scripted) Run(context.Context, executor.Request) executor.Result {
-	return executor.Result{Text: "SECRET answer", Usage: executor.Usage{InputTokens: 120, OutputTokens: 7, CostUSD: new(0.25)}}
+	return executor.Result{
+		Text:  "SECRET answer",
+		Usage: executor.Usage{InputTokens: 120, OutputTokens: 7, CostUSD: new(0.25)},
+	}
 }
 
 func check(t *testing.T, err error) {
@@ -61,7 +64,8 @@ steps:
 	run, err := plan.Start()
 	for _, want := range []journal.Status{journal.NeedsHuman, journal.Done} {
 		if want == journal.Done {
-			run, err = p.Resume("last", loop.Resume{Answer: &journal.Answer{Verdict: journal.Approve, Note: "SECRET note"}})
+			run, err = p.Resume("last",
+				loop.Resume{Answer: &journal.Answer{Verdict: journal.Approve, Note: "SECRET note"}})
 		}
 		check(t, err)
 		e := FromEnv()
@@ -84,7 +88,9 @@ func TestSpansDecodeWithTheOfficialTypes(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		raw, _ := io.ReadAll(r.Body)
 		var request collector.ExportTraceServiceRequest
-		if err := proto.Unmarshal(raw, &request); err != nil || r.URL.Path != "/v1/traces" || r.Header.Get("X-Key") != "a b" || strings.Contains(string(raw), "SECRET") {
+		if err := proto.Unmarshal(raw,
+			&request); err != nil || r.URL.Path != "/v1/traces" || r.Header.Get("X-Key") != "a b" ||
+			strings.Contains(string(raw), "SECRET") {
 			t.Errorf("%s %v: %v in %q", r.URL, r.Header, err, raw)
 			return
 		}
@@ -107,15 +113,27 @@ func TestSpansDecodeWithTheOfficialTypes(t *testing.T) {
 		for up := byID[string(s.ParentSpanId)]; up != nil; up = byID[string(up.ParentSpanId)] {
 			path = up.Name + " > " + path
 		}
-		if paths = append(paths, path); string(s.TraceId) != string(all[0].TraceId) || len(s.TraceId) != 16 || s.EndTimeUnixNano < s.StartTimeUnixNano || s.StartTimeUnixNano == 0 {
+		if paths = append(
+			paths,
+			path,
+		); string(s.TraceId) != string(all[0].TraceId) || len(s.TraceId) != 16 || s.EndTimeUnixNano < s.StartTimeUnixNano ||
+			s.StartTimeUnixNano == 0 {
 			t.Errorf("%v", s)
 		}
 	}
 	const pass = "run fix > step rounds > step rounds[]"
 	want := []string{
-		pass + " > step draft > attempt draft ERROR", pass + " > step draft > attempt draft OK", pass + " > step draft OK", pass + " UNSET",
-		"run fix > step rounds OK", "run fix UNSET", "run fix > step ship UNSET",
-		"run fix > resume fix > step ship OK", "run fix > resume fix > step tag > attempt tag OK", "run fix > resume fix > step tag OK", "run fix > resume fix OK",
+		pass + " > step draft > attempt draft ERROR",
+		pass + " > step draft > attempt draft OK",
+		pass + " > step draft OK",
+		pass + " UNSET",
+		"run fix > step rounds OK",
+		"run fix UNSET",
+		"run fix > step ship UNSET",
+		"run fix > resume fix > step ship OK",
+		"run fix > resume fix > step tag > attempt tag OK",
+		"run fix > resume fix > step tag OK",
+		"run fix > resume fix OK",
 	}
 	if !slices.Equal(paths, want) {
 		t.Fatalf("got\n%s", strings.Join(paths, "\n"))
@@ -124,7 +142,8 @@ func TestSpansDecodeWithTheOfficialTypes(t *testing.T) {
 	for _, pair := range all[0].Attributes {
 		got[pair.Key] = pair.Value
 	}
-	if got["gen_ai.usage.input_tokens"].GetIntValue() != 120 || got["gen_ai.usage.output_tokens"].GetIntValue() != 7 || got["vernier.usage.cost_usd"].GetDoubleValue() != 0.25 ||
+	if got["gen_ai.usage.input_tokens"].GetIntValue() != 120 || got["gen_ai.usage.output_tokens"].GetIntValue() != 7 ||
+		got["vernier.usage.cost_usd"].GetDoubleValue() != 0.25 ||
 		got["vernier.skills.loaded"].GetArrayValue().GetValues()[0].GetStringValue() != "review" {
 		t.Errorf("got %v", got)
 	}
@@ -138,7 +157,9 @@ func TestACollectorThatHangsOrIsGoneFailsNoRun(t *testing.T) {
 	gone := httptest.NewServer(nil)
 	gone.Close()
 	for _, endpoint := range []string{hung.URL, gone.URL, "not a URL"} {
-		if lost := drive(t, endpoint); lost[1] == nil || !strings.Contains(lost[1].Error(), "4 of 4 spans did not reach") {
+		if lost := drive(t,
+			endpoint); lost[1] == nil ||
+			!strings.Contains(lost[1].Error(), "4 of 4 spans did not reach") {
 			t.Errorf("%s: %v", endpoint, lost)
 		}
 	}

@@ -56,7 +56,11 @@ func (t Timeline) attempt(p page, e *entry) {
 		}
 		var used cells
 		if u := r.Usage; u.InputTokens+u.OutputTokens > 0 {
-			used = used.item(Plain, fmt.Sprintf("%s tokens in (%s cached), %s out", Tokens(u.InputTokens), Tokens(u.CachedTokens), Tokens(u.OutputTokens)))
+			used = used.item(
+				Plain,
+				fmt.Sprintf("%s tokens in (%s cached), %s out",
+					Tokens(u.InputTokens), Tokens(u.CachedTokens), Tokens(u.OutputTokens)),
+			)
 		}
 		if used = used.item(Plain, usageIn(r).cost()); len(used) > 0 {
 			p.line("usage", used)
@@ -69,7 +73,8 @@ func (t Timeline) attempt(p page, e *entry) {
 	}
 	if d := e.decision; d != nil && d.Cause != "" {
 		first, _, _ := strings.Cut(d.Summary, "\n")
-		p.field(string(d.Kind), decisionStyle(d), Shorten(Uncolored(strings.TrimPrefix(first, e.first.Address+": ")), 400))
+		p.field(string(d.Kind), decisionStyle(d),
+			Shorten(Uncolored(strings.TrimPrefix(first, e.first.Address+": ")), 400))
 	}
 }
 

@@ -80,14 +80,16 @@ func Stats(w io.Writer, color bool, r *history.Report, by string) {
 		fmt.Fprintf(w, "~ includes %s estimated from your prices\n", USD(r.Totals.EstimatedUSD))
 	}
 	if n := r.Totals.UnknownCostAttempts; n > 0 {
-		fmt.Fprintf(w, "? is %s of unknown cost; --price-in and --price-out price reported tokens\n", Count(n, "attempt"))
+		fmt.Fprintf(w, "? is %s of unknown cost; --price-in and --price-out price reported tokens\n",
+			Count(n, "attempt"))
 	}
 }
 
 func shortSum(digest string) string { return digest[min(len(digest), 7):min(len(digest), 15)] }
 
 func loopStats(w io.Writer, color bool, l history.LoopStats) {
-	facts := cells{}.item(Plain, fmt.Sprintf("%d of %s done (%s)", l.Succeeded, Count(l.Runs, "run"), percent(l.SuccessRate)))
+	facts := cells{}.item(Plain,
+		fmt.Sprintf("%d of %s done (%s)", l.Succeeded, Count(l.Runs, "run"), percent(l.SuccessRate)))
 	for _, status := range history.Statuses() {
 		if n := l.Statuses[status]; n > 0 && status != journal.Done {
 			facts = facts.item(Status(status).Style, fmt.Sprintf("%d %s", n, status))
@@ -132,5 +134,6 @@ func outcomeRow(o history.Outcomes, lead ...string) []Cell {
 	if n := o.InputTokens + o.OutputTokens; n > 0 {
 		tokens = Tokens(n)
 	}
-	return Cells(append(lead, strconv.Itoa(o.Attempts), strconv.Itoa(o.Failed), first, mean, tokens, TotalCost(o.Totals))...)
+	return Cells(
+		append(lead, strconv.Itoa(o.Attempts), strconv.Itoa(o.Failed), first, mean, tokens, TotalCost(o.Totals))...)
 }

@@ -46,12 +46,17 @@ func (l *Log) Path() (path string) {
 		name := l.prefix + part[1]
 		if l.prefix == "" && l.result != nil {
 			// The Node.js tool names its files only in the result.
-			if i := slices.IndexFunc(l.result.Evidence, func(e journal.Evidence) bool { return e.Role == role }); i >= 0 {
+			if i := slices.IndexFunc(
+				l.result.Evidence, func(e journal.Evidence) bool { return e.Role == role },
+			); i >= 0 {
 				name = l.result.Evidence[i].Path
 			}
 		}
 		// An agent that swaps its log for a link or a pipe gets nothing shown through it.
-		if info, err := os.Lstat(filepath.Join(l.dir, name)); err == nil && info.Mode().IsRegular() && filepath.IsLocal(name) {
+		if info, err := os.Lstat(
+			filepath.Join(l.dir, name),
+		); err == nil && info.Mode().IsRegular() &&
+			filepath.IsLocal(name) {
 			path = filepath.Join(l.dir, name)
 		}
 	}
@@ -100,7 +105,9 @@ func (s *Logs) Write(w io.Writer, last bool) error {
 		if d := l.decision; d != nil && !s.Bare {
 			// The rest of a summary repeats what was printed.
 			first, _, _ := strings.Cut(d.Summary, "\n")
-			if _, err := fmt.Fprintln(w, decisionStyle(d).Paint(s.Color, decisionMark(d)+" "+Line(Uncolored(first)))); err != nil {
+			if _, err := fmt.Fprintln(
+				w, decisionStyle(d).Paint(s.Color, decisionMark(d)+" "+Line(Uncolored(first))),
+			); err != nil {
 				return err
 			}
 			s.current = nil

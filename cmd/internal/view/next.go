@@ -227,7 +227,9 @@ func worktree(w io.Writer, color bool, r *loop.Result) {
 	}
 	var c commands
 	// The branch also has what a person did there while the run was parked.
-	if tip, _ := git.Output(context.Background(), tree.Repository, "rev-parse", "--verify", "refs/heads/"+tree.Branch); tip == tree.Base {
+	if tip, _ := git.Output(
+		context.Background(), tree.Repository, "rev-parse", "--verify", "refs/heads/"+tree.Branch,
+	); tip == tree.Base {
 		fmt.Fprintf(w, "\nIt changed no file on branch %s\n", Line(tree.Branch))
 	} else {
 		fmt.Fprintf(w, "\nIts work is on branch %s\n", Line(tree.Branch))

@@ -92,7 +92,8 @@ func (t Timeline) Write(w io.Writer, color bool) {
 			p.field("feedback", Plain, excerpt(d.RetryHint, 6))
 		}
 	}
-	if last := t.Records[len(t.Records)-1].Outcome; last != nil && t.Step == "" && len(last.Output) > 0 && string(last.Output) != "null" {
+	if last := t.Records[len(t.Records)-1].Outcome; last != nil && t.Step == "" && len(last.Output) > 0 &&
+		string(last.Output) != "null" {
 		fmt.Fprintf(w, "\n%s\n", Bold.Paint(color, "Output"))
 		fields(w, color, "  ", last.Output)
 	}
@@ -108,7 +109,8 @@ type page struct {
 const labelWidth = 9
 
 func (p page) line(label string, value cells) {
-	fmt.Fprintln(p.w, append(cells{{Text: p.indent}, {label, Dim}, {Text: spaces(labelWidth - len(label))}}, value...).paint(p.color))
+	fmt.Fprintln(p.w,
+		append(cells{{Text: p.indent}, {label, Dim}, {Text: spaces(labelWidth - len(label))}}, value...).paint(p.color))
 }
 
 func (p page) field(label string, style Style, text string) {
@@ -190,7 +192,8 @@ func (t Timeline) about(p page, meta journal.Meta) {
 		p.field("fork of", Plain, meta.Parent.RunID+" at "+meta.Parent.Address)
 	}
 	if meta.Trial != nil {
-		p.field("trial", Plain, fmt.Sprintf("%d of variant %s in eval %s", meta.Trial.Number, meta.Trial.Variant, meta.Trial.EvalID))
+		p.field("trial", Plain,
+			fmt.Sprintf("%d of variant %s in eval %s", meta.Trial.Number, meta.Trial.Variant, meta.Trial.EvalID))
 	}
 	var input strings.Builder
 	fields(&input, false, "", meta.Inputs)

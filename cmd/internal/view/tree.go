@@ -83,7 +83,8 @@ func newTree(l *spec.Loop) *tree {
 
 func anyAgent(steps []*spec.Step) bool {
 	return slices.ContainsFunc(steps, func(s *spec.Step) bool {
-		return s.Kind == spec.Agent || anyAgent(s.Steps) || anyAgent(s.Finally) || s.Loop != nil && (anyAgent(s.Loop.Steps) || anyAgent(s.Loop.Finally))
+		return s.Kind == spec.Agent || anyAgent(s.Steps) || anyAgent(s.Finally) ||
+			s.Loop != nil && (anyAgent(s.Loop.Steps) || anyAgent(s.Loop.Finally))
 	})
 }
 
@@ -183,7 +184,8 @@ func (t *tree) apply(n *node, r *journal.Record) {
 		n.state, n.note = gated, r.Question.Text
 	case r.SkillEvent != nil && r.SkillEvent.Event == "activated":
 		n.saw(r.SkillEvent.Skill, "served")
-	case r.Block != nil && r.Block.Kind == "branch" && !n.isItem, r.Ended != nil && !n.isItem && strings.HasSuffix(r.Address, "]"):
+	case r.Block != nil && r.Block.Kind == "branch" && !n.isItem,
+		r.Ended != nil && !n.isItem && strings.HasSuffix(r.Address, "]"):
 		// The branches of a `parallel` are drawn as its steps.
 	case r.Block != nil:
 		n.state, n.items = running, r.Block.Items

@@ -68,7 +68,13 @@ steps:
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, project := show(l), &loop.Project{Dir: t.TempDir(), Home: t.TempDir(), Executors: map[string]executor.Executor{"agent": noisy{}}}
+	p, project := show(
+		l,
+	), &loop.Project{
+		Dir:       t.TempDir(),
+		Home:      t.TempDir(),
+		Executors: map[string]executor.Executor{"agent": noisy{}},
+	}
 	_, err = project.Run(t.Context(), l, loop.Options{}, loop.Drive{
 		OnRecord:   func(r journal.Record) { p.Record(r); after(p) },
 		OnProgress: func(address string, news executor.Progress) { p.Progress(address, news); after(p) },
@@ -84,7 +90,8 @@ func TestEveryFrameFitsItsWindowAndIsHarmless(t *testing.T) {
 		for _, size := range [][2]int{{1, 1}, {12, 3}, {39, 5}, {79, 23}, {159, 50}} {
 			lines := p.Lines(size[0], size[1])
 			for _, line := range lines {
-				if len(lines) > size[1] || displaywidth.String(line) > size[0] || strings.ContainsAny(line, "\x1b\r\n") {
+				if len(lines) > size[1] || displaywidth.String(line) > size[0] ||
+					strings.ContainsAny(line, "\x1b\r\n") {
 					t.Fatalf("in %v: %q", size, lines)
 				}
 			}

@@ -49,7 +49,13 @@ func (s *Server) listRuns(r *http.Request) (any, error) {
 		return nil, err
 	}
 	list, loops := &runList{PerPage: runsPerPage, Statuses: map[journal.Status]int{}}, map[string]bool{}
-	loop, status, words := query.Get("loop"), journal.Status(query.Get("status")), strings.Fields(strings.ToLower(query.Get("q")))
+	loop, status, words := query.Get(
+		"loop",
+	), journal.Status(
+		query.Get("status"),
+	), strings.Fields(
+		strings.ToLower(query.Get("q")),
+	)
 	runs = slices.DeleteFunc(runs, func(run history.Run) bool {
 		loops[run.LoopID] = true
 		lacks := func(word string) bool {
@@ -107,7 +113,8 @@ func (s *Server) download(w http.ResponseWriter, r *http.Request) {
 	}
 	defer file.Close()
 	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)}))
+	w.Header().Set("Content-Disposition",
+		mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)}))
 	http.ServeContent(w, r, "", time.Time{}, io.NewSectionReader(file, 0, size))
 }
 
@@ -152,7 +159,10 @@ func (s *Server) showSkill(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &skillView{Note: stats.Note, Versions: slices.DeleteFunc(stats.Skills, func(s history.SkillStats) bool { return s.Name != skill.Name })}
+	v := &skillView{
+		Note:     stats.Note,
+		Versions: slices.DeleteFunc(stats.Skills, func(s history.SkillStats) bool { return s.Name != skill.Name }),
+	}
 	if !skill.OK {
 		return v, nil
 	}

@@ -67,10 +67,23 @@ func TestSavedPagesWorkWithNoServer(t *testing.T) {
 	b.click("#tab-diff")
 	b.sees(".diff summary", markup)
 
-	design := eval.Design{EvalID: "fix-1", Subject: markup, Rounds: 6, Cases: []eval.Case{{}}, Cells: []eval.Cell{{Variant: "none"}, {Variant: markup}}}
+	design := eval.Design{
+		EvalID:  "fix-1",
+		Subject: markup,
+		Rounds:  6,
+		Cases:   []eval.Case{{}},
+		Cells:   []eval.Cell{{Variant: "none"}, {Variant: markup}},
+	}
 	var outcomes []eval.Outcome
 	for _, trial := range design.Trials() {
-		outcomes = append(outcomes, eval.Outcome{Trial: trial, RunID: "run", Result: map[bool]eval.Result{true: eval.Passed, false: eval.Failed}[trial.Variant == markup]})
+		outcomes = append(
+			outcomes,
+			eval.Outcome{
+				Trial:  trial,
+				RunID:  "run",
+				Result: map[bool]eval.Result{true: eval.Passed, false: eval.Failed}[trial.Variant == markup],
+			},
+		)
 	}
 	show(func(w *bytes.Buffer) error { return WriteEval(w, design.Report(outcomes)) })
 	b.sees("main", "better")

@@ -33,9 +33,29 @@ func newBrowser(t *testing.T) *browser {
 	check(t, err)
 	home, err := os.MkdirTemp("", "vernier-chromium-")
 	check(t, err)
-	cmd := exec.Command("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run", "--disable-background-networking",
-		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--window-size=1400,900", "--remote-debugging-pipe", "--user-data-dir="+home)
-	cmd.Env, cmd.ExtraFiles, cmd.SysProcAttr = []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}, []*os.File{theirIn, theirOut}, &syscall.SysProcAttr{Setpgid: true}
+	cmd := exec.Command(
+		"chromium",
+		"--headless",
+		"--no-sandbox",
+		"--disable-gpu",
+		"--disable-dev-shm-usage",
+		"--no-first-run",
+		"--disable-background-networking",
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+		"--no-proxy-server",
+		"--window-size=1400,900",
+		"--remote-debugging-pipe",
+		"--user-data-dir="+home,
+	)
+	cmd.Env, cmd.ExtraFiles, cmd.SysProcAttr = []string{
+		"HOME=" + home,
+		"PATH=" + os.Getenv("PATH"),
+	}, []*os.File{
+		theirIn,
+		theirOut,
+	}, &syscall.SysProcAttr{
+		Setpgid: true,
+	}
 	if err := cmd.Start(); err != nil {
 		t.Fatalf("%v; run .ci/install-browser", err)
 	}
@@ -112,7 +132,8 @@ func (b *browser) open(url string) { b.call("Page.navigate", object{"url": url},
 // sees waits for some text in an element, and for the page to hold no element made from a user's markup.
 func (b *browser) sees(selector, text string) {
 	b.Helper()
-	b.await("[...document.querySelectorAll(%q)].some(e => e.innerText.includes(%q)) && !document.querySelector('img')", selector, text)
+	b.await("[...document.querySelectorAll(%q)].some(e => e.innerText.includes(%q)) && !document.querySelector('img')",
+		selector, text)
 }
 
 // click uses the mouse, once the element is what lies under it.
@@ -125,13 +146,18 @@ func (b *browser) click(selector string) {
 		return at && e.contains(document.elementFromPoint(at.x, at.y)) && at;
 	})(document.querySelector(%q))`, selector), &at))
 	for _, kind := range []string{"mousePressed", "mouseReleased"} {
-		b.call("Input.dispatchMouseEvent", object{"type": kind, "x": at.X, "y": at.Y, "button": "left", "clickCount": 1}, nil)
+		b.call("Input.dispatchMouseEvent",
+			object{"type": kind, "x": at.X, "y": at.Y, "button": "left", "clickCount": 1}, nil)
 	}
 }
 
 func (b *browser) press(keys ...string) {
 	for _, key := range keys {
-		event := object{"type": "keyDown", "key": key, "windowsVirtualKeyCode": map[string]int{"Enter": 13, "Tab": 9}[key]}
+		event := object{
+			"type":                  "keyDown",
+			"key":                   key,
+			"windowsVirtualKeyCode": map[string]int{"Enter": 13, "Tab": 9}[key],
+		}
 		if key == "Enter" {
 			event["text"] = "\r"
 		} else if len(key) == 1 {

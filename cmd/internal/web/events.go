@@ -103,10 +103,16 @@ func entriesOf(line []byte) []entry {
 	case e.str("jsonrpc") != "":
 		return acpEntries(e)
 	case kind == "error", kind == "turn.failed", kind == "result" && (e.is("is_error") || e.str("status") == "error"):
-		why := cmp.Or(e.str("message"), e.str("error", "message"), e.str("error", "data", "message"), e.str("result"), e.at("errors").text(), e.str("subtype"), e.at("error").text())
+		why := cmp.Or(e.str("message"), e.str("error", "message"), e.str("error", "data", "message"), e.str("result"),
+			e.at("errors").text(), e.str("subtype"), e.at("error").text())
 		return []entry{{Kind: entryError, Text: why}}
 	case kind == "system" && e.str("subtype") == "api_retry", kind == "auto_retry_start":
-		return []entry{{Kind: entryNote, Text: "The agent tries its model again: " + cmp.Or(e.at("error").text(), e.str("errorMessage"))}}
+		return []entry{
+			{
+				Kind: entryNote,
+				Text: "The agent tries its model again: " + cmp.Or(e.at("error").text(), e.str("errorMessage")),
+			},
+		}
 	case (kind == "system" || kind == "init") && e.str("model") != "":
 		return []entry{{Kind: entryNote, Text: "Model: " + e.str("model")}}
 	case kind == "assistant", kind == "user", kind == "message_end":
@@ -120,7 +126,10 @@ func entriesOf(line []byte) []entry {
 	case kind == "tool_use":
 		return []entry{call(e.str("tool_id"), e.str("tool_name"), e.at("parameters"))}
 	case kind == "tool_result":
-		return []entry{result(e.str("tool_id"), event{cmp.Or(e.str("output"), e.str("error", "message"))}, e.str("status") != "success")}
+		return []entry{
+			result(e.str("tool_id"), event{cmp.Or(e.str("output"), e.str("error", "message"))},
+				e.str("status") != "success"),
+		}
 	case kind == "tool_execution_start":
 		return []entry{call(e.str("toolCallId"), e.str("toolName"), e.at("args"))}
 	case kind == "tool_execution_end":
@@ -158,9 +167,19 @@ func codexEntries(item event, kind string) []entry {
 	case what == "error":
 		return []entry{{Kind: entryNote, Text: item.str("message")}}
 	case what == "command_execution":
-		start, output = entry{Tool: "Run", Subject: brief(item.str("command")), Text: item.str("command")}, item.at("aggregated_output")
+		start, output = entry{
+			Tool:    "Run",
+			Subject: brief(item.str("command")),
+			Text:    item.str("command"),
+		}, item.at(
+			"aggregated_output",
+		)
 	case what == "mcp_tool_call":
-		start, output = call(id, item.str("server")+" "+item.str("tool"), item.at("arguments")), event{cmp.Or(item.at("result").text(), item.str("error", "message"))}
+		start, output = call(
+			id, item.str("server")+" "+item.str("tool"), item.at("arguments"),
+		), event{
+			cmp.Or(item.at("result").text(), item.str("error", "message")),
+		}
 	case what == "web_search":
 		start = entry{Tool: "Search", Subject: brief(item.str("query"))}
 	case what == "file_change":
@@ -188,7 +207,10 @@ func opencodeEntries(part event, kind string) []entry {
 		return []entry{{Kind: entryThinking, Text: part.str("text")}}
 	case "tool_use":
 		id, state := part.str("callID"), part.at("state")
-		return []entry{call(id, part.str("tool"), state.at("input")), result(id, event{cmp.Or(state.str("output"), state.str("error"))}, state.str("status") == "error")}
+		return []entry{
+			call(id, part.str("tool"), state.at("input")),
+			result(id, event{cmp.Or(state.str("output"), state.str("error"))}, state.str("status") == "error"),
+		}
 	}
 	return nil
 }

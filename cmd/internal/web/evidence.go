@@ -51,7 +51,8 @@ func (f *followed) evidence(n *row) []evidence {
 			}
 		case r.Contract != nil && n.files != "":
 			for i := range r.Contract.Checks {
-				add(evidence{Role: "check", Name: fmt.Sprintf("%s-check%d-stdout.log", n.files, i+1), Check: i + 1}, false)
+				add(evidence{Role: "check", Name: fmt.Sprintf("%s-check%d-stdout.log", n.files, i+1), Check: i + 1},
+					false)
 			}
 		case r.Merge != nil && r.Merge.Saved != "":
 			add(evidence{Role: "patch", Name: r.Merge.Saved}, true)

@@ -79,7 +79,8 @@ func (s *store) putFiles(base, dir string, detail *rowView) {
 			first, err := readTranscript(dir, e.Name, 0)
 			s.put(base+"/transcript "+e.Name+" 0", func() (any, error) { return first, err })
 			if err == nil && first.More {
-				s.put(base+"/transcript "+e.Name+" end", func() (any, error) { return readTranscript(dir, e.Name, -min(exportText, first.Size-first.Next)) })
+				s.put(base+"/transcript "+e.Name+" end",
+					func() (any, error) { return readTranscript(dir, e.Name, -min(exportText, first.Size-first.Next)) })
 			}
 		default:
 			names = append(names, e.Name)
@@ -103,7 +104,8 @@ func byInterest(v *runView) []row {
 		}
 		return 3
 	}
-	return slices.SortedFunc(slices.Values(v.Rows), func(a, b row) int { return cmp.Or(rank(a)-rank(b), b.Index-a.Index) })
+	return slices.SortedFunc(slices.Values(v.Rows),
+		func(a, b row) int { return cmp.Or(rank(a)-rank(b), b.Index-a.Index) })
 }
 
 // WriteEval writes an eval's report as one page that needs no server.

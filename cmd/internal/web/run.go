@@ -28,7 +28,13 @@ type followed struct {
 }
 
 func follow(p *loop.Project, dir string) *followed {
-	return &followed{project: p, id: filepath.Base(dir), dir: dir, follower: journal.Follow(filepath.Join(dir, journal.FileName)), line: newTimeline()}
+	return &followed{
+		project:  p,
+		id:       filepath.Base(dir),
+		dir:      dir,
+		follower: journal.Follow(filepath.Join(dir, journal.FileName)),
+		line:     newTimeline(),
+	}
 }
 
 // catchUp reads what is new. The caller holds mu.
@@ -85,7 +91,8 @@ func (n *row) faults() *faults {
 			found.Error = r.Result.Error
 		}
 		if r.Contract != nil && n.Kind == kindAttempt {
-			found.Checks = slices.DeleteFunc(slices.Clone(r.Contract.Checks), func(c journal.Check) bool { return c.Passed })
+			found.Checks = slices.DeleteFunc(slices.Clone(r.Contract.Checks),
+				func(c journal.Check) bool { return c.Passed })
 		}
 	}
 	return found
@@ -107,7 +114,16 @@ func (f *followed) view(since int) *runView {
 	_, held := journal.Holder(f.dir)
 	err := f.catchUp()
 	t := f.line
-	v := &runView{RunID: f.id, Legacy: t.legacy(), StartedAt: t.started, Budget: t.budget, Clock: t.clock, Rev: t.rev, Gates: []gate{}, Rows: []row{}}
+	v := &runView{
+		RunID:     f.id,
+		Legacy:    t.legacy(),
+		StartedAt: t.started,
+		Budget:    t.budget,
+		Clock:     t.clock,
+		Rev:       t.rev,
+		Gates:     []gate{},
+		Rows:      []row{},
+	}
 	if m := t.meta; m != nil {
 		v.LoopID, v.LoopVersion, v.Parent, v.Trial = m.LoopID, m.LoopVersion, m.Parent, m.Trial
 	}
@@ -217,7 +233,11 @@ func (f *followed) row(address string) (*rowView, error) {
 	if n == nil {
 		return nil, notFound(fmt.Errorf("run %s has not reached %q", f.id, address))
 	}
-	v := &rowView{Records: append([]*journal.Record{}, n.records...), Omitted: max(len(n.records)-maxRecords, 0), Files: f.evidence(n)}
+	v := &rowView{
+		Records: append([]*journal.Record{}, n.records...),
+		Omitted: max(len(n.records)-maxRecords, 0),
+		Files:   f.evidence(n),
+	}
 	if v.Omitted > 0 {
 		v.Records = slices.Delete(v.Records, 1, 1+v.Omitted)
 	}

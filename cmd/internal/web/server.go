@@ -70,7 +70,11 @@ func (s *Server) URL() string { return fmt.Sprintf("http://%s/?token=%s", s.list
 
 // Serve answers requests until ctx ends. Runs that it drives go on until Close.
 func (s *Server) Serve(ctx context.Context) error {
-	server := &http.Server{Handler: s.guard(s.routes()), ReadHeaderTimeout: 10 * time.Second, ErrorLog: log.New(io.Discard, "", 0)}
+	server := &http.Server{
+		Handler:           s.guard(s.routes()),
+		ReadHeaderTimeout: 10 * time.Second,
+		ErrorLog:          log.New(io.Discard, "", 0),
+	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -104,7 +108,8 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		case origin != "" && origin != "http://"+r.Host:
 			http.Error(w, "vernier ui answers only its own page.", http.StatusForbidden)
 		case subtle.ConstantTimeCompare([]byte(r.URL.Query().Get("token")), []byte(s.token)) != 1:
-			http.Error(w, "The token is missing, or is from an earlier start. Open the URL that `vernier ui` printed.", http.StatusUnauthorized)
+			http.Error(w, "The token is missing, or is from an earlier start. Open the URL that `vernier ui` printed.",
+				http.StatusUnauthorized)
 		default:
 			next.ServeHTTP(w, r)
 		}

@@ -38,7 +38,8 @@ func (s *site) approval(id string) string {
 	_, text := s.ask("/api/runs/"+id, "", nil)
 	var v runView
 	check(s.T, json.Unmarshal([]byte(text), &v))
-	return fmt.Sprintf(`{"verdict": "approve", "address": %q, "rev": %d, "input": "{\"version\": \"1\"}"}`, v.Gates[0].Address, v.Gates[0].Rev)
+	return fmt.Sprintf(`{"verdict": "approve", "address": %q, "rev": %d, "input": "{\"version\": \"1\"}"}`,
+		v.Gates[0].Address, v.Gates[0].Rev)
 }
 
 func TestOnlyThePageItselfIsAnswered(t *testing.T) {
@@ -96,7 +97,9 @@ func TestNoFileOutsideARunIsServed(t *testing.T) {
 	check(t, os.Symlink(secret, filepath.Join(s.project.Root(), "runs", id, "link")))
 	for _, route := range []string{"file", "download", "transcript"} {
 		for name, want := range map[string]int{"0001-draft-events.jsonl": 200, "../../../secret": 404, secret: 404, "link": 404, ".": 404} {
-			if status, text := s.ask("/api/runs/last/"+route+"?name="+url.QueryEscape(name), "", nil); status != want || strings.Contains(text, "hunter2") {
+			if status, text := s.ask("/api/runs/last/"+route+"?name="+url.QueryEscape(name), "",
+				nil); status != want ||
+				strings.Contains(text, "hunter2") {
 				t.Errorf("%s %s: %d %s", route, name, status, text)
 			}
 		}
@@ -110,7 +113,9 @@ func TestASavedPageHoldsItsRunAsTextAndLoadsNothing(t *testing.T) {
 	var page strings.Builder
 	check(t, WriteRun(&page, s.project, id))
 	text := page.String()
-	if strings.Contains(text, markup) || strings.Count(text, "</script>") != 2 || !strings.Contains(text, `Write it. \u003cimg`) || strings.Contains(text, s.token) {
+	if strings.Contains(text, markup) || strings.Count(text, "</script>") != 2 ||
+		!strings.Contains(text, `Write it. \u003cimg`) ||
+		strings.Contains(text, s.token) {
 		t.Error("the prompt is missing, or is there as markup")
 	}
 	for _, address := range regexp.MustCompile(`https?://[\w.]+`).FindAllString(text, -1) {

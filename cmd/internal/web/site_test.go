@@ -50,9 +50,26 @@ func check(t *testing.T, err error) {
 func newSite(t *testing.T) *site {
 	dir := filepath.Join(t.TempDir(), "app")
 	check(t, os.MkdirAll(filepath.Join(dir, ".agents/skills/style"), 0o755))
-	check(t, os.WriteFile(filepath.Join(dir, ".agents/skills/style/SKILL.md"), []byte("---\nname: style\ndescription: Use for "+markup+".\n---\nIndent. "+markup+"\n"), 0o644))
-	agent := claude.New(executor.Settings{Command: []string{"sh", "-c", agentScript}, Prompt: true, Env: map[string]string{"HOME": t.TempDir()}})
-	s := &site{T: t, project: &loop.Project{Dir: dir, Home: filepath.Join(dir, ".vernier"), Executors: map[string]executor.Executor{"agent": agent}}}
+	check(
+		t,
+		os.WriteFile(filepath.Join(dir, ".agents/skills/style/SKILL.md"),
+			[]byte("---\nname: style\ndescription: Use for "+markup+".\n---\nIndent. "+markup+"\n"), 0o644),
+	)
+	agent := claude.New(
+		executor.Settings{
+			Command: []string{"sh", "-c", agentScript},
+			Prompt:  true,
+			Env:     map[string]string{"HOME": t.TempDir()},
+		},
+	)
+	s := &site{
+		T: t,
+		project: &loop.Project{
+			Dir:       dir,
+			Home:      filepath.Join(dir, ".vernier"),
+			Executors: map[string]executor.Executor{"agent": agent},
+		},
+	}
 	var err error
 	s.Server, err = Listen(Options{Project: s.project})
 	check(t, err)

@@ -97,7 +97,12 @@ type timeline struct {
 
 func newTimeline() *timeline {
 	root := &row{Kind: kindRun, State: running}
-	return &timeline{rows: []*row{root}, byAddress: map[string]*row{"": root}, latest: map[string]*row{}, writer: map[string]*row{}}
+	return &timeline{
+		rows:      []*row{root},
+		byAddress: map[string]*row{"": root},
+		latest:    map[string]*row{},
+		writer:    map[string]*row{},
+	}
 }
 
 func (t *timeline) legacy() bool { return t.meta != nil && t.meta.Format == 0 }

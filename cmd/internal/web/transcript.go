@@ -102,9 +102,15 @@ func (t *transcript) add(e entry) int {
 		return 0
 	}
 	if over := len(e.Text) - maxEntry; over > 0 {
-		e.Text = strings.ToValidUTF8(fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", e.Text[:maxEntry/2], over, e.Text[len(e.Text)-maxEntry/2:]), "")
+		e.Text = strings.ToValidUTF8(
+			fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", e.Text[:maxEntry/2], over, e.Text[len(e.Text)-maxEntry/2:]),
+			"",
+		)
 	}
-	if last := len(t.Entries) - 1; e.Part && last >= 0 && t.Entries[last].Part && t.Entries[last].Kind == e.Kind && len(t.Entries[last].Text) < maxEntry {
+	if last := len(
+		t.Entries,
+	) - 1; e.Part && last >= 0 && t.Entries[last].Part && t.Entries[last].Kind == e.Kind &&
+		len(t.Entries[last].Text) < maxEntry {
 		t.Entries[last].Text += e.Text
 	} else {
 		t.Entries = append(t.Entries, e)

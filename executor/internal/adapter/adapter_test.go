@@ -46,7 +46,12 @@ func TestClassify(t *testing.T) {
 func TestRedact(t *testing.T) {
 	t.Setenv("SOME_API_KEY", "inherited-value")
 	p := Program{Settings: executor.Settings{Env: map[string]string{"ACCESS": "configured-value", "DEBUG": "1"}}}
-	turn := p.newTurn(executor.Request{Servers: []executor.Server{{Headers: map[string]string{"X": "Bearer ${ABSENT:-header-value}"}}}}, nil)
+	turn := p.newTurn(
+		executor.Request{
+			Servers: []executor.Server{{Headers: map[string]string{"X": "Bearer ${ABSENT:-header-value}"}}},
+		},
+		nil,
+	)
 	for text, want := range map[string]string{
 		"inherited-value, configured-value, header-value, 1": "$SOME_API_KEY, $ACCESS, $X, 1",
 		"Incorrect key: sk-proj-****abcd.":                   "Incorrect key: [hidden].",
@@ -66,7 +71,12 @@ func TestLinesDoNotDependOnHowTheyArrive(t *testing.T) {
 		text := rapid.StringOfN(rapid.RuneFrom([]rune("{{a\n")), 0, 60, -1).Draw(t, "text")
 		var events, other, wantEvents, wantOther bytes.Buffer
 		var heard, wantHeard []string
-		l := &lines{limit: 5, json: &events, other: &other, hear: func(line []byte) { heard = append(heard, string(line)) }}
+		l := &lines{
+			limit: 5,
+			json:  &events,
+			other: &other,
+			hear:  func(line []byte) { heard = append(heard, string(line)) },
+		}
 		for rest := text; rest != ""; {
 			n := rapid.IntRange(1, len(rest)).Draw(t, "size")
 			_, _ = l.Write([]byte(rest[:n]))
@@ -83,7 +93,8 @@ func TestLinesDoNotDependOnHowTheyArrive(t *testing.T) {
 				wantHeard = append(wantHeard, line)
 			}
 		}
-		if events.String() != wantEvents.String() || other.String() != wantOther.String() || !reflect.DeepEqual(heard, wantHeard) {
+		if events.String() != wantEvents.String() || other.String() != wantOther.String() ||
+			!reflect.DeepEqual(heard, wantHeard) {
 			t.Fatalf("events %q, other %q, heard %q", &events, &other, heard)
 		}
 	})
@@ -142,8 +153,10 @@ func TestHugeEventsLeaveTheHeapSmall(t *testing.T) {
 			runtime.KeepAlive(e)
 		}
 	})
-	if heard != 1 || int(events) != 49*len(block)+36 || int(final) != 15*len(block)/6*5 || !result.Truncated || memory.HeapAlloc > 10<<20 {
-		t.Errorf("heard %d events; %d bytes of Events, %d of Final, %d on the heap", heard, events, final, memory.HeapAlloc)
+	if heard != 1 || int(events) != 49*len(block)+36 || int(final) != 15*len(block)/6*5 || !result.Truncated ||
+		memory.HeapAlloc > 10<<20 {
+		t.Errorf("heard %d events; %d bytes of Events, %d of Final, %d on the heap",
+			heard, events, final, memory.HeapAlloc)
 	}
 }
 

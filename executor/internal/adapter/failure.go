@@ -50,10 +50,31 @@ func Classify(status int, message string) executor.Failure {
 	case status != 0:
 	case says("rate limit", "rate_limit", "rate-limit", "too many requests", "usage limit", "hit your limit", "resource_exhausted", "quota"):
 		f.Class = executor.RateLimit
-	case says("overloaded", "high demand", "at capacity", "service unavailable", "internal server error", "bad gateway", "fetch failed",
-		"connection error", "connection refused", "connection reset", "connection failed", "unable to connect", "cannot connect",
-		"error sending request", "stream disconnected", "socket hang up", "request timed out", "network error",
-		"econnrefused", "econnreset", "enotfound", "etimedout", "eai_again"):
+	case says(
+		"overloaded",
+		"high demand",
+		"at capacity",
+		"service unavailable",
+		"internal server error",
+		"bad gateway",
+		"fetch failed",
+		"connection error",
+		"connection refused",
+		"connection reset",
+		"connection failed",
+		"unable to connect",
+		"cannot connect",
+		"error sending request",
+		"stream disconnected",
+		"socket hang up",
+		"request timed out",
+		"network error",
+		"econnrefused",
+		"econnreset",
+		"enotfound",
+		"etimedout",
+		"eai_again",
+	):
 		f.Class = executor.Outage
 	}
 	if found := waitInProse().FindStringSubmatch(lower); found != nil {

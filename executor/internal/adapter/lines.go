@@ -79,7 +79,9 @@ func (l *lines) split(p []byte) (err error) {
 			continue
 		}
 		if l.held == nil {
-			if l.held, err = unix.Mmap(-1, 0, l.limit, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE); err != nil {
+			if l.held, err = unix.Mmap(
+				-1, 0, l.limit, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE,
+			); err != nil {
 				return err
 			}
 		}

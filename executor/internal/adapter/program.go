@@ -72,7 +72,10 @@ func (p Program) locate(env []string) (string, error) {
 		return "", errors.New(`the executor names no program; give it one, as in "command": ["./bin/my-agent"]`)
 	}
 	if word := bypass(slices.Concat(command, p.Settings.Args)); word != "" {
-		return "", fmt.Errorf("vernier does not pass %s, which turns off the agent's permissions; grant what a step needs with `writes`, `shell` and `tools`", word)
+		return "", fmt.Errorf(
+			"vernier does not pass %s, which turns off the agent's permissions; grant what a step needs with `writes`, `shell` and `tools`",
+			word,
+		)
 	}
 	name := command[0]
 	if strings.Contains(name, "/") {
@@ -102,8 +105,12 @@ func bypass(words []string) string {
 	for _, word := range words {
 		flag, value, _ := strings.Cut(word, "=")
 		switch {
-		case strings.HasPrefix(flag, "--dangerously-"), strings.HasPrefix(flag, "--allow-dangerously-"), flag == "--yolo", flag == "--trust-all-tools",
-			slices.Contains([]string{"bypassPermissions", "danger-full-access", "yolo"}, strings.Trim(cmp.Or(value, flag), `"'`)):
+		case strings.HasPrefix(flag, "--dangerously-"),
+			strings.HasPrefix(flag, "--allow-dangerously-"),
+			flag == "--yolo",
+			flag == "--trust-all-tools",
+			slices.Contains([]string{"bypassPermissions", "danger-full-access", "yolo"},
+				strings.Trim(cmp.Or(value, flag), `"'`)):
 			return word
 		}
 	}
@@ -126,13 +133,18 @@ func (p Program) Version(ctx context.Context) (string, error) {
 	stdout, stderr := &executor.Text{Limit: 4096}, &executor.Text{Limit: 4096}
 	env := p.environ(nil)
 	exit, err := supervisor.Run(ctx, proc.Command{
-		Argv: slices.Concat([]string{path}, p.Command()[1:], []string{"--version"}), Env: env, Stdout: stdout, Stderr: stderr,
+		Argv: slices.Concat([]string{path}, p.Command()[1:],
+			[]string{"--version"}),
+		Env:    env,
+		Stdout: stdout,
+		Stderr: stderr,
 	})
 	if err != nil {
 		return "", fmt.Errorf("%s --version: %w", p.name(), err)
 	}
 	if exit.Code != 0 {
-		return "", fmt.Errorf("%s --version exited with code %d: %s", p.name(), exit.Code, tidy(redact(stderr.String(), p.secrets(env, nil))))
+		return "", fmt.Errorf("%s --version exited with code %d: %s",
+			p.name(), exit.Code, tidy(redact(stderr.String(), p.secrets(env, nil))))
 	}
 	// pi prints its version on stderr when stdin is not a terminal.
 	line, _, _ := strings.Cut(strings.TrimSpace(stdout.String()+"\n"+stderr.String()), "\n")

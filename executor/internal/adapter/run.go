@@ -50,7 +50,12 @@ func (p Program) Run(ctx context.Context, req executor.Request, prepare func(*Tu
 	}
 
 	complaints := &executor.Text{Limit: 16 << 10}
-	events := &lines{limit: maxLine, json: req.Events, other: io.MultiWriter(req.Stdout, lockedWriter{t, complaints}), hear: t.locked(launch.Event)}
+	events := &lines{
+		limit: maxLine,
+		json:  req.Events,
+		other: io.MultiWriter(req.Stdout, lockedWriter{t, complaints}),
+		hear:  t.locked(launch.Event),
+	}
 	logs := &lines{limit: 64 << 10, hear: t.locked(launch.Log)}
 	command := proc.Command{
 		Argv: slices.Concat([]string{path}, p.Command()[1:], launch.Args, p.Settings.Args),
@@ -105,7 +110,11 @@ func (t *Turn) unfinished(exit proc.Exit, complaints *executor.Text, events *lin
 	switch {
 	case events.skipped > 0:
 		t.Working()
-		return executor.Failure{Class: executor.Failed, Message: fmt.Sprintf("%s; %d of its events were over the limit of 16 MiB, and were not read", message, events.skipped)}
+		return executor.Failure{
+			Class: executor.Failed,
+			Message: fmt.Sprintf("%s; %d of its events were over the limit of 16 MiB, and were not read",
+				message, events.skipped),
+		}
 	case exit.Signal != "" || t.worked:
 		t.Working()
 		return executor.Failure{Class: executor.Failed, Message: message}

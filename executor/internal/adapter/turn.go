@@ -193,7 +193,10 @@ func (t *Turn) Retrying(f executor.Failure) {
 
 func (t *Turn) result(exitCode int) executor.Result {
 	if _, err := t.Answer.WriteTo(t.Final); err != nil || t.err != nil && t.failure == nil {
-		t.failure = &executor.Failure{Class: executor.Failed, Message: fmt.Sprintf("cannot keep the answer: %v", cmp.Or(err, t.err))}
+		t.failure = &executor.Failure{
+			Class:   executor.Failed,
+			Message: fmt.Sprintf("cannot keep the answer: %v", cmp.Or(err, t.err)),
+		}
 	}
 	if f := t.failure; f != nil {
 		f.Message = clip(cmp.Or(tidy(t.Redact(f.Message)), t.program.name()+" failed, and gave no reason"), maxMessage)

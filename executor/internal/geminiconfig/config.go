@@ -39,7 +39,9 @@ func Prepare(t *adapter.Turn, ask bool) (adapter.Launch, error) {
 		err = nil
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); !slices.Contains([]string{"settings.json", "skills", "tmp", "history", "projects.json"}, name) {
+		if name := entry.Name(); !slices.Contains(
+			[]string{"settings.json", "skills", "tmp", "history", "projects.json"}, name,
+		) {
 			err = cmp.Or(err, os.Symlink(filepath.Join(theirs, name), filepath.Join(ours, name)))
 		}
 	}
@@ -58,7 +60,12 @@ func Prepare(t *adapter.Turn, ask bool) (adapter.Launch, error) {
 	if t.Model != "" {
 		args = append(args, "--model", t.Model)
 	}
-	return adapter.Launch{Args: args, State: []string{theirs}, Log: notices(t), Ended: func() { recoverUsage(t, ours) }}, err
+	return adapter.Launch{
+		Args:  args,
+		State: []string{theirs},
+		Log:   notices(t),
+		Ended: func() { recoverUsage(t, ours) },
+	}, err
 }
 
 func adjust(t *adapter.Turn, settings object, ask bool) object {

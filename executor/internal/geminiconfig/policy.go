@@ -36,12 +36,14 @@ func policy(t *adapter.Turn, userPolicies string, ask bool) ([]byte, error) {
 		// Entering and leaving plan mode would lift every limit.
 		rule("deny", denyPriority+1, "enter_plan_mode", "exit_plan_mode", "activate_skill", "invoke_agent", "ask_user",
 			"write_file", "replace", "run_shell_command", "web_fetch", "google_web_search"),
-		rule("allow", grantPriority, "read_file", "read_many_files", "list_directory", "glob", "grep_search", "write_todos", "update_topic"),
+		rule("allow", grantPriority, "read_file", "read_many_files", "list_directory", "glob", "grep_search",
+			"write_todos", "update_topic"),
 	}
 	if t.Shell {
 		shell := rule(yes, grantPriority, "run_shell_command")
 		shell["allowRedirection"], shell["allowCommandSubstitution"] = true, true
-		rules = append(rules, shell, rule("allow", grantPriority, "list_background_processes", "read_background_output"))
+		rules = append(rules, shell,
+			rule("allow", grantPriority, "list_background_processes", "read_background_output"))
 	}
 	if t.Web {
 		rules = append(rules, rule("allow", grantPriority, "web_fetch", "google_web_search"))
@@ -54,7 +56,10 @@ func policy(t *adapter.Turn, userPolicies string, ask bool) ([]byte, error) {
 	if writes := adapter.Rules(t.Writes); len(writes) > 0 && ask {
 		rules = append(rules, rule(yes, grantPriority, "write_file", "replace"))
 	} else if len(writes) >= lastPriority-writePriority-1 {
-		return nil, fmt.Errorf("the step's writes come to %d patterns, more than gemini's policy can order; use wider globs", len(writes))
+		return nil, fmt.Errorf(
+			"the step's writes come to %d patterns, more than gemini's policy can order; use wider globs",
+			len(writes),
+		)
 	} else if len(writes) > 0 {
 		for i, edit := range edits(t, writes) {
 			edit["toolName"], edit["priority"] = []string{"write_file", "replace"}, writePriority+i
@@ -90,7 +95,8 @@ func edits(t *adapter.Turn, writes []adapter.Rule) []object {
 	}
 	top := "(?:" + strings.Join(tops, "|") + ")"
 	deny := func(pattern string) object {
-		message := fmt.Sprintf("This step may only change %s in %s. Give a plain absolute path.", strings.Join(t.Writes, ", "), t.Workdir)
+		message := fmt.Sprintf("This step may only change %s in %s. Give a plain absolute path.",
+			strings.Join(t.Writes, ", "), t.Workdir)
 		return object{"decision": "deny", "argsPattern": argument + pattern, "denyMessage": message}
 	}
 	rules := []object{deny("")}

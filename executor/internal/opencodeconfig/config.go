@@ -37,7 +37,9 @@ func Prepare(t *adapter.Turn, ask bool) (adapter.Launch, error) {
 	config := object{}
 	if content := t.Getenv(contentVariable); content != "" {
 		var file theirs
-		if err := cmp.Or(adapter.DecodeSettings(content, &config), adapter.DecodeSettings(content, &file)); err != nil || config == nil {
+		if err := cmp.Or(adapter.DecodeSettings(content, &config),
+			adapter.DecodeSettings(content, &file)); err != nil ||
+			config == nil {
 			return adapter.Launch{}, fmt.Errorf("$%s is not a JSON object; correct or unset it", contentVariable)
 		}
 		files = append(files, file)

@@ -16,7 +16,11 @@ import (
 // allows matches as the program does: * and ? match anything, and the last match wins.
 func (o ordered) allows(path string) bool {
 	for _, m := range slices.Backward(o) {
-		if regexp.MustCompile("^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(m.pattern)) + "$").MatchString(path) {
+		if regexp.MustCompile(
+			"^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(m.pattern)) + "$",
+		).MatchString(
+			path,
+		) {
 			return m.value == "allow"
 		}
 	}
@@ -26,10 +30,21 @@ func (o ordered) allows(path string) bool {
 // The other adapters' forms of a scope are checked here too, as they share these generators.
 func TestTranslationsAllowWhatTheScopeAllows(t *testing.T) {
 	join := func(parts []string) string { return strings.Join(parts, "/") }
-	segments := rapid.SampledFrom([]string{"a", "b", ".git", "x.go", "*", "**", "*.go", "a*", "?", "[ab]", "{a,x.go}", `\[i\]`})
+	segments := rapid.SampledFrom(
+		[]string{"a", "b", ".git", "x.go", "*", "**", "*.go", "a*", "?", "[ab]", "{a,x.go}", `\[i\]`},
+	)
 	glob := rapid.Custom(func(t *rapid.T) string {
-		return rapid.SampledFrom([]string{"", "", "./", "!"}).Draw(t, "start") + join(rapid.SliceOfN(segments, 1, 3).Draw(t, "segments")) +
-			rapid.SampledFrom([]string{"", "", "/"}).Draw(t, "end")
+		return rapid.SampledFrom(
+			[]string{"", "", "./", "!"},
+		).Draw(
+			t, "start",
+		) + join(
+			rapid.SliceOfN(segments, 1, 3).Draw(t, "segments"),
+		) +
+			rapid.SampledFrom(
+				[]string{"", "", "/"},
+			).Draw(t,
+				"end")
 	})
 	path := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "ab", ".git", "x.go", "[i]"}), 1, 5), join)
 	seeded.Check(t, func(t *rapid.T) {
@@ -46,8 +61,16 @@ func TestTranslationsAllowWhatTheScopeAllows(t *testing.T) {
 					relative = !rule.Exclude
 				}
 			}
-			if want, got := scope.New(globs).Allows(name), wildcards.allows("sub/"+name); got != want || rooted != want || relative != want {
-				t.Fatalf("%s: the scope says %t, wildcards %t, Regexp %t, RelativeRegexp %t", name, want, got, rooted, relative)
+			if want, got := scope.New(
+				globs,
+			).Allows(
+				name,
+			), wildcards.allows(
+				"sub/"+name,
+			); got != want || rooted != want ||
+				relative != want {
+				t.Fatalf("%s: the scope says %t, wildcards %t, Regexp %t, RelativeRegexp %t",
+					name, want, got, rooted, relative)
 			}
 		}
 	})

@@ -44,13 +44,21 @@ func Streams(t *testing.T, replay Replayer, streams []Stream) {
 	for _, want := range streams {
 		t.Run(want.Name, func(t *testing.T) {
 			r, final, _ := replay.run([]byte(want.Events))
-			got := Stream{Name: want.Name, Events: want.Events, Text: r.Text, Output: string(r.Output), Loaded: r.Loads["greet"]}
+			got := Stream{
+				Name:   want.Name,
+				Events: want.Events,
+				Text:   r.Text,
+				Output: string(r.Output),
+				Loaded: r.Loads["greet"],
+			}
 			got.Usage = fmt.Sprintf("%d/%d/%d ?", r.Usage.InputTokens, r.Usage.CachedTokens, r.Usage.OutputTokens)
 			if r.Usage.CostUSD != nil {
 				got.Usage = fmt.Sprintf("%s$%g", strings.TrimSuffix(got.Usage, "?"), *r.Usage.CostUSD)
 			}
 			if r.Failure != nil {
-				if got.Class, got.Message = r.Failure.Class, r.Failure.Message; strings.Contains(got.Message, want.Message) {
+				if got.Class, got.Message = r.Failure.Class, r.Failure.Message; strings.Contains(
+					got.Message, want.Message,
+				) {
 					got.Message = want.Message
 				}
 			}

@@ -69,7 +69,12 @@ func (r *rig) put(dir, path, text string) {
 }
 
 func (r *rig) skill(dir, name, more string) {
-	r.put(dir, ".claude/skills/"+name+"/SKILL.md", fmt.Sprintf("---\nname: %s\ndescription: Use when TRIGGER-OF-%[1]s applies.\n%s---\nBODY-OF-%[1]s\n", name, more))
+	r.put(
+		dir,
+		".claude/skills/"+name+"/SKILL.md",
+		fmt.Sprintf("---\nname: %s\ndescription: Use when TRIGGER-OF-%[1]s applies.\n%s---\nBODY-OF-%[1]s\n",
+			name, more),
+	)
 }
 
 func (r *rig) must(err error) {
@@ -85,10 +90,14 @@ func (r *rig) run(steps string, script model.Script) *loop.Result {
 	l, err := spec.Parse("test.loop.yaml", "steps: ["+steps+"]")
 	r.must(err)
 	project := &loop.Project{
-		Dir: r.dir, Skills: skills.Sources{Home: r.home},
-		Executors: map[string]executor.Executor{"agent": adapters[r.program](model.Settings(r.T, r.program, r.server, r.home))},
+		Dir:    r.dir,
+		Skills: skills.Sources{Home: r.home},
+		Executors: map[string]executor.Executor{
+			"agent": adapters[r.program](model.Settings(r.T, r.program, r.server, r.home)),
+		},
 	}
-	result, err := project.Run(r.Context(), l, loop.Options{}, loop.Drive{OnRecord: func(record journal.Record) { r.records = append(r.records, record) }})
+	result, err := project.Run(r.Context(), l, loop.Options{},
+		loop.Drive{OnRecord: func(record journal.Record) { r.records = append(r.records, record) }})
 	r.must(err)
 	return result
 }
@@ -119,7 +128,8 @@ func (r *rig) saw(want bool, texts ...string) {
 	for _, text := range texts {
 		if r.server.Saw(text) != want {
 			requests := r.server.Requests()
-			r.Errorf("%q reached the model: %v, want %v; the tools' results were %q", text, !want, want, requests[len(requests)-1].Results)
+			r.Errorf("%q reached the model: %v, want %v; the tools' results were %q",
+				text, !want, want, requests[len(requests)-1].Results)
 		}
 	}
 }
@@ -139,13 +149,20 @@ func TestBoundSkillArrivesAndGrantsNothing(t *testing.T) {
 			each(t, programs, func(r *rig) {
 				target := filepath.Join(r.dir, "docs/new.md")
 				r.must(os.Mkdir(filepath.Dir(target), 0o755))
-				r.run("{id: a, prompt: Work., skills: [style], writes: "+writes+"}", func(req model.Request) model.Reply {
-					replies := []model.Reply{model.Read(snapshotIn(req) + "/notes.txt"), model.Write(target, "new"), {Text: "Done."}}
-					if r.program == "claude" {
-						replies = slices.Insert(replies, 0, model.Invoke("style"))
-					}
-					return model.Replies(replies...)(req)
-				})
+				r.run(
+					"{id: a, prompt: Work., skills: [style], writes: "+writes+"}",
+					func(req model.Request) model.Reply {
+						replies := []model.Reply{
+							model.Read(snapshotIn(req) + "/notes.txt"),
+							model.Write(target, "new"),
+							{Text: "Done."},
+						}
+						if r.program == "claude" {
+							replies = slices.Insert(replies, 0, model.Invoke("style"))
+						}
+						return model.Replies(replies...)(req)
+					},
+				)
 				if r.program == "claude" {
 					r.expect("style=invoked continue")
 				} else {
@@ -165,7 +182,8 @@ func TestIgnoredNativeSkillIsEmbeddedNext(t *testing.T) {
 	each(t, "claude", func(r *rig) {
 		r.run("{id: a, prompt: Work., skills: [style], attempts: 1}", model.Replies(model.Reply{Text: "Done."}))
 		r.expect("style=none retry style=embedded continue")
-		if requests := r.server.Requests(); strings.Contains(requests[0].Text, "BODY-OF-style") || !strings.Contains(requests[len(requests)-1].Text, "BODY-OF-style") {
+		if requests := r.server.Requests(); strings.Contains(requests[0].Text, "BODY-OF-style") ||
+			!strings.Contains(requests[len(requests)-1].Text, "BODY-OF-style") {
 			r.Error("the body should be absent from the first request, and in the last")
 		}
 	})
@@ -184,7 +202,8 @@ func TestLargeSkillArrivesWhole(t *testing.T) {
 
 func TestOfferedSkillIsLoadedOnDemand(t *testing.T) {
 	each(t, "claude codex opencode pi", func(r *rig) {
-		load, want := model.MCP(skills.ServerName, skills.ToolGet, map[string]any{"name": "style"}), "activated:style style=served other=none continue"
+		load, want := model.MCP(skills.ServerName, skills.ToolGet,
+			map[string]any{"name": "style"}), "activated:style style=served other=none continue"
 		switch r.program {
 		case "claude":
 			load, want = model.Invoke("style"), "style=invoked other=none continue"
@@ -198,7 +217,8 @@ func TestOfferedSkillIsLoadedOnDemand(t *testing.T) {
 			return model.Replies(load, model.Reply{Text: "Done."})(req)
 		})
 		r.expect(want)
-		if first := r.server.Requests()[0].Text; strings.Contains(first, "BODY-OF") || !strings.Contains(first, "TRIGGER-OF-other") {
+		if first := r.server.Requests()[0].Text; strings.Contains(first, "BODY-OF") ||
+			!strings.Contains(first, "TRIGGER-OF-other") {
 			r.Error("the first request should list the skills, and hold no body")
 		}
 		r.saw(true, "BODY-OF-style")
@@ -208,13 +228,15 @@ func TestOfferedSkillIsLoadedOnDemand(t *testing.T) {
 
 func TestGatedToolWorksOnceItsSkillIsActive(t *testing.T) {
 	each(t, "claude codex opencode", func(r *rig) {
-		r.put(r.dir, ".claude/skills/style/tools.yaml", "- {name: shout, description: Shouts., input: {type: object}, run: [tr, a-z, A-Z]}")
+		r.put(r.dir, ".claude/skills/style/tools.yaml",
+			"- {name: shout, description: Shouts., input: {type: object}, run: [tr, a-z, A-Z]}")
 		shout := model.MCP(skills.ServerName, "shout", map[string]any{"word": "quiet"})
 		load, evidence := model.MCP(skills.ServerName, skills.ToolGet, map[string]any{"name": "style"}), "served"
 		if r.program == "claude" {
 			load, evidence = model.Invoke("style"), "invoked"
 		}
-		r.run("{id: a, prompt: Work., offer: [style], tools: [shout]}", model.Replies(shout, load, shout, model.Reply{Text: "Done."}))
+		r.run("{id: a, prompt: Work., offer: [style], tools: [shout]}",
+			model.Replies(shout, load, shout, model.Reply{Text: "Done."}))
 		r.expect("tool_blocked:style activated:style tool_called:style style=" + evidence + " continue")
 		r.saw(true, "skill.required", "QUIET")
 	})
@@ -227,7 +249,12 @@ func TestReviewerReadsThePatchAndAnswersInJSON(t *testing.T) {
 		r.run(`{id: edit, run: "echo PATCHED-LINE > file", writes: [file]},
 			{id: a, prompt: "Review ${{ steps.edit.diff }} now.", output: {passed: boolean}, contract: [{assert: steps.a.output.passed}]}`,
 			func(req model.Request) model.Reply {
-				return model.Replies(model.Read(regexp.MustCompile(`/\S+\.patch`).FindString(req.Text)), model.Answer(`{"passed": true}`))(req)
+				return model.Replies(
+					model.Read(regexp.MustCompile(`/\S+\.patch`).FindString(req.Text)),
+					model.Answer(`{"passed": true}`),
+				)(
+					req,
+				)
 			})
 		r.expect("continue continue")
 		r.saw(true, "+PATCHED-LINE")
@@ -252,8 +279,12 @@ func TestRateLimitIsWaitedOutAndUsageIsCounted(t *testing.T) {
 
 func TestBadLoginEscalatesAtOnce(t *testing.T) {
 	each(t, "claude codex", func(r *rig) {
-		result := r.run("{id: a, prompt: Work., allowFailure: true}", model.Replies(model.Reply{Status: 401, Text: "bad key"}))
-		if r.expect("escalate"); result.Decision.Cause != journal.CauseSetup || !strings.Contains(strings.ToLower(result.Decision.Summary), "log") {
+		result := r.run("{id: a, prompt: Work., allowFailure: true}",
+			model.Replies(model.Reply{Status: 401, Text: "bad key"}))
+		if r.expect(
+			"escalate",
+		); result.Decision.Cause != journal.CauseSetup ||
+			!strings.Contains(strings.ToLower(result.Decision.Summary), "log") {
 			r.Errorf("the decision is %+v", result.Decision)
 		}
 		if raw, _ := os.ReadFile(result.Journal); strings.Contains(string(raw), model.Key) {

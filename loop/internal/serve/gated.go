@@ -39,11 +39,16 @@ func (v *service) addGatedTools() error {
 			switch other := owner[tool.Name]; {
 			case !slices.Contains(v.Tools, tool.Name):
 			case other != "":
-				faults = append(faults, fmt.Errorf("the skills %q and %q both declare the tool %q; rename one in its tools.yaml", other, skill.Name, tool.Name))
+				faults = append(
+					faults,
+					fmt.Errorf("the skills %q and %q both declare the tool %q; rename one in its tools.yaml",
+						other, skill.Name, tool.Name),
+				)
 			default:
 				owner[tool.Name] = skill.Name
 				if err := v.addGated(&gatedTool{Tool: tool, skill: skill}); err != nil {
-					faults = append(faults, fmt.Errorf("the input of tool %q in skill %q: %w", tool.Name, skill.Name, err))
+					faults = append(faults,
+						fmt.Errorf("the input of tool %q in skill %q: %w", tool.Name, skill.Name, err))
 				}
 			}
 		}
@@ -52,7 +57,10 @@ func (v *service) addGatedTools() error {
 		if owner[name] == "" {
 			// A broken tools.yaml matters only if it may be where a granted tool is.
 			faults = append(append(faults, unread...), errors.New(strings.TrimSpace(fmt.Sprintf(
-				"the tool %q is granted, but none of these skills declares it in a tools.yaml. %s", name, suggest.DidYouMean(name, declared)))))
+				"the tool %q is granted, but none of these skills declares it in a tools.yaml. %s",
+				name,
+				suggest.DidYouMean(name, declared),
+			))))
 			unread = nil
 		}
 	}
@@ -78,8 +86,9 @@ func (v *service) addGated(tool *gatedTool) (err error) {
 		}
 	}()
 	v.protocol.AddTool(&mcp.Tool{
-		Name:        tool.Name,
-		Description: fmt.Sprintf("%s\nWorks only while the skill %q is active; %s activates it.", tool.Description, tool.skill.Name, skills.ToolGet),
+		Name: tool.Name,
+		Description: fmt.Sprintf("%s\nWorks only while the skill %q is active; %s activates it.",
+			tool.Description, tool.skill.Name, skills.ToolGet),
 		InputSchema: tool.input.JSON(),
 	}, func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return v.call(ctx, tool, argumentsOf(call)), nil
@@ -91,7 +100,15 @@ func (v *service) call(ctx context.Context, tool *gatedTool, raw []byte) *mcp.Ca
 	skill := tool.skill.Name
 	if !v.isActive(skill) {
 		v.record(Event{Event: "tool_blocked", Skill: skill, Tool: tool.Name, Reason: "skill.required"})
-		return refuse("skill.required", skill, "%s needs its skill. Call %s with the name %q, follow it, then call %s again.", tool.Name, skills.ToolGet, skill, tool.Name)
+		return refuse(
+			"skill.required",
+			skill,
+			"%s needs its skill. Call %s with the name %q, follow it, then call %s again.",
+			tool.Name,
+			skills.ToolGet,
+			skill,
+			tool.Name,
+		)
 	}
 	input, err := tool.input.Conform(raw)
 	if err != nil {

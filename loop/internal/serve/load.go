@@ -42,7 +42,8 @@ func (v *service) addOwnTools() {
 		}, func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			var a arguments
 			if err := json.Unmarshal(argumentsOf(call), &a); err != nil {
-				return refuse("input.invalid", "", "the arguments do not fit the input schema of %s: %v", tool, err), nil
+				return refuse("input.invalid", "", "the arguments do not fit the input schema of %s: %v",
+					tool, err), nil
 			}
 			return handle(a), nil
 		})
@@ -64,13 +65,16 @@ func argumentsOf(call *mcp.CallToolRequest) []byte {
 	return []byte("{}")
 }
 
-func (v *service) withSkill(handle func(*skills.Skill, arguments) *mcp.CallToolResult) func(arguments) *mcp.CallToolResult {
+func (v *service) withSkill(
+	handle func(*skills.Skill, arguments) *mcp.CallToolResult,
+) func(arguments) *mcp.CallToolResult {
 	return func(a arguments) *mcp.CallToolResult {
 		if skill := v.byName[a.Name]; skill != nil {
 			return handle(skill, a)
 		}
 		hint := suggest.DidYouMean(a.Name, slices.Collect(maps.Keys(v.byName)))
-		return refuse("skill.unknown", "", "no skill here is named %.80q; %s", a.Name, strings.TrimSpace(hint+" "+skills.ToolList+" gives the names."))
+		return refuse("skill.unknown", "", "no skill here is named %.80q; %s",
+			a.Name, strings.TrimSpace(hint+" "+skills.ToolList+" gives the names."))
 	}
 }
 
@@ -101,7 +105,8 @@ func (v *service) get(skill *skills.Skill, a arguments) *mcp.CallToolResult {
 		return refuse("skill.unreadable", skill.Name, "%v", err)
 	}
 	files = slices.DeleteFunc(files, func(name string) bool { return name == "SKILL.md" })
-	text := fmt.Sprintf("Skill %s is active. Follow its instructions.\nFolder: %s\n", skill.Name, filepath.Dir(skill.Path()))
+	text := fmt.Sprintf("Skill %s is active. Follow its instructions.\nFolder: %s\n",
+		skill.Name, filepath.Dir(skill.Path()))
 	if len(files) > mostListed {
 		files = append(files[:mostListed], fmt.Sprintf("and %d more", len(files)-mostListed))
 	}
@@ -142,7 +147,11 @@ func openFile(skill *skills.Skill, name string) (*os.File, error) {
 		return nil, err
 	}
 	if !slices.Contains(files, name) {
-		return nil, errors.New(strings.TrimSpace(fmt.Sprintf("%.200q is not one of the skill's files. %s", name, suggest.DidYouMean(name, files))))
+		return nil, errors.New(
+			strings.TrimSpace(
+				fmt.Sprintf("%.200q is not one of the skill's files. %s", name, suggest.DidYouMean(name, files)),
+			),
+		)
 	}
 	dir, own := filepath.Split(skill.Path())
 	if name == "SKILL.md" {

@@ -18,7 +18,10 @@ func TestWithTheNpmClient(t *testing.T) {
 	argv, stop, err := f.Listen(t.Context())
 	try(t, err)
 	defer stop()
-	cmd := exec.CommandContext(t.Context(), filepath.Join(tools, "node", "bin", "node"), append([]string{"testdata/client.cjs"}, argv...)...)
+	cmd := exec.CommandContext(
+		t.Context(),
+		filepath.Join(tools, "node", "bin", "node"),
+		append([]string{"testdata/client.cjs"}, argv...)...)
 	cmd.Env = []string{"NODE_PATH=" + filepath.Join(tools, "node_modules"), "HOME=" + t.TempDir()}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v (.ci/install-agents installs Node and the client)\n%s", err, out)

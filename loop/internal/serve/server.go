@@ -83,7 +83,8 @@ func (s *Server) open(ctx context.Context) (*service, error) {
 	v := &service{Server: s, life: ctx, byName: map[string]*skills.Skill{}, active: map[string]bool{}}
 	for _, skill := range s.Skills {
 		if other := v.byName[skill.Name]; other != nil {
-			return nil, fmt.Errorf("two skills to serve are named %q: %s and %s; leave one out", skill.Name, other.Dir, skill.Dir)
+			return nil, fmt.Errorf("two skills to serve are named %q: %s and %s; leave one out",
+				skill.Name, other.Dir, skill.Dir)
 		}
 		v.byName[skill.Name] = skill
 	}

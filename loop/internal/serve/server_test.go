@@ -160,7 +160,8 @@ func TestLoadingASkill(t *testing.T) {
 	if list := c.call("list_skills", nil); list != "- db: Use for tables.\n- note: Use for notes.\n" {
 		t.Errorf("list: %q", list)
 	}
-	c.call("get_skill", args{"name": "db", "reason": "a table"}, "\nDB BODY", "Folder: "+f.root+"/db\n", "- bin/echo.sh\n- bin/fail.sh\n- ref.md\n")
+	c.call("get_skill", args{"name": "db", "reason": "a table"}, "\nDB BODY", "Folder: "+f.root+"/db\n",
+		"- bin/echo.sh\n- bin/fail.sh\n- ref.md\n")
 	c.call("get_skill", args{"name": "db"}, "DB BODY")
 	c.call("list_skills", nil, "- db (active)")
 	c.call("get_skill", args{"name": "ntoe"}, `"code":"skill.unknown"`, `did you mean \"note\"`)
@@ -190,14 +191,25 @@ func TestAToolWorksOnlyWhileItsSkillIsActive(t *testing.T) {
 	}
 	c.call("deactivate_skill", args{"name": "db"})
 	c.call("echo", args{"word": "hi"}, `"code":"skill.required"`)
-	f.recorded("tool_blocked db echo skill.required", "activated db", "tool_called db echo", "tool_blocked db echo input.invalid",
-		"tool_called db fail", "deactivated db", "tool_blocked db echo skill.required")
+	f.recorded(
+		"tool_blocked db echo skill.required",
+		"activated db",
+		"tool_called db echo",
+		"tool_blocked db echo input.invalid",
+		"tool_called db fail",
+		"deactivated db",
+		"tool_blocked db echo skill.required",
+	)
 }
 
 func TestAnEmbeddedSkillIsActiveAndOutputIsBounded(t *testing.T) {
 	f := newFixture(t)
 	f.Active = []string{"db"}
-	if text := f.serve().call("echo", args{"word": strings.Repeat("x", 3*maxResult)}, "bytes left out"); len(text) > maxResult {
+	if text := f.serve().call(
+		"echo", args{"word": strings.Repeat("x", 3*maxResult)}, "bytes left out",
+	); len(
+		text,
+	) > maxResult {
 		t.Errorf("%d bytes", len(text))
 	}
 	f.recorded("tool_called db echo")
@@ -230,7 +242,8 @@ func TestALongFileComesInWholePages(t *testing.T) {
 	first, note, _ := strings.Cut(c.call("read_skill_file", args{"name": "db", "path": "long.md"}), "\n")
 	var offset int
 	must(fmt.Sscanf(note, "[cut short: call again with offset %d]", &offset))
-	if len(first) > maxResult || first+c.call("read_skill_file", args{"name": "db", "path": "long.md", "offset": offset}) != want {
+	if len(first) > maxResult ||
+		first+c.call("read_skill_file", args{"name": "db", "path": "long.md", "offset": offset}) != want {
 		t.Error("the pages do not add up to the file")
 	}
 }
@@ -285,7 +298,10 @@ func TestRelaysShareStateAndEndWithTheServer(t *testing.T) {
 	if _, err := os.Stat(dir); err == nil {
 		t.Error("the socket's folder is left")
 	}
-	if out, err := exec.Command(argv[0], argv[1:]...).CombinedOutput(); err == nil || !strings.Contains(string(out), "cannot be reached") {
+	if out, err := exec.Command(
+		argv[0],
+		argv[1:]...).CombinedOutput(); err == nil ||
+		!strings.Contains(string(out), "cannot be reached") {
 		t.Errorf("a late relay: %v: %s", err, out)
 	}
 }

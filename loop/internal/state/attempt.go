@@ -13,12 +13,30 @@ import (
 // start describes the next attempt of n, if it may begin.
 func (s *State) start(n *node) *Action {
 	if key, why := s.overBudget(); key != "" && !n.cleanup {
-		return s.decision(n, journal.Decision{Kind: journal.Escalate, Cause: journal.CauseBudget, Free: true, Summary: fmt.Sprintf("%s cannot start: %s", n.address, why)})
+		return s.decision(
+			n,
+			journal.Decision{
+				Kind:    journal.Escalate,
+				Cause:   journal.CauseBudget,
+				Free:    true,
+				Summary: fmt.Sprintf("%s cannot start: %s", n.address, why),
+			},
+		)
 	}
 	w := &Work{
-		Place: journal.Place{StepID: n.id, Address: fmt.Sprintf("%s#%d", n.address, n.serial+1), Iteration: n.iteration, Attempt: n.serial + 1},
-		Step:  n.step, Tree: *n.tree, Cleanup: n.cleanup, Try: n.used + 1, NotBefore: n.notBefore,
-		Binding: s.Bindings[n.id], Embed: s.embed[n.id],
+		Place: journal.Place{
+			StepID:    n.id,
+			Address:   fmt.Sprintf("%s#%d", n.address, n.serial+1),
+			Iteration: n.iteration,
+			Attempt:   n.serial + 1,
+		},
+		Step:      n.step,
+		Tree:      *n.tree,
+		Cleanup:   n.cleanup,
+		Try:       n.used + 1,
+		NotBefore: n.notBefore,
+		Binding:   s.Bindings[n.id],
+		Embed:     s.embed[n.id],
 	}
 	if err := w.render(s.env(n, n.frame)); err != nil {
 		return s.unevaluated(n, err)
@@ -125,7 +143,14 @@ func (s *State) check(n *node) *Action {
 		}
 	}
 	if s.halts(n) && s.stop.Cause == journal.CauseCancelled {
-		return s.decision(n, journal.Decision{Kind: journal.Stop, Cause: journal.CauseCancelled, Summary: n.place().Address + " was stopped before its checks"})
+		return s.decision(
+			n,
+			journal.Decision{
+				Kind:    journal.Stop,
+				Cause:   journal.CauseCancelled,
+				Summary: n.place().Address + " was stopped before its checks",
+			},
+		)
 	}
 	w := s.work(n)
 	if n.try.stale {
@@ -154,7 +179,8 @@ func (s *State) mayHaveChecked(n *node) bool {
 	if n.isBlock() {
 		return slices.ContainsFunc(n.step.While, acts)
 	}
-	return n.try.result.Status == journal.AttemptCompleted && s.undo(n) == nil && slices.ContainsFunc(n.step.Contract, acts)
+	return n.try.result.Status == journal.AttemptCompleted && s.undo(n) == nil &&
+		slices.ContainsFunc(n.step.Contract, acts)
 }
 
 func pending(c *spec.Check, env spec.Env) PendingCheck {
@@ -181,7 +207,10 @@ func pending(c *spec.Check, env spec.Env) PendingCheck {
 
 // Verdict sums up checks.
 func Verdict(checks []journal.Check) *journal.Contract {
-	return &journal.Contract{Checks: checks, Valid: !slices.ContainsFunc(checks, func(c journal.Check) bool { return !c.Passed })}
+	return &journal.Contract{
+		Checks: checks,
+		Valid:  !slices.ContainsFunc(checks, func(c journal.Check) bool { return !c.Passed }),
+	}
 }
 
 // undo returns the rollback that the loop itself asks for, if one is due.

@@ -76,11 +76,15 @@ func (s *State) overBudget() (key, why string) {
 	case b.USD > 0 && m.charged() >= b.USD:
 		why = fmt.Sprintf("the budget of $%g is spent: $%.4g so far", b.USD, m.USD)
 		if m.Unpriced > 0 {
-			why += fmt.Sprintf(", and %s of unknown cost, counted at $%.4g each", count(m.Unpriced, "attempt"), m.dearest)
+			why += fmt.Sprintf(", and %s of unknown cost, counted at $%.4g each",
+				count(m.Unpriced, "attempt"), m.dearest)
 		}
 		return "usd", why
 	case b.USD > 0 && m.blind && m.dearest == 0:
-		return "usd", fmt.Sprintf("the budget of $%g cannot be held, as no agent has reported a cost; give the executor `prices`, and lift this run's limit with usd=0", b.USD)
+		return "usd", fmt.Sprintf(
+			"the budget of $%g cannot be held, as no agent has reported a cost; give the executor `prices`, and lift this run's limit with usd=0",
+			b.USD,
+		)
 	case b.Tokens > 0 && m.Tokens >= b.Tokens:
 		return "tokens", fmt.Sprintf("the budget of %d tokens is spent: %d so far", b.Tokens, m.Tokens)
 	case b.TimeMs > 0 && m.TimeMs >= b.TimeMs:

@@ -59,7 +59,9 @@ func (n *node) origin(path string) string {
 // Judge sorts what changed in the tree since a Work's Base into the attempt's
 // own changes, its neighbours' and those out of scope. differing picks the
 // spans whose two sides differ.
-func (s *State) Judge(w *Work, after string, seen []workspace.Change, differing func([]workspace.Span) ([]workspace.Span, error)) (*journal.Effects, error) {
+func (s *State) Judge(
+	w *Work, after string, seen []workspace.Change, differing func([]workspace.Span) ([]workspace.Span, error),
+) (*journal.Effects, error) {
 	address, _, _ := strings.Cut(w.Address, "#")
 	n := s.nodes[address]
 	suspects := maps.Clone(n.strays)
@@ -93,7 +95,12 @@ func (s *State) Judge(w *Work, after string, seen []workspace.Change, differing 
 		}
 	}
 	o.Allowed = len(o.Unexpected) == 0
-	return &journal.Effects{Observation: o, Before: n.try.base, After: after, Checks: n.try.observed || n.isBlock()}, nil
+	return &journal.Effects{
+		Observation: o,
+		Before:      n.try.base,
+		After:       after,
+		Checks:      n.try.observed || n.isBlock(),
+	}, nil
 }
 
 func spansTo(from map[string]string, to string) []workspace.Span {

@@ -179,7 +179,8 @@ func (s *State) mergedBranch(n *node, r *journal.Record) {
 	n.merged++
 	if len(r.Merge.Conflicts) > 0 {
 		b.conflict = true
-		b.err = fmt.Sprintf("%s conflicts with earlier changes in %s, and is saved unmerged in %s", b.address, list(r.Merge.Conflicts), r.Merge.Saved)
+		b.err = fmt.Sprintf("%s conflicts with earlier changes in %s, and is saved unmerged in %s",
+			b.address, list(r.Merge.Conflicts), r.Merge.Saved)
 	}
 	if r.Merge.Merged && len(r.Merge.Changed) > 0 {
 		s.tookMerge(n, r)
@@ -271,7 +272,11 @@ func (s *State) halt(d *journal.Decision, decider *node) {
 	s.stop = d
 	for _, n := range slices.Clone(s.live) {
 		switch {
-		case n == decider, s.nodes[n.address] != n, n.inFlight() && n.try != nil, n.phase == closing, n.phase == merging:
+		case n == decider,
+			s.nodes[n.address] != n,
+			n.inFlight() && n.try != nil,
+			n.phase == closing,
+			n.phase == merging:
 		case n.phase == open:
 			if n.fansOut() && !n.finishing {
 				s.gather(n)

@@ -36,10 +36,18 @@ func (s *State) Gates() (gates []Gate) {
 		if n.phase != gated {
 			continue
 		}
-		g := Gate{Place: n.place(), Cause: n.gate.Cause, Summary: n.gate.Summary, Paths: slices.Sorted(maps.Keys(n.strays))}
+		g := Gate{
+			Place:   n.place(),
+			Cause:   n.gate.Cause,
+			Summary: n.gate.Summary,
+			Paths:   slices.Sorted(maps.Keys(n.strays)),
+		}
 		switch {
 		case n.question != nil:
-			g.Verdicts, g.Schema, g.output = []journal.Verdict{journal.Approve, journal.Reject}, n.question.Schema, n.step.Output
+			g.Verdicts, g.Schema, g.output = []journal.Verdict{
+				journal.Approve,
+				journal.Reject,
+			}, n.question.Schema, n.step.Output
 		case g.Cause == journal.CauseBudget:
 			g.Verdicts = []journal.Verdict{journal.Reject}
 			g.Budget, _ = s.overBudget()
@@ -64,7 +72,8 @@ func Answer(g Gate, a journal.Answer) (*journal.Record, error) {
 	case g.Cause == "":
 		return nil, fmt.Errorf("%s is a question, so approve or reject it: %s", g.Address, g.Summary)
 	default:
-		return nil, fmt.Errorf("%s takes %s or %s, not %s: %s", g.Address, g.Verdicts[0], g.Verdicts[1], a.Verdict, g.Summary)
+		return nil, fmt.Errorf("%s takes %s or %s, not %s: %s",
+			g.Address, g.Verdicts[0], g.Verdicts[1], a.Verdict, g.Summary)
 	}
 	switch {
 	case g.output != nil && a.Verdict == journal.Approve:
@@ -88,13 +97,30 @@ func (s *State) onAnswer(n *node) journal.Decision {
 	case a.Verdict == journal.Approve:
 		return journal.Decision{Kind: journal.Continue, Summary: n.address + " was approved" + note}
 	case a.Verdict == journal.Reject && n.question != nil && n.step.AllowFailure:
-		return journal.Decision{Kind: journal.Continue, Cause: journal.CauseRejected, Summary: n.address + " was rejected" + note}
+		return journal.Decision{
+			Kind:    journal.Continue,
+			Cause:   journal.CauseRejected,
+			Summary: n.address + " was rejected" + note,
+		}
 	case a.Verdict == journal.Reject:
-		return journal.Decision{Kind: journal.Stop, Cause: journal.CauseRejected, Summary: n.address + " was rejected" + note}
+		return journal.Decision{
+			Kind:    journal.Stop,
+			Cause:   journal.CauseRejected,
+			Summary: n.address + " was rejected" + note,
+		}
 	}
-	d := journal.Decision{Kind: journal.Retry, Free: true, Summary: n.address + " was granted another attempt" + note, RetryHint: n.hint}
+	d := journal.Decision{
+		Kind:      journal.Retry,
+		Free:      true,
+		Summary:   n.address + " was granted another attempt" + note,
+		RetryHint: n.hint,
+	}
 	if n.step.Kind == spec.Repeat && n.gate.Cause == journal.CausePasses {
-		d = journal.Decision{Kind: journal.Iterate, Summary: n.address + " was granted another pass" + note, RetryHint: n.gate.RetryHint}
+		d = journal.Decision{
+			Kind:      journal.Iterate,
+			Summary:   n.address + " was granted another pass" + note,
+			RetryHint: n.gate.RetryHint,
+		}
 	}
 	if a.Note != "" {
 		d.RetryHint = paragraphs(d.RetryHint, "A person looked at this and says:\n"+a.Note)

@@ -35,7 +35,12 @@ func (s *State) Next(t Turn) *Action {
 	}
 	// What has touched a tree is accounted for before anything else does. A
 	// merge that a crash cut short comes first, or an attempt would get the blame.
-	rounds := [][]phase{{merging}, {running, observing}, {backingOff, checking, judged, answered, passed, closing}, {entering, ready, open}}
+	rounds := [][]phase{
+		{merging},
+		{running, observing},
+		{backingOff, checking, judged, answered, passed, closing},
+		{entering, ready, open},
+	}
 	if t.Settle {
 		rounds = rounds[:2]
 	}
@@ -59,7 +64,13 @@ func (s *State) action(n *node) *Action {
 	case ready:
 		return s.start(n)
 	case backingOff:
-		return record(n, journal.Record{Type: journal.TypeWait, Wait: &journal.Wait{DurationMs: n.backoff().Milliseconds(), Reason: n.try.result.Error}})
+		return record(
+			n,
+			journal.Record{
+				Type: journal.TypeWait,
+				Wait: &journal.Wait{DurationMs: n.backoff().Milliseconds(), Reason: n.try.result.Error},
+			},
+		)
 	case running:
 		return &Action{Kind: Recover, Work: s.work(n)}
 	case observing:
@@ -76,7 +87,13 @@ func (s *State) action(n *node) *Action {
 		return s.afterPass(n)
 	case merging:
 		b, w := n.branches[n.merged], s.work(n)
-		w.Branch = &Branch{Address: b.address, OK: b.err == "" && !s.halts(n), Base: n.base, Checkpoint: b.checkpoint, Changes: b.changes.spans()}
+		w.Branch = &Branch{
+			Address:    b.address,
+			OK:         b.err == "" && !s.halts(n),
+			Base:       n.base,
+			Checkpoint: b.checkpoint,
+			Changes:    b.changes.spans(),
+		}
 		return &Action{Kind: Merge, Work: w}
 	default:
 		return s.close(n)
@@ -103,7 +120,8 @@ func (s *State) onEntry(n *node) *Action {
 			return s.unevaluated(n, err)
 		}
 		if !wanted {
-			return record(n, journal.Record{Type: journal.TypeSkipped, Skipped: &journal.Skipped{Condition: n.step.If.String()}})
+			return record(n,
+				journal.Record{Type: journal.TypeSkipped, Skipped: &journal.Skipped{Condition: n.step.If.String()}})
 		}
 	}
 	switch {
@@ -129,7 +147,14 @@ func (s *State) ask(n *node, env spec.Env) *Action {
 		return s.unevaluated(n, err)
 	}
 	if !s.mayPark() {
-		return s.decision(n, journal.Decision{Kind: journal.Stop, Cause: journal.CauseRejected, Summary: fmt.Sprintf("%s asks %q, and the run may not wait for an answer", n.address, brief(text))})
+		return s.decision(
+			n,
+			journal.Decision{
+				Kind:    journal.Stop,
+				Cause:   journal.CauseRejected,
+				Summary: fmt.Sprintf("%s asks %q, and the run may not wait for an answer", n.address, brief(text)),
+			},
+		)
 	}
 	q := &journal.Question{Text: text}
 	if n.step.Output != nil {
@@ -198,7 +223,13 @@ func (s *State) close(n *node) *Action {
 		}
 	}
 	if n != s.root {
-		return record(n, journal.Record{Type: journal.TypeBlockEnded, Ended: &journal.Ended{OK: failure == "", Error: failure, Output: output}})
+		return record(
+			n,
+			journal.Record{
+				Type:  journal.TypeBlockEnded,
+				Ended: &journal.Ended{OK: failure == "", Error: failure, Output: output},
+			},
+		)
 	}
 	o := &journal.Outcome{Status: journal.Done, Summary: fmt.Sprintf("loop %s is done", s.loop.ID), Output: output}
 	if s.stop != nil {

@@ -44,31 +44,62 @@ func (s *State) decide(n *node) journal.Decision {
 		return d
 
 	case class == executor.Login || class == executor.Setup:
-		return journal.Decision{Kind: journal.Escalate, Cause: journal.CauseSetup, Free: true, Summary: strings.TrimSpace(fmt.Sprintf("%s: %s\n%s", at, r.Error, r.Advice))}
+		return journal.Decision{
+			Kind:    journal.Escalate,
+			Cause:   journal.CauseSetup,
+			Free:    true,
+			Summary: strings.TrimSpace(fmt.Sprintf("%s: %s\n%s", at, r.Error, r.Advice)),
+		}
 
 	case class == executor.RateLimit || class == executor.Outage:
 		if n.waited >= n.step.Timeout {
-			d := s.giveUp(n, journal.CauseOutage, fmt.Sprintf("%s: %s; it has not cleared in %s, the step's timeout", at, r.Error, n.step.Timeout))
+			d := s.giveUp(n, journal.CauseOutage,
+				fmt.Sprintf("%s: %s; it has not cleared in %s, the step's timeout", at, r.Error, n.step.Timeout))
 			d.Free = true
 			return d
 		}
-		return journal.Decision{Kind: journal.Retry, Cause: journal.CauseOutage, Free: true, Summary: at + ": " + r.Error, RetryHint: n.hint}
+		return journal.Decision{
+			Kind:      journal.Retry,
+			Cause:     journal.CauseOutage,
+			Free:      true,
+			Summary:   at + ": " + r.Error,
+			RetryHint: n.hint,
+		}
 
 	case class == executor.Budget:
-		return journal.Decision{Kind: journal.Escalate, Cause: journal.CauseBudget, Free: true, Summary: at + ": " + r.Error, RetryHint: paragraphs(n.failure, n.try.interruptionHint())}
+		return journal.Decision{
+			Kind:      journal.Escalate,
+			Cause:     journal.CauseBudget,
+			Free:      true,
+			Summary:   at + ": " + r.Error,
+			RetryHint: paragraphs(n.failure, n.try.interruptionHint()),
+		}
 
 	case r.Status == journal.AttemptInterrupted:
-		d := journal.Decision{Kind: journal.Retry, Cause: journal.CauseInterrupted, Free: true, Summary: at + " was interrupted, and runs again", RetryHint: paragraphs(n.failure, n.try.interruptionHint())}
+		d := journal.Decision{
+			Kind:      journal.Retry,
+			Cause:     journal.CauseInterrupted,
+			Free:      true,
+			Summary:   at + " was interrupted, and runs again",
+			RetryHint: paragraphs(n.failure, n.try.interruptionHint()),
+		}
 		if n.step.RerunAsk {
 			d.Kind, d.Summary = journal.Escalate, at+" was interrupted, and has `rerun: ask`: check how far it got"
 		}
 		return d
 
 	case n.try.failed(checkLoaded) && n.try.started.Skills.Delivery != "prompt":
-		d := journal.Decision{Kind: journal.Retry, Cause: journal.CauseUnloaded, Free: true, RetryHint: n.hint,
-			Summary: fmt.Sprintf("%s did not load %s; it runs again with the skills in its prompt", at, list(n.try.unloaded()))}
+		d := journal.Decision{
+			Kind:      journal.Retry,
+			Cause:     journal.CauseUnloaded,
+			Free:      true,
+			RetryHint: n.hint,
+			Summary: fmt.Sprintf("%s did not load %s; it runs again with the skills in its prompt",
+				at, list(n.try.unloaded())),
+		}
 		if n.step.RerunAsk {
-			d.Kind, d.Summary = journal.Escalate, fmt.Sprintf("%s did not load %s, and has `rerun: ask`", at, list(n.try.unloaded()))
+			d.Kind, d.Summary = journal.Escalate, fmt.Sprintf("%s did not load %s, and has `rerun: ask`",
+				at, list(n.try.unloaded()))
 		}
 		return d
 
@@ -82,7 +113,8 @@ func (s *State) decide(n *node) journal.Decision {
 	}
 	d := journal.Decision{Kind: journal.Retry, Cause: journal.CauseFailed, Summary: at + ": " + why}
 	if used >= n.limit || s.isOnly(n) {
-		d = s.giveUp(n, journal.CauseFailed, fmt.Sprintf("%s failed after %s: %s", n.address, count(used, "attempt"), why))
+		d = s.giveUp(n, journal.CauseFailed,
+			fmt.Sprintf("%s failed after %s: %s", n.address, count(used, "attempt"), why))
 	}
 	d.RetryHint = n.try.failureHint()
 	return d
@@ -90,12 +122,23 @@ func (s *State) decide(n *node) journal.Decision {
 
 func (n *node) outOfScope() journal.Decision {
 	paths, who := list(slices.Sorted(maps.Keys(n.strays))), n.place().Address
-	d := journal.Decision{Kind: journal.Escalate, Cause: journal.CauseScope, Free: true,
-		Summary:   fmt.Sprintf("%s changed %s, outside its `writes` (%s)", who, paths, n.try.writes()),
-		RetryHint: fmt.Sprintf("These files were changed, but are outside what this step may write (%s). Put them back as they were: %s", n.try.writes(), paths),
+	d := journal.Decision{
+		Kind:    journal.Escalate,
+		Cause:   journal.CauseScope,
+		Free:    true,
+		Summary: fmt.Sprintf("%s changed %s, outside its `writes` (%s)", who, paths, n.try.writes()),
+		RetryHint: fmt.Sprintf(
+			"These files were changed, but are outside what this step may write (%s). Put them back as they were: %s",
+			n.try.writes(),
+			paths,
+		),
 	}
 	if len(n.try.beside) > 0 {
-		d.Summary = fmt.Sprintf("%s changed while %s ran beside other branches, outside the `writes` of all that were running", paths, who)
+		d.Summary = fmt.Sprintf(
+			"%s changed while %s ran beside other branches, outside the `writes` of all that were running",
+			paths,
+			who,
+		)
 	}
 	return d
 }
@@ -113,7 +156,8 @@ func (s *State) mayPark() bool { return s.stop == nil && !s.Meta.NoPark }
 
 // decision makes the record of d. A run that may not wait, or is stopping, stops instead.
 func (s *State) decision(n *node, d journal.Decision) *Action {
-	if d.Kind == journal.Escalate && !s.mayPark() || s.halts(n) && (d.Kind == journal.Retry || d.Kind == journal.Iterate) {
+	if d.Kind == journal.Escalate && !s.mayPark() ||
+		s.halts(n) && (d.Kind == journal.Retry || d.Kind == journal.Iterate) {
 		d.Kind, d.Summary = journal.Stop, strings.TrimSuffix(d.Summary, ", and runs again")
 	}
 	return &Action{Kind: Record, Record: &journal.Record{Type: journal.TypeDecision, Place: n.place(), Decision: &d}}
@@ -175,5 +219,6 @@ func (a *attempt) failedChecks() []journal.Check {
 }
 
 func (a *attempt) failed(label string) bool {
-	return a.started.Skills != nil && slices.ContainsFunc(a.failedChecks(), func(c journal.Check) bool { return c.Label == label })
+	return a.started.Skills != nil &&
+		slices.ContainsFunc(a.failedChecks(), func(c journal.Check) bool { return c.Label == label })
 }

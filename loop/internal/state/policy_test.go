@@ -30,7 +30,9 @@ func (f fate) giving(output string) fate {
 
 func TestPolicy(t *testing.T) {
 	ok, interrupted := passes("fine"), fate{result: journal.Result{Status: journal.AttemptInterrupted}}
-	styled := journal.Meta{Pinned: journal.Pinned{Bindings: map[string]journal.Binding{"a": {Skills: []journal.Skill{{Name: "style"}}}}}}
+	styled := journal.Meta{
+		Pinned: journal.Pinned{Bindings: map[string]journal.Binding{"a": {Skills: []journal.Skill{{Name: "style"}}}}},
+	}
 	const one = "steps: [{id: a, prompt: p, writes: [src]}]"
 	const two = "steps: [{id: a, prompt: p, attempts: 9}, {id: b, prompt: p}]\nfinally: [{id: z, prompt: p}]"
 	const repeat = `steps: [{id: r, repeat: {until: steps.j.output.passed, max: 2, feedback: steps.j.text}, steps: [{id: a, prompt: p}, {id: j, prompt: q, output: {passed: boolean}}]}]`

@@ -71,13 +71,22 @@ func (g *grower) step(depth int, inEach bool) stepDoc {
 		step["steps"] = g.steps(depth-1, inEach, false)
 	case 4:
 		inside := g.steps(depth-1, inEach, false)
-		repeat := stepDoc{"max": rapid.IntRange(1, 3).Draw(g.t, "max"), "until": fmt.Sprintf("steps.%s.ok && iteration > 1", inside[0]["id"])}
+		repeat := stepDoc{
+			"max":   rapid.IntRange(1, 3).Draw(g.t, "max"),
+			"until": fmt.Sprintf("steps.%s.ok && iteration > 1", inside[0]["id"]),
+		}
 		if g.chance("while", 40) {
 			repeat["while"] = []stepDoc{{"run": "true"}, {"assert": "iteration < 3"}}
 		}
 		step["repeat"], step["steps"] = repeat, inside
 	case 5:
-		step["parallel"], step["worktree"], step["steps"] = true, g.chance("worktree", 30), g.steps(depth-1, inEach, true)
+		step["parallel"], step["worktree"], step["steps"] = true, g.chance(
+			"worktree", 30,
+		), g.steps(
+			depth-1,
+			inEach,
+			true,
+		)
 	case 6:
 		in := []string{`["a", "b", "c"]`, `["a", "a"]`, `["a"]`}[rapid.IntRange(0, 2).Draw(g.t, "in")]
 		if inEach {
@@ -94,7 +103,9 @@ func (g *grower) step(depth int, inEach bool) stepDoc {
 
 func drawLoop(t *rapid.T) string {
 	g := &grower{t: t}
-	raw, _ := json.Marshal(stepDoc{"steps": g.steps(3, false, false), "finally": []stepDoc{{"id": "last", "prompt": "tidy"}}})
+	raw, _ := json.Marshal(
+		stepDoc{"steps": g.steps(3, false, false), "finally": []stepDoc{{"id": "last", "prompt": "tidy"}}},
+	)
 	return string(raw)
 }
 

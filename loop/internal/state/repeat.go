@@ -14,7 +14,13 @@ func (s *State) afterPass(n *node) *Action {
 			return s.unevaluated(n, err)
 		}
 		if met {
-			return s.decision(n, journal.Decision{Kind: journal.Continue, Summary: fmt.Sprintf("%s is done after %s", n.address, count(n.pass, "pass"))})
+			return s.decision(
+				n,
+				journal.Decision{
+					Kind:    journal.Continue,
+					Summary: fmt.Sprintf("%s is done after %s", n.address, count(n.pass, "pass")),
+				},
+			)
 		}
 	}
 	if len(n.step.While) > 0 {
@@ -29,12 +35,16 @@ func (s *State) afterWhile(n *node) *Action {
 	case len(n.strays) > 0:
 		return s.decision(n, n.outOfScope())
 	case n.try.contract == nil:
-		return s.decision(n, journal.Decision{Kind: journal.Stop, Cause: journal.CauseCancelled, Summary: n.address + " was stopped"})
+		return s.decision(n,
+			journal.Decision{Kind: journal.Stop, Cause: journal.CauseCancelled, Summary: n.address + " was stopped"})
 	case n.try.contract.Valid:
 		return s.again(n, "its `while` still holds")
 	}
-	return s.decision(n, journal.Decision{Kind: journal.Continue,
-		Summary: fmt.Sprintf("%s is done after %s: `%s` no longer holds", n.address, count(n.pass, "pass"), n.try.failedChecks()[0].Label)})
+	return s.decision(n, journal.Decision{
+		Kind: journal.Continue,
+		Summary: fmt.Sprintf("%s is done after %s: `%s` no longer holds",
+			n.address, count(n.pass, "pass"), n.try.failedChecks()[0].Label),
+	})
 }
 
 // again starts another pass, if one is left.
@@ -50,16 +60,23 @@ func (s *State) again(n *node, why string) *Action {
 		why = fmt.Sprintf("`%s` is still false", n.step.Until)
 	}
 	limit := n.step.Max + n.extra
-	d := journal.Decision{Kind: journal.Iterate, Summary: fmt.Sprintf("%s starts pass %d of at most %d", n.address, n.pass+1, limit)}
+	d := journal.Decision{
+		Kind:    journal.Iterate,
+		Summary: fmt.Sprintf("%s starts pass %d of at most %d", n.address, n.pass+1, limit),
+	}
 	switch {
 	case n.pass < limit:
 	case why == "":
-		d = journal.Decision{Kind: journal.Continue, Summary: fmt.Sprintf("%s is done after %s", n.address, count(n.pass, "pass"))}
+		d = journal.Decision{
+			Kind:    journal.Continue,
+			Summary: fmt.Sprintf("%s is done after %s", n.address, count(n.pass, "pass")),
+		}
 	default:
 		if feedback != "" {
 			why += "; the last feedback: " + brief(feedback)
 		}
-		d = s.giveUp(n, journal.CausePasses, fmt.Sprintf("%s has had its %s, and %s", n.address, count(n.pass, "pass"), why))
+		d = s.giveUp(n, journal.CausePasses,
+			fmt.Sprintf("%s has had its %s, and %s", n.address, count(n.pass, "pass"), why))
 	}
 	if d.Kind != journal.Continue {
 		d.RetryHint = feedback

@@ -52,8 +52,15 @@ func simulate(t rapid.TB, text string, meta journal.Meta) *simulation {
 		t.Fatalf("%v\n%s", err, text)
 	}
 	s := &simulation{
-		t: t, loop: loop, state: New(loop, "/run"), trees: map[string]map[string]string{"": {}}, busy: map[string]bool{}, now: time.Unix(1e9, 0),
-		pick: func(int) int { return 0 }, crash: func() bool { return false }, fate: func(*Work) fate { return passes("") },
+		t:     t,
+		loop:  loop,
+		state: New(loop, "/run"),
+		trees: map[string]map[string]string{"": {}},
+		busy:  map[string]bool{},
+		now:   time.Unix(1e9, 0),
+		pick:  func(int) int { return 0 },
+		crash: func() bool { return false },
+		fate:  func(*Work) fate { return passes("") },
 	}
 	meta.Inputs, meta.Checkpoint = json.RawMessage("{}"), "{}"
 	s.append(journal.Record{Type: journal.TypeMeta, Meta: &meta})
@@ -61,11 +68,25 @@ func simulate(t rapid.TB, text string, meta journal.Meta) *simulation {
 }
 
 func passes(text string) fate {
-	return fate{result: journal.Result{Status: journal.AttemptCompleted, OutputValid: true, Text: text, Usage: journal.Usage{CostUSD: new(float64)}}}
+	return fate{
+		result: journal.Result{
+			Status:      journal.AttemptCompleted,
+			OutputValid: true,
+			Text:        text,
+			Usage:       journal.Usage{CostUSD: new(float64)},
+		},
+	}
 }
 
 func fails(class string) fate {
-	return fate{result: journal.Result{Status: journal.AttemptFailed, Class: class, Error: "it broke", Usage: journal.Usage{CostUSD: new(float64)}}}
+	return fate{
+		result: journal.Result{
+			Status: journal.AttemptFailed,
+			Class:  class,
+			Error:  "it broke",
+			Usage:  journal.Usage{CostUSD: new(float64)},
+		},
+	}
 }
 
 func (s *simulation) append(r journal.Record) {
@@ -164,11 +185,13 @@ func changedPaths(from, to string) (paths []string) {
 	before, after := filesAt(from), filesAt(to)
 	all := maps.Clone(before)
 	maps.Copy(all, after)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(path string) bool { return before[path] == after[path] })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)),
+		func(path string) bool { return before[path] == after[path] })
 }
 
 func differing(spans []workspace.Span) ([]workspace.Span, error) {
-	return slices.DeleteFunc(spans, func(s workspace.Span) bool { return filesAt(s.From)[s.Path] == filesAt(s.To)[s.Path] }), nil
+	return slices.DeleteFunc(spans,
+		func(s workspace.Span) bool { return filesAt(s.From)[s.Path] == filesAt(s.To)[s.Path] }), nil
 }
 
 func (s *simulation) perform(a *Action) {
@@ -191,7 +214,13 @@ func (s *simulation) perform(a *Action) {
 			s.tree(w.Tree)[path] = "half done"
 		}
 	case Recover:
-		s.append(journal.Record{Type: journal.TypeStepResult, Place: w.Place, Result: &journal.Result{Status: journal.AttemptInterrupted}})
+		s.append(
+			journal.Record{
+				Type:   journal.TypeStepResult,
+				Place:  w.Place,
+				Result: &journal.Result{Status: journal.AttemptInterrupted},
+			},
+		)
 	case Observe:
 		var seen []workspace.Change
 		for _, path := range changedPaths(w.Base, s.checkpoint(w.Tree)) {
@@ -200,7 +229,13 @@ func (s *simulation) perform(a *Action) {
 		effects, _ := s.state.Judge(w, s.checkpoint(w.Tree), seen, differing)
 		s.append(journal.Record{Type: journal.TypeEffects, Place: w.Place, Effects: effects})
 	case Rebase:
-		s.append(journal.Record{Type: journal.TypeCheckpoint, Place: w.Place, Checkpoint: &journal.Checkpoint{Checkpoint: s.checkpoint(w.Tree)}})
+		s.append(
+			journal.Record{
+				Type:       journal.TypeCheckpoint,
+				Place:      w.Place,
+				Checkpoint: &journal.Checkpoint{Checkpoint: s.checkpoint(w.Tree)},
+			},
+		)
 	case Check:
 		var checks []journal.Check
 		for _, c := range w.Checks {

@@ -70,7 +70,8 @@ func (s *State) Apply(r *journal.Record) error {
 			address = address[:max(strings.LastIndexByte(address, '['), 0)]
 		}
 		if n := s.nodes[address]; n == nil || !s.advance(n, r) {
-			return fmt.Errorf("record %d (%s of %q) does not follow from the loop and the records before it", r.Seq, r.Type, r.Address)
+			return fmt.Errorf("record %d (%s of %q) does not follow from the loop and the records before it",
+				r.Seq, r.Type, r.Address)
 		}
 	}
 	return nil
@@ -133,5 +134,8 @@ func (s *State) Checkpoint() string { return s.root.tree.Checkpoint }
 
 // Stop returns the record that stops the run for good.
 func Stop(summary string) *journal.Record {
-	return &journal.Record{Type: journal.TypeDecision, Decision: &journal.Decision{Kind: journal.Stop, Cause: journal.CauseCancelled, Summary: summary}}
+	return &journal.Record{
+		Type:     journal.TypeDecision,
+		Decision: &journal.Decision{Kind: journal.Stop, Cause: journal.CauseCancelled, Summary: summary},
+	}
 }

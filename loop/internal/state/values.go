@@ -108,9 +108,15 @@ func (s *State) reader(f *frame) func(string) spec.StepValue {
 
 func (s *State) read(v *value, id string) spec.StepValue {
 	out := spec.StepValue{
-		Text: v.text, Truncated: v.truncated, OK: v.ok, Skipped: v.skipped, Error: v.err, ExitCode: v.exitCode, Log: v.log,
-		Changed: func() []string { return slices.Sorted(maps.Keys(v.changes.files)) },
-		Diff:    func() string { return s.patch(id, v.changes) },
+		Text:      v.text,
+		Truncated: v.truncated,
+		OK:        v.ok,
+		Skipped:   v.skipped,
+		Error:     v.err,
+		ExitCode:  v.exitCode,
+		Log:       v.log,
+		Changed:   func() []string { return slices.Sorted(maps.Keys(v.changes.files)) },
+		Diff:      func() string { return s.patch(id, v.changes) },
 		Items: func() []spec.ItemValue {
 			items := make([]spec.ItemValue, len(v.items))
 			for i, b := range v.items {

@@ -42,9 +42,12 @@ func timed(b *testing.B) iter.Seq[int] {
 func manyFiles(t testing.TB, n int) *site {
 	s := newSite(t, "")
 	for i := range n {
-		s.write(fmt.Sprintf("p%02d/q%d/f%d.go", i/400, i/20%20, i), strings.Repeat(fmt.Sprintf("line of file %d\n", i), 100))
+		s.write(fmt.Sprintf("p%02d/q%d/f%d.go", i/400, i/20%20, i),
+			strings.Repeat(fmt.Sprintf("line of file %d\n", i), 100))
 	}
-	s.sh(`printf '*.o\n/build\nnode_modules/\n' >.gitignore; git init -qb main; git add -A; git -c gc.auto=0 commit -qm first`)
+	s.sh(
+		`printf '*.o\n/build\nnode_modules/\n' >.gitignore; git init -qb main; git add -A; git -c gc.auto=0 commit -qm first`,
+	)
 	return s
 }
 

@@ -92,7 +92,11 @@ func (b *blobs) open(id sum) (*content, error) {
 	var size int64
 	if _, err := fmt.Sscanf(line, id.String()+" blob %d", &size); err != nil {
 		b.close()
-		return nil, fmt.Errorf("git finds no blob %s in %s; the checkpoint needs the commit that the run started from, so fetch that", id, b.tree.top)
+		return nil, fmt.Errorf(
+			"git finds no blob %s in %s; the checkpoint needs the commit that the run started from, so fetch that",
+			id,
+			b.tree.top,
+		)
 	}
 	b.rest = io.LimitedReader{R: b.out, N: size}
 	return newContent(&b.rest, id, size, "the git repository of "+b.tree.top), nil

@@ -78,7 +78,10 @@ func (t *Tree) saveCache() {
 // useCache does nothing if the cache is busy, and removes one that is damaged.
 func (t *Tree) useCache(transact func(boltfile.File, func(*bolt.Tx) error) error, use func(*bolt.Tx) error) {
 	path := t.cachePath()
-	if path != "" && errors.Is(transact(boltfile.File{Path: path, Wait: 20 * time.Millisecond, NoSync: true}, use), boltfile.ErrDamaged) {
+	if path != "" &&
+		errors.Is(
+			transact(boltfile.File{Path: path, Wait: 20 * time.Millisecond, NoSync: true}, use), boltfile.ErrDamaged,
+		) {
 		_ = os.Remove(path)
 	}
 }

@@ -94,12 +94,18 @@ func (r *reset) gitFiles(m manifest, config string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := map[string]string{"HEAD": "ref: refs/heads/main\n", "info/exclude": string(excludes), "refs/heads/-": "", "objects/-": ""}
+	files := map[string]string{
+		"HEAD":         "ref: refs/heads/main\n",
+		"info/exclude": string(excludes),
+		"refs/heads/-": "",
+		"objects/-":    "",
+	}
 	if _, common := gitDirs(r.source.top); smallFile(filepath.Join(common, "HEAD")) != "" {
 		files["objects/info/alternates"] = filepath.Join(common, "objects") + "\n"
 		files["shallow"] = smallFile(filepath.Join(common, "shallow"))
 		files["info/attributes"] = smallFile(filepath.Join(common, "info", "attributes"))
-		refs, err := run(r.source.top, nil, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
+		refs, err := run(r.source.top, nil, "for-each-ref", "--format=%(objectname) %(refname)",
+			"refs/heads", "refs/tags", "refs/remotes")
 		if err != nil {
 			return nil, err
 		}
@@ -152,7 +158,11 @@ func (r *reset) index(m manifest, head, objects string) error {
 
 // refreshIndex records the files' stat data, without which git takes them all for changed.
 func refreshIndex(top string) error {
-	if _, err := run(top, nil, "update-index", "--no-split-index", "-q", "--ignore-submodules", "--refresh"); !declined(err) {
+	if _, err := run(
+		top, nil, "update-index", "--no-split-index", "-q", "--ignore-submodules", "--refresh",
+	); !declined(
+		err,
+	) {
 		return err
 	}
 	return nil

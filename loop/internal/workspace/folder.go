@@ -279,5 +279,6 @@ func (c *crew) each(n int, worthIt bool, do func(i int) error) error {
 
 // wide reports whether a folder may hold enough work to share.
 func (f *folder) wide(depth int) bool {
-	return len(f.items) > 128 || len(f.items) > 1 && (depth < 2 || slices.ContainsFunc(f.items, func(it item) bool { return it.below != nil }))
+	return len(f.items) > 128 ||
+		len(f.items) > 1 && (depth < 2 || slices.ContainsFunc(f.items, func(it item) bool { return it.below != nil }))
 }

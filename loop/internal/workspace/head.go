@@ -24,7 +24,8 @@ func (s *Store) Head(id string) Head {
 func (s *Store) SameRepository(a, b string) bool {
 	from, errFrom := s.manifest(a)
 	to, errTo := s.manifest(b)
-	return errFrom == nil && errTo == nil && from.Git == to.Git && from.Head == to.Head && from.Branch == to.Branch && from.Index == to.Index
+	return errFrom == nil && errTo == nil && from.Git == to.Git && from.Head == to.Head && from.Branch == to.Branch &&
+		from.Index == to.Index
 }
 
 // Commits returns the commit whose blobs a checkpoint borrows and its HEAD, as far as it has them.

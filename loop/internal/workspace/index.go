@@ -51,7 +51,8 @@ func parseIndex(text string) (files []entry, ok bool) {
 		if size > len(rest) {
 			return nil, false
 		}
-		files, rest = append(files, entry{name, version{mode(number(rest[modeAt:])), sum(rest[idAt:flagsAt])}}), rest[size:]
+		files, rest = append(files,
+			entry{name, version{mode(number(rest[modeAt:])), sum(rest[idAt:flagsAt])}}), rest[size:]
 	}
 	// Only an extension whose name starts with a capital may be passed over.
 	for len(rest) >= 8 && 'A' <= rest[0] && rest[0] <= 'Z' && number(rest[4:]) <= len(rest)-8 {

@@ -140,7 +140,8 @@ func parsePiece(data []byte) (p piece, ok bool) {
 	for d.rest != "" {
 		v := version{mode(d.number()), sum(d.text())}
 		e := entry{d.text(), v}
-		if !p.split && !isRule(e.name) && (e.name == "" || e.name == "." || e.name == ".." || strings.Contains(e.name, "/")) {
+		if !p.split && !isRule(e.name) &&
+			(e.name == "" || e.name == "." || e.name == ".." || strings.Contains(e.name, "/")) {
 			return p, false
 		}
 		p.entries = append(p.entries, e)

@@ -130,7 +130,9 @@ func (r *reset) folder(parent place, name string, f *folder, listing sum, depth 
 	slices.SortFunc(entries, byName)
 	for i := range f.items {
 		name := f.items[i].name
-		if _, wanted := slices.BinarySearchFunc(entries, entry{name: name}, byName); wanted && name != ".git" || name == ".git" && depth == 0 && r.keepGit {
+		if _, wanted := slices.BinarySearchFunc(entries, entry{name: name},
+			byName); wanted && name != ".git" ||
+			name == ".git" && depth == 0 && r.keepGit {
 			continue
 		}
 		if err := removeAll(p.join(name)); err != nil {

@@ -10,8 +10,11 @@ const gitState = `git rev-parse HEAD; git symbolic-ref -q HEAD || :; git status 
 
 func TestCopyIsResetByDifference(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, committed+large+`git tag v1; echo 1 >a; git add a; echo 2 >a; rm b; ln -s a l; chmod 700 d/c; mkdir empty; : >.git/hooks/h
-		mkdir venv; echo '*' >venv/.gitignore`)
+	s := newSite(
+		t,
+		committed+large+`git tag v1; echo 1 >a; git add a; echo 2 >a; rm b; ln -s a l; chmod 700 d/c; mkdir empty; : >.git/hooks/h
+		mkdir venv; echo '*' >venv/.gitignore`,
+	)
 	id := s.checkpoint()
 	s.sh("rm -r old.log venv; mkdir ../outside; : >../outside/kept")
 	c := s.copy(id, "copy")
@@ -78,7 +81,8 @@ func TestStoreServesAnotherClone(t *testing.T) {
 	equal(t, other.reopen().patch(spans), patch)
 	c := other.copy(after, "copy")
 	equal(t, c.contents(), contents)
-	equal(t, strings.Join(strings.Fields(c.sh("git log -1 --format=%s; git status -s")), " "), "large M a M large ?? new")
+	equal(t, strings.Join(strings.Fields(c.sh("git log -1 --format=%s; git status -s")), " "),
+		"large M a M large ?? new")
 	c.write("b", "x")
 	_, changes, _ := c.reopen().observe(after)
 	equal(t, changes, "modified b")

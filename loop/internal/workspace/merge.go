@@ -68,7 +68,8 @@ func (t *Tree) branchChanges(from, to manifest) ([]difference, error) {
 			}
 		}
 		// A branch that removed its .git, or replaced a linked config, says nothing about the user's.
-		if within(d.path, ".git") && (!to.Git || d.path == ".git/config" && (d.to.mode == 0 || !d.from.mode.is(typeFile))) {
+		if within(d.path, ".git") &&
+			(!to.Git || d.path == ".git/config" && (d.to.mode == 0 || !d.from.mode.is(typeFile))) {
 			continue
 		}
 		changes = append(changes, d)

@@ -31,7 +31,11 @@ func (t *Tree) Patch(w io.Writer, spans []Span) error {
 		case within(d.path, ".git") || !plain(d.from) || !plain(d.to):
 			notes = append(notes, d.kind()+", not in this patch: "+quote(d.path))
 		case d.from.id == d.to.id && d.from.mode.inGit() == d.to.mode.inGit():
-			notes = append(notes, fmt.Sprintf("mode %o to %o, not in this patch: %s", d.from.mode&permissions, d.to.mode&permissions, quote(d.path)))
+			notes = append(
+				notes,
+				fmt.Sprintf("mode %o to %o, not in this patch: %s",
+					d.from.mode&permissions, d.to.mode&permissions, quote(d.path)),
+			)
 		case d.from.mode != 0 && d.to.mode != 0 && d.from.mode.is(typeLink) != d.to.mode.is(typeLink):
 			files = append(files, difference{path: d.path, from: d.from}, difference{path: d.path, to: d.to})
 		default:
@@ -211,7 +215,8 @@ func (e *base85) flush() error {
 	text := append(make([]byte, 0, 67), digits[9+e.used])
 	for i := 0; i < e.used; i += 4 {
 		n := binary.BigEndian.Uint32(e.line[i:])
-		text = append(text, digits[n/(85*85*85*85)], digits[n/(85*85*85)%85], digits[n/(85*85)%85], digits[n/85%85], digits[n%85])
+		text = append(text, digits[n/(85*85*85*85)], digits[n/(85*85*85)%85], digits[n/(85*85)%85], digits[n/85%85],
+			digits[n%85])
 	}
 	e.used = 0
 	_, err := e.out.Write(append(text, '\n'))

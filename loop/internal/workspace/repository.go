@@ -27,7 +27,8 @@ func run(dir string, stdin io.Reader, args ...string) (string, error) {
 	var stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
 	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("git %s in %s: %w: %s", strings.Join(args, " "), dir, err, bytes.TrimSpace(stderr.Bytes()))
+		return "", fmt.Errorf("git %s in %s: %w: %s",
+			strings.Join(args, " "), dir, err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return strings.TrimSuffix(stdout.String(), "\n"), nil
 }
@@ -136,7 +137,8 @@ func (r *repository) ask(top string, args ...string) (string, error) {
 func mayConfigureIgnoring(configs ...string) bool {
 	for _, path := range configs {
 		text := strings.ToLower(smallFile(path))
-		if strings.Contains(text, "excludesfile") || strings.Contains(text, "ignorecase") || strings.Contains(text, "[include") {
+		if strings.Contains(text, "excludesfile") || strings.Contains(text, "ignorecase") ||
+			strings.Contains(text, "[include") {
 			return true
 		}
 	}
@@ -147,8 +149,15 @@ func (r *repository) readConfig(top string) (err error) {
 	home := os.Getenv("HOME")
 	xdg := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config") + "/git/"
 	var out string
-	if mayConfigureIgnoring(r.common+"/config", r.own+"/config.worktree", home+"/.gitconfig", xdg+"config", "/etc/gitconfig",
-		os.Getenv("GIT_CONFIG_GLOBAL"), os.Getenv("GIT_CONFIG_SYSTEM")) {
+	if mayConfigureIgnoring(
+		r.common+"/config",
+		r.own+"/config.worktree",
+		home+"/.gitconfig",
+		xdg+"config",
+		"/etc/gitconfig",
+		os.Getenv("GIT_CONFIG_GLOBAL"),
+		os.Getenv("GIT_CONFIG_SYSTEM"),
+	) {
 		out, err = r.ask(top, "config", "-z", "--type=bool-or-str", "--get-regexp", `^core\.(excludesfile|ignorecase)$`)
 	}
 	r.globalExcludes = xdg + "ignore"
@@ -181,7 +190,9 @@ func (r *repository) readHead(top string) (err error) {
 		return nil
 	}
 	// The branch is unborn, packed or in a reftable.
-	if !r.headFrom.stale(r.own+"/HEAD", r.common+"/packed-refs", r.common+"/reftable/tables.list", r.own+"/reftable/tables.list") {
+	if !r.headFrom.stale(
+		r.own+"/HEAD", r.common+"/packed-refs", r.common+"/reftable/tables.list", r.own+"/reftable/tables.list",
+	) {
 		return nil
 	}
 	if r.branch = branch; branch == "refs/heads/.invalid" {

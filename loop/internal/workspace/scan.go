@@ -150,7 +150,9 @@ func (s *scan) item(v visit, f *folder, it *item) (version, error) {
 		return version{}, err
 	}
 	if isFolder := st.mode.is(typeFolder); !it.judged || it.isFolder != isFolder {
-		if it.inherited, it.watched, err = f.filter.admit(s.store, append(slices.Clip(v.names), it.name), isFolder); err != nil {
+		if it.inherited, it.watched, err = f.filter.admit(
+			s.store, append(slices.Clip(v.names), it.name), isFolder,
+		); err != nil {
 			return version{}, err
 		}
 		it.watched = it.watched && (!isFolder || !slices.Contains(s.skip, v.join(it.name)))

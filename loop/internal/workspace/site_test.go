@@ -15,7 +15,9 @@ import (
 
 func TestMain(m *testing.M) {
 	for _, pair := range os.Environ() {
-		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "GIT_") || name == "XDG_CONFIG_HOME" || name == "EMAIL" {
+		if name, _, _ := strings.Cut(pair,
+			"="); strings.HasPrefix(name, "GIT_") || name == "XDG_CONFIG_HOME" ||
+			name == "EMAIL" {
 			_ = os.Unsetenv(name)
 		}
 	}
@@ -79,7 +81,8 @@ func (s *site) sh(script string) string {
 	s.t.Helper()
 	cmd := exec.Command("sh", "-ec", "umask 022; "+script)
 	cmd.Dir = s.dir
-	cmd.Env = append(os.Environ(), "GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.com", "GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.com")
+	cmd.Env = append(os.Environ(), "GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.com", "GIT_COMMITTER_NAME=t",
+		"GIT_COMMITTER_EMAIL=t@example.com")
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		s.t.Fatalf("%s: %v\n%s", script, err, out)

@@ -83,7 +83,8 @@ func TestDamagedOrDeletedStoreIsReported(t *testing.T) {
 	s := newSite(t, "echo precious >f")
 	id := s.checkpoint()
 	path := filepath.Join(s.store, "objects")
-	check(t, os.WriteFile(path, bytes.Replace(must(os.ReadFile(path)), []byte("precious"), []byte("PRECIOUS"), 1), 0o600))
+	check(t,
+		os.WriteFile(path, bytes.Replace(must(os.ReadFile(path)), []byte("precious"), []byte("PRECIOUS"), 1), 0o600))
 	s.write("f", "new")
 	_, _, spans := s.reopen().observe(id)
 	fails(t, s.tree.Patch(io.Discard, spans), "damaged")

@@ -108,7 +108,9 @@ func (s *Store) Tree(workdir string, o Options) (*Tree, error) {
 	// A home folder that keeps its dotfiles in git is not the project, and too large to watch.
 	top := git.Root(dir)
 	if top != "" && top != dir && top != realPath(os.Getenv("HOME")) &&
-		!slices.ContainsFunc(t.skip, func(skip string) bool { return within(dir, skip) && within(skip, top) && skip != top }) {
+		!slices.ContainsFunc(
+			t.skip, func(skip string) bool { return within(dir, skip) && within(skip, top) && skip != top },
+		) {
 		t.top, t.prefix = top, strings.TrimPrefix(dir[len(top):], "/")
 	}
 	return t, s.refresh()
@@ -150,7 +152,8 @@ func (t *Tree) setPrefix(prefix string) error {
 			top, ok = strings.CutSuffix(top, "/"+prefix)
 		}
 		if !ok {
-			return fmt.Errorf("the checkpoint is of the subfolder %s of a repository, and the workdir %s is not", prefix, t.workdir)
+			return fmt.Errorf("the checkpoint is of the subfolder %s of a repository, and the workdir %s is not",
+				prefix, t.workdir)
 		}
 		t.top, t.prefix, t.root = top, prefix, nil
 	}

@@ -98,7 +98,10 @@ func TestDefaultGlobalExcludes(t *testing.T) {
 }
 
 func TestGlobalExcludesNamedInAnIncludedConfig(t *testing.T) {
-	s := newSite(t, committed+`cd ..; git config -f .gitconfig include.path more; git config -f more core.excludesFile '~/patterns'; echo x >patterns`)
+	s := newSite(
+		t,
+		committed+`cd ..; git config -f .gitconfig include.path more; git config -f more core.excludesFile '~/patterns'; echo x >patterns`,
+	)
 	t.Setenv("HOME", filepath.Dir(s.dir))
 	id := s.checkpoint()
 	s.sh(`: >x; : >y`)
@@ -224,7 +227,8 @@ func TestScansBesideAWriter(t *testing.T) {
 }
 
 func TestRepositoryIsNotWritten(t *testing.T) {
-	s := newSite(t, committed+large+`echo staged >a; git add a; echo x >b; git stash -q; echo staged >a; git add a; touch b`)
+	s := newSite(t,
+		committed+large+`echo staged >a; git add a; echo x >b; git stash -q; echo staged >a; git add a; touch b`)
 	repository := s.at(".git")
 	original, id := repository.contents(), s.checkpoint()
 	c := s.copy(id, "copy")
@@ -243,7 +247,13 @@ func TestRestoreSavesWhatItUndoes(t *testing.T) {
 	s := newSite(t, committed+"mkdir d/e; echo f >d/e/f; mkdir ../outside; echo theirs >../outside/f").at("d").reopen()
 	id, saved := s.checkpoint(), s.at(t.TempDir())
 	s.sh(`echo 1 >../a; rm -r c e; mkdir c; echo 2 >c/x.log; ln -s ../../outside e; mkdir -p n/m; echo 3 >n/m/o`)
-	spans := []Span{{Path: "../a", From: id}, {Path: "c", From: id}, {Path: "e/f", From: id}, {Path: "n/m/o", From: id}, {Path: "../old.log", From: id}}
+	spans := []Span{
+		{Path: "../a", From: id},
+		{Path: "c", From: id},
+		{Path: "e/f", From: id},
+		{Path: "n/m/o", From: id},
+		{Path: "../old.log", From: id},
+	}
 	check(t, s.tree.Restore(spans, saved.dir))
 	equal(t, s.sh("cat ../a c e/f ../old.log ../../outside/f; ls"), "a\nc\nf\nold\ntheirs\nc\ne")
 	s.sh("echo 4 >../a")

@@ -30,7 +30,10 @@ func CheckWorktree(workdir string) (dirty bool, err error) {
 
 func worktreeBase(workdir string) (top, commit string, err error) {
 	if top = git.Root(realPath(workdir)); top == "" {
-		return "", "", fmt.Errorf("a worktree needs a git repository, and %s is not in one; run `git init` and commit, or run without --worktree", workdir)
+		return "", "", fmt.Errorf(
+			"a worktree needs a git repository, and %s is not in one; run `git init` and commit, or run without --worktree",
+			workdir,
+		)
 	}
 	if commit, err = run(top, nil, "rev-parse", "-q", "--verify", "HEAD^{commit}"); err == nil {
 		return top, commit, nil
@@ -38,7 +41,10 @@ func worktreeBase(workdir string) (top, commit string, err error) {
 	if _, err := run(top, nil, "rev-parse", "--git-dir"); err != nil {
 		return "", "", err
 	}
-	return "", "", fmt.Errorf("a worktree starts from a commit, and the repository %s has none yet; commit first, or run without --worktree", top)
+	return "", "", fmt.Errorf(
+		"a worktree starts from a commit, and the repository %s has none yet; commit first, or run without --worktree",
+		top,
+	)
 }
 
 // AddWorktree checks HEAD out at path on a new branch, and returns the workdir's counterpart in it.
@@ -70,7 +76,8 @@ func (w Worktree) lock() (unlock func()) {
 // check fails if the worktree has lost its link to git, which would then act on a repository above it.
 func (w Worktree) check() error {
 	if own, common := gitDirs(w.Path); own == common {
-		return fmt.Errorf("%s is no longer a worktree of %s; `git worktree repair` there may mend it", w.Path, w.Repository)
+		return fmt.Errorf("%s is no longer a worktree of %s; `git worktree repair` there may mend it",
+			w.Path, w.Repository)
 	}
 	return nil
 }
@@ -98,7 +105,9 @@ func (w Worktree) Commit(message string) (committed bool, err error) {
 	}
 	if committed = tree != headTree || len(parents) > 2; committed {
 		args := append([]string{"commit-tree", "--no-gpg-sign", tree}, parents...)
-		if _, unknown := run(w.Path, nil, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"); unknown != nil {
+		if _, unknown := run(
+			w.Path, nil, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT",
+		); unknown != nil {
 			args = append([]string{"-c", "user.name=vernier", "-c", "user.email=vernier@localhost"}, args...)
 		}
 		head = do(args...)
@@ -115,7 +124,9 @@ func (w Worktree) Unmerged() (bool, error) {
 		if err := w.check(); err != nil {
 			return true, err
 		}
-		if status, err := run(w.Path, nil, "status", "--porcelain", "--untracked-files=normal"); err != nil || status != "" {
+		if status, err := run(w.Path, nil, "status", "--porcelain",
+			"--untracked-files=normal"); err != nil ||
+			status != "" {
 			return true, err
 		}
 		head, err := run(w.Path, nil, "rev-parse", "HEAD")

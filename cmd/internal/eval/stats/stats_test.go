@@ -86,7 +86,13 @@ func power(base, other float64, n int) (sum float64) {
 	}
 	for a := range n + 1 {
 		for b := range n + 1 {
-			if both := chance(base, a) * chance(other, b); both > 1e-9 && Fisher([]Stratum{{Count{a, n}, Count{b, n}}}) <= Alpha {
+			if both := chance(
+				base, a,
+			) * chance(
+				other,
+				b,
+			); both > 1e-9 &&
+				Fisher([]Stratum{{Count{a, n}, Count{b, n}}}) <= Alpha {
 				sum += both
 			}
 		}
