@@ -47,6 +47,16 @@ type Capabilities struct {
 	Sandboxed bool
 	// Tokens and Cost: it reports these in Usage, the cost by itself or from prices.
 	Tokens, Cost bool
+	// Commands: it runs no command but those of Request.Commands, and those that the program knows only to read.
+	Commands bool
+	// ServerTools: of an MCP server with Server.Tools, no other tool can be called.
+	ServerTools bool
+	// NoTools: with Request.NoTools, the agent cannot even read a file.
+	NoTools bool
+	// Model and Effort: it passes Request.Model and Settings.Effort on.
+	Model, Effort bool
+	// Conversations: it keeps a conversation in Request.Conversation, and can take one up.
+	Conversations bool
 }
 
 // Request is one attempt of a step. All paths are absolute.
@@ -54,6 +64,15 @@ type Request struct {
 	Prompt string
 	// Workdir is the top of the tree, and Dir the folder in it where the agent starts.
 	Workdir, Dir string
+	// Source is the folder of the user's own that Workdir stands for. It differs from Workdir in a worktree, a fork
+	// or a trial, which lack the files that git ignores.
+	Source string
+	// Pinned is the folder that a Pinner filled as the run began. If it is empty, the settings are read from Source.
+	Pinned string
+	// Model, if set, replaces the model of the executor's settings.
+	Model string
+	// Conversation is nil unless the executor has Capabilities.Conversations. With nil, none is to be kept.
+	Conversation *Conversation
 	// Env holds KEY=value pairs that win over inherited ones and the executor's own.
 	Env []string
 
@@ -61,9 +80,16 @@ type Request struct {
 	Writes []string
 	// Shell and Web let the agent run commands and reach the web.
 	Shell, Web bool
+	// Commands, if any, narrow Shell to the commands that match one of these patterns. A * stands for any text,
+	// and "go test *" also matches "go test". Each command of a pipeline or a list must match by itself.
+	Commands []string
+	// NoTools takes away every tool, those that read too. The request then grants nothing else, and has no Plugin.
+	NoTools bool
+	// Writable are folders outside Workdir that commands may write, such as a build cache.
+	Writable []string
 	// Readable are files and folders outside Workdir that the agent must be able to read.
 	Readable []string
-	// Servers are the only MCP servers that the agent gets. All their tools are allowed.
+	// Servers are the only MCP servers that the agent gets.
 	Servers []Server
 
 	// Skills are the step's snapshots, bound and offered, so that reading one can be reported.
@@ -111,6 +137,18 @@ type Server struct {
 	Env     map[string]string `json:"env,omitempty"`
 	URL     string            `json:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
+
+	// Cwd is the folder that Command starts in.
+	Cwd string `json:"cwd,omitempty"`
+	// HeadersHelper is shell text that prints more headers, as a JSON object.
+	HeadersHelper string `json:"headersHelper,omitempty"`
+	// TimeoutMs limits one call of a tool.
+	TimeoutMs int `json:"timeout,omitempty"`
+	// OAuth is Claude Code's object of that name, as it was written.
+	OAuth json.RawMessage `json:"oauth,omitempty"`
+
+	// Tools, if any, are the only ones of its tools that the step may call, by the server's own names for them.
+	Tools []string `json:"-"`
 }
 
 // Progress is a sign of life from a running agent.
