@@ -7,6 +7,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 //go:embed builtin
@@ -43,14 +45,15 @@ func (s *Skill) Unpack(cache string) (*Skill, error) {
 	if s.form != embedded {
 		return s, nil
 	}
-	if err := os.MkdirAll(cache, 0o755); err != nil {
-		return nil, err
-	}
-	fresh, err := os.MkdirTemp(cache, ".unpack-")
+	scratch, err := disk.NewScratch(cache, ".unpack-")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(fresh)
+	defer scratch.Close()
+	fresh := filepath.Join(scratch.Dir, "copy")
+	if err := os.Mkdir(fresh, 0o700); err != nil {
+		return nil, err
+	}
 	digest, err := s.Copy(filepath.Join(fresh, s.Name))
 	if err != nil {
 		return nil, err

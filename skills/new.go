@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 const template = `---
@@ -30,9 +32,19 @@ func New(parent, name string) (string, error) {
 			return "", fmt.Errorf("%s exists already; edit it, or choose another name", taken)
 		}
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	// The folder appears whole, as an empty one would count as taken.
+	scratch, err := disk.NewScratch(parent, ".vernier-new-")
+	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, skillFile)
-	return path, os.WriteFile(path, fmt.Appendf(nil, template, name, name), 0o644)
+	defer scratch.Close()
+	fresh := filepath.Join(scratch.Dir, name)
+	if err := os.Mkdir(fresh, 0o755); err != nil {
+		return "", err
+	}
+	text := fmt.Appendf(nil, template, name, name)
+	if err := disk.WriteFile(filepath.Join(fresh, skillFile), text, 0o644); err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, skillFile), os.Rename(fresh, dir)
 }

@@ -120,7 +120,7 @@ func TestATallyThatMissedRecordsIsNotStored(t *testing.T) {
 }
 
 func TestRunsOfTheNodeTool(t *testing.T) {
-	whole := string(read(t, "../../journal/testdata/node.jsonl"))
+	whole := string(read(t, "../../testdata/node-journal.jsonl"))
 	for text, want := range map[string]journal.Status{
 		whole: journal.Done,
 		strings.Replace(whole, `"success"`, `"failure"`, 1): journal.Stopped,

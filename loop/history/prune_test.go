@@ -84,7 +84,7 @@ func TestPruneSparesWhatCouldBeLost(t *testing.T) {
 	must(t, err)
 	defer func() { must(t, lock.Release()) }()
 	place(t, root, "damaged", []byte("junk\n"))
-	place(t, root, "node", read(t, "../../journal/testdata/node.jsonl"))
+	place(t, root, "node", read(t, "../../testdata/node-journal.jsonl"))
 
 	dry, err := Prune(root, PruneOptions{All: true, DryRun: true})
 	must(t, err)

@@ -84,7 +84,7 @@ func (s *stage) extract(ctx context.Context, rev *revision, root, name string) (
 	if err != nil {
 		return "", err
 	}
-	parent, err := os.MkdirTemp(s.dir, "skill-")
+	parent, err := os.MkdirTemp(s.Dir, "skill-")
 	if err != nil {
 		return "", err
 	}

@@ -8,32 +8,28 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 )
 
 // stage is a scratch folder inside the cache, so that what is checked there can be renamed into place.
 type stage struct {
 	Registry
-	dir     string
+	*disk.Scratch
 	fetched map[[2]string]func() (*revision, error)
 }
 
 func (r Registry) newStage() (*stage, error) {
-	if err := os.MkdirAll(r.Cache, 0o755); err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp(r.Cache, ".stage-")
+	scratch, err := disk.NewScratch(r.Cache, ".stage-")
 	if err != nil {
 		return nil, err
 	}
-	dir, err = filepath.Abs(dir)
-	return &stage{Registry: r, dir: dir, fetched: map[[2]string]func() (*revision, error){}}, err
+	return &stage{Registry: r, Scratch: scratch, fetched: map[[2]string]func() (*revision, error){}}, nil
 }
 
 // revision is one commit in a bare repository of our own. Nothing is ever
@@ -70,7 +66,7 @@ func (s *stage) download(ctx context.Context, url, ref string) (*revision, error
 		return nil, err
 	}
 	rev := &revision{}
-	if rev.repository, err = os.MkdirTemp(s.dir, "git-"); err != nil {
+	if rev.repository, err = os.MkdirTemp(s.Dir, "git-"); err != nil {
 		return nil, err
 	}
 	if _, err := rev.output(ctx, "init", "--quiet", "--bare", "--template="); err != nil {

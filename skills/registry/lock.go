@@ -12,8 +12,8 @@ import (
 	"unicode"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/source"
 )
 
@@ -127,7 +127,7 @@ func (r Registry) write(entries []Entry) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(r.Lock, append(raw, '\n'), 0o644)
+	return disk.WriteFile(r.Lock, append(raw, '\n'), 0o644)
 }
 
 func indexOf(entries []Entry, name string) int {

@@ -91,7 +91,7 @@ func (p *Plan) Apply() error {
 }
 
 // Close removes what was fetched and not installed.
-func (p *Plan) Close() error { return os.RemoveAll(p.stage.dir) }
+func (p *Plan) Close() error { return p.stage.Close() }
 
 // prepare stages and checks the skill at e.Path, and completes e with its commit and digest.
 func (s *stage) prepare(ctx context.Context, rev *revision, e Entry) (c Change, err error) {

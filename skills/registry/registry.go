@@ -68,7 +68,7 @@ func (r Registry) Sync(ctx context.Context) (restored []Entry, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(s.dir)
+	defer s.Close()
 	var faults []error
 	for _, e := range entries {
 		staged, err := s.retrieve(ctx, e)

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/tailscale/hujson"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/source"
 )
 
@@ -113,13 +113,7 @@ func (e *Editor) Changed() bool { return e.changed }
 func (e *Editor) Bytes() []byte { return []byte(e.bom + e.text) }
 
 // Save replaces the config at path in one step. A symlink and the file's mode stay.
-func (e *Editor) Save(path string) error {
-	real, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return err
-	}
-	return renameio.WriteFile(real, e.Bytes(), 0o644, renameio.WithTempDir(filepath.Dir(real)))
-}
+func (e *Editor) Save(path string) error { return disk.WriteFile(path, e.Bytes(), 0o644) }
 
 // FindsLoop reports whether `loops` reaches a file at this absolute path, which need not exist yet.
 func (c *Config) FindsLoop(path string) bool {

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/google/renameio/v2"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/journal"
 )
@@ -187,7 +187,7 @@ func (r *Recording) Write(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, raw, 0o666, renameio.WithTempDir(filepath.Dir(path)))
+	return disk.WriteFile(path, raw, 0o666)
 }
 
 // SetUpWith replaces the recording's setup command, unless command is empty.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -172,17 +173,13 @@ func (done *Installed) create(path, text string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	err := disk.CreateFile(path, []byte(text), 0o666)
 	if errors.Is(err, fs.ErrExist) {
 		done.Kept = append(done.Kept, path)
 		return nil
-	} else if err != nil {
-		return err
 	}
-	_, err = f.WriteString(text)
-	if err := errors.Join(err, f.Close()); err != nil {
-		// Half a file would be kept by the next try.
-		return errors.Join(err, os.Remove(path))
+	if err != nil {
+		return err
 	}
 	done.Created = append(done.Created, path)
 	return nil
