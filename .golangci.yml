@@ -2,7 +2,7 @@ version: "2"
 run:
   build-tags: [agents, browser, temporal]
 linters:
-  enable: [depguard, errorlint, misspell, nilerr, unconvert, copyloopvar, bodyclose, lll]
+  enable: [depguard, errorlint, misspell, nilerr, unconvert, copyloopvar, bodyclose, lll, exhaustive]
   exclusions:
     presets: [std-error-handling]
     rules:
@@ -10,6 +10,8 @@ linters:
       - { path: _test\.go, linters: [lll] }
   settings:
     lll: { line-length: 120, tab-width: 4 }
+    # A switch marked //exhaustive:enforce must name every constant. That is how a new type of record is handled everywhere.
+    exhaustive: { explicit-exhaustive-switch: true }
     errcheck:
       # These return the fault that they have already recorded, for a hint to be added.
       exclude-functions:

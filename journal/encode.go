@@ -20,6 +20,7 @@ type header struct {
 // payload returns the payload of r's type, or nil for an unknown type, and
 // the key that it stands under, if any. A missing payload is made empty.
 func (r *Record) payload() (value any, key string) {
+	//exhaustive:enforce
 	switch r.Type {
 	case TypeMeta:
 		value = present(&r.Meta)

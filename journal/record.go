@@ -88,7 +88,11 @@ type Place struct {
 	Attempt int `json:"attempt,omitempty"`
 }
 
-// EndsWait reports whether the time before the record was spent with no driver, or on a question. No budget counts that.
+// Known reports whether this version knows the type of a record that was read.
+func (r *Record) Known() bool { return r.foreign == "" }
+
+// EndsWait reports whether the record ends a time with no driver, or a wait for a person.
+// A budget counts none of that time, unless another branch worked in it; history.Timeline has that clock.
 func (r *Record) EndsWait() bool {
 	return r.Resumed != nil || r.Answer != nil || r.Outcome != nil && r.Outcome.Status == NeedsHuman
 }

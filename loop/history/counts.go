@@ -9,9 +9,9 @@ type counts struct {
 	loaded                     int64
 	input, output, cached      int64
 	durationMs                 int64
-	// costed attempts of agents reported nanoUSD, and unknown ones no cost. Of
-	// those, the priceable did report tokens, which are the unpriced ones.
-	nanoUSD, costed, unknown      int64
+	// nanoUSD is the known cost. costed counts the attempts that reported one, and unknown those that did not.
+	nanoUSD, costed, unknown int64
+	// priceable counts the attempts that reported tokens and no cost, and the other two are their tokens.
 	priceable                     int64
 	unpricedInput, unpricedOutput int64
 }
@@ -47,7 +47,8 @@ func spent(u journal.Usage, executorID string) counts {
 	switch {
 	case u.CostUSD != nil:
 		// A free attempt, as after a rate limit, must not make a sum of unknowns read as zero.
-		if n.nanoUSD = toNano(*u.CostUSD); tokens || n.nanoUSD > 0 {
+		n.nanoUSD = toNano(*u.CostUSD)
+		if tokens || n.nanoUSD > 0 {
 			n.costed = 1
 		}
 	case tokens:
@@ -90,7 +91,8 @@ func (n counts) totals(prices *Prices) Totals {
 		t.EstimatedUSD = toUSD(estimate)
 		n.nanoUSD, n.costed, n.unknown = n.nanoUSD+estimate, n.costed+n.priceable, n.unknown-n.priceable
 	}
-	if t.UnknownCostAttempts = int(n.unknown); n.costed > 0 || n.unknown == 0 {
+	t.UnknownCostAttempts = int(n.unknown)
+	if n.costed > 0 || n.unknown == 0 {
 		t.CostUSD = new(toUSD(n.nanoUSD))
 	}
 	return t

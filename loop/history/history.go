@@ -1,5 +1,5 @@
 // Package history lists, finds, measures and prunes the runs under a root, the
-// folder that holds runs/.
+// folder that holds runs/. Its Timeline describes one run, for every view of it.
 //
 // The journals are the truth. An index keeps a summary of each, which is used
 // only while its journal has the same size and time, so an index that is lost,
@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/journal"
 )
@@ -88,7 +89,7 @@ func Describe(runDir string) Run {
 	e := &entry{id: filepath.Base(runDir)}
 	e.stamp, _ = stampOf(runDir)
 	e.read(runDir)
-	e.settle(runDir)
+	e.askLock(runDir)
 	return e.run()
 }
 
@@ -136,4 +137,4 @@ func (e *entry) run() Run {
 
 func instant(ms int64) time.Time { return time.UnixMilli(ms).UTC() }
 
-func runsIn(root string) string { return filepath.Join(root, "runs") }
+func runsIn(root string) string { return runfolder.Root(root).Runs() }

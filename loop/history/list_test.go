@@ -155,7 +155,7 @@ func TestABadIndexIsRebuiltWithAWarning(t *testing.T) {
 		}, "damaged"},
 		"a folder": {func() error { return errors.Join(os.Remove(path), os.Mkdir(path, 0o700)) }, "damaged"},
 		"another version": {func() error {
-			return journal.IndexOf(root).Put(map[string][]byte{"fix-20200101000000-000001": {rowVersion + 1}})
+			return journal.IndexOf(root).Put(map[string][]byte{"fix-20200101000000-000001": {summaryVersion + 1}})
 		}, "another version"},
 	} {
 		must(t, errors.Join(os.WriteFile(path, sound, 0o600), c.harm()))

@@ -16,16 +16,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vernier-loops/vernier/internal/boltfile"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 )
 
 // entry is a run as it is now.
 type entry struct {
 	id string
-	row
+	summary
 	pid     int
 	problem string
-	// computed says that the row came from the journal, and is fit for the index.
+	// computed says that the summary came from the journal, and is fit for the index.
 	computed bool
 }
 
@@ -36,7 +37,7 @@ func stampOf(runDir string) (stamp, error) { return stampAt(unix.AT_FDCWD, runDi
 
 func stampAt(dirFD int, runDir string) (stamp, error) {
 	var stat unix.Stat_t
-	err := unix.Fstatat(dirFD, runDir+"/"+journal.FileName, &stat, 0)
+	err := unix.Fstatat(dirFD, runDir+"/"+runfolder.JournalName, &stat, 0)
 	return stamp{stat.Size, stat.Mtim.Nano()}, err
 }
 
@@ -60,14 +61,14 @@ func folders(root string) ([]string, error) {
 	return names, nil
 }
 
-// sighting is a folder under runs/, with its journal's stamp or why it has none.
-type sighting struct {
+// listing is a folder under runs/, with its journal's stamp or why it has none.
+type listing struct {
 	id string
 	stamp
 	err error
 }
 
-func sight(root string) ([]sighting, error) {
+func listFolders(root string) ([]listing, error) {
 	ids, err := folders(root)
 	if err != nil || len(ids) == 0 {
 		return nil, err
@@ -77,10 +78,10 @@ func sight(root string) ([]sighting, error) {
 		return nil, fmt.Errorf("cannot list the runs: %w", err)
 	}
 	defer dir.Close()
-	all, dirFD := make([]sighting, len(ids)), int(dir.Fd())
+	all, dirFD := make([]listing, len(ids)), int(dir.Fd())
 	inParallel(len(ids), func(i int) {
 		now, err := stampAt(dirFD, ids[i])
-		all[i] = sighting{ids[i], now, err}
+		all[i] = listing{ids[i], now, err}
 	})
 	return all, nil
 }
@@ -94,14 +95,14 @@ func load(root string, warn func(string)) ([]*entry, error) {
 		reading        sync.WaitGroup
 	)
 	reading.Go(func() {
-		words := lexicon{}
+		names := interned{}
 		readErr = index.Rows(func(id, data []byte) {
 			e := &entry{id: string(id)}
-			outdated = !e.decode(data, words) || outdated
+			outdated = !e.decode(data, names) || outdated
 			indexed[e.id] = e
 		})
 	})
-	seen, err := sight(root)
+	seen, err := listFolders(root)
 	reading.Wait()
 	if err != nil || len(seen)+len(indexed) == 0 {
 		return nil, err
@@ -115,11 +116,11 @@ func load(root string, warn func(string)) ([]*entry, error) {
 		}
 		e := indexed[now.id]
 		if e == nil || now.err != nil || e.stamp != now.stamp {
-			e = &entry{id: now.id, row: row{stamp: now.stamp}}
+			e = &entry{id: now.id, summary: summary{stamp: now.stamp}}
 			e.read(filepath.Join(runs, e.id))
 		}
 		if !e.status.Finished() {
-			e.settle(filepath.Join(runs, e.id))
+			e.askLock(filepath.Join(runs, e.id))
 		}
 		found[i] = e
 	})
@@ -131,7 +132,7 @@ func load(root string, warn func(string)) ([]*entry, error) {
 		}
 		entries = append(entries, e)
 		delete(indexed, e.id)
-		// A running run's row would be stale at once, and its driver stores the last one.
+		// A running run's summary would be stale at once, and its driver stores the last one.
 		if e.computed && e.status != journal.Running {
 			changes[e.id] = e.encode()
 			// A driver that has only just finished may be about to create the index.
@@ -139,7 +140,7 @@ func load(root string, warn func(string)) ([]*entry, error) {
 		}
 	}
 	for id := range indexed {
-		// A run that began and ended since the folder was listed keeps its row.
+		// A run that began and ended since the folder was listed keeps its summary.
 		if _, err := stampOf(filepath.Join(runs, id)); absent(err) {
 			changes[id] = nil
 		}
@@ -177,11 +178,11 @@ func held(runDir string) bool {
 	return held
 }
 
-// read computes e's row from its journal. The stamp must have been taken before.
+// read computes e's summary from its journal. The stamp must have been taken before.
 func (e *entry) read(runDir string) {
 	var t Tally
-	err := journal.Scan(filepath.Join(runDir, journal.FileName), t.Add)
-	e.row, e.computed, e.problem = t.row(e.stamp), err == nil, ""
+	err := journal.Scan(runfolder.Folder(runDir).Journal(), t.Add)
+	e.summary, e.computed, e.problem = t.summary(e.stamp), err == nil, ""
 	if e.loopID == "" {
 		e.guessFromID()
 	}
@@ -204,8 +205,8 @@ func (e *entry) guessFromID() {
 	}
 }
 
-// settle adds what only the lock can tell about an unfinished run.
-func (e *entry) settle(runDir string) {
+// askLock adds what only the lock can tell about an unfinished run.
+func (e *entry) askLock(runDir string) {
 	for range 3 {
 		if e.status.Finished() || e.problem != "" || e.legacy {
 			return

@@ -115,11 +115,12 @@ func Stats(root string, o StatsOptions) (*Report, error) {
 	var (
 		total             counts
 		executors, skills table
-		loops, words      = map[string]*loopSum{}, lexicon{}
+		loops, names      = map[string]*loopSum{}, interned{}
 	)
 	for _, e := range entries {
 		if e.problem != "" {
-			if report.Skipped++; o.Warn != nil {
+			report.Skipped++
+			if o.Warn != nil {
 				o.Warn(fmt.Sprintf("run %s is left out: %s", e.id, e.problem))
 			}
 			continue
@@ -132,7 +133,7 @@ func Stats(root string, o StatsOptions) (*Report, error) {
 		report.Runs++
 		total.add(&e.total)
 		loop.add(e)
-		e.eachCell(words, func(c *cell) {
+		e.eachCell(names, func(c *cell) {
 			if c.skill {
 				skills.add(c.group, e, c)
 				return

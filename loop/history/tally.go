@@ -6,230 +6,194 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 )
 
-// Tally folds a run's records into its row of the index. Its memory grows with
-// the loop's steps and skills, not with its attempts. The zero value is ready.
+// Tally counts the attempts of a run's Timeline, for the run's summary in the index. The zero value is ready.
 type Tally struct {
-	summary row
-	// cells are in order of first appearance, and places finds them.
-	cells  []cell
-	places map[group]int
-	// open holds the steps that have begun and may yet be tried again, by address.
-	open map[string]*tries
-	// seen counts the records, of which last has this number and this sum.
-	seen, lastSeq int
-	lastSum       string
-}
-
-// tries is a step at one address.
-type tries struct {
-	// groups are the cells that its latest attempt counts in, the step's own first.
-	groups  []int
-	offered []journal.Skill
-	// running is true from an attempt's start to its result, and undecided until its decision.
-	running, undecided bool
-	// judged says that an earlier attempt has passed or failed.
-	judged bool
+	timeline Timeline
+	// last is the last record, without its payload.
+	last       journal.Record
+	lastStep   string
+	iterations int
+	total      counts
+	// cells are in order of first appearance, and indexOf finds them.
+	cells   []cell
+	indexOf map[group]int
+	// undecided has the attempts with no decision yet, and the cells that each counts in.
+	undecided map[*Row][]int
 }
 
 // Add takes the next record. A resumed run's tally must be given its earlier records too.
 func (t *Tally) Add(r *journal.Record) {
-	s := &t.summary
-	t.seen, t.lastSeq, t.lastSum = t.seen+1, r.Seq, r.Sum
-	s.updatedAt, s.iterations = r.At.UnixMilli(), max(s.iterations, int64(r.Iteration))
+	row := t.timeline.Add(r)
+	t.last.Seq, t.last.Sum, t.last.At = r.Seq, r.Sum, r.At
+	t.iterations = max(t.iterations, r.Iteration)
+	if r.Started != nil || r.Question != nil {
+		t.lastStep = r.StepID
+	}
 	switch {
-	case r.Meta != nil:
-		t.begin(r)
-	case r.Outcome != nil:
-		s.recorded = r.Outcome.Status
-	case r.Resumed != nil:
-		s.recorded = ""
-	case r.Started != nil, r.Question != nil:
-		s.lastStep = r.StepID
-	}
-	if s.legacy {
-		s.recorded = legacyStatus(r)
-	}
-	if r.Reused {
-		return
-	}
-	address := r.Address
-	if i := strings.LastIndexByte(address, '#'); i >= 0 {
-		address = address[:i]
-	}
-	switch step := t.open[address]; {
+	case r.Reused:
 	case r.Started != nil:
-		t.start(address, r)
-	case step == nil:
+		t.start(row, r.StepID)
+	case t.undecided[row] == nil:
 	case r.Result != nil:
-		t.result(step, r.Result)
+		t.countSkills(row)
+		t.count(row, spent(r.Result.Usage, row.Started.ExecutorID))
 	case r.Decision != nil:
-		t.judge(step, r.Decision)
-		if r.Decision.Kind != journal.Retry && r.Decision.Kind != journal.Escalate {
-			delete(t.open, address)
-		}
+		t.countMissingResult(row)
+		t.count(row, verdict(row))
+		delete(t.undecided, row)
 	}
 }
 
-func (t *Tally) begin(r *journal.Record) {
-	s, m := &t.summary, r.Meta
-	s.loopID, s.loopVersion, s.startedAt = m.LoopID, m.LoopVersion, r.At.UnixMilli()
-	s.legacy = m.Format == 0 && r.Sum == ""
-	if m.Parent != nil {
-		s.parent = m.Parent.RunID
-	}
-	if m.Trial != nil {
-		s.trial, s.evalID = true, m.Trial.EvalID
-	}
-}
-
-// legacyStatus is where a run of the Node.js tool stands if r is its last record.
-func legacyStatus(r *journal.Record) journal.Status {
-	switch d := r.Decision; {
-	case d == nil:
-	case d.Kind == journal.Escalate:
-		return journal.NeedsHuman
-	case d.Kind == journal.Stop && d.Cause == "":
-		return journal.Done
-	case d.Kind == journal.Stop:
-		return journal.Stopped
-	}
-	return ""
-}
-
-func (t *Tally) place(g group) int {
-	i, known := t.places[g]
+// cell returns the index of a group's cell, which it makes if need be.
+func (t *Tally) cell(g group) int {
+	i, known := t.indexOf[g]
 	if !known {
 		i = len(t.cells)
-		t.cells, t.places[g] = append(t.cells, cell{group: g}), i
+		t.cells = append(t.cells, cell{group: g})
+		t.indexOf[g] = i
 	}
 	return i
 }
 
-func (t *Tally) count(step *tries, n counts) {
-	t.summary.total.add(&n)
-	for _, i := range step.groups {
+func (t *Tally) count(attempt *Row, n counts) {
+	t.total.add(&n)
+	for _, i := range t.undecided[attempt] {
 		t.cells[i].add(&n)
 	}
 }
 
-func (t *Tally) start(address string, r *journal.Record) {
-	if t.open == nil {
-		t.open, t.places = map[string]*tries{}, map[group]int{}
+func (t *Tally) start(attempt *Row, stepID string) {
+	if t.undecided == nil {
+		t.undecided, t.indexOf = map[*Row][]int{}, map[group]int{}
 	}
-	step := t.open[address]
-	if step == nil {
-		step = &tries{}
-		t.open[address] = step
-	}
-	t.abandon(step)
-	step.running, step.undecided, step.offered = true, true, nil
-	step.groups = append(step.groups[:0], t.place(group{name: r.StepID, detail: r.Started.ExecutorID}))
-	if skills := r.Started.Skills; skills != nil {
-		step.offered = skills.Offered
-		for _, skill := range skills.Resolved {
-			step.groups = append(step.groups, t.place(group{true, skill.Name, skill.Digest}))
+	cells := []int{t.cell(group{name: stepID, detail: attempt.Started.ExecutorID})}
+	if given := attempt.Started.Skills; given != nil {
+		for _, skill := range given.Resolved {
+			cells = append(cells, t.cell(groupOf(skill)))
 		}
 	}
-	t.count(step, counts{attempts: 1})
+	t.undecided[attempt] = cells
+	t.count(attempt, counts{attempts: 1})
 }
 
-// abandon counts an attempt that never gave its result. What it cost is unknown.
-func (t *Tally) abandon(step *tries) {
-	if step.running {
-		t.count(step, spent(journal.Usage{}, t.cells[step.groups[0]].detail))
-	}
+func groupOf(skill journal.Skill) group {
+	return group{skill: true, name: skill.Name, detail: skill.Digest}
 }
 
-func (t *Tally) result(step *tries, r *journal.Result) {
-	for _, load := range r.Skills {
-		if load.Evidence == "none" {
+// countSkills counts the skills that an attempt loaded. An offered skill has a part only in such attempts.
+func (t *Tally) countSkills(attempt *Row) {
+	given := attempt.Started.Skills
+	for _, load := range attempt.Result.Skills {
+		if given == nil || load.Evidence == stored.LoadNone {
 			continue
 		}
-		at := slices.IndexFunc(step.groups,
-			func(i int) bool { return t.cells[i].skill && t.cells[i].name == load.Name })
-		// An offered skill has a part only in the attempts that loaded it.
-		if offer := slices.IndexFunc(step.offered,
-			func(s journal.Skill) bool { return s.Name == load.Name }); at < 0 &&
-			offer >= 0 {
-			at, step.groups = len(
-				step.groups,
-			), append(step.groups,
-				t.place(group{true, load.Name, step.offered[offer].Digest}))
-			t.cells[step.groups[at]].attempts++
-		}
-		if at >= 0 {
-			t.cells[step.groups[at]].loaded++
+		named := func(skill journal.Skill) bool { return skill.Name == load.Name }
+		if bound := slices.IndexFunc(given.Resolved, named); bound >= 0 {
+			i := t.cell(groupOf(given.Resolved[bound]))
+			t.cells[i].loaded++
+		} else if offered := slices.IndexFunc(given.Offered, named); offered >= 0 {
+			i := t.cell(groupOf(given.Offered[offered]))
+			t.cells[i].add(&counts{attempts: 1, loaded: 1})
+			t.undecided[attempt] = append(t.undecided[attempt], i)
 		}
 	}
-	step.running = false
-	t.count(step, spent(r.Usage, t.cells[step.groups[0]].detail))
 }
 
-// judge counts the first decision after an attempt. Later ones follow a person's word, not its checks.
-func (t *Tally) judge(step *tries, d *journal.Decision) {
-	t.abandon(step)
-	first := step.undecided
-	step.running, step.undecided = false, false
-	var n counts
-	switch d.Cause {
-	case "":
+// countMissingResult counts the cost of an attempt that has given no result as unknown.
+func (t *Tally) countMissingResult(attempt *Row) {
+	if attempt.Result == nil {
+		t.count(attempt, spent(journal.Usage{}, attempt.Started.ExecutorID))
+	}
+}
+
+// verdict counts an attempt as passed, failed or neither.
+func verdict(attempt *Row) (n counts) {
+	switch {
+	case !passedOrFailed(attempt):
+		return n
+	case attempt.Judged.Cause == "":
 		n.passed = 1
-	case journal.CauseSetup,
-		journal.CauseOutage,
-		journal.CauseInterrupted,
-		journal.CauseUnloaded,
-		journal.CauseBudget,
-		journal.CauseCancelled:
-		return
 	default:
 		n.failed = 1
 	}
-	if !first {
-		return
+	for earlier := attempt.Previous; earlier != nil; earlier = earlier.Previous {
+		if passedOrFailed(earlier) {
+			return n
+		}
 	}
-	if !step.judged {
-		step.judged, n.firstAttempts, n.firstPassed = true, 1, n.passed
-	}
-	t.count(step, n)
+	n.firstAttempts, n.firstPassed = 1, n.passed
+	return n
 }
 
-// row returns the row as it stands, and leaves t able to go on.
-func (t *Tally) row(of stamp) row {
-	final := Tally{summary: t.summary, cells: slices.Clone(t.cells)}
-	for _, step := range t.open {
-		final.abandon(step)
+// passedOrFailed reports whether a row is an attempt of this run that was judged on its own work.
+func passedOrFailed(row *Row) bool {
+	if row.Started == nil || row.Reused || row.Judged == nil {
+		return false
 	}
-	r := final.summary
-	r.stamp, r.packed, r.status = of, pack(final.cells), cmp.Or(r.recorded, journal.Interrupted)
-	return r
+	switch row.Judged.Cause {
+	case journal.CauseSetup, journal.CauseOutage, journal.CauseInterrupted, journal.CauseUnloaded,
+		journal.CauseBudget, journal.CauseCancelled:
+		return false
+	}
+	return true
 }
 
-// Store puts the row in the index, for a driver that has synced its last record.
+// summary returns the run's summary as it stands, and leaves t able to go on.
+func (t *Tally) summary(of stamp) summary {
+	final := Tally{total: t.total, cells: slices.Clone(t.cells), undecided: t.undecided}
+	for attempt := range t.undecided {
+		final.countMissingResult(attempt)
+	}
+	s := summary{
+		stamp: of, lastStep: t.lastStep, iterations: int64(t.iterations), legacy: t.timeline.Legacy,
+		total: final.total, packed: pack(final.cells),
+	}
+	if outcome := t.timeline.Outcome; outcome != nil {
+		s.recorded = outcome.Status
+	}
+	s.status = cmp.Or(s.recorded, journal.Interrupted)
+	meta := t.timeline.Meta
+	if meta == nil {
+		return s
+	}
+	s.loopID, s.loopVersion = meta.LoopID, meta.LoopVersion
+	s.startedAt, s.updatedAt = t.timeline.StartedAt.UnixMilli(), t.last.At.UnixMilli()
+	if meta.Parent != nil {
+		s.parent = meta.Parent.RunID
+	}
+	if meta.Trial != nil {
+		s.trial, s.evalID = true, meta.Trial.EvalID
+	}
+	return s
+}
+
+// Store puts the summary in the index, for a driver that has synced its last record.
 // It does nothing unless the tally has seen just what the journal holds, and
-// reports no failure: a row that is missing is computed when it is needed.
+// reports no failure: a summary that is missing is computed when it is needed.
 func (t *Tally) Store(root, runDir string) {
 	now, err := stampOf(runDir)
-	if err != nil || t.seen != t.lastSeq || !t.ends(runDir, now.size) {
+	if err != nil || t.timeline.Rev != t.last.Seq || !t.ends(runDir, now.size) {
 		return
 	}
-	r := t.row(now)
-	_ = journal.IndexOf(root).Put(map[string][]byte{filepath.Base(runDir): r.encode()})
+	s := t.summary(now)
+	_ = journal.IndexOf(root).Put(map[string][]byte{filepath.Base(runDir): s.encode()})
 }
 
 // ends reports whether the journal, at that size, ends with the tally's last record.
 func (t *Tally) ends(runDir string, size int64) bool {
-	file, err := os.Open(filepath.Join(runDir, journal.FileName))
+	file, err := os.Open(runfolder.Folder(runDir).Journal())
 	if err != nil {
 		return false
 	}
 	defer file.Close()
-	want := []byte(`"` + t.lastSum + "\"}\n")
+	want := []byte(`"` + t.last.Sum + "\"}\n")
 	got := make([]byte, len(want))
 	_, err = file.ReadAt(got, size-int64(len(want)))
-	return err == nil && t.lastSum != "" && bytes.Equal(got, want)
+	return err == nil && t.last.Sum != "" && bytes.Equal(got, want)
 }

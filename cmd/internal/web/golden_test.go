@@ -34,7 +34,7 @@ func newStoredSite(t *testing.T) *site {
 	home := s.project.Root()
 	check(t, os.CopyFS(home, os.DirFS(fixtures+"/format-1/home")))
 	check(t, os.CopyFS(home, os.DirFS(fixtures+"/every-record")))
-	node, err := os.ReadFile("../../../journal/testdata/node.jsonl")
+	node, err := os.ReadFile(fixtures + "/node-journal.jsonl")
 	check(t, err)
 	check(t, os.Mkdir(filepath.Join(home, "runs", nodeRun), 0o700))
 	check(t, os.WriteFile(filepath.Join(home, "runs", nodeRun, journal.FileName), node, 0o600))

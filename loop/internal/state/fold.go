@@ -16,54 +16,100 @@ import (
 // advance applies a record to its node, and reports whether the node could take it.
 func (s *State) advance(n *node, r *journal.Record) bool {
 	in := func(phases ...phase) bool { return slices.Contains(phases, n.phase) }
-	switch {
-	case r.Type == journal.TypeDecision:
+	//exhaustive:enforce
+	switch r.Type {
+	case journal.TypeDecision:
 		return s.decided(n, r)
-	case r.Type == journal.TypeSkipped && in(entering):
+	case journal.TypeSkipped:
+		if !in(entering) {
+			return false
+		}
 		n.value.skipped = true
 		n.frame.skip(n.step)
 		s.finish(n, "")
-	case r.Type == journal.TypeStepStarted && in(entering, ready) && !n.isBlock() && n.step.Kind != spec.Ask:
+	case journal.TypeStepStarted:
+		if !in(entering, ready) || n.isBlock() || n.step.Kind == spec.Ask {
+			return false
+		}
 		s.Attempts++
 		n.serial++
 		n.phase = running
 		s.takeOff(n, &attempt{started: r.Started, scope: scope.New(r.Started.Writes), base: r.Started.Checkpoint})
-	case r.Type == journal.TypeStepResult && in(running):
+	case journal.TypeStepResult:
+		if !in(running) {
+			return false
+		}
 		s.resulted(n, r)
-	case r.Type == journal.TypeEffects && in(observing, checking):
+	case journal.TypeEffects:
+		if !in(observing, checking) {
+			return false
+		}
 		s.observed(n, r)
 		n.phase = checking
-	case r.Type == journal.TypeCheckpoint && in(checking):
-		n.try.base, n.try.stale = r.Checkpoint.Checkpoint, false
-	case r.Type == journal.TypeCheckpoint && in(passed):
-		n.phase = checking
-		s.takeOff(n, &attempt{base: r.Checkpoint.Checkpoint})
-	case r.Type == journal.TypeContract && in(checking):
+	case journal.TypeCheckpoint:
+		switch n.phase {
+		case checking:
+			n.try.base, n.try.stale = r.Checkpoint.Checkpoint, false
+		case passed:
+			n.phase = checking
+			s.takeOff(n, &attempt{base: r.Checkpoint.Checkpoint})
+		default:
+			return false
+		}
+	case journal.TypeContract:
+		if !in(checking) {
+			return false
+		}
 		n.try.contract, n.phase = r.Contract, judged
-	case r.Type == journal.TypeRollback && n.try != nil:
+	case journal.TypeRollback:
+		if n.try == nil {
+			return false
+		}
 		s.rolledBack(n, r)
-	case r.Type == journal.TypeWait && in(backingOff):
+	case journal.TypeWait:
+		if !in(backingOff) {
+			return false
+		}
 		wait := time.Duration(r.Wait.DurationMs) * time.Millisecond
 		n.outages++
 		n.waited += wait
 		n.notBefore, n.phase = r.At.Add(wait), ready
-	case r.Type == journal.TypeQuestion && in(entering) && n.step.Kind == spec.Ask:
+	case journal.TypeQuestion:
+		if !in(entering) || n.step.Kind != spec.Ask {
+			return false
+		}
 		n.serial++
 		n.question, n.before, n.phase = r.Question, ready, gated
 		n.gate = &journal.Decision{Kind: journal.Escalate, Summary: r.Question.Text}
-	case r.Type == journal.TypeAnswer && in(gated):
+	case journal.TypeAnswer:
+		if !in(gated) {
+			return false
+		}
 		n.answered(r.Answer)
-	case r.Type == journal.TypeBlockStarted && in(entering) && n.isBlock():
-		return s.opened(n, r.Block)
-	case opensBranch(r) && in(open) && n.fansOut() && len(n.branches) < n.width():
+	case journal.TypeBlockStarted:
+		if in(entering) && n.isBlock() {
+			return s.opened(n, r.Block)
+		}
+		if !opensBranch(r) || !in(open) || !n.fansOut() || len(n.branches) >= n.width() {
+			return false
+		}
 		s.branchOff(n)
-	case r.Type == journal.TypeMerge && in(merging):
+	case journal.TypeMerge:
+		if !in(merging) {
+			return false
+		}
 		s.mergedBranch(n, r)
-	case r.Type == journal.TypeBlockEnded && in(closing) && n != s.root:
+	case journal.TypeBlockEnded:
+		if !in(closing) || n == s.root {
+			return false
+		}
 		if n.branch == nil {
 			n.value.output = r.Ended.Output
 		}
 		s.finish(n, r.Ended.Error)
+	case journal.TypeMeta, journal.TypeResumed, journal.TypeRebind, journal.TypeStatus, journal.TypeSkill:
+		// Apply takes these itself, as they move no step.
+		return false
 	default:
 		return false
 	}
@@ -82,9 +128,6 @@ func (s *State) resulted(n *node, r *journal.Record) {
 		n.phase = checking
 	}
 	n.value.take(r.Result)
-	if !r.Reused {
-		s.meter.add(r.Result)
-	}
 }
 
 func (n *node) answered(a *journal.Answer) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/meter"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
 
@@ -37,7 +38,7 @@ type State struct {
 	embed map[string]bool
 	// stop is the decision that stops the run, and last the one that ends a run of one step.
 	stop, last *journal.Decision
-	meter      meter
+	meter      meter.Meter
 	patches    []Patch
 	// cleanupFailure is that of the first `finally` step to fail, which the cause of a stop would hide.
 	cleanupFailure string
@@ -53,7 +54,7 @@ func (s *State) Apply(r *journal.Record) error {
 	if (r.Type == journal.TypeMeta) != (s.Meta == nil) {
 		return fmt.Errorf("record %d: a journal has one meta record, and it comes first", r.Seq)
 	}
-	s.meter.tick(r)
+	s.meter.Add(r)
 	switch r.Type {
 	case journal.TypeMeta:
 		return s.begin(r.Meta)

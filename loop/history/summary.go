@@ -8,11 +8,11 @@ import (
 	"github.com/vernier-loops/vernier/journal"
 )
 
-// rowVersion must change with the fields of a row, or with how they are computed.
-const rowVersion = 1
+// summaryVersion must change with the fields of a summary, or with how they are computed.
+const summaryVersion = 1
 
-// row is what the index keeps of a run. Times are milliseconds since 1970.
-type row struct {
+// summary is what the index keeps of a run. Times are milliseconds since 1970.
+type summary struct {
 	stamp
 	loopID, loopVersion, lastStep string
 	parent, evalID                string
@@ -38,31 +38,32 @@ type cell struct {
 	counts
 }
 
-func (r *row) encode() []byte {
-	c := coder{data: []byte{rowVersion}, writing: true}
-	r.code(&c)
-	return append(c.data, r.packed...)
+func (s *summary) encode() []byte {
+	c := coder{data: []byte{summaryVersion}, writing: true}
+	s.code(&c)
+	return append(c.data, s.packed...)
 }
 
-// decode leaves r empty, so that it matches no journal, if data is of another version.
-func (r *row) decode(data []byte, words lexicon) bool {
-	if len(data) > 0 && data[0] == rowVersion {
-		c := coder{data: data[1:], words: words}
-		if r.code(&c); !c.short {
-			r.packed, r.status = append([]byte(nil), c.data...), cmp.Or(r.recorded, journal.Interrupted)
+// decode leaves s empty, so that it matches no journal, if data is of another version.
+func (s *summary) decode(data []byte, names interned) bool {
+	if len(data) > 0 && data[0] == summaryVersion {
+		c := coder{data: data[1:], names: names}
+		s.code(&c)
+		if !c.short {
+			s.packed, s.status = append([]byte(nil), c.data...), cmp.Or(s.recorded, journal.Interrupted)
 			return true
 		}
 	}
-	*r = row{}
+	*s = summary{}
 	return false
 }
 
-func (r *row) code(c *coder) {
-	c.numbers(&r.size, &r.modified, &r.startedAt, &r.updatedAt, &r.iterations)
-	c.texts(&r.loopID, &r.loopVersion, &r.lastStep, &r.parent, &r.evalID, (*string)(&r.recorded))
-	c.flag(&r.trial)
-	c.flag(&r.legacy)
-	r.total.code(c)
+func (s *summary) code(c *coder) {
+	c.numbers(&s.size, &s.modified, &s.startedAt, &s.updatedAt, &s.iterations)
+	c.texts(&s.loopID, &s.loopVersion, &s.lastStep, &s.parent, &s.evalID, (*string)(&s.recorded))
+	c.flag(&s.trial)
+	c.flag(&s.legacy)
+	s.total.code(c)
 }
 
 func (e *cell) code(c *coder) {
@@ -85,24 +86,25 @@ func pack(cells []cell) []byte {
 }
 
 // eachCell reuses the cell that it passes.
-func (r *row) eachCell(words lexicon, do func(*cell)) {
-	c := coder{data: r.packed, words: words}
+func (s *summary) eachCell(names interned, do func(*cell)) {
+	c := coder{data: s.packed, names: names}
 	var e cell
 	for len(c.data) > 0 {
-		if e.code(&c); c.short {
+		e.code(&c)
+		if c.short {
 			return
 		}
 		do(&e)
 	}
 }
 
-// lexicon shares the few names that recur in every row.
-type lexicon map[string]string
+// interned holds one copy of each of the few names that recur in every summary.
+type interned map[string]string
 
 // coder writes or reads varints, so that one method gives a type's layout in both directions.
 type coder struct {
 	data    []byte
-	words   lexicon
+	names   interned
 	writing bool
 	// short says that the data ran out.
 	short bool
@@ -139,12 +141,12 @@ func (c *coder) texts(all ...*string) {
 		case size < 0 || size > int64(len(c.data)):
 			c.short = true
 		default:
-			word, known := c.words[string(c.data[:size])]
+			name, known := c.names[string(c.data[:size])]
 			if !known {
-				word = string(c.data[:size])
-				c.words[word] = word
+				name = string(c.data[:size])
+				c.names[name] = name
 			}
-			*s, c.data = word, c.data[size:]
+			*s, c.data = name, c.data[size:]
 		}
 	}
 }
