@@ -18,6 +18,7 @@ func Fence(snapshots []*Skill) (string, error) {
 		if err != nil {
 			return "", err
 		}
+		body = strings.ReplaceAll(body, skillDirVariable, s.Dir)
 		fmt.Fprintf(&b, "\n<skill name=\"%s\" dir=\"%s\">\n%s\n</skill>\n",
 			attribute.Replace(s.Name), attribute.Replace(s.Dir), strings.ReplaceAll(body, "</skill", `<\/skill`))
 	}

@@ -1,6 +1,7 @@
 package skills
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,12 +21,23 @@ import (
 type Sources struct {
 	// Project and Home are searched in .agents/skills, then .claude/skills.
 	Project, Home string
+	// ClaudeDir, if set, takes the place of .claude in Home, as CLAUDE_CONFIG_DIR does for Claude Code.
+	ClaudeDir string
 	// Config has absolute paths, each a SKILL.md, a skill or a parent of skills.
 	Config []string
 	// Lenient loads a skill that breaks only naming or length rules.
 	Lenient bool
 	// Registry has the skills of vernier.lock; package registry gives them.
 	Registry []Locked
+}
+
+func (s Sources) userClaudeDir() string { return cmp.Or(s.ClaudeDir, claudeDirIn(s.Home)) }
+
+func claudeDirIn(root string) string {
+	if root == "" {
+		return ""
+	}
+	return filepath.Join(root, ".claude")
 }
 
 // Locked is a skill's folder that is valid only while it has this digest.
@@ -50,22 +62,24 @@ func newTier(origin string, fill func(*discovery)) tier {
 
 // Open returns the library of those sources. It reads nothing yet.
 func Open(sources Sources) *Library {
-	under := func(root string) func(*discovery) {
+	under := func(root, claude string) func(*discovery) {
 		return func(d *discovery) {
 			if root != "" {
 				d.parent(filepath.Join(root, ".agents", "skills"))
-				d.parent(filepath.Join(root, ".claude", "skills"))
+			}
+			if claude != "" {
+				d.parent(filepath.Join(claude, "skills"))
 			}
 		}
 	}
-	user := newTier("user", under(sources.Home))
+	user := newTier("user", under(sources.Home, sources.userClaudeDir()))
 	return &Library{sources: sources, user: user, tiers: []tier{
 		newTier("config", func(d *discovery) {
 			for _, path := range sources.Config {
 				d.named(path)
 			}
 		}),
-		newTier("project", under(sources.Project)),
+		newTier("project", under(sources.Project, claudeDirIn(sources.Project))),
 		user,
 		newTier("registry", func(d *discovery) {
 			for _, l := range sources.Registry {

@@ -48,15 +48,15 @@ func (l *Library) pluginTier(ref, plugin string) (tier, error) {
 		}
 		d.found = slices.DeleteFunc(d.found, func(s *Skill) bool { return s.form == oneFile })
 		for _, s := range d.found {
-			s.plugin = plugin
+			s.plugin, s.pluginDir = plugin, dir
 		}
 	}), nil
 }
 
 func (l *Library) pluginDir(ref, plugin string) (string, error) {
-	path := filepath.Join(l.sources.Home, ".claude", "plugins", "installed_plugins.json")
+	path := filepath.Join(l.sources.userClaudeDir(), "plugins", "installed_plugins.json")
 	text, err := source.Read(path, maxSkillFile)
-	if l.sources.Home == "" || errors.Is(err, fs.ErrNotExist) {
+	if l.sources.userClaudeDir() == "" || errors.Is(err, fs.ErrNotExist) {
 		return "", &NotFoundError{Ref: ref, Hint: "no Claude Code plugin is installed"}
 	} else if err != nil {
 		return "", err

@@ -52,7 +52,9 @@ type Skill struct {
 	manual   bool
 	declared string // the frontmatter's name
 	plugin   string // the Claude Code plugin
-	locked   string // the digest that vernier.lock demands
+	// pluginDir is where that plugin is installed.
+	pluginDir string
+	locked    string // the digest that vernier.lock demands
 }
 
 // form is how a skill is stored.

@@ -36,6 +36,9 @@ func (s *Skill) Copy(dst string) (digest string, err error) {
 	if err != nil {
 		return "", err
 	}
+	if err := s.bringPlugin(dst); err != nil {
+		return "", err
+	}
 	if digest, err = Digest(dst); err == nil && s.locked != "" && digest != s.locked {
 		err = s.unsynced()
 	}
@@ -52,13 +55,15 @@ func copyTree(files fs.FS, src, dst string) error {
 			}
 			return false, admit(src, info.Mode())
 		},
-		PermissionControl: func(info fs.FileInfo, dst string) (func(*error), error) {
-			if info.IsDir() {
-				return func(*error) {}, os.MkdirAll(dst, 0o755)
-			}
-			return func(*error) {}, os.Chmod(dst, snapshotMode(info.Mode()))
-		},
+		PermissionControl: snapshotPermissions,
 	})
+}
+
+func snapshotPermissions(info fs.FileInfo, dst string) (func(*error), error) {
+	if info.IsDir() {
+		return func(*error) {}, os.MkdirAll(dst, 0o755)
+	}
+	return func(*error) {}, os.Chmod(dst, snapshotMode(info.Mode()))
 }
 
 func executable(mode fs.FileMode) bool { return mode&0o100 != 0 }
