@@ -1,20 +1,18 @@
-// Package trace exports a run as OpenTelemetry spans, over OTLP/HTTP in
+// Package trace exports a run as OpenTelemetry spans, over OTLP in
 // protobuf. It writes those few messages itself, so that the protobuf and gRPC
 // runtimes stay out of the binary. A collector can never fail a run.
 package trace
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net/http"
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -23,8 +21,8 @@ import (
 )
 
 const (
-	// grace is all that a collector can add to a run.
-	grace = 250 * time.Millisecond
+	// grace is all that a collector can add to a run. It is time enough to connect to a distant one.
+	grace = 3 * time.Second
 	// Spans wait up to linger for others to share a request, which may take requestTimeout.
 	linger, requestTimeout = time.Second, 10 * time.Second
 	// Spans that find maxQueued others waiting are dropped.
@@ -33,8 +31,7 @@ const (
 
 // Exporter sends the spans of one driver of a run. The methods of a nil one do nothing.
 type Exporter struct {
-	endpoint string
-	headers  map[string]string
+	*transport
 	resource attributes
 	grace    time.Duration
 
@@ -51,16 +48,15 @@ type Exporter struct {
 
 // FromEnv returns the exporter that the OTEL_* variables ask for, or nil.
 func FromEnv() *Exporter {
-	endpoint := os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-	if base := os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"); endpoint == "" && base != "" {
-		endpoint = strings.TrimRight(base, "/") + "/v1/traces"
-	}
-	if endpoint == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") ||
+	t := transportFromEnv()
+	if t == nil || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") ||
 		os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
 		return nil
 	}
-	e := &Exporter{endpoint: endpoint, grace: grace, queue: make(chan message, maxQueued), done: make(chan struct{})}
-	e.headers = pairs(cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS"), os.Getenv("OTEL_EXPORTER_OTLP_HEADERS")))
+	e := &Exporter{transport: t, grace: grace, queue: make(chan message, maxQueued), done: make(chan struct{})}
+	if ms, err := strconv.ParseUint(setting("TIMEOUT"), 10, 31); err == nil && ms > 0 {
+		e.grace = time.Duration(ms) * time.Millisecond
+	}
 	resource := pairs(os.Getenv("OTEL_RESOURCE_ATTRIBUTES"))
 	resource["service.name"] = cmp.Or(os.Getenv("OTEL_SERVICE_NAME"), resource["service.name"], "vernier")
 	for _, key := range slices.Sorted(maps.Keys(resource)) {
@@ -118,7 +114,7 @@ func (e *Exporter) enqueue() {
 	e.spans.ended = e.spans.ended[:0]
 }
 
-// Close sends what is left, and gives up after a quarter of a second. Its error says why some
+// Close sends what is left, and gives up after a short time. Its error says why some
 // spans were lost. Those that are still open are left to the next driver, which finds them so in the journal.
 func (e *Exporter) Close() error {
 	if e == nil {
@@ -154,7 +150,7 @@ func (e *Exporter) send(ctx context.Context) {
 				batch = append(batch, s)
 			}
 		}
-		err := e.post(ctx, batch)
+		err := e.post(ctx, encodeRequest(e.resource, batch))
 		if ctx.Err() != nil {
 			return
 		}
@@ -164,37 +160,4 @@ func (e *Exporter) send(ctx context.Context) {
 		}
 		e.mu.Unlock()
 	}
-}
-
-func (e *Exporter) post(ctx context.Context, batch []message) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.endpoint,
-		bytes.NewReader(encodeRequest(e.resource, batch)))
-	if err != nil {
-		return withoutURL(err)
-	}
-	for name, value := range e.headers {
-		request.Header.Set(name, value)
-	}
-	request.Header.Set("Content-Type", "application/x-protobuf")
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return withoutURL(err)
-	}
-	defer response.Body.Close()
-	// Reading the answer keeps the connection for the next request.
-	_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, 1<<16))
-	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("it answered %s", response.Status)
-	}
-	return nil
-}
-
-// withoutURL drops the endpoint from an error, as it may hold a key.
-func withoutURL(err error) error {
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		return e.Err
-	}
-	return err
 }

@@ -73,10 +73,6 @@ steps:
 		if check(t, err); result.Status != want {
 			t.Fatalf("the run is %s", result.Status)
 		}
-		// However slow this machine is, a collector that answers is heard.
-		if strings.HasSuffix(endpoint, "/") {
-			e.grace = requestTimeout
-		}
 		lost = append(lost, e.Close())
 	}
 	return lost
@@ -85,6 +81,8 @@ steps:
 func TestSpansDecodeWithTheOfficialTypes(t *testing.T) {
 	var mu sync.Mutex
 	var all []*otlp.Span
+	// However slow this machine is, a collector that answers is heard.
+	t.Setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "60000")
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		raw, _ := io.ReadAll(r.Body)
 		var request collector.ExportTraceServiceRequest
@@ -150,6 +148,7 @@ func TestSpansDecodeWithTheOfficialTypes(t *testing.T) {
 }
 
 func TestACollectorThatHangsOrIsGoneFailsNoRun(t *testing.T) {
+	t.Setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "100")
 	release := make(chan struct{})
 	hung := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release }))
 	defer hung.Close()
