@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -64,16 +65,25 @@ func openStore(ctx context.Context, address string, create bool) (*store, error)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
 	defer cancel()
-	known, err := s.bucket.Exists(ctx, marker)
+	known, err := s.isUsed(ctx)
 	if err == nil && !known && create {
 		err = s.bucket.WriteAll(ctx, marker, []byte("Runs of vernier-fleet.\n"), nil)
 	} else if err == nil && !known {
-		err = errors.New("no pool has used it; check --store")
+		err = errors.New("no pool has used it, or all that it held has expired; check --store")
 	}
 	if err != nil {
 		return nil, errors.Join(s.failure(err), s.bucket.Close())
 	}
 	return s, nil
+}
+
+// isUsed reports whether a pool has used the store. A bucket's expiry takes the marker, its oldest object, first.
+func (s *store) isUsed(ctx context.Context) (bool, error) {
+	if marked, err := s.bucket.Exists(ctx, marker); marked || err != nil {
+		return marked, err
+	}
+	some, _, err := s.bucket.ListPage(ctx, blob.FirstPageToken, 1, &blob.ListOptions{Prefix: "blobs/", Delimiter: "/"})
+	return len(some) > 0, err
 }
 
 func (s *store) openFolder(dir string, create bool) (err error) {
@@ -123,8 +133,8 @@ func (s *store) put(ctx context.Context, content io.ReadSeeker) (string, error) 
 func (s *store) write(ctx context.Context, key string, content io.Reader, size int64) error {
 	if s.dir != "" {
 		// A write would make the folder again, where no other machine sees it.
-		if _, err := os.Stat(filepath.Join(s.dir, marker)); err != nil {
-			return s.failure(err)
+		if used, err := s.isUsed(ctx); !used {
+			return s.failure(cmp.Or(err, errors.New("it is empty, so its mount may be missing")))
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience(size))
