@@ -1,16 +1,18 @@
 package loop
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/vernier-loops/vernier/executor/proc"
+	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/scope"
 )
 
-// sandbox lets a step write the folders of its scope, temp space, and what the config allows.
+// sandbox lets a step write the folders of its scope, what a commit needs, temp space, and what the config allows.
 func (d *driver) sandbox(workdir string, writes []string) (_ *proc.Sandbox, err error) {
 	if d.temp == "" {
 		if d.temp, err = os.MkdirTemp("", "vernier-"); err != nil {
@@ -18,12 +20,15 @@ func (d *driver) sandbox(workdir string, writes []string) (_ *proc.Sandbox, err 
 		}
 	}
 	box := &proc.Sandbox{Write: append([]string{d.temp}, d.project.SandboxAllow...)}
-	// Granting the shared temp folder would grant all that lies in it.
-	if temp, err := filepath.EvalSymlinks(
-		os.TempDir(),
-	); err == nil && !within(temp, workdir) &&
-		!within(temp, d.trees.root) {
-		box.Write = append(box.Write, temp)
+	// Granting a shared temp folder would grant all that lies in it.
+	for _, shared := range []string{os.TempDir(), "/dev/shm"} {
+		temp, err := filepath.EvalSymlinks(shared)
+		if err == nil && !within(temp, workdir) && !within(temp, d.trees.root) {
+			box.Write = append(box.Write, temp)
+		}
+	}
+	if len(writes) > 0 {
+		box.Write = append(box.Write, commitFolders(workdir)...)
 	}
 	top, err := filepath.EvalSymlinks(workdir)
 	if err != nil {
@@ -48,4 +53,17 @@ func (d *driver) sandbox(workdir string, writes []string) (_ *proc.Sandbox, err 
 		}
 	}
 	return box, nil
+}
+
+// commitFolders returns the folders that `git commit` writes. Git makes its lock files at the top of its own
+// folder, and the kernel cannot grant a folder without what lies below it. So only in a linked worktree, whose
+// folder holds neither, do the hooks and the config stay closed.
+func commitFolders(workdir string) []string {
+	out, err := git.Output(context.Background(), workdir,
+		"rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir")
+	own, common, found := strings.Cut(out, "\n")
+	if err != nil || !found {
+		return nil
+	}
+	return []string{own, filepath.Join(common, "objects"), filepath.Join(common, "refs"), filepath.Join(common, "logs")}
 }
