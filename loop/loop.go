@@ -32,6 +32,8 @@ type Project struct {
 	// Executors are by id, and Checks by the name that a contract's `check` gives.
 	Executors map[string]executor.Executor
 	Checks    map[string]contract.Func
+	// Fallbacks gives, for an executor, the one that takes over while it is at a usage limit or down.
+	Fallbacks map[string]string
 	// Servers are the MCP servers that a step's `tools` may name.
 	Servers map[string]executor.Server
 	// Skills says where skills are found. With no Project set in it, Dir is used.

@@ -25,7 +25,7 @@ func allKinds() []Kind {
 func (k Kind) keys() string {
 	switch k {
 	case Agent:
-		return sharedKeys + "prompt promptFile executor skills offer tools shell " + workKeys
+		return sharedKeys + "prompt promptFile executor skills offer tools shell reads conversation maxWait " + workKeys
 	case Command:
 		return sharedKeys + "run stdin " + workKeys
 	case Ask:

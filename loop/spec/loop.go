@@ -70,6 +70,13 @@ type Step struct {
 	RolePos              source.Pos
 	Skills, Offer, Tools []Name
 	Shell                bool
+	// Commands, if any, are the patterns that narrow Shell. NoTools is `reads: false`.
+	Commands []string
+	NoTools  bool
+	// Conversation is empty for a fresh one, Continue, or the id of the step whose conversation it takes up.
+	Conversation string
+	// MaxWait is nil unless the step says how long to wait for a usage limit or an outage.
+	MaxWait *time.Duration
 
 	Run   *Run
 	Stdin *Template

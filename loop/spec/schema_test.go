@@ -20,7 +20,7 @@ import (
 
 // samples holds a good value for each key of a step.
 const samples = `{"if": "true", "allowFailure": true, "prompt": "x", "promptFile": "review.md", "executor": "judge", "skills": ["a"], "offer": "a", "tools": ["web"],
-	"shell": true, "run": "x", "stdin": "", "ask": "x", "recall": "x", "remember": {"topic": "t", "rule": "r"}, "uses": "leaf", "with": {},
+	"shell": ["go test *"], "reads": true, "conversation": "continue", "maxWait": "8h", "run": "x", "stdin": "", "ask": "x", "recall": "x", "remember": {"topic": "t", "rule": "r"}, "uses": "leaf", "with": {},
 	"output": {"n": "integer"}, "contract": [{"run": "x"}], "writes": ["a"], "outOfScope": "revert", "attempts": 2, "timeout": "1m30s", "cwd": "a", "rerun": "ask", "env": {"A": 1},
 	"steps": [{"id": "inner", "run": "x"}], "finally": [], "repeat": {"max": 1}, "each": {"in": "1..2"}, "parallel": true, "worktree": true}`
 

@@ -190,8 +190,10 @@ func (r *reader) agent(n *yaml.Node, s *Step, at site) {
 			)
 		}
 	}
-	s.Skills, s.Offer, s.Tools = r.names(n, "skills"), r.names(n, "offer"), r.names(n, "tools")
-	s.Shell = r.flag(get(n, "shell"), "shell")
+	s.Skills, s.Offer = r.names(n, "skills"), r.names(n, "offer")
+	r.grants(n, s)
+	s.Conversation = r.conversation(get(n, "conversation"), at)
+	s.MaxWait = r.maxWait(get(n, "maxWait"))
 	s.Attempts = 2
 }
 

@@ -16,6 +16,8 @@ type Entry struct {
 	// Type names its adapter.
 	Type     string
 	Settings executor.Settings
+	// Fallback is the executor that takes over while this one is at a usage limit or down.
+	Fallback string
 }
 
 // New returns the executor.

@@ -84,6 +84,9 @@ func Load(cwd, explicitPath string) (*Config, error) {
 	}
 	home, _ := os.UserHomeDir() // With no home there is no user tier.
 	c.Project = &loop.Project{Dir: dir, Skills: skills.Sources{Project: dir, Home: home}}
+	if claude := os.Getenv("CLAUDE_CONFIG_DIR"); claude != "" {
+		c.Project.Skills.ClaudeDir = resolve(cwd, claude)
+	}
 	if folder := filepath.Join(dir, "loops"); isFolder(folder) {
 		c.loops = []located{{path: folder}}
 	}
@@ -94,9 +97,12 @@ func Load(cwd, explicitPath string) (*Config, error) {
 		return nil, err
 	}
 
-	c.Project.Executors = map[string]executor.Executor{}
+	c.Project.Executors, c.Project.Fallbacks = map[string]executor.Executor{}, map[string]string{}
 	for id, entry := range c.Entries {
 		c.Project.Executors[id] = entry.New()
+		if entry.Fallback != "" {
+			c.Project.Fallbacks[id] = entry.Fallback
+		}
 	}
 	cache := filepath.Join(c.Project.Root(), "cache")
 	if shared, err := os.UserCacheDir(); err == nil {

@@ -25,8 +25,10 @@ func load(t *testing.T, dir, text string) (*Config, error) {
 const everyKey = `{
 "$schema": "x", "loops": ["."], "bindings": {"agent": "mine"}, "judge": {"provider": "codex"}, "skills": ".",
 "skillBindings": {"a": "x"}, "offerBindings": {"a": ["x*"]}, "skillRules": "lenient", "sandbox": {"allow": ["cache"]},
-"executors": {"mine": {"type": "claude", "command": ["c"], "args": ["-v"], "env": {"A": "é"}, "model": "m", "delivery": "prompt", "prices": {"input": 1, "output": 2}}},
-"mcpServers": {"a": {"type": "stdio", "command": "c", "args": ["x"], "env": {"A": "b"}}, "b": {"type": "http", "url": "http://localhost/", "headers": {"A": "b"}}}
+"executors": {"mine": {"type": "claude", "command": ["c"], "args": ["-v"], "env": {"A": "é"}, "model": "m", "delivery": "prompt", 
+"effort": "high", "fallback": "codex:m", "inherit": ["mcp"], "prices": {"input": 1, "cached": 0.1, "output": 2}}},
+"mcpServers": {"a": {"type": "stdio", "command": "c", "args": ["x"], "env": {"A": "b"}, "cwd": ".", "timeout": 60000},
+"b": {"type": "streamable-http", "url": "http://localhost/", "headers": {"A": "b"}, "headersHelper": "h", "oauth": {}}}
 }`
 
 // Each value of a config with every key is replaced in turn, and each object gets an unknown key.

@@ -2,7 +2,9 @@ package config
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"slices"
@@ -15,10 +17,12 @@ import (
 )
 
 func executorKeys() []string {
-	return []string{"type", "command", "args", "env", "model", "delivery", "prices"}
+	return []string{"type", "command", "args", "env", "model", "effort", "delivery", "prices", "inherit", "fallback"}
 }
 
-func serverKeys() []string { return []string{"type", "command", "args", "env", "url", "headers"} }
+func serverKeys() []string {
+	return []string{"type", "command", "args", "env", "cwd", "url", "headers", "headersHelper", "oauth", "timeout"}
+}
 
 func (r *reader) executors(v *hujson.Value) {
 	if list, ok := v.Value.(*hujson.Array); ok {
@@ -67,6 +71,12 @@ func (r *reader) executor(id string, entry *hujson.ObjectMember) (e Entry) {
 			s.Env = r.variables(v, what)
 		case "model":
 			s.Model = r.name(v, what)
+		case "effort":
+			s.Effort = r.name(v, what)
+		case "inherit":
+			s.Inherit = r.inherited(v, what)
+		case "fallback":
+			e.Fallback, r.fallbacks[id] = r.name(v, what), v
 		case "delivery":
 			s.Prompt = r.oneOf(v, what, "auto", "prompt") == "prompt"
 		case "prices":
@@ -88,23 +98,56 @@ func (r *reader) executor(id string, entry *hujson.ObjectMember) (e Entry) {
 	return e
 }
 
+func (r *reader) inherited(v *hujson.Value, what string) (parts []executor.Inherited) {
+	for element := range r.elements(v, what) {
+		part := r.oneOf(element, "an entry of "+what, string(executor.InheritHooks), string(executor.InheritAgents),
+			string(executor.InheritCommands), string(executor.InheritMCP))
+		parts = append(parts, executor.Inherited(part))
+	}
+	return parts
+}
+
 func (r *reader) prices(v *hujson.Value, what string) *executor.Prices {
-	prices, before := map[string]float64{}, len(r.faults)
-	for key, m := range r.members(v, what, "input", "output") {
-		if r.is(&m.Value, '0', "a price", "a number of US dollars per million tokens") {
-			if prices[key] = m.Value.Value.(hujson.Literal).Float(); prices[key] < 0 || prices[key] >= math.MaxFloat64 {
-				r.faultf(&m.Value, "a price must be zero or more, and finite")
-			}
+	prices, before := map[string]*float64{}, len(r.faults)
+	for key, m := range r.members(v, what, "input", "cached", "output") {
+		if !r.is(&m.Value, '0', "a price", "a number of US dollars per million tokens") {
+			continue
+		}
+		price := m.Value.Value.(hujson.Literal).Float()
+		if price < 0 || price >= math.MaxFloat64 {
+			r.faultf(&m.Value, "a price must be zero or more, and finite")
+		}
+		prices[key] = &price
+	}
+	if prices["input"] != nil && prices["output"] != nil {
+		return &executor.Prices{Input: *prices["input"], Output: *prices["output"], Cached: prices["cached"]}
+	}
+	if len(r.faults) == before {
+		r.faultf(v, "%s needs both `input` and `output`", what).
+			Hintf(`they are US dollars per million tokens, as in { "input": 1.25, "output": 10 }`)
+	}
+	return nil
+}
+
+// checkFallbacks checks each `fallback`, once all executors are known.
+func (r *reader) checkFallbacks(ids []string) {
+	for _, id := range slices.Sorted(maps.Keys(r.fallbacks)) {
+		switch fallback := r.Entries[id].Fallback; {
+		case fallback == id:
+			r.faultf(r.fallbacks[id], "executor %q cannot be its own fallback", id)
+		case fallback != "" && !r.hasExecutor(fallback):
+			r.faultf(r.fallbacks[id], "%q falls back to executor %.80q, which does not exist", id, fallback).
+				Hintf("%s", choices(fallback, "add it under `executors`, or use one of", ids))
 		}
 	}
-	if len(prices) < 2 && len(r.faults) == before {
-		r.faultf(
-			v, "%s needs both `input` and `output`", what,
-		).Hintf(
-			`they are US dollars per million tokens, as in { "input": 1.25, "output": 10 }`,
-		)
-	}
-	return &executor.Prices{Input: prices["input"], Output: prices["output"]}
+}
+
+// hasExecutor reports whether id names an executor, perhaps with a model, as in claude:opus.
+func (c *Config) hasExecutor(id string) bool {
+	name, model, _ := strings.Cut(id, ":")
+	_, whole := c.Entries[id]
+	_, named := c.Entries[name]
+	return whole || named && model != ""
 }
 
 func (r *reader) servers(v *hujson.Value) {
@@ -124,7 +167,15 @@ func (r *reader) servers(v *hujson.Value) {
 			v, what := &m.Value, "`mcpServers."+name+"."+key+"`"
 			switch key {
 			case "type":
-				s.Type = r.oneOf(v, what, "stdio", "http", "sse")
+				s.Type = strings.TrimPrefix(r.oneOf(v, what, "stdio", "http", "streamable-http", "sse"), "streamable-")
+			case "cwd":
+				s.Cwd = resolve(r.Project.Dir, r.expand(v, r.name(v, what)))
+			case "headersHelper":
+				s.HeadersHelper = r.name(v, what)
+			case "oauth":
+				s.OAuth = r.object(v, what)
+			case "timeout":
+				s.TimeoutMs = r.milliseconds(v, what)
 			case "command":
 				s.Command = r.program(r.expand(v, r.name(v, what)))
 			case "args":
@@ -149,6 +200,27 @@ func (r *reader) servers(v *hujson.Value) {
 		}
 		r.Project.Servers[name] = s
 	}
+}
+
+// object reads an object whose keys are another program's.
+func (r *reader) object(v *hujson.Value, what string) json.RawMessage {
+	if !r.is(v, '{', what, "an object") {
+		return nil
+	}
+	plain := v.Clone()
+	plain.Minimize()
+	return plain.Pack()
+}
+
+func (r *reader) milliseconds(v *hujson.Value, what string) int {
+	if !r.is(v, '0', what, "a number of milliseconds") {
+		return 0
+	}
+	ms := v.Value.(hujson.Literal).Float()
+	if ms < 1 || ms > math.MaxInt32 || ms != math.Trunc(ms) {
+		r.faultf(v, "%s must be a whole number of milliseconds, from 1 to %d", what, math.MaxInt32)
+	}
+	return int(ms)
 }
 
 // words reads arguments. A program starts in its step's folder, so a word that

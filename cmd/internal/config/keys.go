@@ -32,6 +32,7 @@ func (r *reader) read() error {
 		return err
 	}
 	p := r.Project
+	r.fallbacks = map[string]*hujson.Value{}
 	p.Bindings.Executors = map[string]string{}
 	// bound holds where each executor is named, to be checked once all are known.
 	bound := map[string]*hujson.Value{}
@@ -81,9 +82,10 @@ func (r *reader) read() error {
 		}
 	}
 	ids := slices.Sorted(maps.Keys(r.Entries))
+	r.checkFallbacks(ids)
 	for _, key := range slices.Sorted(maps.Keys(bound)) {
 		id := p.Bindings.Executors[key]
-		if _, ok := r.Entries[id]; !ok && id != "" && len(r.modules) == 0 && len(r.faults) <= maxFaults {
+		if !r.hasExecutor(id) && id != "" && len(r.modules) == 0 && len(r.faults) <= maxFaults {
 			r.faultf(
 				bound[key], "%q is bound to executor %.80q, which does not exist", key, id,
 			).Hintf(

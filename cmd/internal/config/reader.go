@@ -23,6 +23,9 @@ const (
 // reader takes values from the config's syntax tree. A value of the wrong kind
 // is noted and reads as empty, so that every fault is reported together.
 type reader struct {
+	// fallbacks holds the value of each executor's `fallback`.
+	fallbacks map[string]*hujson.Value
+
 	*Config
 	file, text string
 	faults     []*source.Fault
