@@ -11,6 +11,7 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/fleet"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/cmd/internal/view/live"
 	"github.com/vernier-loops/vernier/journal"
 )
 
@@ -38,7 +39,7 @@ func (s *site) follow(ctx context.Context, pool *fleet.Pool, r *fleet.Run, onlyN
 		if r.Status == fleet.Queued {
 			fmt.Fprintf(s.Err, "run %s is queued\n", view.Line(r.RunID))
 		}
-		progress := view.NewProgress(s.Err, s.Terminal(), l, past[len(shown):])
+		progress := live.NewProgress(s.Err, s.Terminal(), l, past[len(shown):])
 		for _, record := range shown {
 			progress.Record(record)
 		}

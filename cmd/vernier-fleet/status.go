@@ -14,6 +14,7 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/fleet"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/cmd/internal/view/report"
 	"github.com/vernier-loops/vernier/journal"
 )
 
@@ -130,7 +131,7 @@ func (s *site) describe(ctx context.Context, pool *fleet.Pool, r *fleet.Run) err
 	}
 	return s.Emit(r, func(w io.Writer) {
 		if r.Result != nil && r.AtRest() && r.Problem == "" {
-			view.Result(w, s.Color(), r.Result)
+			report.Result(w, s.Color(), r.Result)
 			return
 		}
 		status, id := statusCell(r.Status), view.Quote(r.RunID)

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
-	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/cmd/internal/view/report"
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
@@ -26,7 +26,7 @@ const logsPoll = 100 * time.Millisecond
 
 func newLogs(app *cli.App) *cobra.Command {
 	var follow bool
-	var logs view.Logs
+	var logs report.Logs
 	cmd := &cobra.Command{
 		Use:   "logs RUN [STEP]",
 		Short: "Print what a run's steps printed",
@@ -38,8 +38,8 @@ STEP is a step's id or address. With --quiet, the lines that name each attempt a
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: cli.CompleteArgs(app.CompleteRuns, app.CompleteSteps),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if logs.Part != "" && !slices.Contains(view.Parts(), logs.Part) {
-				return fmt.Errorf("--part is one of %s, not %q", strings.Join(view.Parts(), ", "), logs.Part)
+			if logs.Part != "" && !slices.Contains(report.Parts(), logs.Part) {
+				return fmt.Errorf("--part is one of %s, not %q", strings.Join(report.Parts(), ", "), logs.Part)
 			}
 			c, err := app.Config()
 			if err != nil {
@@ -53,18 +53,18 @@ STEP is a step's id or address. With --quiet, the lines that name each attempt a
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing for as long as the run has a driver")
-	cmd.Flags().StringVar(&logs.Part, "part", "", "only this `file` of each attempt: "+strings.Join(view.Parts(), ", "))
-	cli.CompleteFlag(cmd, "part", cobra.FixedCompletions(view.Parts(), cobra.ShellCompDirectiveNoFileComp))
+	cmd.Flags().StringVar(&logs.Part, "part", "", "only this `file` of each attempt: "+strings.Join(report.Parts(), ", "))
+	cli.CompleteFlag(cmd, "part", cobra.FixedCompletions(report.Parts(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
-func printLogs(ctx context.Context, app *cli.App, logs *view.Logs, follow bool) error {
+func printLogs(ctx context.Context, app *cli.App, logs *report.Logs, follow bool) error {
 	follower, out := journal.Follow(filepath.Join(logs.Dir, journal.FileName)), bufio.NewWriter(app.Out)
 	// places holds a record of each step, and one of the step that was asked for.
 	places := map[string]journal.Record{}
 	for {
 		// Asked first: a driver that has left by now has written all its records.
-		_, live := journal.Holder(logs.Dir)
+		_, held := journal.Holder(logs.Dir)
 		records, damage := follower.Next()
 		for i, r := range records {
 			logs.Add(&records[i])
@@ -72,7 +72,7 @@ func printLogs(ctx context.Context, app *cli.App, logs *view.Logs, follow bool) 
 				places[r.StepID] = journal.Record{Place: r.Place}
 			}
 		}
-		last := !follow || !live || damage != nil
+		last := !follow || !held || damage != nil
 		if !app.JSON {
 			if err := errors.Join(logs.Write(out, last), out.Flush()); err != nil {
 				return cli.Failure(err)
@@ -107,7 +107,7 @@ type printedLog struct {
 	Truncated bool   `json:"truncated,omitempty"`
 }
 
-func emitLogs(app *cli.App, logs []*view.Log) error {
+func emitLogs(app *cli.App, logs []*report.Log) error {
 	printed := []printedLog{}
 	for _, l := range logs {
 		var text executor.Text

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/cmd/internal/view/report"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
@@ -91,20 +92,18 @@ func showRun(app *cli.App, ref, step string) error {
 			shown.Gates = result.Gates
 		}
 	}
-	for _, r := range records {
-		if r.Meta != nil {
-			shown.Workdir = r.Meta.Workdir
-		} else if r.Resumed != nil && r.Resumed.Workdir != "" {
-			shown.Workdir = r.Resumed.Workdir
-		}
+	told := report.Run{Summary: shown.Run, Dir: dir, Step: step}
+	for i, r := range records {
+		told.Add(&records[i])
 		if app.JSON && (step == "" || r.Within(step)) {
 			shown.Entries = append(shown.Entries, withFullPaths(r, dir))
 		}
 	}
+	shown.Workdir = told.Timeline.Workdir
 	err = app.Emit(shown, func(w io.Writer) {
-		view.Timeline{Run: shown.Run, Dir: dir, Records: records, Step: step}.Write(w, app.Color())
+		told.Write(w, app.Color())
 		if result != nil {
-			view.Next(w, app.Color(), result)
+			report.Next(w, app.Color(), result)
 		}
 	})
 	if err == nil && damage != nil {

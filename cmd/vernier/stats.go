@@ -10,6 +10,7 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/cmd/internal/view/report"
 	"github.com/vernier-loops/vernier/loop/history"
 )
 
@@ -41,20 +42,20 @@ func newStats(app *cli.App) *cobra.Command {
 				return err
 			}
 			o.Warn = historyWarnings(app)
-			report, err := history.Stats(c.Project.Root(), o)
+			stats, err := history.Stats(c.Project.Root(), o)
 			if err != nil {
 				return err
 			}
-			if report.Skipped > 0 {
+			if stats.Skipped > 0 {
 				app.Warn("this leaves out %s with a journal that cannot be read; `vernier runs` lists them",
-					view.Count(report.Skipped, "run"))
+					view.Count(stats.Skipped, "run"))
 			}
-			return app.Emit(report, func(w io.Writer) {
-				if report.Runs == 0 {
+			return app.Emit(stats, func(w io.Writer) {
+				if stats.Runs == 0 {
 					fmt.Fprintln(w, "No runs to sum up.")
 					return
 				}
-				view.Stats(w, app.Color(), report, o.By)
+				report.Stats(w, app.Color(), stats, o.By)
 			})
 		},
 	}

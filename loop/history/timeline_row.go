@@ -113,11 +113,7 @@ func (row *Row) start(r *journal.Record) {
 		return
 	}
 	for _, skill := range given.Resolved {
-		load := journal.SkillLoad{Name: skill.Name}
-		if given.Delivery == stored.ViaPrompt {
-			load.Evidence = stored.LoadEmbedded
-		}
-		row.Skills = append(row.Skills, load)
+		row.Skills = append(row.Skills, journal.SkillLoad{Name: skill.Name})
 	}
 	for _, skill := range given.Offered {
 		row.Skills = append(row.Skills, journal.SkillLoad{Name: skill.Name, Offered: true})

@@ -8,6 +8,8 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/trace"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/cmd/internal/view/live"
+	"github.com/vernier-loops/vernier/cmd/internal/view/report"
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
@@ -24,7 +26,7 @@ func (a *App) Drive(ctx context.Context, run *loop.Run, d loop.Drive) error {
 	onRecord, onProgress := d.OnRecord, d.OnProgress
 	d.OnPast = func(past []journal.Record) {
 		if w.exporter.Past(past); !a.Quiet {
-			w.progress = view.NewProgress(a.Err, a.Terminal(), run.Loop(), past)
+			w.progress = live.NewProgress(a.Err, a.Terminal(), run.Loop(), past)
 		}
 	}
 	d.OnRecord = func(record journal.Record) {
@@ -63,14 +65,14 @@ func (a *App) Drive(ctx context.Context, run *loop.Run, d loop.Drive) error {
 
 // Result prints where a run stands.
 func (a *App) Result(result *loop.Result) error {
-	return a.Emit(result, func(w io.Writer) { view.Result(w, a.Color(), result) })
+	return a.Emit(result, func(w io.Writer) { report.Result(w, a.Color(), result) })
 }
 
 // watcher shows and exports the records of one drive.
 type watcher struct {
 	app      *App
 	run      *loop.Run
-	progress *view.Progress
+	progress *live.Progress
 	exporter *trace.Exporter
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/trace"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/cmd/internal/view/live"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -35,7 +36,7 @@ type Progress struct {
 
 type watched struct {
 	label    string
-	tree     *view.Progress
+	tree     *live.Progress
 	exporter *trace.Exporter
 }
 
@@ -76,7 +77,7 @@ func (p *Progress) Doing(t Trial, what string) {
 func (p *Progress) started(t Trial, run *loop.Run) loop.Drive {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	tree, exporter := view.NewInset(p.color, run.Loop()), trace.FromEnv()
+	tree, exporter := live.NewInset(p.color, run.Loop()), trace.FromEnv()
 	p.running[t.Index] = &watched{t.Label(), tree, exporter}
 	p.say("%s started as run %s", t.Label(), run.ID())
 	return loop.Drive{OnProgress: tree.Progress, OnRecord: func(r journal.Record) {

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/history"
 )
 
 const maxEvents = 128
@@ -23,66 +24,56 @@ type span struct {
 	events     []message
 	ok         bool
 	failure    string
+	// pass is the address of a `repeat`'s latest pass.
+	pass string
 }
 
-// spans folds records into spans. Each driver of a run has a span: the first is
+// spans turns a run's timeline into spans. Each driver of a run has a span: the first is
 // the root, and those of resumes are its children. A step that outlives its
 // driver ends with it, and has a new span under the next. Every id derives from
 // the journal, so that no process needs to hand one on.
 type spans struct {
-	meta    *journal.Meta
-	traceID []byte
-	root    []byte
+	timeline history.Timeline
+	traceID  []byte
+	root     []byte
 	// driver is the seq of the record with which the current driver began.
 	driver int
 	// open is by address. The driver's own is "".
 	open map[string]*span
-	// blocks holds the addresses of those that have started and not ended, under any driver.
-	blocks map[string]bool
-	last   time.Time
+	last time.Time
 	// ended collects the spans that are over.
 	ended []message
 }
 
 func (f *spans) add(r *journal.Record) {
-	if r.Meta != nil {
-		sum := sha256.Sum256([]byte(r.Meta.RunID))
-		f.meta, f.traceID, f.open, f.blocks = r.Meta, sum[:16], map[string]*span{}, map[string]bool{}
-	}
-	if f.meta == nil {
+	row := f.timeline.Add(r)
+	if f.timeline.Meta == nil || r.Reused || !r.Known() {
 		return
 	}
-	if r.Block != nil {
-		f.blocks[r.Address] = true
-	} else if r.Ended != nil {
-		delete(f.blocks, r.Address)
-	}
-	if r.Reused {
-		return
-	}
-	switch {
+	switch run := f.open[""]; {
 	case r.Meta != nil, r.Resumed != nil:
-		f.leave("its driver died")
-		f.begin(r)
-	case f.open[""] == nil:
+		f.endAll("vernier ended unexpectedly")
+		f.beginDriver(r)
+	case run == nil:
 	case r.Outcome != nil:
-		run := f.open[""]
 		run.attributes.text("vernier.run.status", string(r.Outcome.Status))
-		if run.ok = r.Outcome.Status == journal.Done; r.Outcome.Status == journal.Stopped {
+		run.ok = r.Outcome.Status == journal.Done
+		if r.Outcome.Status == journal.Stopped {
 			run.failure = "stopped"
 		}
 		f.last = r.At
-		f.leave("")
-	case r.Address != "" && r.Merge == nil:
-		f.work(r)
+		f.endAll("")
+	case row.Kind != history.KindRun && r.Merge == nil:
+		f.work(r, row)
 	}
 	f.last = r.At
 }
 
 func (f *spans) start(address, name string, parent []byte, at time.Time) *span {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", f.meta.RunID, f.driver, address))
+	runID := f.timeline.Meta.RunID
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", runID, f.driver, address))
 	s := &span{id: sum[:8], parent: parent, name: name, start: at}
-	s.attributes.text("vernier.run.id", f.meta.RunID)
+	s.attributes.text("vernier.run.id", runID)
 	s.attributes.text("vernier.address", address)
 	f.open[address] = s
 	return s
@@ -95,28 +86,30 @@ func (f *spans) end(address string, at time.Time) {
 	}
 }
 
-func (f *spans) begin(r *journal.Record) {
-	name := "run "
-	if f.driver = r.Seq; r.Resumed != nil {
-		name = "resume "
+func (f *spans) beginDriver(r *journal.Record) {
+	meta, name := f.timeline.Meta, "resume "
+	if r.Meta != nil {
+		sum := sha256.Sum256([]byte(meta.RunID))
+		f.traceID, f.open, name = sum[:16], map[string]*span{}, "run "
 	}
-	s := f.start("", name+f.meta.LoopID, f.root, r.At)
+	f.driver = r.Seq
+	s := f.start("", name+meta.LoopID, f.root, r.At)
 	if f.root == nil {
 		f.root = s.id
 	}
-	s.attributes.text("vernier.loop.id", f.meta.LoopID)
-	s.attributes.text("vernier.loop.version", f.meta.LoopVersion)
-	if f.meta.Parent != nil {
-		s.attributes.text("vernier.run.parent", f.meta.Parent.RunID)
+	s.attributes.text("vernier.loop.id", meta.LoopID)
+	s.attributes.text("vernier.loop.version", meta.LoopVersion)
+	if meta.Parent != nil {
+		s.attributes.text("vernier.run.parent", meta.Parent.RunID)
 	}
-	if f.meta.Trial != nil {
-		s.attributes.text("vernier.eval.id", f.meta.Trial.EvalID)
-		s.attributes.text("vernier.eval.variant", f.meta.Trial.Variant)
+	if meta.Trial != nil {
+		s.attributes.text("vernier.eval.id", meta.Trial.EvalID)
+		s.attributes.text("vernier.eval.variant", meta.Trial.Variant)
 	}
 }
 
-// leave ends all that is open, as a driver is gone.
-func (f *spans) leave(failure string) {
+// endAll ends every open span, as their driver is gone.
+func (f *spans) endAll(failure string) {
 	for _, address := range slices.Sorted(maps.Keys(f.open)) {
 		s := f.open[address]
 		s.failure = cmp.Or(s.failure, failure)
@@ -124,84 +117,87 @@ func (f *spans) leave(failure string) {
 	}
 }
 
-// step returns the span of a step, block, pass or item, and opens it and those around it if need be.
-func (f *spans) step(address string, at time.Time) *span {
-	if s := f.open[address]; s != nil {
+// step returns the span of a row's step, block, pass or branch, and opens it and those around it if need be.
+func (f *spans) step(row *history.Row, at time.Time) *span {
+	if s := f.open[row.Step]; s != nil {
 		return s
 	}
-	slash := strings.LastIndex(address, "/")
-	id, _, indexed := strings.Cut(address[slash+1:], "[")
-	around, name := address[:max(slash, 0)], "step "+id
-	if indexed {
-		around, name = address[:slash+1]+id, "step "+id+"[]"
+	around, name := f.step(row.Parent, at), "step "+row.Name
+	if row.Kind == history.KindPass || row.Kind == history.KindBranch {
+		name = "step " + row.Parent.Name + "[]"
 	}
-	return f.start(address, name, f.step(around, at).id, at)
+	if row.Kind == history.KindPass {
+		around.pass = row.Step
+	}
+	return f.start(row.Step, name, around.id, at)
 }
 
-func (f *spans) work(r *journal.Record) {
-	address, _, isAttempt := strings.Cut(r.Address, "#")
-	step := f.step(address, r.At)
-	s := step
-	if isAttempt && (r.Started != nil || r.Result != nil) && f.open[r.Address] == nil {
-		s = f.start(r.Address, "attempt "+r.StepID, step.id, r.At)
+func (f *spans) work(r *journal.Record, row *history.Row) {
+	step := f.step(row, r.At)
+	if (r.Started != nil || r.Result != nil) && f.open[row.Address] == nil {
+		s := f.start(row.Address, "attempt "+r.StepID, step.id, r.At)
 		s.attributes.text("vernier.step.id", r.StepID)
 		s.attributes.number("vernier.attempt", r.Attempt)
 		s.attributes.number("vernier.iteration", r.Iteration)
-	} else if attempt := f.open[r.Address]; attempt != nil {
-		s = attempt
 	}
+	if attempt := f.open[row.Address]; attempt != nil && attempt != step {
+		attempt.describeAttempt(r)
+		if r.Decision != nil {
+			f.end(row.Address, r.At)
+		}
+	}
+	switch d := r.Decision; {
+	case r.Skipped != nil:
+		step.attributes.text("vernier.decision", "skipped")
+		f.end(row.Step, r.At)
+	case r.Block != nil:
+		step.attributes.text("vernier.block.kind", r.Block.Kind)
+	case r.Ended != nil:
+		step.ok = r.Ended.OK
+		if !step.ok {
+			step.failure = "failed"
+		}
+		f.endPass(step, r.At)
+		f.end(row.Step, r.At)
+	case d == nil:
+	case row.IsBlock():
+		f.endPass(step, r.At)
+	case d.Kind == journal.Continue || d.Kind == journal.Stop:
+		step.ok, step.failure = d.Cause == "", string(d.Cause)
+		f.end(row.Step, r.At)
+	case d.Kind == journal.Escalate:
+		step.failure = string(d.Cause)
+	}
+}
+
+func (f *spans) endPass(block *span, at time.Time) {
+	if block.pass != "" {
+		f.end(block.pass, at)
+	}
+}
+
+// describeAttempt adds what a record says to the span of its attempt.
+func (s *span) describeAttempt(r *journal.Record) {
 	switch {
 	case r.Started != nil:
 		s.started(r.Started)
 	case r.Result != nil:
 		s.resulted(r.Result)
-	case r.Effects != nil && !r.Effects.Checks && s != step:
+	case r.Effects != nil && !r.Effects.Checks:
 		s.attributes.number("vernier.files.changed", len(r.Effects.Observation.Changed))
-	case r.Contract != nil && s != step:
+	case r.Contract != nil:
+		failed := slices.DeleteFunc(slices.Clone(r.Contract.Checks), func(c journal.Check) bool { return c.Passed })
 		s.attributes.number("vernier.checks.total", len(r.Contract.Checks))
-		s.attributes.number("vernier.checks.failed",
-			len(slices.DeleteFunc(slices.Clone(r.Contract.Checks), func(c journal.Check) bool { return c.Passed })))
+		s.attributes.number("vernier.checks.failed", len(failed))
 	case r.SkillEvent != nil && len(s.events) < maxEvents:
 		var a attributes
 		a.text("vernier.skill.name", r.SkillEvent.Skill)
 		a.text("gen_ai.tool.name", r.SkillEvent.Tool)
 		s.events = append(s.events, encodeEvent("skill."+r.SkillEvent.Event, r.At, a))
-	case r.Skipped != nil:
-		step.attributes.text("vernier.decision", "skipped")
-		f.end(address, r.At)
-	case r.Block != nil:
-		step.attributes.text("vernier.block.kind", r.Block.Kind)
-	case r.Ended != nil:
-		if step.ok = r.Ended.OK; !step.ok {
-			step.failure = "failed"
-		}
-		f.endPass(address, r)
-		f.end(address, r.At)
 	case r.Decision != nil:
-		f.decided(step, s, address, r)
-	}
-}
-
-func (f *spans) endPass(block string, r *journal.Record) {
-	f.end(fmt.Sprintf("%s[%d]", block, r.Iteration), r.At)
-}
-
-func (f *spans) decided(step, s *span, address string, r *journal.Record) {
-	d := r.Decision
-	if s != step {
-		s.attributes.text("vernier.decision", string(d.Kind))
-		s.attributes.text("error.type", string(d.Cause))
-		s.ok, s.failure = d.Cause == "", string(d.Cause)
-		f.end(r.Address, r.At)
-	}
-	switch {
-	case f.blocks[address]:
-		f.endPass(address, r)
-	case d.Kind == journal.Continue || d.Kind == journal.Stop:
-		step.ok, step.failure = d.Cause == "", string(d.Cause)
-		f.end(address, r.At)
-	case d.Kind == journal.Escalate:
-		step.failure = string(d.Cause)
+		s.attributes.text("vernier.decision", string(r.Decision.Kind))
+		s.attributes.text("error.type", string(r.Decision.Cause))
+		s.ok, s.failure = r.Decision.Cause == "", string(r.Decision.Cause)
 	}
 }
 
@@ -242,7 +238,7 @@ func (s *span) resulted(r *journal.Result) {
 	}
 	var loaded, evidence []string
 	for _, load := range r.Skills {
-		if load.Evidence != "none" {
+		if load.Evidence != stored.LoadNone {
 			loaded, evidence = append(loaded, load.Name), append(evidence, load.Evidence)
 		}
 	}

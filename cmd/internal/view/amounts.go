@@ -2,14 +2,28 @@ package view
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/vernier-loops/vernier/journal"
 )
 
-// Duration writes d with the precision that a person cares about: 40ms, 3.2s, 4m07s, 2h05m.
+// The page's amounts.js writes amounts in the same way. Tests hold both to testdata/amounts.json.
+// A half is rounded away from zero, where the verbs of fmt would round it to the even digit.
+
+// Percent writes a rate from 0 to 1. It never rounds a failure away, nor a success.
+func Percent(rate float64) string {
+	whole := int(math.Round(100 * rate))
+	if rate > 0 && rate < 1 {
+		whole = min(max(whole, 1), 99)
+	}
+	return strconv.Itoa(whole) + "%"
+}
+
+// Points writes the difference of two rates, with its sign.
+func Points(gap float64) string { return fmt.Sprintf("%+d", int(math.Round(100*gap))) }
+
+// Duration cuts off what is too fine to matter, as a clock does: 40ms, 3.2s, 4m07s, 2h05m.
 func Duration(d time.Duration) string {
 	switch {
 	case d < time.Second:
@@ -24,34 +38,28 @@ func Duration(d time.Duration) string {
 	return fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute)
 }
 
-func millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
+// Millis returns a stored number of milliseconds as a duration.
+func Millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
 
-// limit writes a time as a loop file would: 45m, not 45m0s.
-func limit(d time.Duration) string {
+// Limit writes a time as a loop file would: 45m, not 45m0s.
+func Limit(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
 // Tokens writes a count as 950, 48.2k or 2M.
-func Tokens(n int) string {
-	switch {
-	case n < 1000:
-		return strconv.Itoa(n)
-	case n < 999_950:
-		return tenths(float64(n)/1e3) + "k"
-	}
-	return tenths(float64(n)/1e6) + "M"
-}
+func Tokens(n int) string { return scaled(float64(n), "", "k", "M") }
 
 // Bytes writes a size as 950 B, 4.2 KB or 31 MB.
-func Bytes(n int64) string {
-	size, unit := float64(n), 0
-	for ; size >= 999.95 && unit < 4; unit++ {
-		size /= 1000
-	}
-	return tenths(size) + " " + [...]string{"B", "KB", "MB", "GB", "TB"}[unit]
-}
+func Bytes(n int64) string { return scaled(float64(n), " B", " KB", " MB", " GB", " TB") }
 
-func tenths(f float64) string { return strings.TrimSuffix(strconv.FormatFloat(f, 'f', 1, 64), ".0") }
+// scaled writes a count in the largest unit that suits it, each 1000 times the one before, to one decimal place.
+func scaled(n float64, units ...string) string {
+	size := 1.0
+	for len(units) > 1 && math.Round(n*10/size) >= 10_000 {
+		size, units = size*1000, units[1:]
+	}
+	return strconv.FormatFloat(math.Round(n*10/size)/10, 'f', -1, 64) + units[0]
+}
 
 // USD writes a known cost. One that is not zero never looks like zero.
 func USD(usd float64) string {
@@ -59,9 +67,9 @@ func USD(usd float64) string {
 	case usd > 0 && usd < 0.0001:
 		return "<$0.0001"
 	case usd > 0 && usd < 0.01:
-		return fmt.Sprintf("$%.4f", usd)
+		return fmt.Sprintf("$%.4f", math.Round(usd*10_000)/10_000)
 	}
-	return fmt.Sprintf("$%.2f", usd)
+	return fmt.Sprintf("$%.2f", math.Round(usd*100)/100)
 }
 
 // Cost writes the cost of attempts of which some reported none: "$?" if nothing is known, and "$0.41+?" for a part.
@@ -86,92 +94,20 @@ func Count(n int, noun string) string {
 // Digest shortens "sha256:..." to its first twelve digits.
 func Digest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }
 
-// usage is what some attempts consumed.
-type usage struct {
-	tokens, unpriced int
-	usd              float64
-}
-
-func usageOf(input, output int, cost *float64) usage {
-	if cost == nil {
-		return usage{tokens: input + output, unpriced: 1}
-	}
-	return usage{tokens: input + output, usd: *cost}
-}
-
-func usageIn(r *journal.Result) usage {
-	return usageOf(r.Usage.InputTokens, r.Usage.OutputTokens, r.Usage.CostUSD)
-}
-
-func (u usage) plus(v usage) usage {
-	return usage{u.tokens + v.tokens, u.unpriced + v.unpriced, u.usd + v.usd}
-}
-
-// cost is Cost in words, and empty for work that is free.
-func (u usage) cost() string {
-	switch {
-	case u.unpriced == 0 && u.usd == 0:
-		return ""
-	case u.unpriced == 0:
-		return USD(u.usd)
-	case u.usd == 0:
-		return "cost unknown"
-	}
-	return "at least " + USD(u.usd)
-}
-
-// against sets time, tokens and cost beside the budget.
-func (u usage) against(b journal.Budget, elapsed time.Duration) (line cells) {
-	part := func(text string, spent, most float64, of string) {
-		style := Plain
-		if most > 0 {
-			text += " of " + of
-			if spent >= most {
-				style = Red
-			} else if spent >= 0.8*most {
-				style = Yellow
-			}
-		}
-		line = line.item(style, text)
-	}
-	part(Duration(elapsed), float64(elapsed), float64(millis(b.TimeMs)), limit(millis(b.TimeMs)))
-	if b.Tokens > 0 {
-		part(Tokens(u.tokens), float64(u.tokens), float64(b.Tokens), Tokens(b.Tokens)+" tokens")
-	} else if u.tokens > 0 {
-		line = line.item(Plain, Tokens(u.tokens)+" tokens")
-	}
-	switch {
-	case b.USD > 0 && u.unpriced == 0:
-		part(USD(u.usd), u.usd, b.USD, USD(b.USD))
-	case b.USD > 0 && u.usd == 0:
-		line = line.item(Plain, "cost unknown, limit "+USD(b.USD))
+// Ago says how long before now something was: "just now", "5m ago", and a date after a month.
+func Ago(then, now time.Time) string {
+	switch d := now.Sub(then); {
+	case then.Unix() <= 0:
+		return "unknown"
+	case d < -time.Minute || d > 30*24*time.Hour:
+		return then.Local().Format(time.DateOnly)
+	case d < time.Minute:
+		return "just now"
+	case d < time.Hour:
+		return fmt.Sprintf("%dm ago", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%dh ago", d/time.Hour)
 	default:
-		part(u.cost(), u.usd, b.USD, USD(b.USD))
+		return fmt.Sprintf("%dd ago", d/(24*time.Hour))
 	}
-	return line
-}
-
-// ledger counts what a run has spent, from its records alone.
-type ledger struct {
-	usage
-	budget  journal.Budget
-	elapsed time.Duration
-	last    time.Time
-}
-
-func (l *ledger) add(r *journal.Record) {
-	switch {
-	case r.Reused:
-		return
-	case r.Meta != nil:
-		l.budget = r.Meta.Budget
-	case r.Resumed != nil && r.Resumed.Budget != nil:
-		l.budget = *r.Resumed.Budget
-	case r.Result != nil:
-		l.usage = l.plus(usageIn(r.Result))
-	}
-	if !l.last.IsZero() && !r.EndsWait() {
-		l.elapsed += max(r.At.Sub(l.last), 0)
-	}
-	l.last = r.At
 }

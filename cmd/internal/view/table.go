@@ -15,7 +15,7 @@ type Table struct {
 	Header []string
 	Right  []int
 	Indent string
-	rows   []cells
+	rows   []Styled
 }
 
 // Add appends a row.
@@ -39,11 +39,11 @@ func Cells(texts ...string) []Cell {
 func (t *Table) Write(w io.Writer, color bool) {
 	rows := t.rows
 	if len(t.Header) > 0 {
-		var header cells
+		var header Styled
 		for _, text := range t.Header {
-			header = header.add(Dim, text)
+			header = header.Add(Dim, text)
 		}
-		rows = append([]cells{header}, rows...)
+		rows = append([]Styled{header}, rows...)
 	}
 	var widths []int
 	for _, row := range rows {
@@ -54,7 +54,7 @@ func (t *Table) Write(w io.Writer, color bool) {
 			widths[i] = max(widths[i], displaywidth.String(cell.Text))
 		}
 	}
-	var line cells
+	var line Styled
 	for _, row := range rows {
 		line = append(line[:0], Cell{Text: t.Indent})
 		for i, cell := range row {
@@ -64,7 +64,7 @@ func (t *Table) Write(w io.Writer, color bool) {
 			}
 			line = append(line, cell, gap, Cell{Text: "  "})
 		}
-		_, _ = io.WriteString(w, line.paint(color)+"\n")
+		_, _ = io.WriteString(w, line.Paint(color)+"\n")
 	}
 }
 

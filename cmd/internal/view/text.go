@@ -1,5 +1,6 @@
-// Package view draws what vernier shows in a terminal: a run as it goes, its
-// result, its timeline, and tables. Text from a run is made harmless on the way.
+// Package view has what all of vernier's terminal output is made of: harmless text, styles, tables,
+// amounts, the words for a record, and a screen that is redrawn. Package live draws a run with
+// them as it goes, and package report tells of stored runs.
 package view
 
 import (
@@ -76,88 +77,6 @@ func Quote(word string) string {
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
-// Style is a colour or a weight.
-type Style string
-
-// The styles. They are the terminal's own colours, so they suit its theme.
-const (
-	Plain  Style = ""
-	Bold   Style = "1"
-	Dim    Style = "2"
-	Red    Style = "31"
-	Green  Style = "32"
-	Yellow Style = "33"
-	Cyan   Style = "36"
-)
-
-// Paint returns text in this style if color is set, and as it is otherwise.
-func (s Style) Paint(color bool, text string) string {
-	if !color || s == Plain || text == "" {
-		return text
-	}
-	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
-}
-
-// Cell is text in one style. Whatever draws it makes it harmless.
-type Cell struct {
-	Text  string
-	Style Style
-}
-
-// cells is one line. Its text is harmless already.
-type cells []Cell
-
-func (c cells) add(style Style, text string) cells { return append(c, Cell{Line(text), style}) }
-
-// item adds to a list whose parts stand between dots.
-func (c cells) item(style Style, text string) cells {
-	if text == "" {
-		return c
-	}
-	if len(c) > 0 {
-		c = append(c, Cell{" · ", Dim})
-	}
-	return c.add(style, text)
-}
-
-func (c cells) width() (n int) {
-	for _, cell := range c {
-		n += displaywidth.String(cell.Text)
-	}
-	return n
-}
-
-func (c cells) padTo(width int) cells { return append(c, Cell{Text: spaces(width - c.width())}) }
-
-// cut returns the line in at most width columns.
-func (c cells) cut(width int) (kept cells) {
-	if c.width() <= width {
-		return c
-	}
-	if width < 1 {
-		return nil
-	}
-	room := width - 1
-	for _, cell := range c {
-		text := displaywidth.TruncateString(cell.Text, room, "")
-		kept, room = append(kept, Cell{text, cell.Style}), room-displaywidth.String(text)
-		if text != cell.Text {
-			break
-		}
-	}
-	return append(kept, Cell{"…", Dim})
-}
-
-func (c cells) paint(color bool) string {
-	var b strings.Builder
-	for _, cell := range c {
-		b.WriteString(cell.Style.Paint(color, cell.Text))
-	}
-	return strings.TrimRight(b.String(), " ")
-}
-
-func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
-
 // Indent returns text, harmless, with prefix before each of its lines.
 func Indent(prefix, text string) string {
 	var b strings.Builder
@@ -167,8 +86,8 @@ func Indent(prefix, text string) string {
 	return b.String()
 }
 
-// excerpt keeps the first and last lines of a long text: tools put their verdict at either end.
-func excerpt(text string, most int) string {
+// Excerpt keeps the first and last lines of a long text: tools put their verdict at either end.
+func Excerpt(text string, most int) string {
 	lines := strings.Split(strings.TrimSpace(Uncolored(text)), "\n")
 	if len(lines) > most+1 {
 		head := most / 2

@@ -49,13 +49,8 @@ func (s *Server) listRuns(r *http.Request) (any, error) {
 		return nil, err
 	}
 	list, loops := &runList{PerPage: runsPerPage, Statuses: map[journal.Status]int{}}, map[string]bool{}
-	loop, status, words := query.Get(
-		"loop",
-	), journal.Status(
-		query.Get("status"),
-	), strings.Fields(
-		strings.ToLower(query.Get("q")),
-	)
+	loop, status := query.Get("loop"), journal.Status(query.Get("status"))
+	words := strings.Fields(strings.ToLower(query.Get("q")))
 	runs = slices.DeleteFunc(runs, func(run history.Run) bool {
 		loops[run.LoopID] = true
 		lacks := func(word string) bool {
@@ -113,8 +108,8 @@ func (s *Server) download(w http.ResponseWriter, r *http.Request) {
 	}
 	defer file.Close()
 	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition",
-		mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)}))
+	disposition := mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)})
+	w.Header().Set("Content-Disposition", disposition)
 	http.ServeContent(w, r, "", time.Time{}, io.NewSectionReader(file, 0, size))
 }
 

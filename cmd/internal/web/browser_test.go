@@ -4,6 +4,7 @@ package web
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -89,4 +90,37 @@ func TestSavedPagesWorkWithNoServer(t *testing.T) {
 	b.sees("main", "better")
 	b.sees("main", markup)
 	b.await("document.querySelectorAll('svg circle').length >= 2")
+}
+
+func TestThePageWritesAmountsAsTheTerminalDoes(t *testing.T) {
+	s, b := newSite(t), newBrowser(t)
+	b.open(s.URL())
+	b.sees("main", "No runs")
+	table, err := os.ReadFile(fixtures + "/amounts.json")
+	check(t, err)
+	wrong := b.await(`Object.entries(%s).flatMap(([name, cases]) => {
+		const write = {percent, points, usd, tokens, bytes, duration}[name];
+		return cases.filter(([n, want]) => write(n) !== want).map(([n]) => [name, n, write(n)]);
+	})`, table)
+	if string(wrong) != "[]" {
+		t.Errorf("the page writes %s", wrong)
+	}
+}
+
+func TestEveryStoredRunCanBeShown(t *testing.T) {
+	s, b := newStoredSite(t), newBrowser(t)
+	for run, rows := range map[string]map[string]string{
+		"71b41c": {"limited#1": "again", "repair[1]/fix#1": "failed", "ship#1": "approved", "never": "skipped"},
+		"60ea6a": {"both": "needs_human", "both[1]/sure#1": "needs_human", "both[2]/broken#1": "needs_human"},
+		"afd87a": {"both[1]": "passed", "stray#2": "failed"},
+		"ce2472": {"slow#1": "interrupted"},
+	} {
+		b.open(s.URL() + "#/runs/" + run)
+		b.sees(".runhead", run)
+		for address, state := range rows {
+			b.click(fmt.Sprintf(".row[data-address=%q][data-state=%s] .name", address, state))
+			b.sees(".detail h2", address)
+			b.await("document.querySelector('.panel .story, .panel dl')")
+		}
+	}
 }

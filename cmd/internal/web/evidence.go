@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-)
 
-const eventsSuffix = "-events.jsonl"
+	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/stored"
+	"github.com/vernier-loops/vernier/loop/history"
+)
 
 // evidence is a file that a row has left in the run's folder.
 type evidence struct {
@@ -19,22 +21,26 @@ type evidence struct {
 	Role string `json:"role"`
 	Name string `json:"name"`
 	Size int64  `json:"size"`
-	// Check is the place, from 1, of the check that printed it.
+	// Check is the number, from 1, of the check that printed it.
 	Check int `json:"check,omitempty"`
 	// Problem says why it cannot be shown.
 	Problem string `json:"problem,omitempty"`
 }
 
-func (f *followed) evidence(n *row) []evidence {
+func (f *followed) evidence(row *history.Row) []evidence {
+	prefix := ""
+	if row.Started != nil {
+		prefix = row.Started.Files
+	}
 	files := []evidence{}
-	add := func(e evidence, promised bool) {
+	add := func(e evidence, recorded bool) {
 		file, size, err := openInRun(f.dir, e.Name)
-		switch later := f.line.writer[e.Name]; {
-		case errors.Is(err, errNoFile), err != nil && !promised:
+		switch later := f.lastWriter[e.Name]; {
+		case errors.Is(err, errNoFile), err != nil && !recorded:
 			return
 		case err != nil:
 			e.Problem = err.Error()
-		case later != nil && later != n:
+		case later != nil && later != row:
 			e.Problem = fmt.Sprintf("%s was overwritten by %s", e.Name, later.Address)
 		}
 		if err == nil {
@@ -43,25 +49,25 @@ func (f *followed) evidence(n *row) []evidence {
 		}
 		files = append(files, e)
 	}
-	for _, r := range n.records {
+	for _, r := range row.Records {
 		switch {
 		case r.Result != nil:
 			for _, e := range r.Result.Evidence {
 				add(evidence{Role: e.Role, Name: e.Path}, true)
 			}
-		case r.Contract != nil && n.files != "":
+		case r.Contract != nil && prefix != "":
 			for i := range r.Contract.Checks {
-				add(evidence{Role: "check", Name: fmt.Sprintf("%s-check%d-stdout.log", n.files, i+1), Check: i + 1},
-					false)
+				name := runfolder.EvidenceName(fmt.Sprintf("%s-check%d", prefix, i+1), stored.RoleStdout)
+				add(evidence{Role: "check", Name: name, Check: i + 1}, false)
 			}
 		case r.Merge != nil && r.Merge.Saved != "":
 			add(evidence{Role: "patch", Name: r.Merge.Saved}, true)
 		}
 	}
 	// No record lists the files of an attempt that is still running.
-	if n.State == running && n.files != "" {
-		for _, e := range [][2]string{{"prompt", "-prompt.md"}, {"events", eventsSuffix}, {"stdout", "-stdout.log"}, {"stderr", "-stderr.log"}} {
-			add(evidence{Role: e[0], Name: n.files + e[1]}, false)
+	if row.State == history.Running && prefix != "" {
+		for _, role := range []string{stored.RolePrompt, stored.RoleEvents, stored.RoleStdout, stored.RoleStderr} {
+			add(evidence{Role: role, Name: runfolder.EvidenceName(prefix, role)}, false)
 		}
 	}
 	return files

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/vernier-loops/vernier/cmd/internal/eval"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/history"
 )
@@ -73,14 +74,15 @@ func (s *store) putFiles(base, dir string, detail *rowView) {
 	names := detail.skillFiles()
 	for _, e := range detail.Files {
 		switch {
-		case e.Problem != "", e.Role == "log", e.Role == "final":
+		case e.Problem != "", e.Role == stored.RoleLog, e.Role == stored.RoleFinal:
 			// The page shows the last two only as downloads.
-		case e.Role == "events":
+		case e.Role == stored.RoleEvents:
 			first, err := readTranscript(dir, e.Name, 0)
 			s.put(base+"/transcript "+e.Name+" 0", func() (any, error) { return first, err })
 			if err == nil && first.More {
-				s.put(base+"/transcript "+e.Name+" end",
-					func() (any, error) { return readTranscript(dir, e.Name, -min(exportText, first.Size-first.Next)) })
+				s.put(base+"/transcript "+e.Name+" end", func() (any, error) {
+					return readTranscript(dir, e.Name, -min(exportText, first.Size-first.Next))
+				})
 			}
 		default:
 			names = append(names, e.Name)
@@ -97,15 +99,16 @@ func byInterest(v *runView) []row {
 		switch {
 		case n.Index == 0:
 			return 0
-		case n.State == waiting, v.Cause != nil && v.Cause.Address == n.Address:
+		case n.Status == history.NeedsHuman, v.Cause != nil && v.Cause.Address == n.Address:
 			return 1
-		case n.State == failed:
+		case n.Status == history.Failed:
 			return 2
 		}
 		return 3
 	}
-	return slices.SortedFunc(slices.Values(v.Rows),
-		func(a, b row) int { return cmp.Or(rank(a)-rank(b), b.Index-a.Index) })
+	return slices.SortedFunc(slices.Values(v.Rows), func(a, b row) int {
+		return cmp.Or(rank(a)-rank(b), b.Index-a.Index)
+	})
 }
 
 // WriteEval writes an eval's report as one page that needs no server.

@@ -51,7 +51,9 @@ type boot struct {
 	Stored map[string]json.RawMessage `json:"stored,omitempty"`
 }
 
-const icon = `data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E%3Cpath d='M1 8h14M3 8V3m5 5V1m5 7V3M4.5 8v4M8 8v7m3.5-7v4' stroke='%233b76d6' stroke-width='1.5' fill='none'/%3E%3C/svg%3E`
+const icon = `data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E` +
+	`%3Cpath d='M1 8h14M3 8V3m5 5V1m5 7V3M4.5 8v4M8 8v7m3.5-7v4' ` +
+	`stroke='%233b76d6' stroke-width='1.5' fill='none'/%3E%3C/svg%3E`
 
 func writePage(w io.Writer, title string, start boot) error {
 	// Marshal escapes every "<", so no text can close the element that holds it.

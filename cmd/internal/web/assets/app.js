@@ -3,28 +3,40 @@
 const boot = JSON.parse(document.getElementById('boot').textContent);
 const token = new URLSearchParams(location.search).get('token');
 
-const query = params => String(new URLSearchParams(Object.entries(params).filter(([, value]) => value != null && value !== '')));
+const query = params =>
+  String(new URLSearchParams(Object.entries(params).filter(([, value]) => value != null && value !== '')));
 const encoded = path => path.split('/').map(encodeURIComponent).join('/');
 const apiURL = (path, params) => `/api/${encoded(path)}?${query({ ...params, token })}`;
 const link = (path, params = {}) => `#/${encoded(path)}${query(params) && '?'}${query(params)}`;
 
 // A page in one file can link only to itself.
-const pageLink = (path, text, params) => boot.stored ? h('span', text) : h('a', { href: link(path, params) }, text);
+const pageLink = (path, text, params) => (boot.stored ? h('span', text) : h('a', { href: link(path, params) }, text));
 
 // request asks the server or, in a page in one file, looks up what it would have said.
 async function request(path, params = {}, body) {
   let answer;
   if (boot.stored) {
     answer = boot.stored[[path, ...Object.values(params)].join(' ')];
-    if (!answer) throw Object.assign(new Error('This was left out to keep the file small. `vernier ui` shows all of the run.'), { absent: true });
+    if (!answer)
+      throw Object.assign(new Error('This was left out to keep the file small. `vernier ui` shows all of the run.'), {
+        absent: true,
+      });
   } else {
-    const response = await fetch(apiURL(path, params), body && { method: 'POST', body: JSON.stringify(body) })
-      .catch(() => { throw new Error('vernier ui does not answer. If it has ended, start it again and open the URL that it prints.'); });
+    const response = await fetch(apiURL(path, params), body && { method: 'POST', body: JSON.stringify(body) }).catch(
+      () => {
+        throw new Error('vernier ui does not answer. If it has ended, start it again and open the URL that it prints.');
+      },
+    );
     const text = await response.text();
     if (response.headers.get('Content-Type') !== 'application/json') throw new Error(text);
     // A user's JSON may hold integers that a double would round.
-    answer = JSON.parse(text, path.endsWith('/row') && JSON.rawJSON
-      ? (_, value, { source }) => Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value : undefined);
+    answer = JSON.parse(
+      text,
+      path.endsWith('/row') && JSON.rawJSON
+        ? (_, value, { source }) =>
+            Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value
+        : undefined,
+    );
   }
   if (answer.refused) throw new Error(answer.refused);
   return answer;
@@ -33,14 +45,23 @@ async function request(path, params = {}, body) {
 // poll calls look now, and again after the milliseconds that it returns, while
 // el is on the page and the tab is seen. What poll returns looks at once.
 function poll(el, alert, look) {
-  let timer, turn = 0;
+  let timer,
+    turn = 0;
   const newProblem = changed();
-  const next = ms => { timer = setTimeout(() => el.isConnected && (document.hidden ? next(300) : now()), ms); };
+  const next = ms => {
+    timer = setTimeout(() => el.isConnected && (document.hidden ? next(300) : now()), ms);
+  };
   async function now() {
-    const mine = ++turn, current = () => mine === turn;
+    const mine = ++turn,
+      current = () => mine === turn;
     clearTimeout(timer);
-    let wait = 3000, problem = '';
-    try { wait = await look(current); } catch (error) { problem = error.message; }
+    let wait = 3000,
+      problem = '';
+    try {
+      wait = await look(current);
+    } catch (error) {
+      problem = error.message;
+    }
     if (!current()) return;
     if (newProblem(problem)) fill(alert, problem && failure(problem));
     if (wait && !boot.stored) next(wait);
@@ -70,7 +91,11 @@ function route(main, nav) {
   const url = new URL(location.hash.slice(1).replace(/^\/*/, '/'), 'http://localhost');
   const params = Object.fromEntries(url.searchParams);
   let path = url.pathname.slice(1);
-  try { path = decodeURIComponent(path); } catch { /* It then names no page. */ }
+  try {
+    path = decodeURIComponent(path);
+  } catch {
+    /* It then names no page. */
+  }
   path = boot.home || path || 'runs';
   if (path === shown.path) return shown.page.update?.(params);
   const first = !shown.page;
@@ -85,9 +110,17 @@ function route(main, nav) {
 
 function themeButton() {
   const themes = ['auto', 'light', 'dark'];
-  const button = h('button.plain.theme', { onclick: () => set(themes[(themes.indexOf(document.documentElement.dataset.theme) + 1) % 3]) });
+  const button = h('button.plain.theme', {
+    onclick: () => set(themes[(themes.indexOf(document.documentElement.dataset.theme) + 1) % 3]),
+  });
   // A browser may deny a local file its storage.
-  const storage = use => { try { return use(localStorage); } catch { return null; } };
+  const storage = use => {
+    try {
+      return use(localStorage);
+    } catch {
+      return null;
+    }
+  };
   function set(theme) {
     document.documentElement.dataset.theme = theme;
     button.textContent = `Theme: ${theme}`;
@@ -112,10 +145,22 @@ function shortcut(event) {
 }
 
 addEventListener('DOMContentLoaded', () => {
-  const nav = h('nav', { 'aria-label': 'Pages' }, boot.stored ? [] : ['runs', 'skills', 'evals'].map(path => pageLink(path, sentence(path))));
+  const nav = h(
+    'nav',
+    { 'aria-label': 'Pages' },
+    boot.stored ? [] : ['runs', 'skills', 'evals'].map(path => pageLink(path, sentence(path))),
+  );
   const main = h('main', { tabindex: -1 });
   document.body.append(
-    h('header.top', h('span.brand', icon('mark'), 'vernier'), nav, h('span.project', boot.stored ? 'saved page' : boot.project), themeButton()), main);
+    h(
+      'header.top',
+      h('span.brand', icon('mark'), 'vernier'),
+      nav,
+      h('span.project', boot.stored ? 'saved page' : boot.project),
+      themeButton(),
+    ),
+    main,
+  );
   addEventListener('hashchange', () => route(main, nav));
   addEventListener('keydown', shortcut);
   route(main, nav);

@@ -1,28 +1,57 @@
 // The details of one row, in tabs.
 
 function detailPane(run) {
-  const head = h('div.bar'), tabs = h('div.tabs', { role: 'tablist', onkeydown: key });
+  const head = h('div.bar'),
+    tabs = h('div.tabs', { role: 'tablist', onkeydown: key });
   const panel = h('div.panel', { role: 'tabpanel', tabindex: 0 });
-  const newRow = changed(), newHead = changed(), newTabs = changed(), newPanel = changed();
-  let row, wanted, detail, loaded, turn = 0;
+  const newRow = changed(),
+    newHead = changed(),
+    newTabs = changed(),
+    newPanel = changed();
+  let row,
+    wanted,
+    detail,
+    loaded,
+    turn = 0;
 
   function key(event) {
-    const all = [...tabs.children], by = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
+    const all = [...tabs.children],
+      by = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
     if (by && !event.altKey) all.at((all.indexOf(document.activeElement) + by) % all.length).click();
   }
 
   function draw() {
-    const all = tabsOf(run, row, detail), tab = all.find(t => t.id === wanted) ?? all[0];
+    const all = tabsOf(run, row, detail),
+      tab = all.find(t => t.id === wanted) ?? all[0];
     if (newTabs([row.i, all, tab.id])) {
       const focused = tabs.contains(document.activeElement);
-      fill(tabs, all.map(t => h('button', { role: 'tab', id: `tab-${t.id}`, 'aria-selected': String(t === tab), tabindex: t === tab ? 0 : -1,
-        onclick: () => go({ at: row.address || '.', tab: t.id }) }, sentence(t.id), t.mark && h(`span.n.${t.tone ?? ''}`, t.mark))));
+      fill(
+        tabs,
+        all.map(t =>
+          h(
+            'button',
+            {
+              role: 'tab',
+              id: `tab-${t.id}`,
+              'aria-selected': String(t === tab),
+              tabindex: t === tab ? 0 : -1,
+              onclick: () => go({ at: row.address || '.', tab: t.id }),
+            },
+            sentence(t.id),
+            t.mark && h(`span.n.${t.tone ?? ''}`, t.mark),
+          ),
+        ),
+      );
       if (focused) tabs.querySelector('[aria-selected=true]').focus();
     }
     // A prompt never changes, and a transcript follows its file by itself.
-    if (!newPanel([row.i, tab.id, tab.steady || [detail.records.length, detail.omitted, detail.files, stateOf(run, row)]])) return;
+    if (
+      !newPanel([row.i, tab.id, tab.steady || [detail.records.length, detail.omitted, detail.files, stateOf(run, row)]])
+    )
+      return;
     panel.setAttribute('aria-labelledby', `tab-${tab.id}`);
-    const place = `${row.i} ${tab.id}`, same = panel.dataset.place === place;
+    const place = `${row.i} ${tab.id}`,
+      same = panel.dataset.place === place;
     fill(panel, tab.draw());
     panel.dataset.place = place;
     if (!same) panel.scrollTop = 0;
@@ -31,9 +60,18 @@ function detailPane(run) {
   async function show(next, tab) {
     [row, wanted] = [next, tab];
     const state = stateOf(run, row);
-    if (newHead([row.i, state])) fill(head, h('h2.mono.grow', row.address || 'The whole run'), row.i > 0 && stateLabel(state));
+    if (newHead([row.i, state]))
+      fill(head, h('h2.mono.grow', row.address || 'The whole run'), row.i > 0 && stateLabel(state));
     // A running attempt makes files without a record.
-    if (!newRow([row.i, row.rev, state, state === 'running' && row.kind === 'attempt' && Math.floor(run.view.clock / 1000)])) return loaded === row.i && draw();
+    if (
+      !newRow([
+        row.i,
+        row.rev,
+        state,
+        state === 'running' && row.kind === 'attempt' && Math.floor(run.view.clock / 1000),
+      ])
+    )
+      return loaded === row.i && draw();
     const mine = ++turn;
     try {
       const found = await request(`${run.path}/row`, { address: row.address });
@@ -54,17 +92,38 @@ function detailPane(run) {
 function tabsOf(run, row, detail) {
   const last = type => detail.records.findLast(record => record.type === type);
   const file = role => detail.files.find(f => f.role === role);
-  const started = last('step_started'), result = last('step_result'), checks = last('contract')?.result.checks;
-  const skills = started?.skills && [...started.skills.resolved ?? [], ...started.skills.offered ?? []];
-  const passed = checks?.filter(check => check.passed).length, printed = detail.files.filter(f => f.role === 'stdout' || f.role === 'stderr');
+  const started = last('step_started'),
+    result = last('step_result'),
+    checks = last('contract')?.result.checks;
+  const skills = started?.skills && [...(started.skills.resolved ?? []), ...(started.skills.offered ?? [])];
+  const passed = checks?.filter(check => check.passed).length,
+    printed = detail.files.filter(f => f.role === 'stdout' || f.role === 'stderr');
   return [
-    { id: 'summary', draw: () => row.i ? rowSummary(run, row, detail) : runSummary(run, detail) },
+    { id: 'summary', draw: () => (row.i ? rowSummary(run, row, detail) : runSummary(detail)) },
     file('prompt') && { id: 'prompt', steady: true, draw: () => fileView(run, file('prompt'), true) },
-    skills?.length && { id: 'skills', mark: skills.length, draw: () => skillsGiven(run, started.skills, result, detail.records) },
+    skills?.length && {
+      id: 'skills',
+      mark: skills.length,
+      draw: () => skillsGiven(run, started.skills, result, detail.records),
+    },
     file('events') && { id: 'transcript', steady: true, draw: () => transcriptView(run, row.i, file('events')) },
     printed.length && { id: 'output', draw: () => printed.map(f => section(f.role, fileView(run, f))) },
-    checks?.length && { id: 'checks', mark: `${passed}/${checks.length}`, tone: passed < checks.length ? 'bad' : '', draw: () => checkList(run, checks, detail.files, true) },
-    row.wrote && !run.view.legacy && { id: 'diff', draw: () => later(request(`${run.path}/diff`, { address: row.address }).then(patch => diffView(patch, last('effects')?.observation.unexpected))) },
+    checks?.length && {
+      id: 'checks',
+      mark: `${passed}/${checks.length}`,
+      tone: passed < checks.length ? 'bad' : '',
+      draw: () => checkList(run, checks, detail.files, true),
+    },
+    row.wrote &&
+      !run.view.legacy && {
+        id: 'diff',
+        draw: () =>
+          later(
+            request(`${run.path}/diff`, { address: row.address }).then(patch =>
+              diffView(patch, last('effects')?.observation.unexpected),
+            ),
+          ),
+      },
     detail.records.length && { id: 'records', draw: () => recordList(run, detail) },
   ].filter(Boolean);
 }
@@ -77,43 +136,113 @@ function downloadLink(run, name) {
 function fileView(run, file, exact = false) {
   if (file.problem) return quiet(sentence(file.problem));
   const clean = exact ? text => text : uncoloured;
-  return later(request(`${run.path}/file`, { name: file.name }).then(({ head, omitted, tail }) => h('div.file',
-    h('div.caption', h('span.mono.grow', file.name), file.size > 0 && h('span', bytes(file.size)), !omitted && copyButton(head), downloadLink(run, file.name)),
-    code(clean(head)), omitted && [h('p.gap', `${bytes(omitted)} left out`), code(clean(tail))])));
+  return later(
+    request(`${run.path}/file`, { name: file.name }).then(({ head, omitted, tail }) =>
+      h(
+        'div.file',
+        h(
+          'div.caption',
+          h('span.mono.grow', file.name),
+          file.size > 0 && h('span', bytes(file.size)),
+          !omitted && copyButton(head),
+          downloadLink(run, file.name),
+        ),
+        code(clean(head)),
+        omitted && [h('p.gap', `${bytes(omitted)} left out`), code(clean(tail))],
+      ),
+    ),
+  );
 }
 
 function checkList(run, checks, files, full) {
-  return h('ul.checks', checks.map((check, i) => {
-    const log = full && files.find(f => f.check === i + 1), tone = check.passed ? 'good' : 'bad';
-    return h('li', h('div.line', h(`span.state.${tone}`, { role: 'img', 'aria-label': check.passed ? 'passed' : 'failed' }, icon(tone)), h('span.mono', check.label)),
-      check.detail && (full || !check.passed) && code(uncoloured(check.detail)), log && disclosure('All that it printed', () => fileView(run, log)));
-  }));
+  return h(
+    'ul.checks',
+    checks.map((check, i) => {
+      const log = full && files.find(f => f.check === i + 1),
+        tone = check.passed ? 'good' : 'bad';
+      return h(
+        'li',
+        h(
+          'div.line',
+          h(`span.state.${tone}`, { role: 'img', 'aria-label': check.passed ? 'passed' : 'failed' }, icon(tone)),
+          h('span.mono', check.label),
+        ),
+        check.detail && (full || !check.passed) && code(uncoloured(check.detail)),
+        log && disclosure('All that it printed', () => fileView(run, log)),
+      );
+    }),
+  );
 }
 
 const LAYERS = { flag: 'a flag', config: 'the config', step: 'the step' };
 const EVIDENCE = {
-  embedded: 'its body was in the prompt', invoked: 'the agent’s skill tool loaded it', read: 'the agent read its SKILL.md',
-  served: 'the agent got it over MCP', none: 'nothing shows that it reached the model',
+  embedded: 'its body was in the prompt',
+  invoked: 'the agent’s skill tool loaded it',
+  read: 'the agent read its SKILL.md',
+  served: 'the agent got it over MCP',
+  none: 'nothing shows that it reached the model',
 };
 
 function skillsGiven(run, delivery, result, records) {
   const card = (skill, offered) => {
-    const load = result?.skills?.find(s => s.name === skill.name), layer = offered ? delivery.offeredBy : delivery.boundBy;
+    const load = result?.skills?.find(s => s.name === skill.name),
+      layer = offered ? delivery.offeredBy : delivery.boundBy;
     const events = records.filter(record => record.type === 'skill' && record.skill === skill.name);
     const tone = load?.evidence !== 'none' ? 'good' : offered ? 'none' : 'bad';
-    return h('div.card', h('h3', skill.name, badge(offered ? 'offered' : 'bound')), facts(
-      ['Evidence', load ? [h(`span.state.${tone}`, icon(tone), load.evidence), h('span.dim', ` ${EVIDENCE[load.evidence] ?? ''}`)] : result ? 'not recorded' : 'not known yet'],
-      ['Tier', skill.origin], [offered ? 'Offered by' : 'Bound by', LAYERS[layer] ?? layer], ['Delivery', offered ? delivery.offeredVia : delivery.delivery],
-      ['Digest', skill.digest && h('span.mono', skill.digest)], ['Source', h('span.mono', skill.dir)],
-      ['Put back', load?.damage?.join(', ')],
-      ['Requests', events.length && events.map(e => h('div', e.event.replace('_', ' '), e.tool && ` ${e.tool}`, e.reason && `: ${e.reason}`))]),
-    skill.snapshot && disclosure('SKILL.md of this run’s snapshot', () => fileView(run, { name: `${skill.snapshot}/SKILL.md` }, true)));
+    return h(
+      'div.card',
+      h('h3', skill.name, badge(offered ? 'offered' : 'bound')),
+      facts(
+        [
+          'Evidence',
+          load
+            ? [h(`span.state.${tone}`, icon(tone), load.evidence), h('span.dim', ` ${EVIDENCE[load.evidence] ?? ''}`)]
+            : result
+              ? 'not recorded'
+              : 'not known yet',
+        ],
+        ['Tier', skill.origin],
+        [offered ? 'Offered by' : 'Bound by', LAYERS[layer] ?? layer],
+        ['Delivery', offered ? delivery.offeredVia : delivery.delivery],
+        ['Digest', skill.digest && h('span.mono', skill.digest)],
+        ['Source', h('span.mono', skill.dir)],
+        ['Put back', load?.damage?.join(', ')],
+        [
+          'Requests',
+          events.length &&
+            events.map(e => h('div', e.event.replace('_', ' '), e.tool && ` ${e.tool}`, e.reason && `: ${e.reason}`)),
+        ],
+      ),
+      skill.snapshot &&
+        disclosure('SKILL.md of this run’s snapshot', () =>
+          fileView(run, { name: `${skill.snapshot}/SKILL.md` }, true),
+        ),
+    );
   };
   return [delivery.resolved?.map(skill => card(skill, false)), delivery.offered?.map(skill => card(skill, true))];
 }
 
 function recordList(run, { records, omitted, files }) {
-  const list = records.map(record => disclosure([h('span.mono.grow', record.type), h('span.dim', record.seq ? `record ${record.seq}` : '')], () => code(pretty(record))));
-  return [h('div.records', list[0], omitted && h('p.gap', `${plural(omitted, 'record')} left out`), list.slice(1)),
-    files.length > 0 && section('Files', h('ul.files', files.map(f => h('li', h('span.mono.grow', f.name), f.problem ? h('span.dim', 'not here') : [h('span.dim', bytes(f.size)), downloadLink(run, f.name)]))))];
+  const list = records.map(record =>
+    disclosure([h('span.mono.grow', record.type), h('span.dim', record.seq ? `record ${record.seq}` : '')], () =>
+      code(pretty(record)),
+    ),
+  );
+  return [
+    h('div.records', list[0], omitted && h('p.gap', `${plural(omitted, 'record')} left out`), list.slice(1)),
+    files.length > 0 &&
+      section(
+        'Files',
+        h(
+          'ul.files',
+          files.map(f =>
+            h(
+              'li',
+              h('span.mono.grow', f.name),
+              f.problem ? h('span.dim', 'not here') : [h('span.dim', bytes(f.size)), downloadLink(run, f.name)],
+            ),
+          ),
+        ),
+      ),
+  ];
 }

@@ -2,36 +2,88 @@
 
 function runsPage(params) {
   const set = change => go({ ...params, from: '', ...change });
-  const search = h('input', { type: 'search', placeholder: 'Filter by id or step', 'aria-label': 'Filter by id or step', oninput: () => set({ q: search.value }) });
+  const search = h('input', {
+    type: 'search',
+    placeholder: 'Filter by id or step',
+    'aria-label': 'Filter by id or step',
+    oninput: () => set({ q: search.value }),
+  });
   const loops = h('select', { 'aria-label': 'Loop', onchange: () => set({ loop: loops.value }) });
   const trials = h('input', { type: 'checkbox', onchange: () => set({ trials: trials.checked ? 1 : '' }) });
   const statuses = h('div.segments', { role: 'group', 'aria-label': 'Status' });
-  const alert = h('div'), list = h('div.runs');
-  const el = h('div.page', h('h1', 'Runs'), h('div.filters', statuses, h('span.grow'), h('label', trials, 'Eval trials'), loops, search), alert, list);
-  const newLoops = changed(), newList = changed();
+  const alert = h('div'),
+    list = h('div.runs');
+  const el = h(
+    'div.page',
+    h('h1', 'Runs'),
+    h('div.filters', statuses, h('span.grow'), h('label', trials, 'Eval trials'), loops, search),
+    alert,
+    list,
+  );
+  const newLoops = changed(),
+    newList = changed();
 
   function draw(found) {
     if (newLoops([found.loops, params.loop])) {
-      fill(loops, h('option', { value: '' }, 'All loops'), [...new Set([...found.loops, params.loop])].filter(Boolean).map(id => h('option', { value: id }, id)));
+      fill(
+        loops,
+        h('option', { value: '' }, 'All loops'),
+        [...new Set([...found.loops, params.loop])].filter(Boolean).map(id => h('option', { value: id }, id)),
+      );
       loops.value = params.loop ?? '';
     }
     if (!newList([found, params])) return;
     const focused = document.activeElement.dataset?.key;
-    const segment = (status, n) => h('button', { 'aria-pressed': String((params.status ?? '') === status), 'data-key': `status ${status}`, onclick: () => set({ status }) },
-      status ? sentence(wordOf(status)) : 'All', h('span.n', count(n)));
-    fill(statuses, segment('', Object.values(found.statuses).reduce((a, b) => a + b, 0)),
+    const segment = (status, n) =>
+      h(
+        'button',
+        {
+          'aria-pressed': String((params.status ?? '') === status),
+          'data-key': `status ${status}`,
+          onclick: () => set({ status }),
+        },
+        status ? sentence(wordOf(status)) : 'All',
+        h('span.n', count(n)),
+      );
+    fill(
+      statuses,
+      segment(
+        '',
+        Object.values(found.statuses).reduce((a, b) => a + b, 0),
+      ),
       ['running', 'needs_human', 'interrupted', 'done', 'stopped', 'damaged', 'unreadable']
-        .filter(status => found.statuses[status] || params.status === status).map(status => segment(status, found.statuses[status] ?? 0)));
+        .filter(status => found.statuses[status] || params.status === status)
+        .map(status => segment(status, found.statuses[status] ?? 0)),
+    );
     if (found.matched) fill(list, runsTable(found.runs), pager(found));
-    else if (found.loops.length) fill(list, blank('No run fits these filters', h('a', { href: link('runs') }, 'Show all runs')));
+    else if (found.loops.length)
+      fill(list, blank('No run fits these filters', h('a', { href: link('runs') }, 'Show all runs')));
     else fill(list, blank('No runs yet', h('code', 'vernier run LOOP'), ' starts one, and it appears here.'));
     if (focused) el.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
   }
 
   function pager({ from, perPage, matched, runs }) {
-    const turn = (name, to, disabled) => h('button', { disabled, 'data-key': name, onclick: () => { go({ ...params, from: to || '' }, true); scrollTo(0, 0); } }, name);
-    return h('div.pager', h('span.grow', `${count(from + 1)}–${count(from + runs.length)} of ${count(matched)}`),
-      matched > perPage && [turn('Newer', Math.max(from - perPage, 0), !from), turn('Older', from + perPage, from + perPage >= matched)]);
+    const turn = (name, to, disabled) =>
+      h(
+        'button',
+        {
+          disabled,
+          'data-key': name,
+          onclick: () => {
+            go({ ...params, from: to || '' }, true);
+            scrollTo(0, 0);
+          },
+        },
+        name,
+      );
+    return h(
+      'div.pager',
+      h('span.grow', `${count(from + 1)}–${count(from + runs.length)} of ${count(matched)}`),
+      matched > perPage && [
+        turn('Newer', Math.max(from - perPage, 0), !from),
+        turn('Older', from + perPage, from + perPage >= matched),
+      ],
+    );
   }
 
   function sync() {
@@ -44,20 +96,42 @@ function runsPage(params) {
     if (current()) draw(found);
     return 2000;
   });
-  return { el, update(next) { params = next; sync(); refresh(); } };
+  return {
+    el,
+    update(next) {
+      params = next;
+      sync();
+      refresh();
+    },
+  };
 }
 
 function runsTable(runs) {
-  return table([
-    ['Status', 'fit', run => stateLabel(run.status)],
-    ['Loop', 'name', run => [h('a.open', { href: link(`runs/${run.runId}`), 'data-key': run.runId, title: run.problem }, run.loopId || run.runId),
-      run.legacy && badge('Node.js'), run.parent && badge('fork'), run.evalId && badge('trial')]],
-    ['Run', 'mono.dim.wide', run => run.runId],
-    ['Last step', 'wide', run => run.lastStep],
-    ['Attempts', 'num.wide', run => count(run.totals.attempts)],
-    ['Tokens', 'num.wide', run => tokens(run.totals.inputTokens + run.totals.outputTokens)],
-    ['Cost', 'num', run => cost(run.totals.costUsd, run.totals.unknownCostAttempts)],
-    ['In attempts', 'num.wide', run => duration(run.totals.durationMs)],
-    ['Started', 'num.dim', run => moment(run.startedAt)],
-  ], runs);
+  return table(
+    [
+      ['Status', 'fit', run => stateLabel(run.status)],
+      [
+        'Loop',
+        'name',
+        run => [
+          h(
+            'a.open',
+            { href: link(`runs/${run.runId}`), 'data-key': run.runId, title: run.problem },
+            run.loopId || run.runId,
+          ),
+          run.legacy && badge('Node.js'),
+          run.parent && badge('fork'),
+          run.evalId && badge('trial'),
+        ],
+      ],
+      ['Run', 'mono.dim.wide', run => run.runId],
+      ['Last step', 'wide', run => run.lastStep],
+      ['Attempts', 'num.wide', run => count(run.totals.attempts)],
+      ['Tokens', 'num.wide', run => tokens(run.totals.inputTokens + run.totals.outputTokens)],
+      ['Cost', 'num', run => cost(run.totals.costUsd, run.totals.unknownCostAttempts)],
+      ['In attempts', 'num.wide', run => duration(run.totals.durationMs)],
+      ['Started', 'num.dim', run => moment(run.startedAt)],
+    ],
+    runs,
+  );
 }

@@ -5,89 +5,254 @@ const LONG_TEXT = 6000;
 
 function clipped(text, draw) {
   if (text.length <= LONG_TEXT) return draw(text);
-  const el = h('div', draw(`${text.slice(0, LONG_TEXT)}…`), h('button.more', { onclick: () => fill(el, draw(text)) }, `Show all ${count(text.length)} characters`));
+  const el = h(
+    'div',
+    draw(`${text.slice(0, LONG_TEXT)}…`),
+    h('button.more', { onclick: () => fill(el, draw(text)) }, `Show all ${count(text.length)} characters`),
+  );
   return el;
 }
 
 const json = (title, value) => value != null && pretty(value) !== '{}' && section(title, clipped(pretty(value), code));
 
 function rowSummary(run, row, { records, files }) {
-  const all = type => records.filter(record => record.type === type), last = type => all(type).at(-1);
-  const started = last('step_started'), result = last('step_result'), used = result?.usage, opened = last('block_started');
-  const checks = last('contract')?.result.checks, command = row.executor === 'script', patch = files.find(f => f.role === 'patch');
+  const all = type => records.filter(record => record.type === type),
+    last = type => all(type).at(-1);
+  const started = last('step_started'),
+    result = last('step_result'),
+    used = result?.usage,
+    opened = last('block_started');
+  const checks = last('contract')?.result.checks,
+    command = row.executor === 'script',
+    patch = files.find(f => f.role === 'patch');
   const text = result?.text && (result.output == null || !isJSON(result.text)) && uncoloured(result.text);
   return [
     story(records),
     facts(
-      ['Executor', row.executor], ['Started', records[0] && moment(records[0].at)],
-      used ? ['Took', duration(used.durationMs)] : ['Took', row.end > row.start && row.kids.length > 0 && toneOf(stateOf(run, row)) !== 'live' && duration(row.end - row.start)],
-      used ? ['Tokens', used.inputTokens + used.outputTokens > 0 && `${count(used.inputTokens)} in${used.cachedTokens ? ` (${count(used.cachedTokens)} cached)` : ''}, ${count(used.outputTokens)} out`]
+      ['Executor', row.executor],
+      ['Started', records[0] && moment(records[0].at)],
+      used
+        ? ['Took', duration(used.durationMs)]
+        : [
+            'Took',
+            row.end > row.start &&
+              row.kids.length > 0 &&
+              toneOf(stateOf(run, row)) !== 'live' &&
+              duration(row.end - row.start),
+          ],
+      used
+        ? ['Tokens', used.inputTokens + used.outputTokens > 0 && tokensInAndOut(used)]
         : ['Tokens', row.tokens && count(row.tokens)],
-      used ? ['Cost', !command && (used.costUsd == null ? 'unknown: the executor reported none' : usd(used.costUsd))] : ['Cost', (row.usd || row.unpriced) && cost(row.usd, row.unpriced)],
-      ['Skills', row.skills?.length && h('span.badges', row.skills.map(s => s.offered && s.evidence === 'none' ? badge(`${s.name}: offered`) : skillBadge(s)))],
-      ['May write', started && !run.view.legacy && (started.writes ? h('span.mono', started.writes.join(', ')) : 'nothing')],
-      ['Exit code', result?.exitCode], ['Reused', row.reused && 'from the parent run, which paid for it']),
+      used
+        ? ['Cost', !command && (used.costUsd == null ? 'unknown: the executor reported none' : usd(used.costUsd))]
+        : ['Cost', (row.usd || row.unpriced) && cost(row.usd, row.unpriced)],
+      [
+        'Skills',
+        row.skills?.length &&
+          h(
+            'span.badges',
+            row.skills.map(s => (s.offered && s.evidence === 'none' ? badge(`${s.name}: offered`) : skillBadge(s))),
+          ),
+      ],
+      [
+        'May write',
+        started && !run.view.legacy && (started.writes ? h('span.mono', started.writes.join(', ')) : 'nothing'),
+      ],
+      ['Exit code', result?.exitCode],
+      ['Reused', row.reused && 'from the parent run, which paid for it'],
+    ),
     result?.error && section('Error', code(uncoloured(result.error)), result.advice && prose(result.advice)),
     checks?.length > 0 && section('Checks', checkList(run, checks, files, false)),
     changedFiles(all('effects')),
-    text && !(command && result.error) && section(command ? 'Printed' : 'Answer', clipped(text, command ? code : prose), result.truncated && quiet('The journal keeps only its two ends.')),
-    json('Input', opened?.input), json('Output', result?.output ?? last('block_ended')?.output ?? last('answer')?.output),
-    patch && section('Saved unmerged', patch.problem ? quiet(patch.problem)
-      : later(request(`${run.path}/file`, { name: patch.name }).then(f => diffView({ text: f.head, cut: f.omitted > 0 })))),
+    text &&
+      !(command && result.error) &&
+      section(
+        command ? 'Printed' : 'Answer',
+        clipped(text, command ? code : prose),
+        result.truncated && quiet('The journal keeps only its two ends.'),
+      ),
+    json('Input', opened?.input),
+    json('Output', result?.output ?? last('block_ended')?.output ?? last('answer')?.output),
+    patch &&
+      section(
+        'Saved unmerged',
+        patch.problem
+          ? quiet(patch.problem)
+          : later(
+              request(`${run.path}/file`, { name: patch.name }).then(f =>
+                diffView({ text: f.head, cut: f.omitted > 0 }),
+              ),
+            ),
+      ),
   ];
 }
 
+function tokensInAndOut(used) {
+  const cached = used.cachedTokens ? ` (${count(used.cachedTokens)} cached)` : '';
+  return `${count(used.inputTokens)} in${cached}, ${count(used.outputTokens)} out`;
+}
+
 function isJSON(text) {
-  try { return JSON.parse(text) !== undefined; } catch { return false; }
+  try {
+    return JSON.parse(text) !== undefined;
+  } catch {
+    return false;
+  }
 }
 
 function changedFiles(effects) {
-  const kinds = new Map(), strays = new Set(effects.at(-1)?.observation.unexpected);
-  for (const { observation: seen } of effects) seen.changed?.forEach((path, i) => kinds.set(path, kinds.get(path) ?? seen.kinds?.[i]));
-  const paths = [...new Set([...strays, ...kinds.keys()])];
-  return paths.length > 0 && section('Changed', some(paths, 20, list => h('ul.files', list.map(path =>
-    h('li', h('span.mono.grow', path), strays.has(path) && badge('out of scope', 'bad'), h('span.dim', kinds.get(path)))))));
+  const kinds = new Map(),
+    outOfScope = new Set(effects.at(-1)?.observation.unexpected);
+  for (const { observation: seen } of effects) {
+    for (const [i, path] of (seen.changed ?? []).entries()) kinds.set(path, kinds.get(path) ?? seen.kinds?.[i]);
+  }
+  const paths = [...new Set([...outOfScope, ...kinds.keys()])];
+  return (
+    paths.length > 0 &&
+    section(
+      'Changed',
+      some(paths, 20, list =>
+        h(
+          'ul.files',
+          list.map(path =>
+            h(
+              'li',
+              h('span.mono.grow', path),
+              outOfScope.has(path) && badge('out of scope', 'bad'),
+              h('span.dim', kinds.get(path)),
+            ),
+          ),
+        ),
+      ),
+    )
+  );
 }
 
 // story tells the decisions, and what people and drivers did.
 function story(records) {
   const entries = records.map(record => [record, told(record)]).filter(([, entry]) => entry);
-  return entries.length > 0 && h('ol.story', entries.map(([record, [tone, label, text, more]]) => h('li',
-    h(`span.state.${tone}`, icon(tone), label), h('div.grow', text && clipped(uncoloured(text), prose), more), h('span.dim.when', moment(record.at)))));
+  return (
+    entries.length > 0 &&
+    h(
+      'ol.story',
+      entries.map(([record, [tone, label, text, more]]) =>
+        h(
+          'li',
+          h(`span.state.${tone}`, icon(tone), label),
+          h('div.grow', text && clipped(uncoloured(text), prose), more),
+          h('span.dim.when', moment(record.at)),
+        ),
+      ),
+    )
+  );
 }
 
 function told(r) {
   const few = paths => paths.slice(0, 10).join(', ') + (paths.length > 10 ? ` and ${paths.length - 10} more` : '');
   switch (r.type) {
     case 'decision': {
-      const d = r.decision, tone = { escalate: 'wait', retry: 'again', iterate: 'again' }[d.kind] ?? (d.cause ? 'bad' : 'good');
-      return [tone, d.kind, d.summary, d.retryHint && disclosure('Hint for the next attempt', () => code(uncoloured(d.retryHint)))];
+      const d = r.decision,
+        tone = { escalate: 'wait', retry: 'again', iterate: 'again' }[d.kind] ?? (d.cause ? 'bad' : 'good');
+      return [
+        tone,
+        d.kind,
+        d.summary,
+        d.retryHint && disclosure('Hint for the next attempt', () => code(uncoloured(d.retryHint))),
+      ];
     }
-    case 'question': return ['wait', 'question', r.text];
-    case 'answer': return [{ approve: 'good', reject: 'bad' }[r.verdict] ?? 'again', r.verdict, [r.by && `by ${r.by}`, r.note].filter(Boolean).join(': ')];
-    case 'wait': return ['again', 'wait', `${duration(r.durationMs)}: ${r.reason}`];
-    case 'step_skipped': return ['none', 'skipped', `${r.condition} is false`];
-    case 'rollback': return ['again', 'rollback', `put back ${few(r.paths) || 'nothing'}${r.edited ? `, with later edits to ${few(r.edited)}` : ''}${r.saved ? `; what was undone is in ${r.saved}` : ''}`];
-    case 'merge': return r.merged ? ['good', 'merged', few(r.changed ?? []) || 'no changes'] : ['bad', 'unmerged', r.conflicts && `conflicts in ${few(r.conflicts)}`];
-    case 'block_ended': return !r.ok && ['bad', 'failed', r.error];
-    case 'resumed': return ['again', 'resumed', [r.budget && 'with a new budget', r.workdir && `in ${r.workdir}`, r.drift && `changed since it was pinned: ${few(r.drift)}`].filter(Boolean).join('; ')];
-    case 'rebind': return ['again', 'rebound', Object.entries(r.bindings).map(([step, b]) => `${step}: ${[b.executorId, ...(b.skills ?? []).map(s => s.name)].join(', ')}`).join('\n')];
-    case 'status': return [toneOf(r.status), r.status === 'needs_human' ? 'parked' : r.status, r.summary];
+    case 'question':
+      return ['wait', 'question', r.text];
+    case 'answer':
+      return [
+        { approve: 'good', reject: 'bad' }[r.verdict] ?? 'again',
+        r.verdict,
+        [r.by && `by ${r.by}`, r.note].filter(Boolean).join(': '),
+      ];
+    case 'wait':
+      return ['again', 'wait', `${duration(r.durationMs)}: ${r.reason}`];
+    case 'step_skipped':
+      return ['none', 'skipped', `${r.condition} is false`];
+    case 'rollback': {
+      const edited = r.edited ? `, with later edits to ${few(r.edited)}` : '';
+      const saved = r.saved ? `; what was undone is in ${r.saved}` : '';
+      return ['again', 'rollback', `put back ${few(r.paths) || 'nothing'}${edited}${saved}`];
+    }
+    case 'merge':
+      return r.merged
+        ? ['good', 'merged', few(r.changed ?? []) || 'no changes']
+        : ['bad', 'unmerged', r.conflicts && `conflicts in ${few(r.conflicts)}`];
+    case 'block_ended':
+      return !r.ok && ['bad', 'failed', r.error];
+    case 'resumed':
+      return [
+        'again',
+        'resumed',
+        [
+          r.budget && 'with a new budget',
+          r.workdir && `in ${r.workdir}`,
+          r.drift && `changed since it was pinned: ${few(r.drift)}`,
+        ]
+          .filter(Boolean)
+          .join('; '),
+      ];
+    case 'rebind':
+      return [
+        'again',
+        'rebound',
+        Object.entries(r.bindings)
+          .map(([step, b]) => `${step}: ${[b.executorId, ...(b.skills ?? []).map(s => s.name)].join(', ')}`)
+          .join('\n'),
+      ];
+    case 'status':
+      return [toneOf(r.status), r.status === 'needs_human' ? 'parked' : r.status, r.summary];
   }
 }
 
-function runSummary(run, { records }) {
+function runSummary({ records }) {
   const meta = records.find(record => record.type === 'meta');
   if (!meta) return quiet('The journal has no first record.');
-  const bindings = Object.entries(Object.assign({}, meta.pinned?.bindings, ...records.filter(r => r.type === 'rebind').map(r => r.bindings)));
-  const mono = text => text && h('span.mono', text), by = layer => layer && h('span.dim', ` by ${layer}`);
+  const bindings = Object.entries(
+    Object.assign({}, meta.pinned?.bindings, ...records.filter(r => r.type === 'rebind').map(r => r.bindings)),
+  );
+  const mono = text => text && h('span.mono', text),
+    by = layer => layer && h('span.dim', ` by ${layer}`);
   return [
-    story(records), json('Output', records.findLast(record => record.type === 'status')?.output), json('Input', meta.inputs),
-    bindings.length > 0 && section('Bindings', table([
-      ['Step', 'mono', ([step]) => step], ['Executor', '', ([, b]) => [b.executorId, by(b.executorBy)]],
-      ['Skills', '', ([, b]) => [h('span.badges', b.skills?.map(s => badge(s.name, 'skill')), b.offered?.map(s => badge(`${s.name}: offered`))), b.skills && by(b.boundBy)]],
-    ], bindings)),
-    section('Pinned', facts(['Loop', mono(meta.pinned?.source)], ['Digest', mono(meta.pinned?.digest)], ['Workdir', mono(meta.workdir)],
-      ['Branch', mono(meta.worktree?.branch)], ['Sandbox', meta.sandbox && 'the kernel confines writes'], ['vernier', meta.vernier])),
+    story(records),
+    json('Output', records.findLast(record => record.type === 'status')?.output),
+    json('Input', meta.inputs),
+    bindings.length > 0 &&
+      section(
+        'Bindings',
+        table(
+          [
+            ['Step', 'mono', ([step]) => step],
+            ['Executor', '', ([, b]) => [b.executorId, by(b.executorBy)]],
+            [
+              'Skills',
+              '',
+              ([, b]) => [
+                h(
+                  'span.badges',
+                  b.skills?.map(s => badge(s.name, 'skill')),
+                  b.offered?.map(s => badge(`${s.name}: offered`)),
+                ),
+                b.skills && by(b.boundBy),
+              ],
+            ],
+          ],
+          bindings,
+        ),
+      ),
+    section(
+      'Pinned',
+      facts(
+        ['Loop', mono(meta.pinned?.source)],
+        ['Digest', mono(meta.pinned?.digest)],
+        ['Workdir', mono(meta.workdir)],
+        ['Branch', mono(meta.worktree?.branch)],
+        ['Sandbox', meta.sandbox && 'the kernel confines writes'],
+        ['vernier', meta.vernier],
+      ),
+    ),
   ];
 }

@@ -5,17 +5,30 @@ const ENTRIES_KEPT = 3000;
 
 function transcriptView(run, index, file) {
   if (file.problem) return quiet(sentence(file.problem));
-  const list = h('ol.transcript'), foot = h('div.actions'), alert = h('div'), size = h('span');
-  const el = h('div', h('div.caption', h('span.mono.grow', file.name), size, downloadLink(run, file.name)), list, alert, foot);
-  const calls = new Map(), newFoot = changed();
-  let from = 0, next = 0, open, refresh;
+  const list = h('ol.transcript'),
+    foot = h('div.actions'),
+    alert = h('div'),
+    size = h('span');
+  const el = h(
+    'div',
+    h('div.caption', h('span.mono.grow', file.name), size, downloadLink(run, file.name)),
+    list,
+    alert,
+    foot,
+  );
+  const calls = new Map(),
+    newFoot = changed();
+  let from = 0,
+    next = 0,
+    open,
+    refresh;
 
   function add(entry) {
     let call = entry.id && calls.get(entry.id);
     if (entry.part && open?.kind === entry.kind) return open.text.append(harmless(entry.text));
     open = null;
     if (entry.kind === 'call' && call && !call.result) return;
-    if (entry.kind === 'call' || entry.kind === 'result' && !call) {
+    if (entry.kind === 'call' || (entry.kind === 'result' && !call)) {
       call = toolCall(entry.kind === 'call' ? entry : { tool: 'Result' });
       calls.set(entry.id, call);
       list.append(call.el);
@@ -27,13 +40,20 @@ function transcriptView(run, index, file) {
     if (entry.part) open = { kind: entry.kind, text };
   }
 
-  const turnTo = place => () => { from = place; refresh(); };
+  const turnTo = place => () => {
+    from = place;
+    refresh();
+  };
   refresh = poll(el, alert, async current => {
     const live = stateOf(run, run.rows[index]) === 'running';
     const page = await request(`${run.path}/transcript`, { name: file.name, from });
     if (!current()) return 0;
-    if (from === 'end' && page.from < next) return from = next, 1;
-    const port = el.closest('.panel'), following = next > 0 && port && port.scrollTop + port.clientHeight >= port.scrollHeight - 40;
+    if (from === 'end' && page.from < next) {
+      from = next;
+      return 1;
+    }
+    const port = el.closest('.panel'),
+      following = next > 0 && port && port.scrollTop + port.clientHeight >= port.scrollHeight - 40;
     if (page.from > next) {
       open = null;
       list.append(h('li.gap', `${bytes(page.from - next)} of events left out`));
@@ -47,19 +67,35 @@ function transcriptView(run, index, file) {
     from = next = page.next;
     size.textContent = bytes(page.size);
     if (newFoot([page.more && next, live, list.children.length > 0])) {
-      fill(foot, page.more ? [!boot.stored && h('button', { onclick: turnTo(next) }, `Show more (${bytes(page.size - next)} left)`), h('button', { onclick: turnTo('end') }, 'Skip to the end')]
-        : live ? stateLabel('running') : !list.children.length && quiet('The file has no events of a kind that this page can read.'));
+      fill(
+        foot,
+        page.more
+          ? [
+              !boot.stored && h('button', { onclick: turnTo(next) }, `Show more (${bytes(page.size - next)} left)`),
+              h('button', { onclick: turnTo('end') }, 'Skip to the end'),
+            ]
+          : live
+            ? stateLabel('running')
+            : !list.children.length && quiet('The file has no events of a kind that this page can read.'),
+      );
     }
-    if (port && (jumped || live && following && page.entries.length)) port.scrollTop = port.scrollHeight;
+    if (port && (jumped || (live && following && page.entries.length))) port.scrollTop = port.scrollHeight;
     return live && !page.more ? 600 : 0;
   });
   return el;
 }
 
 function toolCall(entry) {
-  const mark = h('span.state.none', icon('none')), output = h('div');
+  const mark = h('span.state.none', icon('none')),
+    output = h('div');
   const call = {
-    el: h('li.call', disclosure([h('b', entry.tool), h('span.mono.grow.subject', entry.subject), mark], () => [entry.text && code(entry.text), output])),
+    el: h(
+      'li.call',
+      disclosure([h('b', entry.tool), h('span.mono.grow.subject', entry.subject), mark], () => [
+        entry.text && code(entry.text),
+        output,
+      ]),
+    ),
     finish(result) {
       const tone = result.failed ? 'bad' : 'good';
       call.result = result;

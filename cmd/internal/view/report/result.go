@@ -1,4 +1,4 @@
-package view
+package report
 
 import (
 	"bytes"
@@ -8,41 +8,42 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
 
 // Result writes how a run was left and why, its output, and what to type next.
 func Result(w io.Writer, color bool, r *loop.Result) {
-	spent := usage{r.Spent.Tokens, r.Spent.Unpriced, r.Spent.USD}.against(r.Budget, millis(r.Spent.TimeMs))
+	spent := view.Spent(r.Spent, r.Budget)
 	if r.Changed > 0 {
-		spent = spent.item(Plain, Count(r.Changed, "file")+" changed")
+		spent = spent.Item(view.Plain, view.Count(r.Changed, "file")+" changed")
 	}
 	writeHeadline(w, color, headline(r.Status, r.RunID), spent)
 	switch {
 	case r.Status == journal.Done:
-		fields(w, color, "", r.Output)
+		writeFields(w, color, "", r.Output)
 	case r.Status != journal.NeedsHuman || len(r.Gates) == 0:
-		fmt.Fprint(w, "\n", Indent("", r.Decision.Summary))
+		fmt.Fprint(w, "\n", view.Indent("", r.Decision.Summary))
 	}
 	var more commands
 	if r.Status == journal.Stopped || slices.ContainsFunc(r.Gates, func(g loop.Gate) bool { return g.Cause != "" }) {
 		more.add("what happened", "vernier", "show", r.RunID)
 	}
-	next(w, color, r, more)
+	writeNext(w, color, r, more)
 }
 
 // writeHeadline puts what was spent on a line of its own, unless both fit the narrowest common window.
-func writeHeadline(w io.Writer, color bool, head, spent cells) {
+func writeHeadline(w io.Writer, color bool, head, spent view.Styled) {
 	gap := "  "
-	if head.width()+len(gap)+spent.width() >= 80 {
+	if head.Width()+len(gap)+spent.Width() >= 80 {
 		gap = "\n  "
 	}
-	fmt.Fprint(w, head.paint(color), gap, spent.paint(color), "\n")
+	fmt.Fprint(w, head.Paint(color), gap, spent.Paint(color), "\n")
 }
 
-func headline(status journal.Status, runID string) cells {
-	word, mark := Status(status), "✗ "
+func headline(status journal.Status, runID string) view.Styled {
+	word, mark := view.Status(status), "✗ "
 	switch status {
 	case journal.Done:
 		mark = "✓ "
@@ -53,17 +54,17 @@ func headline(status journal.Status, runID string) cells {
 	case journal.Interrupted:
 		mark = "‖ "
 	}
-	return cells{{mark, word.Style}, word}.add(Bold, "  "+runID)
+	return view.Styled{{Text: mark, Style: word.Style}, word}.Add(view.Bold, "  "+runID)
 }
 
-// fields writes a JSON object as "name: value" lines, in its own order.
-func fields(w io.Writer, color bool, indent string, object json.RawMessage) {
+// writeFields writes a JSON object as "name: value" lines, in its own order.
+func writeFields(w io.Writer, color bool, indent string, object json.RawMessage) {
 	if len(object) == 0 || string(object) == "null" {
 		return
 	}
 	d := json.NewDecoder(bytes.NewReader(object))
 	if open, _ := d.Token(); open != json.Delim('{') {
-		fmt.Fprint(w, Indent(indent, valueText(object)))
+		fmt.Fprint(w, view.Indent(indent, valueText(object)))
 		return
 	}
 	for d.More() {
@@ -72,11 +73,12 @@ func fields(w io.Writer, color bool, indent string, object json.RawMessage) {
 		if err != nil || d.Decode(&value) != nil {
 			return
 		}
-		label, text := indent+Dim.Paint(color, Line(fmt.Sprint(name))+":"), strings.TrimRight(valueText(value), "\r\n")
+		label := indent + view.Dim.Paint(color, view.Line(fmt.Sprint(name))+":")
+		text := strings.TrimRight(valueText(value), "\r\n")
 		if strings.Contains(text, "\n") {
-			fmt.Fprint(w, label, "\n", Indent(indent+"  ", text))
+			fmt.Fprint(w, label, "\n", view.Indent(indent+"  ", text))
 		} else {
-			fmt.Fprintln(w, label, Safe(Uncolored(text)))
+			fmt.Fprintln(w, label, view.Safe(view.Uncolored(text)))
 		}
 	}
 }

@@ -1,45 +1,19 @@
-package view
+package live
 
 import (
 	"context"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/clipperhouse/displaywidth"
 
+	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
-
-func TestTextIsMadeHarmless(t *testing.T) {
-	for _, c := range [][2]string{
-		{Safe("a\x1b[2Jb\u009b\u202e\n"), `a\x1b[2Jb\u009b\u202e` + "\n"},
-		{Safe("é 日本\tx"), "é 日本\tx"},
-		{Uncolored("\x1b[31mred\x1b[0m"), "red"},
-		{Quote("a[1]/b#2"), "'a[1]/b#2'"},
-		{Quote("it's $(x)"), `'it'\''s $(x)'`},
-		{Shorten("日本語日本語", 7), "日本語…"},
-	} {
-		if c[0] != c[1] {
-			t.Errorf("got %q, want %q", c[0], c[1])
-		}
-	}
-}
-
-func TestAmounts(t *testing.T) {
-	for _, c := range [][2]string{
-		{USD(0.00001), "<$0.0001"}, {Cost(0.41, 1), "$0.41+?"}, {Cost(0, 0), "$0.00"}, {Tokens(126_800), "126.8k"},
-		{Duration(1400 * time.Millisecond), "1.4s"}, {percent(0.999), "99%"}, {percent(0.001), "1%"},
-	} {
-		if c[0] != c[1] {
-			t.Errorf("got %q, want %q", c[0], c[1])
-		}
-	}
-}
 
 // noisy is a scripted agent whose tool call would clear a screen.
 type noisy struct{}
@@ -107,7 +81,7 @@ func TestEveryFrameFitsItsWindowAndIsHarmless(t *testing.T) {
 
 func TestAPipeGetsOnePlainLineForEachEvent(t *testing.T) {
 	var out strings.Builder
-	watch(t, func(l *spec.Loop) *Progress { return NewProgress(&out, Terminal{}, l, nil) }, func(*Progress) {})
+	watch(t, func(l *spec.Loop) *Progress { return NewProgress(&out, view.Terminal{}, l, nil) }, func(*Progress) {})
 	// The run, the block and the question, and for each of six attempts its start, its tool call and its end.
 	if text := out.String(); strings.Count(text, "\n") != 3+6*3 || strings.ContainsAny(text, "\x1b\r") {
 		t.Errorf("got:\n%s", text)

@@ -6,10 +6,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/vernier-loops/vernier/executor"
-	"github.com/vernier-loops/vernier/journal"
-	"github.com/vernier-loops/vernier/loop/spec"
 )
 
 // Terminal describes where progress goes.
@@ -20,92 +16,8 @@ type Terminal struct {
 	Width, Height func() int
 }
 
-const frameTime = 100 * time.Millisecond
-
-// Progress shows a run as it goes: as a tree that is redrawn, or as one plain line per event.
-type Progress struct {
-	terminal Terminal
-	plain    plain
-
-	// mu guards the tree. It is never held during a write, so a terminal that is stuck holds up no run.
-	mu   sync.Mutex
-	tree *tree
-	past []journal.Record
-
-	screen *Screen
-}
-
-// NewProgress starts to show a run of l. Past holds the records that earlier
-// drivers wrote; those that are then given to Record too count once.
-func NewProgress(w io.Writer, t Terminal, l *spec.Loop, past []journal.Record) *Progress {
-	p := &Progress{terminal: t, past: past}
-	if !t.Live {
-		p.plain = plain{w: w, color: t.Color, results: map[string]*journal.Result{}}
-		for _, r := range past {
-			if r.Meta != nil {
-				p.plain.runID = r.Meta.RunID
-			}
-		}
-		p.past = nil
-		return p
-	}
-	p.tree = newTree(l)
-	p.screen = NewScreen(w, t, p.draw)
-	return p
-}
-
-func (p *Progress) draw(width, height int) (lines []string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.tree.last.IsZero() {
-		return nil
-	}
-	for _, line := range p.tree.draw(time.Now(), width, height) {
-		lines = append(lines, line.paint(p.terminal.Color))
-	}
-	return lines
-}
-
-// Record takes the run's next record.
-func (p *Progress) Record(r journal.Record) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.tree == nil {
-		p.plain.record(&r)
-		return
-	}
-	for i := 0; i < len(p.past) && p.past[i].Seq < r.Seq; i++ {
-		p.tree.add(&p.past[i])
-	}
-	p.past = nil
-	p.tree.add(&r)
-}
-
-// Progress takes news of the running attempt at address.
-func (p *Progress) Progress(address string, news executor.Progress) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.tree == nil {
-		p.plain.progress(address, news)
-		return
-	}
-	p.tree.progress(address, news)
-}
-
-// Suspend leaves the tree on the screen and stops drawing, so that a question can be put below it.
-func (p *Progress) Suspend() (resume func()) {
-	if p.screen == nil {
-		return func() {}
-	}
-	return p.screen.Suspend()
-}
-
-// Close leaves the tree on the screen as the run left it. Calling it again does nothing.
-func (p *Progress) Close() {
-	if p.screen != nil {
-		p.screen.Close()
-	}
-}
+// FrameTime is the time between two frames.
+const FrameTime = 100 * time.Millisecond
 
 // Screen redraws a few lines at the foot of a terminal.
 //
@@ -127,7 +39,7 @@ type Screen struct {
 func NewScreen(w io.Writer, t Terminal, draw func(width, height int) []string) *Screen {
 	s := &Screen{w: w, terminal: t, draw: draw, stop: make(chan struct{})}
 	go func() {
-		ticker := time.NewTicker(frameTime)
+		ticker := time.NewTicker(FrameTime)
 		defer ticker.Stop()
 		for {
 			select {
@@ -167,12 +79,12 @@ func (s *Screen) paint(stay bool) {
 		return
 	}
 	s.shown = body
-	park := fmt.Sprintf("\r\x1b[%dA", len(lines))
+	cursor := fmt.Sprintf("\r\x1b[%dA", len(lines))
 	if stay {
-		park, s.shown = "\r\n\r\n", ""
+		cursor, s.shown = "\r\n\r\n", ""
 	}
 	// The cursor is hidden and wrapping is off only within this one write, so no kill leaves them so.
-	_, _ = io.WriteString(s.w, "\x1b[?25l\x1b[?7l"+body+"\x1b[?7h\x1b[?25h"+park)
+	_, _ = io.WriteString(s.w, "\x1b[?25l\x1b[?7l"+body+"\x1b[?7h\x1b[?25h"+cursor)
 }
 
 // Suspend leaves a frame on the screen, and draws no more until resume is called.

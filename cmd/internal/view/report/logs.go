@@ -1,4 +1,4 @@
-package view
+package report
 
 import (
 	"bytes"
@@ -11,56 +11,56 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/history"
 )
 
-// parts gives the end of the name of each evidence file, by role.
-var parts = [...][2]string{
-	{"events", "-events.jsonl"}, {"stdout", "-stdout.log"}, {"stderr", "-stderr.log"}, {"final", "-final.md"},
-	{"log", "-output.log"}, {"prompt", "-prompt.md"},
+// Parts returns the roles of the evidence files that can be asked for.
+func Parts() []string {
+	return []string{stored.RolePrompt, stored.RoleEvents, stored.RoleFinal, stored.RoleStdout, stored.RoleStderr}
 }
-
-// Parts returns the roles of an attempt's evidence files.
-func Parts() []string { return []string{"prompt", "events", "final", "stdout", "stderr"} }
 
 // Log is what one attempt printed.
 type Log struct {
 	journal.Place
-	dir, part, prefix string
-	result            *journal.Result
-	decision          *journal.Decision
+	attempt   *history.Row
+	dir, part string
 
 	offset int64
-	headed bool
+	titled bool
 }
 
 // Path returns the file that holds the log so far, or "" if there is none.
 // With no part asked for, that is the first stream that printed and, once
 // another has, the file that joins them, which begins with the same bytes.
-func (l *Log) Path() (path string) {
-	for _, part := range parts {
-		role := part[0]
-		if role != l.part && (l.part != "" || role == "prompt" || path != "" && role != "log") {
-			continue
-		}
-		name := l.prefix + part[1]
-		if l.prefix == "" && l.result != nil {
-			// The Node.js tool names its files only in the result.
-			if i := slices.IndexFunc(
-				l.result.Evidence, func(e journal.Evidence) bool { return e.Role == role },
-			); i >= 0 {
-				name = l.result.Evidence[i].Path
-			}
-		}
+func (l *Log) Path() string {
+	roles := []string{stored.RoleLog, stored.RoleEvents, stored.RoleStdout, stored.RoleStderr, stored.RoleFinal}
+	if l.part != "" {
+		roles = []string{l.part}
+	}
+	for _, role := range roles {
+		name := l.nameOf(role)
 		// An agent that swaps its log for a link or a pipe gets nothing shown through it.
-		if info, err := os.Lstat(
-			filepath.Join(l.dir, name),
-		); err == nil && info.Mode().IsRegular() &&
-			filepath.IsLocal(name) {
-			path = filepath.Join(l.dir, name)
+		info, err := os.Lstat(filepath.Join(l.dir, name))
+		if err == nil && info.Mode().IsRegular() && filepath.IsLocal(name) {
+			return filepath.Join(l.dir, name)
 		}
 	}
-	return path
+	return ""
+}
+
+func (l *Log) nameOf(role string) string {
+	prefix, result := l.attempt.Started.Files, l.attempt.Result
+	if prefix == "" && result != nil {
+		// The Node.js tool names its files only in the result.
+		if i := slices.IndexFunc(result.Evidence, func(e journal.Evidence) bool { return e.Role == role }); i >= 0 {
+			return result.Evidence[i].Path
+		}
+	}
+	return runfolder.EvidenceName(prefix, role)
 }
 
 // Logs writes what the attempts of a run print, as its records come in.
@@ -71,51 +71,41 @@ type Logs struct {
 	Bare, Color bool
 
 	// Open holds the attempts that Write has not finished with, oldest first.
-	Open    []*Log
-	latest  map[string]*Log
-	current *Log
-	buffer  []byte
+	Open     []*Log
+	timeline history.Timeline
+	current  *Log
+	buffer   []byte
 }
 
 // Add takes the next record.
 func (s *Logs) Add(r *journal.Record) {
-	l := s.latest[r.Address]
-	switch {
-	case r.Started != nil && (s.Step == "" || r.Within(s.Step)):
-		if s.latest == nil {
-			s.latest = map[string]*Log{}
-		}
-		l = &Log{Place: r.Place, dir: s.Dir, part: s.Part, prefix: r.Started.Files}
-		s.latest[r.Address], s.Open = l, append(s.Open, l)
-	case l == nil:
-	case r.Result != nil:
-		l.result = &journal.Result{Evidence: r.Result.Evidence}
-	case r.Decision != nil:
-		l.decision = r.Decision
-		delete(s.latest, r.Address)
+	row := s.timeline.Add(r)
+	if r.Started != nil && (s.Step == "" || r.Within(s.Step)) {
+		s.Open = append(s.Open, &Log{Place: r.Place, attempt: row, dir: s.Dir, part: s.Part})
 	}
 }
 
 // Write writes what is new. A line that is not yet whole waits, unless this is the last call.
 func (s *Logs) Write(w io.Writer, last bool) error {
 	for _, l := range s.Open {
-		if err := s.copy(w, l, last || l.result != nil); err != nil {
+		if err := s.copy(w, l, last || l.attempt.Result != nil); err != nil {
 			return err
 		}
-		if d := l.decision; d != nil && !s.Bare {
+		if d := l.attempt.Judged; d != nil && !s.Bare {
 			// The rest of a summary repeats what was printed.
 			first, _, _ := strings.Cut(d.Summary, "\n")
-			if _, err := fmt.Fprintln(
-				w, decisionStyle(d).Paint(s.Color, decisionMark(d)+" "+Line(Uncolored(first))),
-			); err != nil {
+			line := decisionMark(d) + " " + view.Line(view.Uncolored(first))
+			if _, err := fmt.Fprintln(w, view.DecisionStyle(d).Paint(s.Color, line)); err != nil {
 				return err
 			}
 			s.current = nil
 		}
 	}
-	s.Open = slices.DeleteFunc(s.Open, func(l *Log) bool { return l.decision != nil })
+	s.Open = slices.DeleteFunc(s.Open, func(l *Log) bool { return l.attempt.Judged != nil })
 	return nil
 }
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func (s *Logs) copy(w io.Writer, l *Log, whole bool) error {
 	path := l.Path()
@@ -140,13 +130,9 @@ func (s *Logs) copy(w io.Writer, l *Log, whole bool) error {
 			chunk = chunk[:cutPoint(chunk, !atEnd)]
 		}
 		l.offset += int64(len(chunk))
-		text := Safe(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(Uncolored(string(chunk))))
+		text := view.Safe(lineEnds.Replace(view.Uncolored(string(chunk))))
 		if text != "" && s.current != l && !s.Bare {
-			title := "==> " + l.Address
-			if l.headed {
-				title += ", continued"
-			}
-			text, s.current, l.headed = Bold.Paint(s.Color, Line(title))+"\n"+text, l, true
+			text = s.switchTo(l) + text
 		}
 		if atEnd && text != "" && !strings.HasSuffix(text, "\n") {
 			text += "\n"
@@ -155,6 +141,16 @@ func (s *Logs) copy(w io.Writer, l *Log, whole bool) error {
 			return err
 		}
 	}
+}
+
+// switchTo makes l the log that is being written, and returns the line that says so.
+func (s *Logs) switchTo(l *Log) string {
+	title := "==> " + l.Address
+	if l.titled {
+		title += ", continued"
+	}
+	s.current, l.titled = l, true
+	return view.Bold.Paint(s.Color, view.Line(title)) + "\n"
 }
 
 // cutPoint returns the end of a chunk's last whole line. A full chunk with none is cut between characters.

@@ -1,0 +1,127 @@
+package view
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vernier-loops/vernier/internal/stored"
+	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/history"
+)
+
+// Event words a record that reads alike in a live log and in `vernier show`. It is empty for the others.
+// Row is the record's own in the timeline.
+func Event(r *journal.Record, row *history.Row) (Style, string) {
+	//exhaustive:enforce
+	switch r.Type {
+	case journal.TypeSkipped:
+		return Dim, fmt.Sprintf("%s skipped: `%s` is false", r.Address, r.Skipped.Condition)
+	case journal.TypeBlockStarted:
+		if r.Block.Kind == stored.BlockEach {
+			return Plain, fmt.Sprintf("%s has %s", r.Address, Count(len(r.Block.Items), "item"))
+		}
+	case journal.TypeBlockEnded:
+		if !r.Ended.OK && row.Kind != history.KindBranch {
+			return Red, fmt.Sprintf("%s failed: %s", r.Address, r.Ended.Error)
+		}
+	case journal.TypeWait:
+		return Yellow, fmt.Sprintf("%s waits %s: %s", r.Address, Duration(Millis(r.Wait.DurationMs)), r.Wait.Reason)
+	case journal.TypeQuestion:
+		return Yellow, fmt.Sprintf("%s asks: %s", r.Address, r.Question.Text)
+	case journal.TypeSkill:
+		return Dim, r.Address + " " + SkillEvent(r.SkillEvent)
+	case journal.TypeRollback:
+		return Yellow, r.Address + " " + rollback(r.Rollback)
+	case journal.TypeMerge:
+		return merge(r)
+	case journal.TypeRebind:
+		return Plain, "rebound: " + rebind(r.Rebind)
+	case journal.TypeMeta, journal.TypeResumed, journal.TypeStatus, journal.TypeAnswer, journal.TypeDecision,
+		journal.TypeStepStarted, journal.TypeStepResult, journal.TypeEffects, journal.TypeCheckpoint,
+		journal.TypeContract:
+		// Each view tells these in its own way, or not at all.
+	}
+	return Plain, ""
+}
+
+// DecisionStyle returns the colour of a decision.
+func DecisionStyle(d *journal.Decision) Style {
+	switch {
+	case d.Kind == journal.Iterate:
+		return Plain
+	case d.Kind == journal.Retry:
+		return Yellow
+	case d.Cause != "":
+		return Red
+	}
+	return Green
+}
+
+// Loaded reports whether there is evidence that a skill reached the model.
+func Loaded(s journal.SkillLoad) bool { return s.Evidence != "" && s.Evidence != stored.LoadNone }
+
+// SkillNames lists the first few of some skills.
+func SkillNames(skills []journal.Skill) string {
+	names := make([]string, len(skills))
+	for i, s := range skills {
+		names[i] = s.Name
+	}
+	return Some(names, 8)
+}
+
+// SkillEvent says what an agent asked of the skills server.
+func SkillEvent(e *journal.SkillEvent) (text string) {
+	switch e.Event {
+	case stored.SkillToolCalled:
+		text = fmt.Sprintf("called tool %s of skill %s", e.Tool, e.Skill)
+	case stored.SkillToolBlocked:
+		text = fmt.Sprintf("was refused tool %s, as skill %s was not active", e.Tool, e.Skill)
+	default:
+		text = e.Event + " skill " + e.Skill
+	}
+	if e.Reason != "" {
+		text += ": " + Shorten(e.Reason, 200)
+	}
+	return text
+}
+
+func rollback(r *journal.Rollback) string {
+	if len(r.Paths) == 0 {
+		return "had no files to undo"
+	}
+	text := "had its changes to " + Some(r.Paths, 5) + " undone"
+	if r.Saved != "" {
+		text += "; they are in " + r.Saved + " in the run's folder"
+	}
+	return text
+}
+
+func merge(r *journal.Record) (Style, string) {
+	m := r.Merge
+	if m.Merged {
+		return Plain, fmt.Sprintf("%s was merged: %s changed", r.Address, Count(len(m.Changed), "file"))
+	}
+	text := r.Address + " was not merged"
+	if len(m.Conflicts) > 0 {
+		text += ", as it conflicts in " + Some(m.Conflicts, 5)
+	}
+	if m.Saved != "" {
+		text += "; its patch is " + m.Saved + " in the run's folder"
+	}
+	return Yellow, text
+}
+
+func rebind(r *journal.Rebind) string {
+	var steps []string
+	for _, id := range slices.Sorted(maps.Keys(r.Bindings)) {
+		b := r.Bindings[id]
+		text := id + " to " + b.ExecutorID
+		if len(b.Skills) > 0 {
+			text += " with " + SkillNames(b.Skills)
+		}
+		steps = append(steps, text)
+	}
+	return strings.Join(steps, "; ")
+}

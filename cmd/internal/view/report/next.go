@@ -1,0 +1,89 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop"
+)
+
+// commands is a list of things to type, each with what it does.
+type commands []command
+
+type command struct{ line, purpose string }
+
+// alignedWidth is the longest command that the others' purposes are aligned with.
+const alignedWidth = 76
+
+func (c *commands) add(purpose string, words ...string) {
+	for i, word := range words {
+		words[i] = view.Quote(word)
+	}
+	*c = append(*c, command{strings.Join(words, " "), purpose})
+}
+
+// write puts the purposes in shell comments, so that a whole line can be pasted.
+func (c commands) write(w io.Writer, color bool) {
+	column := 0
+	for _, command := range c {
+		if len(command.line) <= alignedWidth {
+			column = max(column, len(command.line))
+		}
+	}
+	for _, command := range c {
+		line := view.Styled{}.Add(view.Cyan, "  "+command.line).PadTo(column + 2)
+		fmt.Fprintln(w, line.Add(view.Dim, "  # "+command.purpose).Paint(color))
+	}
+}
+
+const listedGates = 5
+
+// Next writes what a run waits for, where it has put things, and the commands that take it on.
+// A result with no Journal is of a run that is only on a pool.
+func Next(w io.Writer, color bool, r *loop.Result) { writeNext(w, color, r, nil) }
+
+func writeNext(w io.Writer, color bool, r *loop.Result, more commands) {
+	switch {
+	case r.Status == journal.NeedsHuman:
+		for _, g := range r.Gates[:min(len(r.Gates), listedGates)] {
+			fmt.Fprint(w, "\n", gateText(g))
+			answers(r, g).write(w, color)
+		}
+		if others := len(r.Gates) - listedGates; others > 0 {
+			fmt.Fprintf(w, "\n… and %d more; with --all in place of --step, one answer goes to all that wait\n", others)
+		}
+	case r.Repository != nil && !r.Status.Finished():
+		more.add("where it stands on its pool", "vernier-fleet", "status", r.RunID)
+	case r.Status == journal.Interrupted:
+		more.add("go on", "vernier", "resume", r.RunID)
+		if r.Changed > 0 && r.Worktree == nil && !r.Paused {
+			more.add("undo the unfinished attempt first", "vernier", "resume", r.RunID, "--rollback")
+		}
+		more.add("stop for good", "vernier", "cancel", r.RunID)
+	case r.Status == journal.Running:
+		more.add("follow it", "vernier", "logs", r.RunID, "-f")
+		more.add("stop for good", "vernier", "cancel", r.RunID)
+	}
+	switch {
+	case r.Journal == "":
+		more = nil
+		more.add("bring it here, for `vernier show` and `vernier diff`", "vernier-fleet", "pull", r.RunID)
+	case r.Changed > 0:
+		more.add("what it changed", "vernier", "diff", r.RunID)
+	}
+	if r.Changed > 0 && r.Repository != nil && r.Status.Finished() {
+		more.add("take its changes as a branch", "vernier-fleet", "pull", r.RunID, "--branch")
+	}
+	if len(more) > 0 {
+		fmt.Fprintln(w)
+		more.write(w, color)
+	}
+	if r.Journal != "" {
+		writeSaved(w, filepath.Dir(r.Journal))
+	}
+	writeWorktree(w, color, r)
+}
