@@ -151,4 +151,6 @@ type Check struct {
 	Label  string `json:"label"`
 	Passed bool   `json:"passed"`
 	Detail string `json:"detail"`
+	// Undecided marks a check of a `while` that said neither yes nor no, as when its program is missing.
+	Undecided bool `json:"undecided,omitempty"`
 }

@@ -63,7 +63,8 @@ type FormatError struct {
 
 func (e *FormatError) Error() string {
 	if e.Format == 0 {
-		return e.Path + " was written by the Node.js vernier: this run can be shown, but it cannot go on; start a new run"
+		return e.Path + " was written by the Node.js vernier: " +
+			"this run can be shown, but it cannot go on; start a new run"
 	}
 	return fmt.Sprintf("%s has format %d, and this vernier reads up to format %d; upgrade vernier",
 		e.Path, e.Format, Format)
@@ -102,26 +103,26 @@ func (c *chain) accept(line []byte, r *Record) (fault string) {
 		return ""
 	}
 	body := len(line) - sumSize
-	sealed := body > 0 && bytes.HasPrefix(line[body:], []byte(sumOpening)) && bytes.HasSuffix(line, []byte(sumClosing))
-	if !sealed || c.next(line[:body]) != string(line[body+len(sumOpening):][:sumDigits]) {
-		return c.diagnose(line, sealed)
+	hasSum := body > 0 && bytes.HasPrefix(line[body:], []byte(sumOpening)) && bytes.HasSuffix(line, []byte(sumClosing))
+	if !hasSum || c.next(line[:body]) != string(line[body+len(sumOpening):][:sumDigits]) {
+		return c.diagnose(line, hasSum)
 	}
 	if err := c.decoder.decode(line, r); err != nil {
 		return fmt.Sprintf("the record cannot be read (%v)", err)
 	}
 	if r.Seq != c.seq+1 {
-		return c.diagnose(line, sealed)
+		return c.diagnose(line, hasSum)
 	}
 	c.seq, c.sum = r.Seq, r.Sum
 	return ""
 }
 
-func (c *chain) diagnose(line []byte, sealed bool) string {
+func (c *chain) diagnose(line []byte, hasSum bool) string {
 	var head header
 	switch {
 	case json.Unmarshal(line, &head) != nil:
 		return "the line is not a JSON record"
-	case !sealed:
+	case !hasSum:
 		return "the record does not end with its checksum, so it was added or rewritten"
 	case head.Seq != c.seq+1:
 		return fmt.Sprintf("record %d stands where record %d belongs, so lines were deleted, added or moved",

@@ -29,7 +29,7 @@ type envelope struct {
 }
 
 func (e *envelope) open(r *Record) error {
-	*r = Record{Type: e.Type, Seq: e.Seq, Place: e.Place, Reused: e.Reused, Sum: e.Sum}
+	*r = Record{Type: e.Type, Seq: e.Seq, Place: e.Place, Reused: e.Reused, Message: e.Message, Sum: e.Sum}
 	if e.At == "" {
 		return nil
 	}
@@ -64,7 +64,8 @@ func (r *Record) decode(data []byte, unmarshal func([]byte, any) error) error {
 	if err := json.Unmarshal(data, &fields); err != nil || fields == nil {
 		return err
 	}
-	for _, known := range []string{"type", "seq", "at", "stepId", "address", "iteration", "attempt", "reused", "sum"} {
+	header := []string{"type", "seq", "at", "stepId", "address", "iteration", "attempt", "reused", "messageId", "sum"}
+	for _, known := range header {
 		delete(fields, known)
 	}
 	foreign, err := json.Marshal(fields)

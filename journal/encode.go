@@ -14,7 +14,8 @@ type header struct {
 	Seq  int    `json:"seq"`
 	At   string `json:"at"`
 	Place
-	Reused bool `json:"reused,omitempty"`
+	Reused  bool   `json:"reused,omitempty"`
+	Message string `json:"messageId,omitempty"`
 }
 
 // payload returns the payload of r's type, or nil for an unknown type, and
@@ -90,7 +91,8 @@ func (r Record) encode(out *bytes.Buffer) error {
 	const closing = len("}\n")
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(header{r.Type, r.Seq, r.At.UTC().Format(timeLayout), r.Place, r.Reused}); err != nil {
+	head := header{r.Type, r.Seq, r.At.UTC().Format(timeLayout), r.Place, r.Reused, r.Message}
+	if err := encoder.Encode(head); err != nil {
 		return err
 	}
 	out.Truncate(out.Len() - closing)

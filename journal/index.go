@@ -7,17 +7,16 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/vernier-loops/vernier/internal/boltfile"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 )
 
 const (
-	indexName   = "index.db"
 	indexBucket = "runs"
 	// A row that is not stored in time is computed again, so nobody waits long.
 	indexReadWait  = 250 * time.Millisecond
@@ -28,7 +27,7 @@ const (
 type Index struct{ path string }
 
 // IndexOf returns the index in a root, the folder that holds runs/. It does no I/O.
-func IndexOf(root string) Index { return Index{filepath.Join(root, indexName)} }
+func IndexOf(root string) Index { return Index{runfolder.Root(root).Index()} }
 
 // Rows calls each in the order of run ids, with bytes that are good until it
 // returns. Every row that it sees is sound, also before an error. A damaged index is

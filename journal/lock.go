@@ -13,10 +13,11 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/vernier-loops/vernier/internal/runfolder"
 )
 
 const (
-	lockName = "lock"
 	// cleanupWait is how long a lock that no live process claims is waited for.
 	// The supervisor of a killed driver holds it until the children are gone.
 	cleanupWait = 3 * time.Second
@@ -27,8 +28,8 @@ const (
 // Lock is a flock on a file that names its holder.
 type Lock struct {
 	file *os.File
-	// disown takes the holder's name out of the file.
-	disown func()
+	// removeName takes the holder's name out of the file.
+	removeName func()
 }
 
 // HeldError says that another process holds a run or a workdir.
@@ -56,12 +57,12 @@ func (e *HeldError) Error() string {
 
 // Acquire makes this process the one driver of a run, or returns a *HeldError.
 func Acquire(runDir string) (*Lock, error) {
-	path := filepath.Join(runDir, lockName)
+	path := runfolder.Folder(runDir).Lock()
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, cannotWrite("the lock "+path, err)
 	}
-	pid, err := contend(file, syscall.LOCK_EX, cleanupWait, func() int {
+	pid, err := takeLock(file, syscall.LOCK_EX, cleanupWait, func() int {
 		// Probes lock too, but shared and for a moment. A pid left by a crash may since have been reused.
 		if free, _ := probe(file); free {
 			return 0
@@ -85,12 +86,12 @@ func Acquire(runDir string) (*Lock, error) {
 
 // Holder reports whether a run has a driver, and its pid. It changes nothing.
 func Holder(runDir string) (pid int, held bool) {
-	file, err := os.Open(filepath.Join(runDir, lockName))
+	file, err := os.Open(runfolder.Folder(runDir).Lock())
 	if err != nil {
 		return 0, false
 	}
 	defer file.Close()
-	pid, err = contend(file, syscall.LOCK_SH, probeWait, func() int { return namedPID(file) })
+	pid, err = takeLock(file, syscall.LOCK_SH, probeWait, func() int { return namedPID(file) })
 	if err == nil {
 		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
 	}
@@ -102,17 +103,17 @@ func (l *Lock) File() *os.File { return l.file }
 
 // Release gives up this process's hold. It may be called again.
 func (l *Lock) Release() error {
-	if l.disown == nil {
+	if l.removeName == nil {
 		return nil
 	}
-	l.disown()
-	l.disown = nil
+	l.removeName()
+	l.removeName = nil
 	return l.file.Close()
 }
 
-// contend takes a flock, or fails with EWOULDBLOCK and the pid that holder gave:
+// takeLock takes a flock, or fails with EWOULDBLOCK and the pid that holder gave:
 // at once if that process is alive, and otherwise after waiting for the lock.
-func contend(file *os.File, how int, wait time.Duration, holder func() int) (pid int, err error) {
+func takeLock(file *os.File, how int, wait time.Duration, holder func() int) (pid int, err error) {
 	deadline := time.Now().Add(wait)
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 10*time.Millisecond) {
 		err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)

@@ -64,7 +64,7 @@ func TestALockThatNoLiveDriverClaimsIsWaitedFor(t *testing.T) {
 	dead := exec.Command("sh", "-c", "exit")
 	must(t, dead.Run())
 	dir := t.TempDir()
-	path := filepath.Join(dir, lockName)
+	path := filepath.Join(dir, "lock")
 	for how, pid := range map[int]int{syscall.LOCK_EX: dead.Process.Pid, syscall.LOCK_SH: os.Getpid()} {
 		occupy(t, path, fmt.Sprintln(pid), how)
 		lock, err := Acquire(dir)

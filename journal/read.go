@@ -98,7 +98,8 @@ func (f *Follower) scan(each func(*Record)) error {
 			return nil
 		}
 		f.offset += int64(len(raw))
-		if f.unended = !ended; ended {
+		f.unended = !ended
+		if ended {
 			f.lines++
 		}
 		if len(line) > 0 {

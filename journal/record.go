@@ -48,6 +48,8 @@ type Record struct {
 	// Reused marks a record that a fork took from its parent. Its usage is the
 	// parent's, and counts neither in the fork's budget nor in its statistics.
 	Reused bool
+	// Message is the id of the message in the run's inbox that led to the record, if one did.
+	Message string
 	// Sum chains the record to the one before.
 	Sum string
 

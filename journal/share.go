@@ -36,16 +36,16 @@ func Share(path string, exclusive bool, runID string) (*Lock, error) {
 
 func share(file *os.File, exclusive bool, runID string) error {
 	how := syscall.LOCK_EX
-	crowded := len(contents(file)) > tidyAt
+	long := len(contents(file)) > tidyAt
 	if !exclusive {
 		how = syscall.LOCK_SH
-		if crowded && syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+		if long && syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
 			_ = file.Truncate(0)
 		}
 	}
 	held := &HeldError{}
-	_, err := contend(file, how, cleanupWait, func() int {
-		held.PID, held.RunID = sharer(contents(file))
+	_, err := takeLock(file, how, cleanupWait, func() int {
+		held.PID, held.RunID = lastHolder(contents(file))
 		return held.PID
 	})
 	if errors.Is(err, syscall.EWOULDBLOCK) {
@@ -62,8 +62,8 @@ func share(file *os.File, exclusive bool, runID string) error {
 	return nil
 }
 
-// sharer returns the latest arrival that has not left, and prefers one that is alive.
-func sharer(list string) (pid int, runID string) {
+// lastHolder returns the latest arrival that has not left, and prefers one that is alive.
+func lastHolder(list string) (pid int, runID string) {
 	seen := map[string]bool{}
 	for _, line := range slices.Backward(strings.Split(list, "\n")) {
 		number, run, _ := strings.Cut(line, " ")

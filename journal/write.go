@@ -91,7 +91,8 @@ func (w *Writer) Append(r *Record) error {
 	}
 	r.At, r.Seq = r.At.UTC().Truncate(time.Millisecond), w.chain.seq+1
 	// An empty payload is filled in, so that the caller's record is the one that a reader will get.
-	if r.payload(); r.Meta != nil && r.Meta.Format == 0 {
+	r.payload()
+	if r.Meta != nil && r.Meta.Format == 0 {
 		r.Meta.Format = Format
 	}
 	if w.unended {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/serve"
 	"github.com/vernier-loops/vernier/loop/internal/state"
@@ -66,12 +67,10 @@ func (d *driver) newAgent(w *state.Work, s *setting, files *evidence) (*agent, e
 		Web:        granted.web,
 		Readable:   namedIn(w.Prompt+"\n"+strings.Join(w.Env, "\n"), d.dir),
 		Supervisor: s.supervisor,
-		Events: files.stream(
-			"events",
-		),
-		Stdout: files.stream("stdout"),
-		Stderr: files.stream("stderr"),
-		Final:  files.stream("final"),
+		Events:     files.stream(stored.RoleEvents),
+		Stdout:     files.stream(stored.RoleStdout),
+		Stderr:     files.stream(stored.RoleStderr),
+		Final:      files.stream(stored.RoleFinal),
 	}
 	if !can.Sandboxed {
 		a.request.Sandbox = s.sandbox
@@ -103,9 +102,8 @@ func (d *driver) newAgent(w *state.Work, s *setting, files *evidence) (*agent, e
 	}
 	// `vernier skills query` leaves these out, so that none is loaded twice.
 	a.request.Env = append(a.request.Env, "VERNIER_SKILLS="+strings.Join(names[:len(w.Binding.Skills)], ","))
-	if a.request.Prompt, err = compose(
-		w.Prompt, w.Step, can, delivery, loaded[:len(w.Binding.Skills)], loaded[len(w.Binding.Skills):],
-	); err != nil {
+	bound, offered := loaded[:len(w.Binding.Skills)], loaded[len(w.Binding.Skills):]
+	if a.request.Prompt, err = compose(w.Prompt, w.Step, can, delivery, bound, offered); err != nil {
 		return nil, err
 	}
 	return a, a.planServer(can, granted, loaded)
@@ -139,7 +137,7 @@ func (a *agent) placeSkills(can executor.Capabilities) (delivery string, err err
 	}
 	for i, pin := range slices.Concat(b.Skills, b.Offered) {
 		c := skillCopy{pin: pin, dir: filepath.Join(pins.dir, pin.Snapshot), offered: i >= len(b.Skills)}
-		c.embedded = !c.offered && delivery == inPrompt
+		c.embedded = !c.offered && delivery == stored.ViaPrompt
 		c.native = can.NativeSkills && !c.embedded
 		a.copies = append(a.copies, c)
 	}
@@ -205,7 +203,7 @@ func (a *agent) planServer(can executor.Capabilities, granted grants, loaded []*
 			server.Active = append(server.Active, c.pin.Name)
 		}
 	}
-	if len(server.Tools) > 0 || len(a.work.Binding.Offered) > 0 && offerOf(can) == overMCP {
+	if len(server.Tools) > 0 || len(a.work.Binding.Offered) > 0 && offerOf(can) == stored.ViaMCP {
 		a.server = server
 	}
 	return nil
@@ -213,27 +211,16 @@ func (a *agent) planServer(can executor.Capabilities, granted grants, loaded []*
 
 func (a *agent) run(ctx context.Context) executor.Result {
 	if a.executor == nil {
-		return refusal(
-			&executor.Failure{
-				Class:   executor.Setup,
-				Message: fmt.Sprintf("executor %q does not exist here", a.work.Binding.ExecutorID),
-			},
-		)(
-			ctx,
-		)
+		return notStarted(executor.Setup, fmt.Sprintf("executor %q does not exist here", a.work.Binding.ExecutorID))
 	}
 	// A failure to write is reported when the files are closed.
-	_, _ = io.WriteString(a.files.stream("prompt"), a.request.Prompt)
+	_, _ = io.WriteString(a.files.stream(stored.RolePrompt), a.request.Prompt)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	if a.server != nil {
 		argv, stop, err := a.server.Listen(ctx)
 		if err != nil {
-			return refusal(
-				&executor.Failure{Class: executor.Setup, Message: "the skills server cannot start: " + err.Error()},
-			)(
-				ctx,
-			)
+			return notStarted(executor.Setup, "the skills server cannot start: "+err.Error())
 		}
 		defer stop()
 		a.request.Servers = append(a.request.Servers,
@@ -263,8 +250,8 @@ func (a *agent) run(ctx context.Context) executor.Result {
 	if errors.Is(context.Cause(ctx), errTokensSpent) && (out.Failure != nil || out.Text == "") {
 		out.Failure = &executor.Failure{Class: executor.Budget, Message: errTokensSpent.Error()}
 	}
-	if a.files.lacks("final") {
-		_, _ = io.WriteString(a.files.stream("final"), out.Text)
+	if a.files.lacks(stored.RoleFinal) {
+		_, _ = io.WriteString(a.files.stream(stored.RoleFinal), out.Text)
 	}
 	return out
 }
@@ -274,15 +261,15 @@ var errTokensSpent = errors.New("the token budget was spent during the attempt")
 // tell has the driver do something, unless the attempt is over.
 func (a *agent) tell(ctx context.Context, news func() error) {
 	select {
-	case a.driver.inbox <- news:
+	case a.driver.events <- news:
 	case <-ctx.Done():
 	}
 }
 
 // onSkillEvent always reaches the driver, as the job cannot end before the server has stopped.
 func (a *agent) onSkillEvent(e serve.Event) {
-	a.driver.inbox <- func() error {
-		if e.Event == "activated" {
+	a.driver.events <- func() error {
+		if e.Event == stored.SkillActivated {
 			a.served[e.Skill] = true
 		}
 		return a.driver.append(&journal.Record{Type: journal.TypeSkill, At: e.At.UTC(), Place: a.work.Place,
@@ -309,25 +296,21 @@ func (a *agent) conclude(r *journal.Result, out executor.Result) error {
 		return err
 	}
 	// A prompt that the provider refused, or that was never sent, reached no model.
-	reached := out.Failure == nil || r.Usage.InputTokens > 0 ||
-		!slices.Contains([]executor.Class{executor.Login, executor.Setup, executor.RateLimit, executor.Outage},
-			out.Failure.Class)
+	refusals := []executor.Class{executor.Login, executor.Setup, executor.RateLimit, executor.Outage}
+	reached := out.Failure == nil || r.Usage.InputTokens > 0 || !slices.Contains(refusals, out.Failure.Class)
 	for i, c := range a.copies {
 		evidence := out.Loads[c.pin.Name]
 		if c.embedded && reached {
-			evidence = "embedded"
+			evidence = stored.LoadEmbedded
 		} else if a.served[c.pin.Name] && evidence == "" {
-			evidence = "served"
+			evidence = stored.LoadServed
 		}
-		r.Skills = append(
-			r.Skills,
-			journal.SkillLoad{
-				Name:     c.pin.Name,
-				Evidence: cmp.Or(evidence, "none"),
-				Offered:  c.offered,
-				Damage:   damage[i],
-			},
-		)
+		r.Skills = append(r.Skills, journal.SkillLoad{
+			Name:     c.pin.Name,
+			Evidence: cmp.Or(evidence, stored.LoadNone),
+			Offered:  c.offered,
+			Damage:   damage[i],
+		})
 	}
 	return nil
 }

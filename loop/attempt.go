@@ -13,13 +13,12 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/proc"
+	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
-
-// classTimeout is the class of an attempt that ran out of its step's time.
-const classTimeout = "timeout"
 
 // limit is the cause of an attempt's end when a limit of the loop ended it.
 type limit struct{ class, message string }
@@ -67,15 +66,13 @@ func (s *setting) command(argv []string) proc.Command {
 	return proc.Command{Argv: argv, Dir: s.dir, Env: slices.Concat(s.inherited, s.own), Sandbox: s.sandbox}
 }
 
-// missingDir says why a step's `cwd` cannot be entered, or returns nil.
-func (s *setting) missingDir() *executor.Failure {
+// lacksDir reports whether the step has a `cwd` that cannot be entered.
+func (s *setting) lacksDir() bool {
 	if s.dir == s.workdir {
-		return nil
+		return false
 	}
-	if info, err := os.Stat(s.dir); err == nil && info.IsDir() {
-		return nil
-	}
-	return &executor.Failure{Class: executor.Failed, Message: fmt.Sprintf("its cwd, %s, is not a folder", s.dir)}
+	info, err := os.Stat(s.dir)
+	return err != nil || !info.IsDir()
 }
 
 // performer does the work of one attempt, in a job.
@@ -94,7 +91,7 @@ func (d *driver) start(w *state.Work) error {
 		return nil
 	}
 
-	files := newEvidence(d.dir, fmt.Sprintf("%04d-%s", d.state.Attempts+1, w.StepID))
+	files := d.recorder.evidence(runfolder.EvidencePrefix(d.state.Attempts+1, w.StepID))
 	w.Started = &journal.Started{ExecutorID: journal.MemoryExecutor, Writes: w.Writes, Files: files.prefix}
 	perform, conclude := d.memory(w), func(*journal.Result, executor.Result) error { return nil }
 	if kind := w.Step.Kind; kind == spec.Agent || kind == spec.Command {
@@ -113,8 +110,10 @@ func (d *driver) start(w *state.Work) error {
 			}
 			perform, conclude = a.run, a.conclude
 		}
-		if failure := s.missingDir(); failure != nil {
-			perform = refusal(failure)
+		if s.lacksDir() {
+			perform = func(context.Context) executor.Result {
+				return notStarted(executor.Failed, fmt.Sprintf("its cwd, %s, is not a folder", s.dir))
+			}
 		}
 	}
 	if err := d.append(&journal.Record{Type: journal.TypeStepStarted, Place: w.Place, Started: w.Started}); err != nil {
@@ -145,9 +144,12 @@ func (d *driver) start(w *state.Work) error {
 	return nil
 }
 
-func refusal(failure *executor.Failure) performer {
-	return func(context.Context) executor.Result {
-		return executor.Result{Failure: failure, ExitCode: 1, Usage: executor.Usage{CostUSD: new(float64)}}
+// notStarted is the result of an attempt that failed before it could cost anything.
+func notStarted(class executor.Class, why string) executor.Result {
+	return executor.Result{
+		Failure:  &executor.Failure{Class: class, Message: why},
+		ExitCode: 1,
+		Usage:    executor.Usage{CostUSD: new(float64)},
 	}
 }
 
@@ -163,7 +165,7 @@ func (d *driver) deadline(w *state.Work) (time.Duration, *limit) {
 			fmt.Sprintf("the time budget of %s is spent", time.Duration(d.state.Budget.TimeMs)*time.Millisecond),
 		}
 	}
-	return timeout, &limit{classTimeout, fmt.Sprintf("it timed out after %s", timeout)}
+	return timeout, &limit{stored.ClassTimeout, fmt.Sprintf("it timed out after %s", timeout)}
 }
 
 // resultOf judges what an executor returned. cut is why the attempt's context ended, if it did.
@@ -191,7 +193,7 @@ func resultOf(step *spec.Step, out executor.Result, cut error) *journal.Result {
 	switch {
 	case cut != nil && !finished && errors.As(cut, &reached):
 		r.Class, r.Error = reached.class, reached.message
-		if reached.class != classTimeout {
+		if reached.class != stored.ClassTimeout {
 			r.Status = journal.AttemptInterrupted
 		}
 	case cut != nil && !finished:
@@ -226,11 +228,14 @@ func validate(step *spec.Step, out executor.Result, r *journal.Result) {
 	}
 }
 
-// recover records an attempt whose driver died.
+// endedAbruptly is what is known of a run or an attempt whose driver left no last record.
+const endedAbruptly = "vernier was killed or could not go on"
+
+// recover records an attempt that an earlier driver started, and left no result of.
 func (d *driver) recover(w *state.Work) error {
 	result := &journal.Result{
 		Status:   journal.AttemptInterrupted,
-		Error:    "its driver died",
+		Error:    endedAbruptly,
 		Evidence: leftEvidence(d.dir, w.Started.Files),
 	}
 	if w.Step.Kind != spec.Agent {

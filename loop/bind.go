@@ -7,15 +7,9 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/loop/spec"
-)
-
-// The layers of the binding chain, strongest first.
-const (
-	byFlag   = "flag"
-	byConfig = "config"
-	byStep   = "step"
 )
 
 // walk visits every step in order, with its id led by those of the `uses` steps around it.
@@ -52,11 +46,11 @@ func bound[T any](keys []string, flags, config map[string]T, own T) (T, string) 
 	for i, layer := range []map[string]T{flags, config} {
 		for _, key := range keys {
 			if value, ok := layer[key]; ok {
-				return value, []string{byFlag, byConfig}[i]
+				return value, []string{stored.ByFlag, stored.ByConfig}[i]
 			}
 		}
 	}
-	return own, byStep
+	return own, stored.ByStep
 }
 
 // checkKeys refuses a flag's key that reaches no step.
@@ -84,10 +78,8 @@ func (pl *Plan) checkKeys() {
 			if len(names) > 0 {
 				way = "its agent steps and roles are: " + some(names)
 			}
-			pl.fault(
-				fmt.Errorf("--%s %s: loop %q has no step or role of that name\n%s",
-					flag, key, pl.Loop.ID, sentences(suggest.DidYouMean(key, names), way)),
-			)
+			pl.fault(fmt.Errorf("--%s %s: loop %q has no step or role of that name\n%s",
+				flag, key, pl.Loop.ID, sentences(suggest.DidYouMean(key, names), way)))
 		}
 	}
 	check("executor", slices.Sorted(maps.Keys(flags.Executors)))
@@ -99,7 +91,7 @@ func (pl *Plan) checkKeys() {
 func (pl *Plan) bindExecutor(s *Step) {
 	p := pl.project
 	s.Resolved, s.ExecutorBy = bound(s.Keys(), pl.options.Bindings.Executors, p.Bindings.Executors, s.Declared)
-	if pinned, ok := pl.pinned[s.StepID]; ok && s.ExecutorBy != byFlag {
+	if pinned, ok := pl.pinned[s.StepID]; ok && s.ExecutorBy != stored.ByFlag {
 		s.Resolved, s.ExecutorBy = pinned.ExecutorID, pinned.ExecutorBy
 	}
 	ex := p.Executors[s.Resolved]
@@ -111,15 +103,11 @@ func (pl *Plan) bindExecutor(s *Step) {
 		return
 	}
 	ids := slices.Sorted(maps.Keys(p.Executors))
-	if s.ExecutorBy != byStep {
+	if s.ExecutorBy != stored.ByStep {
 		s.fail(
-			fmt.Errorf(
-				"step %q is bound by %s to executor %q, which does not exist\n%s",
-				s.StepID,
-				s.ExecutorBy,
-				s.Resolved,
-				sentences(suggest.DidYouMean(s.Resolved, ids), "the executors are: "+some(ids)),
-			),
+			fmt.Errorf("step %q is bound by %s to executor %q, which does not exist\n%s",
+				s.StepID, s.ExecutorBy, s.Resolved,
+				sentences(suggest.DidYouMean(s.Resolved, ids), "the executors are: "+some(ids))),
 		)
 		return
 	}
@@ -133,15 +121,10 @@ func (pl *Plan) bindExecutor(s *Step) {
 		at = s.Spec.Pos
 	}
 	s.Resolved = ""
+	similar := suggest.DidYouMean(s.Declared, slices.AppendSeq(ids, maps.Keys(p.Bindings.Executors)))
 	s.fail(at.Faultf("step %q has role %q, which is bound to no executor", s.StepID, s.Declared).Hintf(
-		"%s\nAdd this line to vernier.config.json, or pass --executor %s=%s\n  \"bindings\": { %q: %q }",
-		sentences(suggest.DidYouMean(s.Declared, slices.AppendSeq(ids, maps.Keys(p.Bindings.Executors))),
-			have),
-		s.Declared,
-		example,
-		s.Declared,
-		example,
-	))
+		"%s\nAdd this line to vernier.config.json, or pass --executor %s=%s\n  \"bindings\": { %[2]q: %[3]q }",
+		sentences(similar, have), s.Declared, example))
 }
 
 // locate says, once for each executor, why its program cannot be started.

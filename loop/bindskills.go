@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/internal/source"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
 	"github.com/vernier-loops/vernier/skills"
@@ -28,10 +29,10 @@ type BoundSkill struct {
 // names returns the skills that the chain gives a step, and the layer that gave them.
 func (pl *Plan) names(s *Step, flags, config map[string][]string, own []spec.Name) ([]spec.Name, string) {
 	if pl.options.NoSkills {
-		return nil, byFlag
+		return nil, stored.ByFlag
 	}
 	texts, layer := bound(s.Keys(), flags, config, nil)
-	if layer == byStep {
+	if layer == stored.ByStep {
 		return own, layer
 	}
 	names := make([]spec.Name, len(texts))
@@ -47,16 +48,22 @@ func (pl *Plan) bindSkills(s *Step) {
 	pinned, isPinned := pl.pinned[s.StepID]
 
 	names, layer := pl.names(s, flags.Skills, config.Skills, s.Spec.Skills)
-	if isPinned && layer != byFlag {
+	if isPinned && layer != stored.ByFlag {
 		s.Skills, s.BoundBy = pl.fromRun(s, pinned.Skills), pinned.BoundBy
-	} else if s.Skills = pl.find(s, "binds", layer, names); len(names) > 0 || layer != byStep {
-		s.BoundBy = layer
+	} else {
+		s.Skills = pl.find(s, "binds", layer, names)
+		if len(names) > 0 || layer != stored.ByStep {
+			s.BoundBy = layer
+		}
 	}
 	names, layer = pl.names(s, flags.Offer, config.Offer, s.Spec.Offer)
-	if isPinned && layer != byFlag {
+	if isPinned && layer != stored.ByFlag {
 		s.Offered, s.OfferedBy = pl.fromRun(s, pinned.Offered), pinned.OfferedBy
-	} else if s.Offered = pl.find(s, "offers", layer, names); len(names) > 0 {
-		s.OfferedBy = layer
+	} else {
+		s.Offered = pl.find(s, "offers", layer, names)
+		if len(names) > 0 {
+			s.OfferedBy = layer
+		}
 	}
 	s.Offered = slices.DeleteFunc(s.Offered, func(offered BoundSkill) bool {
 		return slices.ContainsFunc(s.Skills, func(b BoundSkill) bool { return b.Name == offered.Name })
@@ -82,7 +89,7 @@ func (pl *Plan) refuseBindings(s *Step) {
 				Hintf("only a step with `prompt` or `promptFile` can take skills; bind them to such a step"))
 		}
 	}
-	if id, layer := bound(s.Keys(), flags.Executors, nil, ""); layer == byFlag && id != journal.ScriptExecutor {
+	if id, layer := bound(s.Keys(), flags.Executors, nil, ""); layer == stored.ByFlag && id != journal.ScriptExecutor {
 		s.fail(s.Spec.Pos.Faultf("--executor binds step %q to %q, but the step has no prompt to give it", s.StepID, id))
 	}
 }
@@ -104,25 +111,20 @@ func (pl *Plan) find(s *Step, verb, layer string, names []spec.Name) []BoundSkil
 		for _, skill := range matches {
 			switch other := seen[skill.Name]; {
 			case other != nil && other.Dir != skill.Dir:
-				s.fail(
-					fmt.Errorf("step %q %s two skills named %q: %s and %s",
-						s.StepID, verb, skill.Name, other.Dir, skill.Dir),
-				)
+				s.fail(fmt.Errorf("step %q %s two skills named %q: %s and %s",
+					s.StepID, verb, skill.Name, other.Dir, skill.Dir))
 			case other != nil:
 			case skill.Plugin() != "" && !s.can.NativeSkills:
 				pl.warnf("step %q goes without %s: executor %q cannot load a plugin's skill",
 					s.StepID, name.Text, s.Resolved)
 			default:
 				seen[skill.Name] = skill
-				found = append(
-					found,
-					BoundSkill{
-						Name:   skill.Name,
-						OK:     true,
-						Detail: fmt.Sprintf("[%s] %s", skill.Origin, skill.Dir),
-						Skill:  skill,
-					},
-				)
+				found = append(found, BoundSkill{
+					Name:   skill.Name,
+					OK:     true,
+					Detail: fmt.Sprintf("[%s] %s", skill.Origin, skill.Dir),
+					Skill:  skill,
+				})
 			}
 		}
 	}
@@ -139,7 +141,7 @@ func (pl *Plan) lookUp(name string, glob bool) ([]*skills.Skill, error) {
 
 func (pl *Plan) unresolved(s *Step, verb, layer string, name spec.Name, err error) *source.Fault {
 	what := fmt.Sprintf("step %q %s skill %q", s.StepID, verb, name.Text)
-	if layer != byStep {
+	if layer != stored.ByStep {
 		what += " (by " + layer + ")"
 	}
 	if notFound := (*skills.NotFoundError)(nil); errors.As(err, &notFound) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 )
@@ -59,7 +60,8 @@ func (d *driver) runChecks(ctx context.Context, w *state.Work, s *setting) []jou
 			c.Passed = c.Detail == ""
 		case c.Spec.Func != "":
 			err := d.goCheck(ctx, w, s, c.Spec.Func)
-			if c.Passed = err == nil; !c.Passed {
+			c.Passed = err == nil
+			if err != nil {
 				c.Detail = err.Error()
 			}
 		default:
@@ -79,11 +81,11 @@ func checkLog(w *state.Work, i int) string {
 }
 
 func (d *driver) commandCheck(ctx context.Context, s *setting, argv []string, log string) (failure string) {
-	printed, files := &sharedText{text: executor.Text{Limit: maxDetail}}, newEvidence(d.dir, log)
+	printed, files := &sharedText{text: executor.Text{Limit: maxDetail}}, d.recorder.evidence(log)
 	c := s.command(argv)
 	c.Stdout = printed
 	if log != "" {
-		c.Stdout = io.MultiWriter(printed, files.stream("stdout"))
+		c.Stdout = io.MultiWriter(printed, files.stream(stored.RoleStdout))
 	}
 	c.Stderr = c.Stdout
 	exit, err := s.supervisor.Run(ctx, c)

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
@@ -47,7 +47,7 @@ type driver struct {
 	jobs    map[string]*job
 	busy    map[string]bool
 	queued  []func()
-	inbox   chan func() error
+	events  chan func() error
 	started int
 	paused  bool
 	// interrupted is why the driver is leaving before the run has ended.
@@ -84,7 +84,7 @@ func (r *Run) Drive(ctx context.Context, o Drive) (*Result, error) {
 		Drive:   o,
 		jobs:    map[string]*job{},
 		busy:    map[string]bool{},
-		inbox:   make(chan func() error),
+		events:  make(chan func() error),
 		base:    context.WithoutCancel(ctx),
 		environ: r.trees.environ(),
 	}
@@ -138,7 +138,7 @@ func (d *driver) drive(ctx context.Context) error {
 		}
 		var err error
 		select {
-		case news := <-d.inbox:
+		case news := <-d.events:
 			err = news()
 		case <-signal:
 		case <-pause:
@@ -221,7 +221,7 @@ func (d *driver) perform(a *state.Action) (err error) {
 
 // commit is the one sync of a turn. Nothing starts, and nobody is told, before its record is durable.
 func (d *driver) commit() error {
-	if err := d.journal.Sync(); err != nil {
+	if err := d.recorder.sync(); err != nil {
 		return err
 	}
 	if err := d.relay(); err != nil {
@@ -231,29 +231,28 @@ func (d *driver) commit() error {
 		launch()
 	}
 	d.queued = nil
-	for _, record := range d.unseen {
+	for _, record := range d.recorder.takeUnheard() {
 		if d.OnRecord != nil {
 			d.OnRecord(record)
 		}
 	}
-	d.unseen = d.unseen[:0]
 	return nil
 }
 
 // launch queues work for after the next sync. What the work returns runs in the driver's goroutine.
 func (d *driver) launch(w *state.Work, work func(context.Context) func() error) *job {
-	address, _, _ := strings.Cut(w.Address, "#")
+	step := address.Address(w.Address).Step().String()
 	ctx, cancel := context.WithCancelCause(d.base)
 	j := &job{cancel: cancel, cleanup: w.Cleanup}
-	d.busy[address] = true
+	d.busy[step] = true
 	d.queued = append(d.queued, func() {
-		d.jobs[address] = j
+		d.jobs[step] = j
 		go func() {
 			then := work(ctx)
 			cancel(nil)
-			d.inbox <- func() error {
-				delete(d.jobs, address)
-				delete(d.busy, address)
+			d.events <- func() error {
+				delete(d.jobs, step)
+				delete(d.busy, step)
 				return then()
 			}
 		}()
@@ -271,10 +270,10 @@ func (d *driver) cancelJobs(cause error, which func(*job) bool) {
 
 func (d *driver) interrupt(cause error) error {
 	if errors.Is(cause, context.Canceled) {
-		cause = errors.New("its driver was told to stop")
+		cause = errors.New("the program that ran it was told to stop")
 	}
 	if d.state.Meta.NoPark {
-		return d.stop(fmt.Sprintf("the run was stopped (%v), as it may not park", cause))
+		return d.stop(fmt.Sprintf("the run was stopped (%v), as --no-park leaves no run to resume", cause))
 	}
 	d.interrupted = cause
 	d.cancelJobs(cause, func(*job) bool { return true })
@@ -295,7 +294,7 @@ func (d *driver) abort(cause error) {
 	d.cancelJobs(cause, func(*job) bool { return true })
 	for len(d.jobs) > 0 {
 		// The first failure is the one to report.
-		_ = (<-d.inbox)()
+		_ = (<-d.events)()
 	}
 }
 
@@ -361,10 +360,7 @@ func (d *driver) commitWorktree() error {
 	if _, err := os.Stat(meta.Worktree.Path); err != nil && d.state.Stopping() {
 		return ignoreMissing(err)
 	}
-	_, err := workspace.Worktree(
-		*meta.Worktree,
-	).Commit(
-		fmt.Sprintf("Run loop %s\n\nvernier run %s", meta.LoopID, meta.RunID),
-	)
+	message := fmt.Sprintf("Run loop %s\n\nvernier run %s", meta.LoopID, meta.RunID)
+	_, err := workspace.Worktree(*meta.Worktree).Commit(message)
 	return err
 }

@@ -5,8 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/vernier-loops/vernier/internal/address"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
@@ -33,7 +34,7 @@ func (d *driver) observe(w *state.Work, cut bool) error {
 
 // unwatched explains a failure to scan. The likeliest cause is a step that removed the run itself.
 func (d *driver) unwatched(err error) error {
-	if lost := d.journal.Sync(); lost != nil {
+	if lost := d.recorder.sync(); lost != nil {
 		return lost
 	}
 	return fmt.Errorf("cannot tell what the step changed: %w", err)
@@ -44,15 +45,14 @@ func (d *driver) rebase(w *state.Work) error {
 	if err != nil {
 		return err
 	}
-	return d.append(
-		&journal.Record{Type: journal.TypeCheckpoint, Place: w.Place, Checkpoint: &journal.Checkpoint{Checkpoint: id}},
-	)
+	checkpoint := &journal.Checkpoint{Checkpoint: id}
+	return d.append(&journal.Record{Type: journal.TypeCheckpoint, Place: w.Place, Checkpoint: checkpoint})
 }
 
 // undo puts files back, after saving what is there.
 func (d *driver) undo(w *state.Work) error {
 	// The record of the change must outlive its undoing.
-	if err := d.journal.Sync(); err != nil {
+	if err := d.recorder.sync(); err != nil {
 		return err
 	}
 	now, err := d.trees.checkpoint(w.Tree)
@@ -79,7 +79,7 @@ func (d *driver) undo(w *state.Work) error {
 	for _, file := range since {
 		record.Edited = append(record.Edited, file.Path)
 	}
-	saved := filepath.Join("saved", w.Started.Files)
+	saved := filepath.Join(runfolder.SavedName, w.Started.Files)
 	if w.Undo.Number > 1 {
 		saved += fmt.Sprint("-", w.Undo.Number)
 	}
@@ -109,7 +109,7 @@ func (d *driver) undo(w *state.Work) error {
 // merge brings a branch's changes into the tree around it, or saves them as a patch.
 func (d *driver) merge(w *state.Work) (err error) {
 	// A merge that is cut short is made again, so the branch's end must be on record first.
-	if err := d.journal.Sync(); err != nil {
+	if err := d.recorder.sync(); err != nil {
 		return err
 	}
 	b, m := w.Branch, &journal.Merge{}
@@ -130,7 +130,7 @@ func (d *driver) merge(w *state.Work) (err error) {
 	}
 	if !m.Merged && len(b.Changes) > 0 {
 		m.Changed = nil
-		m.Saved = filepath.Join("saved", strings.NewReplacer("/", ".", "[", "-", "]", "").Replace(b.Address)+".patch")
+		m.Saved = filepath.Join(runfolder.SavedName, address.Address(b.Address).FileName()+".patch")
 		if err := d.trees.writePatch(filepath.Join(d.dir, m.Saved), b.Changes); err != nil {
 			return err
 		}

@@ -10,28 +10,31 @@ import (
 	"sync"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 )
-
-// evidenceFiles gives each role the end of its file's name, in the order of a record.
-var evidenceFiles = [...]struct{ role, suffix string }{
-	{"prompt", "-prompt.md"}, {"events", "-events.jsonl"}, {"final", "-final.md"},
-	{"stdout", "-stdout.log"}, {"stderr", "-stderr.log"}, {"log", "-output.log"},
-}
 
 // evidence is the files of one attempt. Each is made on its first byte. When a
 // second stream starts to print, a log that has all of them is made too.
 type evidence struct {
-	dir, prefix string
+	recorder *recorder
+	prefix   string
 
-	mu    sync.Mutex
-	files map[string]*os.File
+	mu sync.Mutex
+	// files are by role.
+	files map[string]io.WriteCloser
 	// first is the stream that printed first.
 	first string
 	err   error
 }
 
-func newEvidence(dir, prefix string) *evidence { return &evidence{dir: dir, prefix: prefix} }
+// evidence returns the files whose names begin with prefix. Any goroutine may call it.
+func (c *recorder) evidence(prefix string) *evidence {
+	return &evidence{recorder: c, prefix: prefix, files: map[string]io.WriteCloser{}}
+}
+
+func (e *evidence) name(role string) string { return runfolder.EvidenceName(e.prefix, role) }
 
 type stream struct {
 	*evidence
@@ -47,23 +50,36 @@ func (s stream) Write(p []byte) (int, error) {
 		return 0, s.err
 	}
 	// An agent's final answer is in its events already.
-	printed := s.role != "prompt" && (s.role != "final" || s.files["events"] == nil)
+	printed := s.role != stored.RolePrompt && (s.role != stored.RoleFinal || s.files[stored.RoleEvents] == nil)
 	if printed && s.first == "" {
 		s.first = s.role
 	}
-	if printed && s.role != s.first && s.files["log"] == nil {
-		if log := s.file("log"); log != nil {
-			_, s.err = io.Copy(log, io.NewSectionReader(s.files[s.first], 0, 1<<62))
-		}
+	if printed && s.role != s.first && s.files[stored.RoleLog] == nil {
+		s.err = s.startLog()
 	}
 	s.write(s.role, p)
-	if printed && s.files["log"] != nil {
-		s.write("log", p)
+	if printed && s.files[stored.RoleLog] != nil {
+		s.write(stored.RoleLog, p)
 	}
 	if s.err != nil {
 		return 0, s.err
 	}
 	return len(p), nil
+}
+
+// startLog makes the log of all streams, with what the first one has printed so far.
+func (e *evidence) startLog() error {
+	log := e.file(stored.RoleLog)
+	if log == nil {
+		return e.err
+	}
+	first, err := os.Open(filepath.Join(e.recorder.dir, e.name(e.first)))
+	if err != nil {
+		return err
+	}
+	defer first.Close()
+	_, err = io.Copy(log, first)
+	return err
 }
 
 func (e *evidence) write(role string, p []byte) {
@@ -72,18 +88,18 @@ func (e *evidence) write(role string, p []byte) {
 	}
 }
 
-func (e *evidence) file(role string) *os.File {
+// file returns the file of a role, or nil once anything has failed.
+func (e *evidence) file(role string) io.Writer {
 	if e.err != nil {
 		return nil
 	}
-	if e.files == nil {
-		e.files = map[string]*os.File{}
-	}
-	for _, kind := range evidenceFiles {
-		if kind.role == role && e.files[role] == nil {
-			e.files[role], e.err = os.OpenFile(filepath.Join(e.dir, e.prefix+kind.suffix),
-				os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if e.files[role] == nil {
+		f, err := e.recorder.create(e.name(role))
+		if err != nil {
+			e.err = err
+			return nil
 		}
+		e.files[role] = f
 	}
 	return e.files[role]
 }
@@ -98,14 +114,10 @@ func (e *evidence) close() ([]journal.Evidence, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	list, err := []journal.Evidence{}, e.err
-	for _, kind := range evidenceFiles {
-		if f := e.files[kind.role]; f != nil {
-			list, err = append(
-				list, journal.Evidence{Role: kind.role, Path: e.prefix + kind.suffix},
-			), errors.Join(
-				err,
-				f.Close(),
-			)
+	for _, role := range stored.Roles {
+		if f := e.files[role]; f != nil {
+			list = append(list, journal.Evidence{Role: role, Path: e.name(role)})
+			err = errors.Join(err, f.Close())
 		}
 	}
 	if err != nil {
@@ -114,12 +126,13 @@ func (e *evidence) close() ([]journal.Evidence, error) {
 	return list, nil
 }
 
-// leftEvidence lists the files of an attempt whose driver died.
+// leftEvidence lists the files of an attempt that has no result.
 func leftEvidence(dir, prefix string) []journal.Evidence {
 	list := []journal.Evidence{}
-	for _, kind := range evidenceFiles {
-		if _, err := os.Stat(filepath.Join(dir, prefix+kind.suffix)); err == nil {
-			list = append(list, journal.Evidence{Role: kind.role, Path: prefix + kind.suffix})
+	for _, role := range stored.Roles {
+		name := runfolder.EvidenceName(prefix, role)
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			list = append(list, journal.Evidence{Role: role, Path: name})
 		}
 	}
 	return list
@@ -129,22 +142,26 @@ func leftEvidence(dir, prefix string) []journal.Evidence {
 func namedIn(text, dir string) (paths []string) {
 	seen := map[string]bool{}
 	for _, rest := range strings.Split(text, dir+"/")[1:] {
-		end := strings.IndexFunc(rest,
-			func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("\"'`,;:()[]<>\\", r) })
-		if end >= 0 {
+		if end := strings.IndexFunc(rest, endsPath); end >= 0 {
 			rest = rest[:end]
 		}
 		name := strings.TrimRight(rest, ".?!")
 		folder, file := filepath.Split(name)
-		if (folder == "" || folder == "patches/") && file != "" && (folder != "" || file[0] >= '0' && file[0] <= '9') &&
-			!seen[name] {
-			if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() {
-				seen[name], paths = true, append(paths, filepath.Join(dir, name))
-			}
+		// An attempt's files begin with its number.
+		isLog := folder == "" && file != "" && file[0] >= '0' && file[0] <= '9'
+		if seen[name] || !isLog && folder != runfolder.PatchesName+"/" {
+			continue
+		}
+		seen[name] = true
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() {
+			paths = append(paths, filepath.Join(dir, name))
 		}
 	}
 	return paths
 }
+
+// endsPath reports whether a character in prose is no longer part of a path before it.
+func endsPath(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("\"'`,;:()[]<>\\", r) }
 
 // sharedText collects what several streams print.
 type sharedText struct {

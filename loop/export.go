@@ -10,6 +10,7 @@ import (
 
 	copier "github.com/otiai10/copy"
 
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
 	"github.com/vernier-loops/vernier/loop/internal/state"
@@ -28,10 +29,10 @@ type Leg struct {
 
 // relay makes the run's changes readable without its repository, and calls Relay.
 func (d *driver) relay() error {
-	if d.Relay == nil || len(d.unseen) == 0 {
+	if d.Relay == nil || len(d.recorder.unheard) == 0 {
 		return nil
 	}
-	for _, r := range d.unseen {
+	for _, r := range d.recorder.unheard {
 		var before, after string
 		switch {
 		case r.Effects != nil:
@@ -53,17 +54,17 @@ func (d *driver) relay() error {
 	if d.ended {
 		return nil
 	}
-	return d.Relay(Leg{Records: d.unseen, InFlight: d.state.InFlight(), Result: d.result(true)})
+	return d.Relay(Leg{Records: d.recorder.unheard, InFlight: d.state.InFlight(), Result: d.result(true)})
 }
 
 // Travels reports whether a name at the top of a run's folder must go with the
 // run to another machine. Unpack and CopyTree make the others again.
 func Travels(name string) bool {
 	switch name {
-	case "lock", cancelFile, "trees", "pinned", "skills-plugin":
+	case "lock", cancelFile, runfolder.TreesName, runfolder.PinnedName, "skills-plugin":
 		return false
 	}
-	return !strings.HasPrefix(name, "skills-snapshot")
+	return !strings.HasPrefix(name, runfolder.SnapshotsName(1))
 }
 
 // Unpack completes a run of which only what Travels has arrived. pinDir is the
@@ -73,7 +74,7 @@ func (p *Project) Unpack(ref, pinDir string) error {
 	if err != nil {
 		return err
 	}
-	if err := copier.Copy(filepath.Join(pinDir, "pinned"), filepath.Join(dir, "pinned")); err != nil {
+	if err := copier.Copy(runfolder.Folder(pinDir).Pinned(), runfolder.Folder(dir).Pinned()); err != nil {
 		return err
 	}
 	r, _, err := p.read(filepath.Base(dir))
@@ -83,9 +84,8 @@ func (p *Project) Unpack(ref, pinDir string) error {
 	for path, pin := range r.pins.placed {
 		// The journal was written elsewhere.
 		folder, name := filepath.Split(path)
-		if !strings.HasPrefix(folder, "skills-snapshot") || strings.Count(folder, "/") != 1 || name != pin.Name ||
-			name == ".." ||
-			strings.ContainsAny(pin.Digest, "/.") {
+		inSnapshots := strings.HasPrefix(folder, runfolder.SnapshotsName(1)) && strings.Count(folder, "/") == 1
+		if !inSnapshots || name != pin.Name || name == ".." || strings.ContainsAny(pin.Digest, "/.") {
 			return fmt.Errorf("the journal of run %s is damaged: %q is no place for a snapshot", r.ID(), path)
 		}
 		if _, err := r.pins.restore(pin, filepath.Join(dir, path)); err != nil {
@@ -102,7 +102,7 @@ func (p *Project) CopyTree(ref, clone, dir string) (workdir string, err error) {
 	if err != nil {
 		return "", err
 	}
-	from, err := workspace.OpenStore(filepath.Join(r.dir, "checkpoints")).Tree(clone, workspace.Options{})
+	from, err := workspace.OpenStore(runfolder.Folder(r.dir).Checkpoints()).Tree(clone, workspace.Options{})
 	if err != nil {
 		return "", err
 	}
@@ -115,7 +115,8 @@ func (p *Project) CopyTree(ref, clone, dir string) (workdir string, err error) {
 
 // TakeOver is Resume for a run that was pinned on another machine. With cancel, only its `finally` steps go on.
 func (p *Project) TakeOver(ref string, o Resume, cancel bool) (*Run, error) {
-	if o.away = true; cancel {
+	o.away = true
+	if cancel {
 		o.cancel = cancelSummary
 	}
 	return p.Resume(ref, o)
@@ -145,16 +146,25 @@ func (r *Run) SetUp(ctx context.Context, text string, again bool) error {
 	if err != nil {
 		return err
 	}
-	failure, tree, undone := c.setUp(ctx, r), r.trees.byAddress[""], filepath.Join(r.dir, "setup-undone")
+	failure := c.setUp(ctx, r)
+	tree := r.trees.byAddress[""]
 	_, changes, err := tree.Observe(before)
+	if err != nil {
+		return errors.Join(failure, err)
+	}
 	spans := make([]workspace.Span, len(changes))
 	for i, change := range changes {
 		spans[i] = workspace.Span{Path: change.Path, From: before}
 	}
-	return errors.Join(failure, err, tree.Restore(spans, undone), workspace.RemoveCopy(undone))
+	undone := filepath.Join(r.dir, "setup-undone")
+	if err := tree.Restore(spans, undone); err != nil {
+		return errors.Join(failure, err)
+	}
+	return errors.Join(failure, workspace.RemoveCopy(undone))
 }
 
-// Away returns the project for planning runs that other machines will drive. Its plans need no program to be installed here.
+// Away returns the project for planning runs that other machines will drive.
+// Its plans need no program to be installed here.
 func (p *Project) Away() *Project {
 	away := *p
 	away.away = true

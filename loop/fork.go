@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
@@ -52,13 +53,9 @@ func (p *Project) Fork(ctx context.Context, ref string, f Fork) (*Run, error) {
 			err = o.fits(l)
 		}
 		if err != nil {
-			return nil, fmt.Errorf(
-				"today's loop %q cannot go on from %s of run %s: %w\nfork at an earlier step, or pass --pinned to use the loop as that run pinned it",
-				meta.LoopID,
-				o.Address(),
-				parent.ID(),
-				err,
-			)
+			return nil, fmt.Errorf("today's loop %q cannot go on from %s of run %s: %w\n"+
+				"fork at an earlier step, or pass --pinned to use the loop as that run pinned it",
+				meta.LoopID, o.Address(), parent.ID(), err)
 		}
 		options.Bindings = p.inherit(l, o.bindings, f.Bindings)
 	}
@@ -113,7 +110,8 @@ func (o *Origin) fits(l *spec.Loop) error {
 			return fmt.Errorf("it has no step %q, whose result would be reused", r.StepID)
 		case step.Kind != was[r.StepID].Kind || step.Worktree != was[r.StepID].Worktree:
 			return fmt.Errorf("step %q, whose result would be reused, is now of another kind", r.StepID)
-		case r.Result != nil && r.Result.OutputValid && step.Output != nil && step.Kind != spec.Recall && step.Kind != spec.Remember:
+		case step.Kind == spec.Recall || step.Kind == spec.Remember:
+		case r.Result != nil && r.Result.OutputValid && step.Output != nil:
 			if r.Result.Output == nil {
 				return fmt.Errorf("step %q now has an `output`, which its recorded result lacks", r.StepID)
 			}
@@ -152,13 +150,13 @@ func (p *Project) inherit(l *spec.Loop, recorded map[string]journal.Binding, fla
 			return
 		}
 		b, keys := recorded[id], (&Step{StepID: id, Declared: step.Role, Spec: step}).Keys()
-		if _, layer := bound(keys, flags.Executors, nil, ""); layer != byFlag && b.ExecutorBy == byFlag {
+		if _, layer := bound(keys, flags.Executors, nil, ""); layer != stored.ByFlag && b.ExecutorBy == stored.ByFlag {
 			all.Executors[id] = b.ExecutorID
 		}
-		if _, layer := bound(keys, flags.Skills, nil, nil); layer != byFlag && b.BoundBy == byFlag {
+		if _, layer := bound(keys, flags.Skills, nil, nil); layer != stored.ByFlag && b.BoundBy == stored.ByFlag {
 			all.Skills[id] = refs(b.Skills)
 		}
-		if _, layer := bound(keys, flags.Offer, nil, nil); layer != byFlag && b.OfferedBy == byFlag {
+		if _, layer := bound(keys, flags.Offer, nil, nil); layer != stored.ByFlag && b.OfferedBy == stored.ByFlag {
 			all.Offer[id] = refs(b.Offered)
 		}
 	})

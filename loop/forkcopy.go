@@ -12,7 +12,9 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/proc"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/scope"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
@@ -93,7 +95,7 @@ func (c *Copy) fill(r *Run, checkpoint string) error {
 		source = r.project.Dir
 	}
 	r.trees = newTrees(r.project.Root(), r.dir, "")
-	from, err := r.trees.store.Tree(source, workspace.Options{Cache: filepath.Join(dir, "stat-cache.db")})
+	from, err := r.trees.store.Tree(source, workspace.Options{Cache: runfolder.Root(dir).StatCache()})
 	if err != nil {
 		return err
 	}
@@ -132,7 +134,7 @@ func (o *Origin) rewind(r *Run) error {
 				own = append(own, workspace.Span{Path: change.Path, From: a.started.Checkpoint})
 			}
 		}
-		if err := tree.Restore(own, filepath.Join(r.dir, "saved", "half-done")); err != nil {
+		if err := tree.Restore(own, filepath.Join(r.dir, runfolder.SavedName, "half-done")); err != nil {
 			return err
 		}
 	}
@@ -163,16 +165,15 @@ func (c *Copy) prepare(ctx context.Context, r *Run) error {
 	}
 	// A reset undoes what setup does to watched files, so such a setup runs for every run.
 	after, changes, err := tree.Observe(before)
-	if err == nil &&
-		!slices.ContainsFunc(changes, func(change workspace.Change) bool { return change.Kind != "created" }) &&
-		r.trees.store.SameRepository(before, after) {
+	altered := slices.ContainsFunc(changes, func(c workspace.Change) bool { return c.Kind != stored.ChangeCreated })
+	if err == nil && !altered && r.trees.store.SameRepository(before, after) {
 		c.made = made
 	}
 	return err
 }
 
 func (c *Copy) setUp(ctx context.Context, r *Run) error {
-	log, err := os.Create(filepath.Join(r.dir, "setup.log"))
+	log, err := r.recorder.create("setup.log")
 	if err != nil {
 		return err
 	}

@@ -2,14 +2,11 @@ package loop
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"path/filepath"
 
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 )
-
-const planFile = "plan.json"
 
 // pinnedPlan is the file of a pinned plan.
 type pinnedPlan struct {
@@ -34,16 +31,19 @@ func (pl *Plan) Pin(dir string) (map[string]journal.Binding, error) {
 	if err != nil {
 		return nil, err
 	}
-	return bindings, errors.Join(pins.sync(), writePinned(filepath.Join(dir, planFile), pinnedPlan{
+	if err := pins.sync(); err != nil {
+		return nil, err
+	}
+	return bindings, writePinned(runfolder.Folder(dir).Plan(), pinnedPlan{
 		Pinned: journal.Pinned{Digest: bundle.Digest(), Bindings: bindings},
 		Input:  pl.Input, Budget: pl.Budget, Sandbox: pl.options.Sandbox, Only: pl.only,
-	}))
+	})
 }
 
 // PlanPinned plans a run of what Plan.Pin has stored in dir. Without an Input it has the pinned one.
 func (p *Project) PlanPinned(dir string, o Options) (*Plan, error) {
 	var saved pinnedPlan
-	if err := readPinned(filepath.Join(dir, planFile), &saved); err != nil {
+	if err := readPinned(runfolder.Folder(dir).Plan(), &saved); err != nil {
 		return nil, err
 	}
 	pins := newPins(dir)
@@ -55,7 +55,8 @@ func (p *Project) PlanPinned(dir string, o Options) (*Plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the loop pinned in %s: %w", dir, err)
 	}
-	if o.Sandbox = saved.Sandbox; o.Input == nil {
+	o.Sandbox = saved.Sandbox
+	if o.Input == nil {
 		o.Input = saved.Input
 	}
 	pl := p.newPlan(l, o)

@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
@@ -54,13 +56,10 @@ func (p *Project) OriginAt(ref, step string) (*Origin, error) {
 	o.at, _ = then.TreeOf(o.kept.Parent.Address)
 	o.at.Checkpoint = cmp.Or(foundTree(records[first:], o.kept.Parent.Address), o.at.Checkpoint)
 	o.kept.Source, o.kept.Checkpoint, o.workdir = o.Source, o.at.Checkpoint, then.Checkpoint()
-	if head := workspace.OpenStore(filepath.Join(r.dir, "checkpoints")).Head(o.kept.Checkpoint).Commit; head != "" {
+	if head := workspace.OpenStore(runfolder.Folder(r.dir).Checkpoints()).Head(o.kept.Checkpoint).Commit; head != "" {
 		if _, err := git.Output(context.Background(), o.Source, "cat-file", "-e", head); err != nil {
-			warning := fmt.Sprintf(
-				"the step began on commit %.12s, which %s lacks, so in a copy the changes of earlier steps are not committed",
-				head,
-				o.Source,
-			)
+			warning := fmt.Sprintf("the step began on commit %.12s, which %s lacks, "+
+				"so in a copy the changes of earlier steps are not committed", head, o.Source)
 			if meta.Repository != nil {
 				warning += "; `vernier-fleet pull --branch` brings a run's commits"
 			}
@@ -72,36 +71,36 @@ func (p *Project) OriginAt(ref, step string) (*Origin, error) {
 
 // locate finds the step's first record.
 func (o *Origin) locate(records []journal.Record, step string) (first int, err error) {
-	wanted, attempt, _ := strings.Cut(step, "#")
-	if attempt != "" && attempt != "1" {
+	wanted := address.Address(step).Step()
+	if step != wanted.String() && address.Address(step).Attempt() != 1 {
 		return 0, fmt.Errorf("a new run starts before a step's first attempt, so name %s and not %s", wanted, step)
 	}
 	var found []string
-	seen := map[string]bool{}
+	seen := map[address.Address]bool{}
 	for i, r := range records {
-		address, _, _ := strings.Cut(r.Address, "#")
+		at := address.Address(r.Address).Step()
 		// A branch is no step, though its address may be given for the first step in it.
-		if address == "" || seen[address] || strings.HasSuffix(address, "]") {
+		if at == "" || seen[at] || at.Last().Indexed {
 			continue
 		}
-		seen[address] = true
-		inside := strings.HasSuffix(wanted, "]") && strings.HasPrefix(address, wanted+"/") && len(found) == 0
-		if address == wanted || r.StepID == wanted || strings.HasSuffix(r.StepID, "."+wanted) || inside {
-			if len(found) == 0 || address == wanted {
-				first, o.stepID, o.kept.Parent = i, r.StepID, &journal.Parent{RunID: o.run.ID(), Address: address}
+		seen[at] = true
+		inside := wanted.Last().Indexed && at.Within(wanted) && len(found) == 0
+		hasID := r.StepID == wanted.String() || strings.HasSuffix(r.StepID, "."+wanted.String())
+		if at == wanted || hasID || inside {
+			if len(found) == 0 || at == wanted {
+				first, o.stepID = i, r.StepID
+				o.kept.Parent = &journal.Parent{RunID: o.run.ID(), Address: at.String()}
 			}
-			found = append(found, address)
+			found = append(found, at.String())
 		}
 	}
 	if len(found) == 0 {
 		return 0, noSuchStep(o.run.ID(), step, records)
 	}
-	if len(found) > 1 && o.kept.Parent.Address != wanted {
-		o.Warnings = append(
-			o.Warnings,
-			fmt.Sprintf("the run reached %q %d times, and this takes the first, %s; an address picks another: %s",
-				step, len(found), found[0], some(found[1:])),
-		)
+	if len(found) > 1 && o.kept.Parent.Address != wanted.String() {
+		o.Warnings = append(o.Warnings, fmt.Sprintf(
+			"the run reached %q %d times, and this takes the first, %s; an address picks another: %s",
+			step, len(found), found[0], some(found[1:])))
 	}
 	return first, nil
 }
@@ -125,7 +124,8 @@ func (o *Origin) forget(address string) *journal.Started {
 		if r.Decision != nil || r.Answer != nil || r.Block != nil {
 			break
 		}
-		if o.kept.Records = slices.Delete(o.kept.Records, i, i+1); r.Started != nil {
+		o.kept.Records = slices.Delete(o.kept.Records, i, i+1)
+		if r.Started != nil {
 			return r.Started
 		}
 	}
@@ -133,11 +133,10 @@ func (o *Origin) forget(address string) *journal.Started {
 }
 
 // foundTree returns the first checkpoint that was taken for a step, or for one inside it.
-func foundTree(records []journal.Record, address string) string {
+func foundTree(records []journal.Record, step string) string {
 	for _, r := range records {
-		rest, ok := strings.CutPrefix(r.Address, address)
 		switch {
-		case !ok || rest != "" && !strings.ContainsAny(rest[:1], "#/["):
+		case !address.Address(r.Address).Within(address.Address(step)):
 		case r.Started != nil && r.Started.Checkpoint != "":
 			return r.Started.Checkpoint
 		case r.Block != nil && r.Block.Checkpoint != "":

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
@@ -50,8 +51,8 @@ func (r *Run) result(held bool) *Result {
 		LoopID:      s.Meta.LoopID,
 		LoopVersion: s.Meta.LoopVersion,
 		Status:      journal.Interrupted,
-		Decision:    journal.Decision{Kind: journal.Continue, Summary: "its driver died"},
-		Journal:     filepath.Join(r.dir, journal.FileName),
+		Decision:    journal.Decision{Kind: journal.Continue, Summary: endedAbruptly},
+		Journal:     runfolder.Folder(r.dir).Journal(),
 		Workdir:     s.Workdir,
 		Gates:       s.Gates(),
 		Spent:       s.Spent(),
@@ -81,7 +82,7 @@ func (p *Project) read(ref string) (*Run, []journal.Record, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	records, err := journal.Read(filepath.Join(dir, journal.FileName))
+	records, err := journal.Read(runfolder.Folder(dir).Journal())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -178,7 +179,7 @@ func (p *Project) Verify(ref string) (*Verification, error) {
 		return nil, err
 	}
 	r := p.newRun(dir)
-	records, err := journal.Read(filepath.Join(dir, journal.FileName))
+	records, err := journal.Read(runfolder.Folder(dir).Journal())
 	problems := []error{err}
 	if err == nil || len(records) > 0 {
 		problems = append(problems, r.refold(records))
@@ -190,10 +191,8 @@ func (p *Project) Verify(ref string) (*Verification, error) {
 			continue
 		}
 		for _, e := range record.Result.Evidence {
-			if _, err := os.Stat(
-				filepath.Join(dir, e.Path),
-			); filepath.IsLocal(e.Path) &&
-				errors.Is(err, os.ErrNotExist) {
+			_, err := os.Stat(filepath.Join(dir, e.Path))
+			if filepath.IsLocal(e.Path) && errors.Is(err, os.ErrNotExist) {
 				problems = append(problems, fmt.Errorf("%s, the %s of %s, is missing", e.Path, e.Role, record.Address))
 			}
 		}

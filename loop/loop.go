@@ -15,6 +15,7 @@ import (
 
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/memory"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -98,7 +99,7 @@ func resolved(path string) string {
 // MakeRoot creates that folder, private to its owner and ignored by git.
 func (p *Project) MakeRoot() error {
 	root := p.Root()
-	if err := os.MkdirAll(filepath.Join(root, "runs"), 0o700); err != nil {
+	if err := os.MkdirAll(runfolder.Root(root).Runs(), 0o700); err != nil {
 		return err
 	}
 	ignore := filepath.Join(root, ".gitignore")
@@ -109,7 +110,7 @@ func (p *Project) MakeRoot() error {
 }
 
 // Memory returns the store behind `recall` and `remember`.
-func (p *Project) Memory() *memory.Store { return memory.At(filepath.Join(p.Root(), "memory.db")) }
+func (p *Project) Memory() *memory.Store { return memory.At(runfolder.Root(p.Root()).Memory()) }
 
 // Library returns the skills as they are now.
 func (p *Project) Library() *skills.Library {

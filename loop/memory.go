@@ -3,9 +3,9 @@ package loop
 import (
 	"context"
 	"encoding/json"
-	"path/filepath"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/memory"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -19,7 +19,7 @@ func (d *driver) memory(w *state.Work) performer {
 	store := d.project.Memory()
 	if d.state.Meta.Trial != nil && w.Step.Kind == spec.Remember {
 		// What a trial learns must reach neither the user's runs nor the next trial.
-		store = memory.At(filepath.Join(d.dir, "memory.db"))
+		store = memory.At(runfolder.Folder(d.dir).Memory())
 	}
 	var given []memory.Rule
 	if d.Recall != nil && w.Step.Kind == spec.Recall {

@@ -2,13 +2,13 @@ package loop
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	copier "github.com/otiai10/copy"
 
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
@@ -25,7 +25,7 @@ type Origin struct {
 
 	// dir holds the checkpoints and the evidence.
 	dir  string
-	kept stored
+	kept savedOrigin
 
 	// The rest is known only until it is saved.
 	run    *Run
@@ -37,8 +37,8 @@ type Origin struct {
 	cut      []cutAttempt
 }
 
-// stored is the file of a saved origin.
-type stored struct {
+// savedOrigin is the file of a saved origin.
+type savedOrigin struct {
 	Source     string           `json:"source"`
 	Checkpoint string           `json:"checkpoint"`
 	Parent     *journal.Parent  `json:"parent,omitempty"`
@@ -53,8 +53,6 @@ type cutAttempt struct {
 	tree    state.Tree
 }
 
-const originFile = "origin.json"
-
 // OriginOf stores a folder as it is now, in dir. A folder in a repository comes
 // with the rest of that, unless it is to stand alone.
 func (p *Project) OriginOf(folder, dir string, alone bool) (*Origin, error) {
@@ -62,15 +60,15 @@ func (p *Project) OriginOf(folder, dir string, alone bool) (*Origin, error) {
 	if alone {
 		options.Skip = append(options.Skip, folder)
 	}
-	tree, err := workspace.OpenStore(filepath.Join(dir, "checkpoints")).Tree(folder, options)
+	tree, err := workspace.OpenStore(runfolder.Folder(dir).Checkpoints()).Tree(folder, options)
 	if err != nil {
 		return nil, err
 	}
-	o := &Origin{Source: folder, dir: dir, kept: stored{Source: folder}}
+	o := &Origin{Source: folder, dir: dir, kept: savedOrigin{Source: folder}}
 	if o.kept.Checkpoint, err = tree.Checkpoint(); err != nil {
 		return nil, err
 	}
-	return o, writePinned(filepath.Join(dir, originFile), o.kept)
+	return o, writePinned(runfolder.Folder(dir).Origin(), o.kept)
 }
 
 // Address is that of the step which comes next, or "" at the start of a loop.
@@ -91,18 +89,17 @@ func (o *Origin) RunID() string {
 
 // Commits returns those of the Source's commits that a copy needs.
 func (o *Origin) Commits() ([]string, error) {
-	return workspace.OpenStore(filepath.Join(o.dir, "checkpoints")).Commits(o.kept.Checkpoint)
+	return workspace.OpenStore(runfolder.Folder(o.dir).Checkpoints()).Commits(o.kept.Checkpoint)
 }
 
 // copyInto gives a folder all that the origin's records refer to, so that it needs no other.
 func (o *Origin) copyInto(dir string) error {
-	if err := copier.Copy(
-		filepath.Join(o.dir, "checkpoints"), filepath.Join(dir, "checkpoints"), copier.Options{Sync: true},
-	); err != nil {
+	from, to := runfolder.Folder(o.dir), runfolder.Folder(dir)
+	if err := copier.Copy(from.Checkpoints(), to.Checkpoints(), copier.Options{Sync: true}); err != nil {
 		return fmt.Errorf("cannot copy the checkpoints: %w", err)
 	}
-	for to, from := range o.kept.Files {
-		if err := ignoreMissing(copier.Copy(filepath.Join(o.dir, from), filepath.Join(dir, to))); err != nil {
+	for name, source := range o.kept.Files {
+		if err := ignoreMissing(copier.Copy(from.Path(source), to.Path(name))); err != nil {
 			return fmt.Errorf("cannot copy the evidence: %w", err)
 		}
 	}
@@ -116,13 +113,16 @@ func (o *Origin) Save(dir string) error {
 	for name := range o.kept.Files {
 		saved.Files[name] = name
 	}
-	return errors.Join(o.copyInto(dir), writePinned(filepath.Join(dir, originFile), saved))
+	if err := o.copyInto(dir); err != nil {
+		return err
+	}
+	return writePinned(runfolder.Folder(dir).Origin(), saved)
 }
 
 // OpenOrigin reads what Save or OriginOf has stored in dir.
 func OpenOrigin(dir string) (*Origin, error) {
 	o := &Origin{dir: dir}
-	err := readPinned(filepath.Join(dir, originFile), &o.kept)
+	err := readPinned(runfolder.Folder(dir).Origin(), &o.kept)
 	o.Source = o.kept.Source
 	return o, err
 }
@@ -132,12 +132,7 @@ func writePinned(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(raw)
-	return errors.Join(err, f.Sync(), f.Close())
+	return disk.WriteFile(path, raw, 0o600)
 }
 
 func readPinned(path string, v any) error {

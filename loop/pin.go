@@ -10,9 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
 	"github.com/vernier-loops/vernier/skills"
@@ -41,10 +41,10 @@ func newPins(dir string) *pins {
 	}
 }
 
-func (p *pins) loopFile() string { return filepath.Join(p.dir, "pinned", "loop.json") }
+func (p *pins) loopFile() string { return runfolder.Folder(p.dir).PinnedLoop() }
 
 func (p *pins) master(pin journal.Skill) string {
-	return filepath.Join(p.dir, "pinned", "skills", strings.TrimPrefix(pin.Digest, "sha256:"), pin.Name)
+	return runfolder.Folder(p.dir).PinnedSkill(pin.Digest, pin.Name)
 }
 
 func (p *pins) saveLoop(b spec.Bundle) error {
@@ -118,12 +118,12 @@ func (p *pins) copy(list []BoundSkill) ([]journal.Skill, error) {
 			return nil, fmt.Errorf("skill %q: %w", b.Name, err)
 		}
 	}
-	folder := "skills-snapshot"
+	folder := runfolder.SnapshotsName(1)
 	for n := 2; slices.ContainsFunc(all, func(pin journal.Skill) bool {
 		taken, ok := p.placed[folder+"/"+pin.Name]
 		return ok && taken.Digest != pin.Digest
 	}); n++ {
-		folder = fmt.Sprintf("skills-snapshot-%d", n)
+		folder = runfolder.SnapshotsName(n)
 	}
 	for i := range all {
 		all[i].Snapshot = folder + "/" + all[i].Name
@@ -144,8 +144,11 @@ func (p *pins) saveMaster(skill *skills.Skill) (string, error) {
 	if digest, ok := p.digests[source]; ok {
 		return digest, nil
 	}
-	incoming := filepath.Join(p.dir, "pinned", "incoming")
-	if err := errors.Join(os.RemoveAll(incoming), os.MkdirAll(filepath.Dir(incoming), 0o700)); err != nil {
+	incoming := runfolder.Folder(p.dir).IncomingSkill()
+	if err := os.RemoveAll(incoming); err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Dir(incoming), 0o700); err != nil {
 		return "", err
 	}
 	digest, err := skill.Copy(incoming)
@@ -157,7 +160,10 @@ func (p *pins) saveMaster(skill *skills.Skill) (string, error) {
 		p.digests[source] = digest
 		return digest, os.RemoveAll(incoming)
 	}
-	if err := errors.Join(os.MkdirAll(filepath.Dir(master), 0o700), os.Rename(incoming, master)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(master), 0o700); err != nil {
+		return "", err
+	}
+	if err := os.Rename(incoming, master); err != nil {
 		return "", err
 	}
 	p.digests[source], p.trusted[master] = digest, true
@@ -166,7 +172,7 @@ func (p *pins) saveMaster(skill *skills.Skill) (string, error) {
 
 // sync makes the loop and the masters durable. Snapshots can be made again from them.
 func (p *pins) sync() error {
-	return filepath.WalkDir(filepath.Join(p.dir, "pinned"), func(path string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(runfolder.Folder(p.dir).Pinned(), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -243,16 +249,15 @@ func tidyPlugin(dir string, inside []journal.Skill) error {
 			}
 		}
 	}
-	path, manifest := filepath.Join(
-		dir, ".claude-plugin", "plugin.json",
-	), fmt.Sprintf(
-		"{\"name\":%q}\n",
-		executor.PluginName,
-	)
+	path := filepath.Join(dir, ".claude-plugin", "plugin.json")
+	manifest := fmt.Sprintf("{\"name\":%q}\n", executor.PluginName)
 	if now, err := os.ReadFile(path); err == nil && string(now) == manifest {
 		return nil
 	}
-	return errors.Join(os.RemoveAll(path), os.WriteFile(path, []byte(manifest), 0o400))
+	if err := os.RemoveAll(path); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(manifest), 0o400)
 }
 
 func fingerprint(list []journal.Skill) string {

@@ -113,7 +113,7 @@ func (p *Project) newPlan(l *spec.Loop, o Options) *Plan {
 }
 
 func (pl *Plan) bind() {
-	pl.checkPlace()
+	pl.checkSetting()
 	walkLoop(pl.Loop, func(id string, depth int, step *spec.Step) {
 		if pl.only != "" && id != pl.only {
 			return
@@ -137,8 +137,8 @@ func (pl *Plan) bind() {
 	pl.checkKeys()
 }
 
-// checkPlace checks where and how the loop is to run.
-func (pl *Plan) checkPlace() {
+// checkSetting checks where and how the loop is to run.
+func (pl *Plan) checkSetting() {
 	if pl.Loop.Trust == "draft" {
 		pl.fault(fmt.Errorf("loop %q %w", pl.Loop.ID, ErrDraft))
 	}
@@ -169,10 +169,9 @@ func (pl *Plan) checkPlace() {
 func (pl *Plan) checkInput() {
 	var err error
 	if pl.Input, err = pl.Loop.Input.Conform([]byte(cmp.Or(string(pl.options.Input), "{}"))); err != nil {
-		pl.fault(
-			fmt.Errorf("bad input for loop %q: %w\npass each field as -i name=value, or all of them with --input JSON",
-				pl.Loop.ID, err),
-		)
+		pl.fault(fmt.Errorf("bad input for loop %q: %w\n"+
+			"pass each field as -i name=value, or all of them with --input JSON",
+			pl.Loop.ID, err))
 	}
 }
 

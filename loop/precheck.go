@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/loop/internal/serve"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -19,10 +20,8 @@ func (pl *Plan) checkAgent(s *Step) {
 		return
 	}
 	if pl.Budget.USD > 0 && !s.can.Cost {
-		way := fmt.Sprintf(
-			`give it prices in vernier.config.json, as in "executors": { %q: { "prices": { "input": 1.25, "output": 10 } } }, or budget tokens`,
-			s.Resolved,
-		)
+		way := fmt.Sprintf(`give it prices in vernier.config.json, as in `+
+			`"executors": { %q: { "prices": { "input": 1.25, "output": 10 } } }, or budget tokens`, s.Resolved)
 		if !s.can.Tokens {
 			way = "it reports no tokens either, so budget time"
 		}
@@ -31,7 +30,7 @@ func (pl *Plan) checkAgent(s *Step) {
 	if pl.Budget.Tokens > 0 && !s.can.Tokens {
 		pl.warnf("executor %q reports no tokens, so the token budget does not count its attempts", s.Resolved)
 	}
-	if s.OfferedVia != "" && s.OfferedVia != native {
+	if s.OfferedVia != "" && s.OfferedVia != stored.ViaNative {
 		_, warnings := skills.Index(usable(s.Offered), skills.IndexOptions{})
 		for _, warning := range warnings {
 			pl.warnf("step %q: %s", s.StepID, warning)
@@ -40,33 +39,21 @@ func (pl *Plan) checkAgent(s *Step) {
 
 	g := grantsOf(s.Spec)
 	if g.web && !s.can.Web {
-		s.fail(
-			s.Spec.Pos.Faultf(
-				"step %q is granted `web`, which executor %q cannot supply", s.StepID, s.Resolved,
-			).Hintf(
-				"bind the step to another executor, or take `web` out of its `tools`",
-			),
-		)
+		fault := s.Spec.Pos.Faultf("step %q is granted `web`, which executor %q cannot supply", s.StepID, s.Resolved)
+		s.fail(fault.Hintf("bind the step to another executor, or take `web` out of its `tools`"))
 	}
 	for _, name := range slices.Concat(g.servers, g.tools) {
 		if !s.can.MCP {
-			s.fail(
-				name.Pos.Faultf(
-					"step %q is granted %q, which needs MCP, and executor %q has none", s.StepID, name.Text, s.Resolved,
-				).Hintf(
-					"bind the step to another executor",
-				),
-			)
+			fault := name.Pos.Faultf("step %q is granted %q, which needs MCP, and executor %q has none",
+				s.StepID, name.Text, s.Resolved)
+			s.fail(fault.Hintf("bind the step to another executor"))
 		}
 	}
 	for _, name := range g.servers {
 		if _, ok := pl.project.Servers[name.Text]; !ok {
-			s.fail(
-				name.Pos.Faultf("step %q is granted MCP server %q, which is not among the config's `mcpServers`",
-					s.StepID, name.Text).
-					Hintf("%s",
-						suggest.DidYouMean(name.Text, slices.Collect(maps.Keys(pl.project.Servers)))),
-			)
+			fault := name.Pos.Faultf("step %q is granted MCP server %q, which is not among the config's `mcpServers`",
+				s.StepID, name.Text)
+			s.fail(fault.Hintf("%s", suggest.DidYouMean(name.Text, slices.Collect(maps.Keys(pl.project.Servers)))))
 		}
 	}
 	if len(g.tools) > 0 && s.OK {
@@ -86,20 +73,14 @@ func (pl *Plan) checkTools(s *Step, granted []spec.Name) {
 		switch {
 		case slices.Contains(declared, name.Text):
 			server.Tools = append(server.Tools, name.Text)
-		case s.BoundBy == byFlag || s.OfferedBy == byFlag:
+		case s.BoundBy == stored.ByFlag || s.OfferedBy == stored.ByFlag:
 			pl.warnf("step %q goes without tool %q: none of the skills that the flags give it declares that",
 				s.StepID, name.Text)
 		default:
-			s.fail(
-				name.Pos.Faultf("step %q is granted tool %q, which none of its skills declares", s.StepID, name.Text).
-					Hintf(
-						"%s",
-						sentences(
-							suggest.DidYouMean(name.Text, append(declared, "web")),
-							"`tools` takes `web`, `mcp:<server>`, or a name from the tools.yaml of a bound or offered skill",
-						),
-					),
-			)
+			fault := name.Pos.Faultf("step %q is granted tool %q, which none of its skills declares",
+				s.StepID, name.Text)
+			s.fail(fault.Hintf("%s", sentences(suggest.DidYouMean(name.Text, append(declared, "web")),
+				"`tools` takes `web`, `mcp:<server>`, or a name from the tools.yaml of a bound or offered skill")))
 		}
 	}
 	if err := server.Check(); err != nil {
@@ -118,22 +99,17 @@ func (pl *Plan) checkStep(s *Step) {
 		if slices.ContainsFunc([]string{"{{ steps.", "{{ input.", "{{steps.", "{{input."}, func(start string) bool {
 			return strings.Count(text, start) > strings.Count(text, "$"+start)
 		}) {
-			pl.warnf(
-				"the prompt of step %q has a {{ with no $ before it, which the agent gets as it is; an expression is ${{ ... }}",
-				s.StepID,
-			)
+			pl.warnf("the prompt of step %q has a {{ with no $ before it, which the agent gets as it is; "+
+				"an expression is ${{ ... }}", s.StepID)
 		}
 	}
 	pl.checkProgram(s, step.Run)
 	for _, c := range slices.Concat(step.Contract, step.While) {
 		pl.checkProgram(s, c.Run)
 		if c.Func != "" && pl.project.Checks[c.Func] == nil {
-			s.fail(c.Pos.Faultf("step %q names check %q, which is not registered", s.StepID, c.Func).
-				Hintf(
-					"%s",
-					sentences(suggest.DidYouMean(c.Func, slices.Collect(maps.Keys(pl.project.Checks))),
-						"`check` names a Go function in loop.Project.Checks; for a command, write `run`"),
-				))
+			fault := c.Pos.Faultf("step %q names check %q, which is not registered", s.StepID, c.Func)
+			s.fail(fault.Hintf("%s", sentences(suggest.DidYouMean(c.Func, slices.Collect(maps.Keys(pl.project.Checks))),
+				"`check` names a Go function in loop.Project.Checks; for a command, write `run`")))
 		}
 	}
 }
@@ -155,13 +131,8 @@ func (pl *Plan) checkProgram(s *Step, run *spec.Run) {
 		_, pl.located[key] = exec.LookPath(name)
 	}
 	if pl.located[key] != nil {
-		s.fail(
-			run.Pos.Faultf(
-				"step %q runs %q, which is not on the PATH", s.StepID, name,
-			).Hintf(
-				"install it; or, if an earlier step does that, write the command as shell text",
-			),
-		)
+		fault := run.Pos.Faultf("step %q runs %q, which is not on the PATH", s.StepID, name)
+		s.fail(fault.Hintf("install it; or, if an earlier step does that, write the command as shell text"))
 	}
 }
 
@@ -189,11 +160,8 @@ func (pl *Plan) advise() {
 			}
 		}
 		if !s.confined() && !s.Spec.Shell && !pl.options.Sandbox {
-			pl.warnf(
-				"executor %q cannot be held to the `writes` of step %q: a change out of scope is detected, not prevented (see --sandbox)",
-				s.Resolved,
-				s.StepID,
-			)
+			pl.warnf("executor %q cannot be held to the `writes` of step %q: "+
+				"a change out of scope is detected, not prevented (see --sandbox)", s.Resolved, s.StepID)
 		}
 	}
 }
@@ -224,12 +192,9 @@ func (pl *Plan) adviseBranches(block *Step, inside []*Step) {
 	for i, s := range inside {
 		for j, writer := range inside {
 			if !s.confined() && len(writer.Spec.Writes) > 0 && (branch[i] != branch[j] || block.Kind == spec.Each) {
-				pl.warnf(
-					"in block %q, nothing confines step %q while %q writes beside it: a change that it makes in the other's scope may be credited to the other; `worktree: true` on the block keeps them apart",
-					block.StepID,
-					s.StepID,
-					writer.StepID,
-				)
+				pl.warnf("in block %q, nothing confines step %q while %q writes beside it: "+
+					"a change that it makes in the other's scope may be credited to the other; "+
+					"`worktree: true` on the block keeps them apart", block.StepID, s.StepID, writer.StepID)
 				break
 			}
 		}

@@ -6,35 +6,28 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/loop/spec"
 	"github.com/vernier-loops/vernier/skills"
-)
-
-// How skills reach an agent.
-const (
-	native   = "native"
-	inPrompt = "prompt"
-	overMCP  = "mcp"
-	byPath   = "path"
 )
 
 // deliveryOf chooses the delivery of bound skills. An agent refuses to load a
 // skill with disable-model-invocation, so trying natively would waste an attempt.
 func deliveryOf(can executor.Capabilities, list []*skills.Skill, fellBack bool) string {
 	if can.NativeSkills && !fellBack && !slices.ContainsFunc(list, (*skills.Skill).Manual) {
-		return native
+		return stored.ViaNative
 	}
-	return inPrompt
+	return stored.ViaPrompt
 }
 
 func offerOf(can executor.Capabilities) string {
 	switch {
 	case can.NativeSkills:
-		return native
+		return stored.ViaNative
 	case can.MCP:
-		return overMCP
+		return stored.ViaMCP
 	}
-	return byPath
+	return stored.ViaPath
 }
 
 // compose adds the skills, and the form of the answer, to a step's rendered prompt.
@@ -44,8 +37,9 @@ func compose(
 	parts := []string{prompt}
 	switch {
 	case len(bound) == 0:
-	case delivery == native:
-		directive := "## Agent Skills\n\nBefore you start, load each of these skills with your skill tool, and follow it:\n"
+	case delivery == stored.ViaNative:
+		directive := "## Agent Skills\n\n" +
+			"Before you start, load each of these skills with your skill tool, and follow it:\n"
 		for _, skill := range bound {
 			directive += fmt.Sprintf("\n- /%s:%s", executor.PluginName, skill.Name)
 		}
@@ -57,18 +51,14 @@ func compose(
 		}
 		parts = append(parts, fences)
 	}
-	if via := offerOf(can); via != native {
-		if block, _ := skills.Index(offered, skills.IndexOptions{MCP: via == overMCP}); block != "" {
+	if via := offerOf(can); via != stored.ViaNative {
+		if block, _ := skills.Index(offered, skills.IndexOptions{MCP: via == stored.ViaMCP}); block != "" {
 			parts = append(parts, block)
 		}
 	}
 	if step.Output != nil && !can.Schema {
-		parts = append(
-			parts,
-			"## Answer format\n\nEnd with your answer as one JSON value that meets this JSON Schema:\n\n"+string(
-				step.Output.JSON(),
-			),
-		)
+		const lead = "## Answer format\n\nEnd with your answer as one JSON value that meets this JSON Schema:\n\n"
+		parts = append(parts, lead+string(step.Output.JSON()))
 	}
 	if len(parts) == 1 {
 		return prompt, nil

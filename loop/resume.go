@@ -6,12 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
 	"github.com/vernier-loops/vernier/loop/internal/state"
@@ -66,7 +67,7 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 		return nil, err
 	}
 	var records []journal.Record
-	if r.journal, records, err = journal.Open(filepath.Join(dir, journal.FileName)); err != nil {
+	if r.recorder.journal, records, err = journal.Open(runfolder.Folder(dir).Journal()); err != nil {
 		return nil, err
 	}
 	if err := r.refold(records); err != nil {
@@ -81,10 +82,8 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 		return r, nil
 	}
 	if r.state.Meta.Repository != nil && !o.away {
-		return nil, fmt.Errorf(
-			"run %s is a copy of one on a pool, and only the pool can go on with it; `vernier-fleet status %[1]s` says how",
-			r.ID(),
-		)
+		return nil, fmt.Errorf("run %s is a copy of one on a pool, and only the pool can go on with it; "+
+			"`vernier-fleet status %[1]s` says how", r.ID())
 	}
 	if records, err = r.changes(o); err != nil {
 		return nil, err
@@ -95,7 +94,7 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 		}
 	}
 	r.rollback = o.Rollback
-	return r, r.journal.Sync()
+	return r, r.recorder.sync()
 }
 
 // changes checks what a resume asks for, and returns its records.
@@ -104,15 +103,12 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	pl := r.project.newPlan(
-		r.loop,
-		Options{
-			Workdir:  cmp.Or(o.Workdir, r.state.Workdir),
-			Bindings: o.Bindings,
-			NoSkills: o.NoSkills,
-			Sandbox:  r.state.Meta.Sandbox,
-		},
-	)
+	pl := r.project.newPlan(r.loop, Options{
+		Workdir:  cmp.Or(o.Workdir, r.state.Workdir),
+		Bindings: o.Bindings,
+		NoSkills: o.NoSkills,
+		Sandbox:  r.state.Meta.Sandbox,
+	})
 	pl.pinned, pl.pinnedIn, pl.Budget = r.state.Bindings, r.pins, o.Budget.over(r.state.Budget)
 	pl.bind()
 	// Stopping a run must work even when its agents, or its workdir, are gone.
@@ -137,14 +133,9 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	if was := r.trees.store.Head(r.state.Checkpoint()).Branch; was != "" && o.cancel == "" {
 		if now, _ := git.Output(context.Background(), pl.Workdir, "symbolic-ref", "--quiet", "HEAD"); now != was {
 			short := func(ref string) string { return strings.TrimPrefix(ref, "refs/heads/") }
-			r.Warnings = append(
-				r.Warnings,
-				fmt.Sprintf(
-					"the run left its workdir on branch %s, and goes on there on %s; its earlier changes may be missing",
-					short(was),
-					cmp.Or(short(now), "no branch"),
-				),
-			)
+			r.Warnings = append(r.Warnings, fmt.Sprintf("the run left its workdir on branch %s, "+
+				"and goes on there on %s; its earlier changes may be missing",
+				short(was), cmp.Or(short(now), "no branch")))
 		}
 	}
 	if pl.Workdir != r.state.Workdir {
@@ -156,10 +147,14 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	records := []journal.Record{{Type: journal.TypeResumed, Resumed: resumed}}
 	if o.NoSkills || len(o.Bindings.Executors)+len(o.Bindings.Skills)+len(o.Bindings.Offer) > 0 {
 		rebound := slices.DeleteFunc(pl.Steps, func(s *Step) bool {
-			return s.ExecutorBy != byFlag && s.BoundBy != byFlag && s.OfferedBy != byFlag && !pl.clearsOffer(s)
+			layers := []string{s.ExecutorBy, s.BoundBy, s.OfferedBy}
+			return !slices.Contains(layers, stored.ByFlag) && !pl.clearsOffer(s)
 		})
 		bindings, err := r.pins.bindings(rebound)
-		if err := errors.Join(err, r.pins.sync()); err != nil {
+		if err != nil {
+			return nil, err
+		}
+		if err := r.pins.sync(); err != nil {
 			return nil, err
 		}
 		records = append(records, journal.Record{Type: journal.TypeRebind, Rebind: &journal.Rebind{Bindings: bindings}})
@@ -195,17 +190,16 @@ func (r *Run) answers(o Resume) (records []journal.Record, err error) {
 	if len(gates) == 0 {
 		return nil, fmt.Errorf("no step %q is waiting; these are: %s", o.Step, addresses(all))
 	}
-	// One stray change holds up every branch that saw it, and a retry grants nothing that needs a second look.
+	// A change out of scope holds up every branch that saw it, and a retry grants nothing that needs a second look.
 	alike := !slices.ContainsFunc(gates, func(g Gate) bool {
 		return g.Cause != journal.CauseScope || !slices.Equal(g.Paths, gates[0].Paths)
 	})
 	if o.Answer.Verdict == journal.TryAgain {
-		if some := slices.DeleteFunc(
-			slices.Clone(gates), func(g Gate) bool { return !slices.Contains(g.Verdicts, journal.TryAgain) },
-		); len(
-			some,
-		) > 0 {
-			gates, alike = some, true
+		retriable := slices.DeleteFunc(slices.Clone(gates), func(g Gate) bool {
+			return !slices.Contains(g.Verdicts, journal.TryAgain)
+		})
+		if len(retriable) > 0 {
+			gates, alike = retriable, true
 		}
 	}
 	if len(gates) > 1 && !alike && !o.All {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor/proc"
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
 	"github.com/vernier-loops/vernier/loop/internal/state"
@@ -28,9 +29,9 @@ type Run struct {
 	pins    *pins
 	trees   *trees
 
-	journal *journal.Writer
-	// past are the records of earlier drivers, and unseen the others that no watcher has been told of.
-	past, unseen []journal.Record
+	recorder *recorder
+	// past are the records of earlier drivers.
+	past []journal.Record
 	// reused are the records that a new fork takes from its parent.
 	reused []journal.Record
 	tally  history.Tally
@@ -42,7 +43,7 @@ type Run struct {
 }
 
 func (p *Project) newRun(dir string) *Run {
-	return &Run{project: p, dir: dir, pins: newPins(dir)}
+	return &Run{project: p, dir: dir, pins: newPins(dir), recorder: &recorder{dir: dir}}
 }
 
 // ID returns the run's id.
@@ -63,7 +64,7 @@ func (r *Run) startSupervisor() (err error) {
 // The supervisor holds both locks too, so that they outlive a killed driver
 // for as long as its children do.
 func (r *Run) occupy(workdir string) (err error) {
-	folder := filepath.Join(r.project.Root(), "workdirs")
+	folder := runfolder.Root(r.project.Root()).WorkdirLocks()
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
@@ -75,15 +76,12 @@ func (r *Run) occupy(workdir string) (err error) {
 	}
 	// A run watches its whole repository, so runs in two folders of one would blame each other.
 	name := sha256.Sum256([]byte(cmp.Or(git.Root(workdir), workdir)))
-	if r.share, err = journal.Share(
-		filepath.Join(folder, fmt.Sprintf("%x", name[:8])), writes(r.loop), r.ID(),
-	); err != nil {
-		if _, held := errors.AsType[*journal.HeldError](err); held {
-			return fmt.Errorf(
-				"%w\na run that writes needs its workdir to itself: wait for the other, or run with --worktree",
-				err,
-			)
-		}
+	r.share, err = journal.Share(filepath.Join(folder, fmt.Sprintf("%x", name[:8])), writes(r.loop), r.ID())
+	if _, held := errors.AsType[*journal.HeldError](err); held {
+		return fmt.Errorf("%w\na run that writes needs its workdir to itself: "+
+			"wait for the other, or run with --worktree", err)
+	}
+	if err != nil {
 		return err
 	}
 	return r.supervisor.Hold(r.share.File())
@@ -91,10 +89,9 @@ func (r *Run) occupy(workdir string) (err error) {
 
 // append records what has happened, and moves the state on. It does not sync.
 func (r *Run) append(record *journal.Record) error {
-	if err := r.journal.Append(record); err != nil {
+	if err := r.recorder.record(record); err != nil {
 		return err
 	}
-	r.unseen = append(r.unseen, *record)
 	return r.fold(record)
 }
 
@@ -107,7 +104,7 @@ func (r *Run) fold(record *journal.Record) error {
 		r.pins.note(record.Rebind.Bindings)
 	}
 	if err := r.state.Apply(record); err != nil {
-		return fmt.Errorf("%s: %w", filepath.Join(r.dir, journal.FileName), err)
+		return fmt.Errorf("%s: %w", runfolder.Folder(r.dir).Journal(), err)
 	}
 	return nil
 }
@@ -141,7 +138,7 @@ func (r *Run) Close() error {
 	if r.closed {
 		return nil
 	}
-	err := r.journal.Sync()
+	err := r.recorder.sync()
 	if err == nil {
 		r.tally.Store(r.project.Root(), r.dir)
 	}
@@ -157,10 +154,7 @@ func (r *Run) release() error {
 	if r.trees != nil {
 		r.trees.close()
 	}
-	if r.journal != nil {
-		// A failure to write has been reported by the sync before this.
-		_ = r.journal.Close()
-	}
+	r.recorder.close()
 	for _, lock := range []*journal.Lock{r.share, r.lock} {
 		if lock != nil {
 			errs = append(errs, lock.Release())

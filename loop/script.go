@@ -9,6 +9,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/proc"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 )
 
@@ -21,12 +22,8 @@ func script(w *state.Work, s *setting, files *evidence) performer {
 		var text executor.Text
 		printed := &sharedText{text: executor.Text{Limit: maxDetail}}
 		c := s.command(w.Argv)
-		c.Stdout, c.Stderr = io.MultiWriter(
-			files.stream("stdout"), &text, printed,
-		), io.MultiWriter(
-			files.stream("stderr"),
-			printed,
-		)
+		c.Stdout = io.MultiWriter(files.stream(stored.RoleStdout), &text, printed)
+		c.Stderr = io.MultiWriter(files.stream(stored.RoleStderr), printed)
 		if w.Stdin != "" {
 			c.Stdin = strings.NewReader(w.Stdin)
 		}
@@ -40,8 +37,9 @@ func script(w *state.Work, s *setting, files *evidence) performer {
 		if why := commandFailure(exit, err, printed.text.String()); why != "" {
 			out.Failure = &executor.Failure{Class: executor.Failed, Message: why}
 		}
-		if notStarted := (*proc.StartError)(nil); errors.As(err, &notStarted) {
-			out.ExitCode, out.Failure.Class, out.Failure.Advice = 127, executor.Setup, "install the program, or correct the step's `run`"
+		if _, ok := errors.AsType[*proc.StartError](err); ok {
+			out.ExitCode, out.Failure.Class = 127, executor.Setup
+			out.Failure.Advice = "install the program, or correct the step's `run`"
 		}
 		return out
 	}

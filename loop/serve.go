@@ -29,7 +29,9 @@ func (p *Project) ServeSkills(
 			return err
 		}
 		defer func() { err = errors.Join(err, supervisor.Close()) }()
-		server.RunTool = func(ctx context.Context, skill *skills.Skill, argv []string, stdin []byte) (string, string, int, error) {
+		server.RunTool = func(
+			ctx context.Context, skill *skills.Skill, argv []string, stdin []byte,
+		) (string, string, int, error) {
 			stdout, stderr := &executor.Text{}, &executor.Text{Limit: maxDetail}
 			exit, err := supervisor.Run(ctx, proc.Command{
 				Argv: argv, Dir: p.Dir, Env: append(os.Environ(), "VERNIER_SKILL_DIR="+skill.Dir),

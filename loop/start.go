@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
@@ -32,8 +33,8 @@ func NewRunID(loopID string) string {
 	return fmt.Sprintf("%s-%s-%x", loopID, time.Now().UTC().Format("20060102150405"), suffix)
 }
 
-// start makes the run. place may move it to another workdir before its first record.
-func (pl *Plan) start(place func(*Run, *journal.Meta) error) (_ *Run, err error) {
+// start makes the run. makeWorkdir may move it to another workdir before its first record.
+func (pl *Plan) start(makeWorkdir func(*Run, *journal.Meta) error) (_ *Run, err error) {
 	if pl.Input == nil {
 		pl.checkInput()
 	}
@@ -47,12 +48,15 @@ func (pl *Plan) start(place func(*Run, *journal.Meta) error) (_ *Run, err error)
 		Pinned: journal.Pinned{Source: pl.Loop.Source, Digest: bundle.Digest()},
 		Budget: pl.Budget, Sandbox: o.Sandbox, NoPark: o.NoPark, Trial: o.Trial,
 	}
-	r := p.newRun(filepath.Join(p.Root(), "runs", meta.RunID))
+	r := p.newRun(string(runfolder.Root(p.Root()).Run(meta.RunID)))
 	r.loop, r.state = pl.Loop, state.New(pl.Loop, r.dir)
 	if err := r.startSupervisor(); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(p.MakeRoot(), os.Mkdir(r.dir, 0o700)); err != nil {
+	if err = p.MakeRoot(); err == nil {
+		err = os.Mkdir(r.dir, 0o700)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot make the run's folder: %w", err), r.release())
 	}
 	defer func() {
@@ -74,7 +78,7 @@ func (pl *Plan) start(place func(*Run, *journal.Meta) error) (_ *Run, err error)
 	if meta.Pinned.Bindings, err = r.pins.bindings(pl.Steps); err != nil {
 		return nil, err
 	}
-	if err := place(r, meta); err != nil {
+	if err := makeWorkdir(r, meta); err != nil {
 		return nil, err
 	}
 	if err := r.occupy(meta.Workdir); err != nil {
@@ -86,7 +90,7 @@ func (pl *Plan) start(place func(*Run, *journal.Meta) error) (_ *Run, err error)
 	if err := r.pins.sync(); err != nil {
 		return nil, err
 	}
-	if r.journal, err = journal.Create(filepath.Join(r.dir, journal.FileName)); err != nil {
+	if r.recorder.journal, err = journal.Create(runfolder.Folder(r.dir).Journal()); err != nil {
 		return nil, err
 	}
 	if err := r.append(&journal.Record{Type: journal.TypeMeta, Meta: meta}); err != nil {
@@ -98,12 +102,12 @@ func (pl *Plan) start(place func(*Run, *journal.Meta) error) (_ *Run, err error)
 		}
 	}
 	// The first step's sync makes it durable.
-	return r, r.journal.Flush()
+	return r, r.recorder.journal.Flush()
 }
 
 func (r *Run) addWorktree(meta *journal.Meta) error {
-	w, workdir, err := workspace.AddWorktree(meta.Workdir, filepath.Join(r.project.Root(), "worktrees", meta.RunID),
-		"vernier/"+meta.RunID)
+	path := filepath.Join(runfolder.Root(r.project.Root()).Worktrees(), meta.RunID)
+	w, workdir, err := workspace.AddWorktree(meta.Workdir, path, "vernier/"+meta.RunID)
 	if err != nil {
 		return fmt.Errorf("--worktree: %w", err)
 	}

@@ -1,15 +1,16 @@
 package loop
 
 import (
-	"bufio"
 	"crypto/sha256"
-	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
 )
@@ -31,7 +32,8 @@ type watched struct {
 
 func newTrees(root, runDir, workdir string) *trees {
 	return &trees{
-		root: root, runDir: runDir, workdir: workdir, store: workspace.OpenStore(filepath.Join(runDir, "checkpoints")),
+		root: root, runDir: runDir, workdir: workdir,
+		store:     workspace.OpenStore(runfolder.Folder(runDir).Checkpoints()),
 		byAddress: map[string]*watched{}, written: map[string]bool{},
 	}
 }
@@ -58,7 +60,7 @@ func within(folder, path string) bool {
 
 func (t *trees) branchDir(address string) string {
 	name := sha256.Sum256([]byte(address))
-	return filepath.Join(t.runDir, "trees", fmt.Sprintf("%x", name[:6]))
+	return filepath.Join(t.runDir, runfolder.TreesName, fmt.Sprintf("%x", name[:6]))
 }
 
 func (t *trees) open(ref state.Tree) (*watched, error) {
@@ -77,7 +79,7 @@ func (t *trees) locate(ref state.Tree) (*workspace.Tree, error) {
 	if ref.Address == "" {
 		var o workspace.Options
 		if !t.private() {
-			o = workspace.Options{Skip: []string{t.root}, Cache: filepath.Join(t.root, "stat-cache.db")}
+			o = workspace.Options{Skip: []string{t.root}, Cache: runfolder.Root(t.root).StatCache()}
 		}
 		return t.store.Tree(t.workdir, o)
 	}
@@ -91,14 +93,17 @@ func (t *trees) locate(ref state.Tree) (*workspace.Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(filepath.Dir(dir), 0o700)); err != nil {
+	if err := os.RemoveAll(dir); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return nil, err
 	}
 	tree, err := main.Materialize(ref.Checkpoint, dir)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make the tree of %s: %w", ref.Address, err)
 	}
-	_, sub, _ := strings.Cut(tree.Dir(), filepath.Join("trees", filepath.Base(dir)))
+	_, sub, _ := strings.Cut(tree.Dir(), filepath.Join(runfolder.TreesName, filepath.Base(dir)))
 	return tree, os.WriteFile(dir+".ready", []byte("."+sub), 0o600)
 }
 
@@ -139,7 +144,9 @@ func (t *trees) forget() {
 func (t *trees) drop(address string) {
 	if w := t.byAddress[address]; w != nil {
 		// What cannot be removed now goes when the run is pruned.
-		_, _, _ = w.Close(), os.Remove(t.branchDir(address)+".ready"), os.RemoveAll(t.branchDir(address))
+		_ = w.Close()
+		_ = os.Remove(t.branchDir(address) + ".ready")
+		_ = os.RemoveAll(t.branchDir(address))
 		delete(t.byAddress, address)
 	}
 }
@@ -165,12 +172,7 @@ func (t *trees) writePatch(path string, spans []workspace.Span) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	out := bufio.NewWriter(f)
-	return errors.Join(main.Patch(out, spans), out.Flush(), f.Close())
+	return disk.Write(path, 0o600, func(out io.Writer) error { return main.Patch(out, spans) })
 }
 
 func (t *trees) close() {

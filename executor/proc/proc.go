@@ -29,12 +29,12 @@ type Supervisor struct {
 	waiting map[uint32]*call
 	closed  bool
 
-	// gone is closed once the supervisor has exited, and death is set before that.
-	gone  chan struct{}
-	death error
+	// gone is closed once the supervisor has exited, and exitErr is set before that.
+	gone    chan struct{}
+	exitErr error
 }
 
-// call is a Run that waits for the supervisor's last word on it.
+// call is a Run that waits for the supervisor's last reply about it.
 type call struct {
 	tree *tree
 	done chan reply
@@ -81,7 +81,7 @@ func start() (*Supervisor, error) {
 // Hold keeps f open in the supervisor until the driver has closed it or died
 // and every child is gone. A flock on f lasts as long.
 func (s *Supervisor) Hold(f *os.File) error {
-	if err := s.send(request{kind: askHold}, f); err != nil {
+	if err := s.send(request{kind: requestHold}, f); err != nil {
 		return fmt.Errorf("cannot hand %s to the process supervisor: %w", f.Name(), err)
 	}
 	return nil
@@ -103,7 +103,7 @@ func (s *Supervisor) Close() error {
 		return nil
 	}
 	s.link.Close()
-	return s.death
+	return s.exitErr
 }
 
 func (s *Supervisor) send(r request, files ...*os.File) error {
@@ -128,8 +128,8 @@ func (s *Supervisor) isClosed() bool {
 
 // cause says why the supervisor is gone.
 func (s *Supervisor) cause() error {
-	if s.death != nil {
-		return s.death
+	if s.exitErr != nil {
+		return s.exitErr
 	}
 	return errClosed
 }
@@ -144,7 +144,7 @@ func (s *Supervisor) listen(cmd *exec.Cmd) {
 		}
 		r := decodeReply(frame)
 		s.mu.Lock()
-		if c := s.waiting[r.id]; c != nil && r.kind == saidStarted {
+		if c := s.waiting[r.id]; c != nil && r.kind == replyStarted {
 			c.tree.leader = int(r.value)
 		} else if c != nil {
 			delete(s.waiting, r.id)
@@ -153,7 +153,7 @@ func (s *Supervisor) listen(cmd *exec.Cmd) {
 		s.mu.Unlock()
 	}
 	if err := cmd.Wait(); err != nil {
-		s.death = fmt.Errorf("the process supervisor (pid %d) ended unexpectedly: %w", s.pid, err)
+		s.exitErr = fmt.Errorf("the process supervisor (pid %d) ended unexpectedly: %w", s.pid, err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -42,7 +42,7 @@ func (s *Supervisor) Run(ctx context.Context, c Command) (Exit, error) {
 		return unstarted(err)
 	}
 
-	waiting := s.enrol(&r)
+	waiting := s.register(&r)
 	err = s.send(r, streams.child[fileStdin], streams.child[fileStdout], streams.child[fileStderr], ruleset)
 	streams.handedOver()
 	if err != nil {
@@ -57,16 +57,16 @@ func (s *Supervisor) Run(ctx context.Context, c Command) (Exit, error) {
 		err = late
 	}
 	switch last.kind {
-	case saidFailed:
+	case replyFailed:
 		return unstarted(r.explain(syscall.Errno(last.value)))
-	case saidExited:
+	case replyExited:
 		return exitOf(syscall.WaitStatus(last.value)), err
 	}
 	return Exit{}, err
 }
 
-// enrol gives r its id and its mark.
-func (s *Supervisor) enrol(r *request) *call {
+// register gives r its id and its mark.
+func (s *Supervisor) register(r *request) *call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lastID++
@@ -107,7 +107,7 @@ func (s *Supervisor) await(ctx context.Context, id uint32, c *call, failed <-cha
 		}
 		cancelled, failed = nil, nil
 		// If this cannot be sent, the supervisor is going, and gone will say so.
-		_ = s.send(request{kind: askEnd, id: id})
+		_ = s.send(request{kind: requestEnd, id: id})
 	}
 }
 

@@ -101,7 +101,7 @@ func (s *streams) output(to io.Writer) (*os.File, error) {
 		from := &pipeReader{pipe: r, left: pipeCapacity}
 		if _, err := io.CopyBuffer(struct{ io.Writer }{to}, from, buf[:]); err != nil {
 			s.failed <- err
-			// A tree that is told to end must not block on its last words.
+			// A tree that is told to end must not block on what it still prints.
 			_, _ = io.Copy(io.Discard, from)
 		}
 	})

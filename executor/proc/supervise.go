@@ -30,9 +30,9 @@ type supervision struct {
 	link *os.File
 	mu   sync.Mutex
 	jobs map[uint32]*job
-	// born wakes the reaper, doomed the sweeper, and idle a supervisor that waits to exit.
-	born, doomed chan struct{}
-	idle         *sync.Cond
+	// started wakes reap, terminating wakes sweep, and idle wakes a supervisor that waits to exit.
+	started, terminating chan struct{}
+	idle                 *sync.Cond
 }
 
 // job is one command, from its start until its tree is gone.
@@ -55,7 +55,7 @@ func supervise() {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
 	s := &supervision{
 		link: os.NewFile(linkFD, "driver"), jobs: map[uint32]*job{},
-		born: make(chan struct{}, 1), doomed: make(chan struct{}, 1),
+		started: make(chan struct{}, 1), terminating: make(chan struct{}, 1),
 	}
 	s.idle = sync.NewCond(&s.mu)
 	go s.reap()
@@ -67,20 +67,20 @@ func supervise() {
 		}
 		s.mu.Lock()
 		switch r.kind {
-		case askRun:
+		case requestRun:
 			s.start(r, files)
-		case askEnd:
+		case requestEnd:
 			if j := s.jobs[r.id]; j != nil {
-				s.doom(j, 0, cancelGrace)
+				s.terminate(j, 0, cancelGrace)
 			}
-		case askHold:
+		case requestHold:
 			// The file has arrived, and stays open until this process exits.
 		}
 		s.mu.Unlock()
 	}
 	s.mu.Lock()
 	for _, j := range s.jobs {
-		s.doom(j, 0, shortGrace)
+		s.terminate(j, 0, shortGrace)
 	}
 	for len(s.jobs) > 0 {
 		s.idle.Wait()
@@ -100,12 +100,12 @@ func (s *supervision) start(r request, files [fileCount]int) {
 		close(j.over)
 		errno := syscall.EINVAL
 		errors.As(err, &errno)
-		s.say(reply{saidFailed, r.id, uint32(errno)})
+		s.send(reply{replyFailed, r.id, uint32(errno)})
 		return
 	}
 	s.jobs[r.id] = j
-	wake(s.born)
-	s.say(reply{saidStarted, r.id, uint32(j.leader)})
+	wake(s.started)
+	s.send(reply{replyStarted, r.id, uint32(j.leader)})
 }
 
 func spawn(r request, files [fileCount]int, over <-chan struct{}) (int, error) {
@@ -142,7 +142,7 @@ func (s *supervision) reap() {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, 0, nil)
 		if errors.Is(err, syscall.ECHILD) {
-			<-s.born
+			<-s.started
 		}
 		if err != nil {
 			continue
@@ -154,7 +154,7 @@ func (s *supervision) reap() {
 			}
 			j.exited, j.status = true, status
 			if s.mayHaveLeftovers(j) {
-				s.doom(j, linger, shortGrace)
+				s.terminate(j, linger, shortGrace)
 			} else {
 				s.finish(j)
 			}
@@ -166,12 +166,12 @@ func (s *supervision) reap() {
 func (s *supervision) finish(j *job) {
 	delete(s.jobs, j.id)
 	close(j.over)
-	s.say(reply{saidExited, j.id, uint32(j.status)})
+	s.send(reply{replyExited, j.id, uint32(j.status)})
 	s.idle.Signal()
 }
 
-// say fails only when the driver is dead, which the next read shows.
-func (s *supervision) say(r reply) { _, _ = s.link.Write(r.encode()) }
+// send fails only when the driver is dead, which the next read shows.
+func (s *supervision) send(r reply) { _, _ = s.link.Write(r.encode()) }
 
 func wake(c chan<- struct{}) {
 	select {

@@ -13,8 +13,8 @@ const (
 	cancelGrace = 2 * time.Second
 	// shortGrace is that time for leftovers, and for everything once the driver is gone.
 	shortGrace = 300 * time.Millisecond
-	// patience is how long a process may outlast SIGKILL, stuck in the kernel, before it is left.
-	patience = 5 * time.Second
+	// killWait is how long a process may outlast SIGKILL, stuck in the kernel, before it is left.
+	killWait = 5 * time.Second
 )
 
 const markVariable = "VERNIER_TREE"
@@ -28,88 +28,90 @@ type tree struct {
 	// began is no later than the start of any of them, by the clock of the process table.
 	began uint64
 	// sessions are the further sessions that they were seen in.
-	sessions []int
-	doomed   bool
+	sessions    []int
+	terminating bool
 }
 
 func newTree(supervisor int, id uint32) *tree {
 	return &tree{mark: fmt.Sprintf("%s=%d.%d", markVariable, supervisor, id), began: ticks()}
 }
 
-// ending is the schedule and the progress of a doomed job.
+// ending is the schedule and the progress of a terminating job.
 type ending struct {
 	term, kill time.Time
-	warned     bool
-	// empty counts the surveys in a row that found nothing. One alone can miss a process that forks and exits.
+	termSent   bool
+	// empty counts the looks in a row that found no process. One alone can miss a process that forks and exits.
 	empty int
 }
 
-// doom has j's tree sent SIGTERM after a wait, and SIGKILL a grace later. It never puts off an earlier doom.
-func (s *supervision) doom(j *job, wait, grace time.Duration) {
+// terminate has j's tree sent SIGTERM after a wait, and SIGKILL a grace later.
+// It never puts off a signal that is already due sooner.
+func (s *supervision) terminate(j *job, wait, grace time.Duration) {
 	term := time.Now().Add(wait)
-	if j.doomed && j.exited && wait > 0 {
+	if j.terminating && j.exited && wait > 0 {
 		// Leftovers of a cancelled command keep the grace that it was given.
-		wake(s.doomed)
+		wake(s.terminating)
 		return
 	}
-	if !j.doomed || term.Before(j.ending.term) {
+	if !j.terminating || term.Before(j.ending.term) {
 		j.ending.term = term
 	}
-	if kill := term.Add(grace); !j.doomed || kill.Before(j.ending.kill) {
+	if kill := term.Add(grace); !j.terminating || kill.Before(j.ending.kill) {
 		j.ending.kill = kill
 	}
-	j.doomed = true
-	wake(s.doomed)
+	j.terminating = true
+	wake(s.terminating)
 }
 
-// sweep ends the doomed jobs. One survey serves them all.
+// sweep ends the terminating jobs. One look at the process table serves them all.
 func (s *supervision) sweep() {
-	for range s.doomed {
+	for range s.terminating {
 		for pause := time.Millisecond; s.sweepOnce(); pause = min(2*pause, 25*time.Millisecond) {
 			time.Sleep(pause)
 		}
 	}
 }
 
-// sweepOnce reports whether a doomed job remains.
+// sweepOnce reports whether a terminating job remains.
 func (s *supervision) sweepOnce() (more bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	trees := make([]*tree, 0, len(s.jobs))
 	for _, j := range s.jobs {
 		trees = append(trees, j.tree)
-		more = more || j.doomed
+		more = more || j.terminating
 	}
 	if !more {
 		return false
 	}
-	members, now := survey(trees, true), time.Now()
+	members, now := membersOf(trees, true), time.Now()
 	for _, j := range s.jobs {
-		if j.doomed && j.press(members[j.tree], now) {
+		if j.terminating && j.signalDue(members[j.tree], now) {
 			s.finish(j)
 		}
 	}
 	return true
 }
 
-// press sends the signal that is due, and reports whether the job is over.
-func (j *job) press(pids []int, now time.Time) bool {
+// signalDue sends the signal that is due, and reports whether the job is over.
+func (j *job) signalDue(pids []int, now time.Time) bool {
 	e := &j.ending
 	var alive bool
 	switch {
 	case !now.Before(e.kill):
 		alive = signalAll(pids, syscall.SIGKILL)
-	case !now.Before(e.term) && !e.warned:
-		e.warned = true
+	case !now.Before(e.term) && !e.termSent:
+		e.termSent = true
 		alive = signalAll(pids, syscall.SIGTERM)
 		signalAll(pids, syscall.SIGCONT)
 	default:
 		alive = signalAll(pids, 0)
 	}
-	if e.empty++; alive || !j.exited {
+	e.empty++
+	if alive || !j.exited {
 		e.empty = 0
 	}
-	if now.Sub(e.kill) > patience {
+	if now.Sub(e.kill) > killWait {
 		if !j.exited {
 			j.status = syscall.WaitStatus(syscall.SIGKILL)
 		}
@@ -128,9 +130,10 @@ func signalAll(pids []int, sig syscall.Signal) (reached bool) {
 
 // killAbandoned is the driver's best effort at the trees of a supervisor that died.
 func killAbandoned(trees []*tree) {
-	for deadline := time.Now().Add(time.Second); len(trees) > 0 && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(time.Second)
+	for ; len(trees) > 0 && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		alive := false
-		for _, pids := range survey(trees, false) {
+		for _, pids := range membersOf(trees, false) {
 			alive = signalAll(pids, syscall.SIGKILL) || alive
 		}
 		if !alive {

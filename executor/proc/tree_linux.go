@@ -58,25 +58,25 @@ func (s *supervision) mayHaveLeftovers(*job) bool {
 	return len(threads) == 0
 }
 
-// survey returns the processes of each tree: those in its sessions, the orphans
+// membersOf returns the processes of each tree: those in its sessions, the orphans
 // that carry its mark, and all that descend from either. In the supervisor an
-// orphan with neither goes to a doomed tree, once no other tree can have made it.
-func survey(trees []*tree, supervising bool) map[*tree][]int {
+// orphan with neither goes to a terminating tree, once no other tree can have made it.
+func membersOf(trees []*tree, supervising bool) map[*tree][]int {
 	var (
 		table     = processes()
 		self      = os.Getpid()
 		bySession = map[int]*tree{}
 		owners    = map[int]*tree{}
 		// Nothing that started before oldest belongs to a tree that goes on.
-		oldest uint64 = math.MaxUint64
-		heir   *tree
+		oldest   uint64 = math.MaxUint64
+		fallback *tree
 	)
 	for _, t := range trees {
 		for _, session := range append(t.sessions, t.leader) {
 			bySession[session] = t
 		}
-		if t.doomed {
-			heir = t
+		if t.terminating {
+			fallback = t
 		} else {
 			oldest = min(oldest, t.began)
 		}
@@ -100,7 +100,7 @@ func survey(trees []*tree, supervising bool) map[*tree][]int {
 			t = marked(pid, trees)
 		}
 		if t == nil && adopted && p.started < oldest {
-			t = heir
+			t = fallback
 		}
 		owners[pid] = t
 		return t

@@ -19,7 +19,7 @@ func ticks() uint64 { return 0 }
 
 func (s *supervision) mayHaveLeftovers(j *job) bool { return syscall.Kill(-j.leader, 0) == nil }
 
-func survey(trees []*tree, _ bool) map[*tree][]int {
+func membersOf(trees []*tree, _ bool) map[*tree][]int {
 	groups := map[*tree][]int{}
 	for _, t := range trees {
 		if t.leader != 0 {

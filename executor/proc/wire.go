@@ -12,12 +12,12 @@ import (
 
 // What a driver asks.
 const (
-	askRun uint32 = iota
-	askEnd
-	askHold
+	requestRun uint32 = iota
+	requestEnd
+	requestHold
 )
 
-// The files that may come with askRun, in the order in which they are sent.
+// The files that may come with requestRun, in the order in which they are sent.
 const (
 	fileStdin = iota
 	fileStdout
@@ -115,9 +115,9 @@ func readRequest(link *os.File) (r request, files [fileCount]int, err error) {
 
 // What a supervisor says, and the value that goes with it.
 const (
-	saidStarted uint32 = iota // the pid
-	saidFailed                // the errno
-	saidExited                // the wait status
+	replyStarted uint32 = iota // the pid
+	replyFailed                // the errno
+	replyExited                // the wait status
 )
 
 type reply struct{ kind, id, value uint32 }

@@ -77,6 +77,12 @@ func (f Folder) Lock() string { return f.Path("lock") }
 // Cancel, if it exists, asks the driver to stop the run.
 func (f Folder) Cancel() string { return f.Path("cancel") }
 
+// Inbox holds the messages that other processes have left for the driver.
+func (f Folder) Inbox() string { return f.Path("inbox") }
+
+// Processes lists the commands that are running, so that they can be ended after a crash.
+func (f Folder) Processes() string { return f.Path("processes") }
+
 // Pinned holds what was fixed when the run began.
 func (f Folder) Pinned() string { return f.Path(PinnedName) }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/skills"
 )
@@ -39,11 +40,9 @@ func (v *service) addGatedTools() error {
 			switch other := owner[tool.Name]; {
 			case !slices.Contains(v.Tools, tool.Name):
 			case other != "":
-				faults = append(
-					faults,
-					fmt.Errorf("the skills %q and %q both declare the tool %q; rename one in its tools.yaml",
-						other, skill.Name, tool.Name),
-				)
+				faults = append(faults, fmt.Errorf(
+					"the skills %q and %q both declare the tool %q; rename one in its tools.yaml",
+					other, skill.Name, tool.Name))
 			default:
 				owner[tool.Name] = skill.Name
 				if err := v.addGated(&gatedTool{Tool: tool, skill: skill}); err != nil {
@@ -56,11 +55,10 @@ func (v *service) addGatedTools() error {
 	for _, name := range v.Tools {
 		if owner[name] == "" {
 			// A broken tools.yaml matters only if it may be where a granted tool is.
-			faults = append(append(faults, unread...), errors.New(strings.TrimSpace(fmt.Sprintf(
-				"the tool %q is granted, but none of these skills declares it in a tools.yaml. %s",
-				name,
-				suggest.DidYouMean(name, declared),
-			))))
+			missing := fmt.Sprintf("the tool %q is granted, but none of these skills declares it in a tools.yaml. %s",
+				name, suggest.DidYouMean(name, declared))
+			faults = append(faults, unread...)
+			faults = append(faults, errors.New(strings.TrimSpace(missing)))
 			unread = nil
 		}
 	}
@@ -99,26 +97,20 @@ func (v *service) addGated(tool *gatedTool) (err error) {
 func (v *service) call(ctx context.Context, tool *gatedTool, raw []byte) *mcp.CallToolResult {
 	skill := tool.skill.Name
 	if !v.isActive(skill) {
-		v.record(Event{Event: "tool_blocked", Skill: skill, Tool: tool.Name, Reason: "skill.required"})
-		return refuse(
-			"skill.required",
-			skill,
-			"%s needs its skill. Call %s with the name %q, follow it, then call %s again.",
-			tool.Name,
-			skills.ToolGet,
-			skill,
-			tool.Name,
-		)
+		v.record(Event{Event: stored.SkillToolBlocked, Skill: skill, Tool: tool.Name, Reason: "skill.required"})
+		return refuse("skill.required", skill,
+			"%s needs its skill. Call %s with the name %q, follow it, then call %[1]s again.",
+			tool.Name, skills.ToolGet, skill)
 	}
 	input, err := tool.input.Conform(raw)
 	if err != nil {
-		v.record(Event{Event: "tool_blocked", Skill: skill, Tool: tool.Name, Reason: "input.invalid"})
+		v.record(Event{Event: stored.SkillToolBlocked, Skill: skill, Tool: tool.Name, Reason: "input.invalid"})
 		return refuse("input.invalid", skill, "%v", err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(v.life, cancel)()
-	v.record(Event{Event: "tool_called", Skill: skill, Tool: tool.Name})
+	v.record(Event{Event: stored.SkillToolCalled, Skill: skill, Tool: tool.Name})
 	stdout, stderr, code, err := v.RunTool(ctx, tool.skill, tool.argv(), append(input, '\n'))
 	switch {
 	case err != nil:

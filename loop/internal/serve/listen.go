@@ -48,7 +48,7 @@ func (s *Server) Listen(ctx context.Context) (argv []string, stop func(), err er
 			if err != nil {
 				return
 			}
-			serving.Go(func() { v.converse(conn) })
+			serving.Go(func() { v.serveConnection(conn) })
 		}
 	})
 	return []string{program, relayWord, socket}, func() {
@@ -61,8 +61,8 @@ func (s *Server) Listen(ctx context.Context) (argv []string, stop func(), err er
 	}, nil
 }
 
-// converse returns when the connection has ended and its calls have returned.
-func (v *service) converse(conn net.Conn) {
+// serveConnection returns when the connection has ended and its calls have returned.
+func (v *service) serveConnection(conn net.Conn) {
 	defer conn.Close()
 	// Closing also frees an answer that the agent is not reading.
 	defer context.AfterFunc(v.life, func() { conn.Close() })()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/skills"
 )
 
@@ -31,7 +32,9 @@ type Server struct {
 	Tools   []string
 	Version string
 	// RunTool runs a granted tool, and must return once ctx is done. Calls may overlap.
-	RunTool func(ctx context.Context, skill *skills.Skill, argv []string, stdin []byte) (stdout, stderr string, exitCode int, err error)
+	RunTool func(
+		ctx context.Context, skill *skills.Skill, argv []string, stdin []byte,
+	) (stdout, stderr string, exitCode int, err error)
 	// OnEvent, if set, is called for one event at a time, before the agent gets its answer.
 	OnEvent func(Event)
 
@@ -107,9 +110,9 @@ func (v *service) setActive(skill string, active bool, reason string) {
 		return
 	}
 	v.active[skill] = active
-	event := "deactivated"
+	event := stored.SkillDeactivated
 	if active {
-		event = "activated"
+		event = stored.SkillActivated
 	}
 	const longestReason = 500
 	v.emit(Event{Event: event, Skill: skill, Reason: fmt.Sprintf("%.*s", longestReason, reason)})

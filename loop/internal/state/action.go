@@ -18,7 +18,7 @@ const (
 	Record Kind = iota
 	// Start: record step_started, make it durable, run the attempt, record step_result.
 	Start
-	// Recover: the attempt has lost its driver. Record it as interrupted.
+	// Recover: an earlier driver started the attempt and left no result. Record it as interrupted.
 	Recover
 	// Observe: record the effects since Work.Base.
 	Observe

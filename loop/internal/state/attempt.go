@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
@@ -13,20 +14,17 @@ import (
 // start describes the next attempt of n, if it may begin.
 func (s *State) start(n *node) *Action {
 	if key, why := s.overBudget(); key != "" && !n.cleanup {
-		return s.decision(
-			n,
-			journal.Decision{
-				Kind:    journal.Escalate,
-				Cause:   journal.CauseBudget,
-				Free:    true,
-				Summary: fmt.Sprintf("%s cannot start: %s", n.address, why),
-			},
-		)
+		return s.decision(n, journal.Decision{
+			Kind:    journal.Escalate,
+			Cause:   journal.CauseBudget,
+			Free:    true,
+			Summary: fmt.Sprintf("%s cannot start: %s", n.address, why),
+		})
 	}
 	w := &Work{
 		Place: journal.Place{
 			StepID:    n.id,
-			Address:   fmt.Sprintf("%s#%d", n.address, n.serial+1),
+			Address:   n.attemptAddress(n.serial + 1),
 			Iteration: n.iteration,
 			Attempt:   n.serial + 1,
 		},
@@ -41,7 +39,7 @@ func (s *State) start(n *node) *Action {
 	if err := w.render(s.env(n, n.frame)); err != nil {
 		return s.unevaluated(n, err)
 	}
-	for _, other := range s.beside(n) {
+	for _, other := range s.concurrentWith(n) {
 		if other.try.started != nil && overlapping([][]string{w.Writes}, [][]string{other.try.started.Writes}) {
 			return nil
 		}
@@ -60,10 +58,14 @@ func (w *Work) render(env spec.Env) (err error) {
 	if w.Argv, err = argv(step.Run, env); err != nil {
 		return err
 	}
-	for _, field := range []struct {
+	fields := []struct {
 		from *spec.Template
 		to   *string
-	}{{step.Prompt, &w.Prompt}, {step.Stdin, &w.Stdin}, {step.Topic, &w.Topic}, {step.Rule, &w.Rule}, {step.Evidence, &w.Evidence}} {
+	}{
+		{step.Prompt, &w.Prompt}, {step.Stdin, &w.Stdin},
+		{step.Topic, &w.Topic}, {step.Rule, &w.Rule}, {step.Evidence, &w.Evidence},
+	}
+	for _, field := range fields {
 		if field.from == nil {
 			continue
 		}
@@ -143,14 +145,11 @@ func (s *State) check(n *node) *Action {
 		}
 	}
 	if s.halts(n) && s.stop.Cause == journal.CauseCancelled {
-		return s.decision(
-			n,
-			journal.Decision{
-				Kind:    journal.Stop,
-				Cause:   journal.CauseCancelled,
-				Summary: n.place().Address + " was stopped before its checks",
-			},
-		)
+		return s.decision(n, journal.Decision{
+			Kind:    journal.Stop,
+			Cause:   journal.CauseCancelled,
+			Summary: n.place().Address + " was stopped before its checks",
+		})
 	}
 	w := s.work(n)
 	if n.try.stale {
@@ -189,7 +188,8 @@ func pending(c *spec.Check, env spec.Env) PendingCheck {
 	switch {
 	case c.Assert != nil:
 		p.Spec = nil
-		if p.Passed, err = c.Assert.Bool(env); !p.Passed {
+		p.Passed, err = c.Assert.Bool(env)
+		if !p.Passed {
 			p.Detail = c.Assert.Explain(env)
 		}
 	case c.Path != nil:
@@ -218,10 +218,10 @@ func (s *State) undo(n *node) *Action {
 	a := n.try
 	switch {
 	case a.result.Status == journal.AttemptInterrupted && a.rollback == nil && a.base != "" && s.ownsTree(n):
-		return s.rollback(n, "unfinished", n.undoable())
+		return s.rollback(n, stored.RollbackUnfinished, n.undoable())
 	// Beside other branches, nobody can tell whose change it is.
-	case n.step.Revert && len(n.strays) > 0 && len(a.beside) == 0:
-		return s.rollback(n, "out_of_scope", n.strays)
+	case n.step.Revert && len(n.outOfScope) > 0 && len(a.concurrent) == 0:
+		return s.rollback(n, stored.RollbackOutOfScope, n.outOfScope)
 	}
 	return nil
 }
@@ -233,7 +233,7 @@ func (s *State) ownsTree(n *node) bool {
 func (s *State) rollback(n *node, reason string, files map[string]string) *Action {
 	w := s.work(n)
 	w.Undo = &Undo{Reason: reason, Files: spansTo(files, ""), Number: n.try.rollbacks + 1}
-	if reason == "unfinished" && s.ownsTree(n) && len(n.try.beside) == 0 {
+	if reason == stored.RollbackUnfinished && s.ownsTree(n) && len(n.try.concurrent) == 0 {
 		w.Undo.Head = n.try.started.Checkpoint
 	}
 	return &Action{Kind: Rollback, Work: w}
@@ -247,7 +247,7 @@ func (s *State) Rollbacks() (actions []*Action) {
 		}
 		escalated := n.phase == gated || n.phase == answered && n.answer.Verdict != journal.Approve
 		if escalated || unfinished(n.try.result) {
-			actions = append(actions, s.rollback(n, "unfinished", n.undoable()))
+			actions = append(actions, s.rollback(n, stored.RollbackUnfinished, n.undoable()))
 		}
 	}
 	return actions

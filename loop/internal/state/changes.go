@@ -6,11 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
 )
-
-// PatchFolder is where, in a run's folder, the paths of `diff` lead.
-const PatchFolder = "patches"
 
 // changes are the files that a step or block has changed, over all its attempts.
 type changes struct {
@@ -38,8 +37,8 @@ func (s *State) Patches() []Patch {
 	return patches
 }
 
-// credit notes a changed file for n and the blocks around it, as far as they share its tree.
-func credit(n *node, seq int, span workspace.Span, kind string) {
+// noteChange notes a changed file for n and the blocks around it, as far as they share its tree.
+func noteChange(n *node, seq int, span workspace.Span, kind string) {
 	for at := n; at != nil && at.tree == n.tree; at = at.parent {
 		c := &at.value.changes
 		if c.files == nil {
@@ -47,11 +46,11 @@ func credit(n *node, seq int, span workspace.Span, kind string) {
 		}
 		file, known := c.files[span.Path]
 		if !known {
-			file = change{from: span.From, created: kind == "created"}
+			file = change{from: span.From, created: kind == stored.ChangeCreated}
 		}
 		file.to, c.seq = span.To, seq
 		c.files[span.Path] = file
-		if file.from == file.to || file.created && kind == "deleted" {
+		if file.from == file.to || file.created && kind == stored.ChangeDeleted {
 			delete(c.files, span.Path)
 		}
 	}
@@ -62,7 +61,7 @@ func (s *State) patch(name string, c changes) string {
 	if len(c.files) == 0 {
 		name = "empty.patch"
 	}
-	path := filepath.Join(s.dir, PatchFolder, name)
+	path := filepath.Join(s.dir, runfolder.PatchesName, name)
 	s.patches = append(s.patches, Patch{Path: path, Spans: c.spans()})
 	return path
 }

@@ -3,35 +3,34 @@ package state
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
 )
 
-// neighbour is an attempt or a merge, as those that share its tree see it.
-type neighbour struct {
+// concurrentWork is an attempt or a merge, as those that share its tree see it.
+type concurrentWork struct {
 	scope scope.Scope
 	// left is the tree as it left it, or empty while it is still at work.
 	left string
 }
 
-// takeOff makes a the attempt of n, and introduces it to the others at work in its tree.
-func (s *State) takeOff(n *node, a *attempt) {
-	a.self = &neighbour{scope: a.scope}
+// beginAttempt makes a the attempt of n, and notes that it and the others at work in its tree are concurrent.
+func (s *State) beginAttempt(n *node, a *attempt) {
+	a.self = &concurrentWork{scope: a.scope}
 	n.try = a
 	if a.base == "" {
 		return
 	}
 	n.tree.Checkpoint = a.base
-	for _, other := range s.beside(n) {
-		other.try.beside = append(other.try.beside, a.self)
-		a.beside = append(a.beside, other.try.self)
+	for _, other := range s.concurrentWith(n) {
+		other.try.concurrent = append(other.try.concurrent, a.self)
+		a.concurrent = append(a.concurrent, other.try.self)
 	}
 }
 
-func (s *State) beside(n *node) (others []*node) {
+func (s *State) concurrentWith(n *node) (others []*node) {
 	for _, other := range s.live {
 		if other != n && other.tree == n.tree && other.inFlight() && other.try != nil && other.try.base != "" {
 			others = append(others, other)
@@ -40,15 +39,16 @@ func (s *State) beside(n *node) (others []*node) {
 	return others
 }
 
-func (a *attempt) land() { a.self.left = a.base }
+// end tells the concurrent attempts how this one left the tree.
+func (a *attempt) end() { a.self.left = a.base }
 
 // origin returns the checkpoint that has path as it should be after n's
-// attempt, or "" if a neighbour is free to change it.
+// attempt, or "" if a concurrent attempt is free to change it.
 func (n *node) origin(path string) string {
-	if from, ok := n.strays[path]; ok {
+	if from, ok := n.outOfScope[path]; ok {
 		return from
 	}
-	for _, other := range slices.Backward(n.try.beside) {
+	for _, other := range slices.Backward(n.try.concurrent) {
 		if other.scope.Allows(path) {
 			return other.left
 		}
@@ -57,40 +57,39 @@ func (n *node) origin(path string) string {
 }
 
 // Judge sorts what changed in the tree since a Work's Base into the attempt's
-// own changes, its neighbours' and those out of scope. differing picks the
-// spans whose two sides differ.
+// own changes, those of concurrent attempts and those out of scope. differing
+// picks the spans whose two sides differ.
 func (s *State) Judge(
 	w *Work, after string, seen []workspace.Change, differing func([]workspace.Span) ([]workspace.Span, error),
 ) (*journal.Effects, error) {
-	address, _, _ := strings.Cut(w.Address, "#")
-	n := s.nodes[address]
-	suspects := maps.Clone(n.strays)
+	n := s.nodeAt(w.Address)
+	candidates := maps.Clone(n.outOfScope)
 	for _, c := range seen {
 		if n.try.scope.Allows(c.Path) {
 			continue
 		}
 		if from := n.origin(c.Path); from != "" {
-			if suspects == nil {
-				suspects = map[string]string{}
+			if candidates == nil {
+				candidates = map[string]string{}
 			}
-			suspects[c.Path] = from
+			candidates[c.Path] = from
 		}
 	}
 	o := journal.Observation{Changed: []string{}, Unexpected: []string{}}
-	if len(suspects) > 0 {
-		strays, err := differing(spansTo(suspects, after))
+	if len(candidates) > 0 {
+		outOfScope, err := differing(spansTo(candidates, after))
 		if err != nil {
 			return nil, err
 		}
-		for _, span := range strays {
+		for _, span := range outOfScope {
 			o.Unexpected = append(o.Unexpected, span.Path)
 		}
 		slices.Sort(o.Unexpected)
 	}
 	for _, c := range seen {
-		_, wasStray := n.strays[c.Path]
-		_, isStray := slices.BinarySearch(o.Unexpected, c.Path)
-		if wasStray || isStray || n.try.scope.Allows(c.Path) {
+		_, wasOut := n.outOfScope[c.Path]
+		_, isOut := slices.BinarySearch(o.Unexpected, c.Path)
+		if wasOut || isOut || n.try.scope.Allows(c.Path) {
 			o.Changed, o.Kinds = append(o.Changed, c.Path), append(o.Kinds, c.Kind)
 		}
 	}
@@ -113,12 +112,12 @@ func spansTo(from map[string]string, to string) []workspace.Span {
 
 func (s *State) observed(n *node, r *journal.Record) {
 	e, a := r.Effects, n.try
-	var strays map[string]string
+	var outOfScope map[string]string
 	if len(e.Observation.Unexpected) > 0 {
-		strays = map[string]string{}
+		outOfScope = map[string]string{}
 	}
 	for _, path := range e.Observation.Unexpected {
-		strays[path] = n.origin(path)
+		outOfScope[path] = n.origin(path)
 	}
 	for i, path := range e.Observation.Changed {
 		kind := ""
@@ -131,9 +130,9 @@ func (s *State) observed(n *node, r *journal.Record) {
 		if _, known := a.touched[path]; !known {
 			a.touched[path] = e.Before
 		}
-		credit(n, r.Seq, workspace.Span{Path: path, From: e.Before, To: e.After}, kind)
+		noteChange(n, r.Seq, workspace.Span{Path: path, From: e.Before, To: e.After}, kind)
 	}
-	n.strays, n.tree.Checkpoint = strays, e.After
+	n.outOfScope, n.tree.Checkpoint = outOfScope, e.After
 	a.base, a.observed = e.After, true
 }
 
@@ -141,22 +140,22 @@ func (s *State) observed(n *node, r *journal.Record) {
 func (n *node) undoable() map[string]string {
 	files := map[string]string{}
 	maps.Copy(files, n.try.touched)
-	maps.Copy(files, n.strays)
+	maps.Copy(files, n.outOfScope)
 	return files
 }
 
 func (s *State) rolledBack(n *node, r *journal.Record) {
 	files := n.undoable()
 	for _, path := range r.Rollback.Paths {
-		credit(n, r.Seq, workspace.Span{Path: path, From: n.try.base, To: files[path]}, "")
-		delete(n.strays, path)
+		noteChange(n, r.Seq, workspace.Span{Path: path, From: n.try.base, To: files[path]}, "")
+		delete(n.outOfScope, path)
 		delete(n.try.touched, path)
 	}
 	n.try.rollback = r.Rollback
 	n.try.rollbacks++
 	n.try.base, n.tree.Checkpoint = r.Rollback.After, r.Rollback.After
 	if n.phase == checking || n.phase == gated && n.gate.Cause == journal.CauseScope {
-		n.phase = judged
+		n.phase = deciding
 	}
 }
 
@@ -164,11 +163,11 @@ func (s *State) tookMerge(n *node, r *journal.Record) {
 	literals := make([]string, len(r.Merge.Changed))
 	for i, path := range r.Merge.Changed {
 		literals[i] = scope.Literal(path)
-		credit(n, r.Seq, workspace.Span{Path: path, From: r.Merge.Before, To: r.Merge.After}, "")
+		noteChange(n, r.Seq, workspace.Span{Path: path, From: r.Merge.Before, To: r.Merge.After}, "")
 	}
 	n.tree.Checkpoint = r.Merge.After
-	merge := &neighbour{scope: scope.New(literals), left: r.Merge.After}
-	for _, other := range s.beside(n) {
-		other.try.beside = append(other.try.beside, merge)
+	merge := &concurrentWork{scope: scope.New(literals), left: r.Merge.After}
+	for _, other := range s.concurrentWith(n) {
+		other.try.concurrent = append(other.try.concurrent, merge)
 	}
 }

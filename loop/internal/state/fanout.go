@@ -5,6 +5,7 @@ import (
 
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/internal/scope"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
@@ -26,7 +27,7 @@ func (s *State) fanOut(n *node) *Action {
 	}) {
 		return nil
 	}
-	return record(next, journal.Record{Type: journal.TypeBlockStarted, Block: &journal.Block{Kind: kindBranch}})
+	return record(next, journal.Record{Type: journal.TypeBlockStarted, Block: &journal.Block{Kind: stored.BlockBranch}})
 }
 
 // branchWrites returns the scopes of a branch's steps, as far as they can be

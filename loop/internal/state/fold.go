@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/vernier-loops/vernier/contract"
+	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/scope"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
@@ -34,7 +36,7 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		s.Attempts++
 		n.serial++
 		n.phase = running
-		s.takeOff(n, &attempt{started: r.Started, scope: scope.New(r.Started.Writes), base: r.Started.Checkpoint})
+		s.beginAttempt(n, &attempt{started: r.Started, scope: scope.New(r.Started.Writes), base: r.Started.Checkpoint})
 	case journal.TypeStepResult:
 		if !in(running) {
 			return false
@@ -50,9 +52,9 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		switch n.phase {
 		case checking:
 			n.try.base, n.try.stale = r.Checkpoint.Checkpoint, false
-		case passed:
+		case betweenPasses:
 			n.phase = checking
-			s.takeOff(n, &attempt{base: r.Checkpoint.Checkpoint})
+			s.beginAttempt(n, &attempt{base: r.Checkpoint.Checkpoint})
 		default:
 			return false
 		}
@@ -60,7 +62,7 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		if !in(checking) {
 			return false
 		}
-		n.try.contract, n.phase = r.Contract, judged
+		n.try.contract, n.phase = r.Contract, deciding
 	case journal.TypeRollback:
 		if n.try == nil {
 			return false
@@ -80,7 +82,7 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		}
 		n.serial++
 		n.question, n.before, n.phase = r.Question, ready, gated
-		n.gate = &journal.Decision{Kind: journal.Escalate, Summary: r.Question.Text}
+		n.gate, n.gateSeq = &journal.Decision{Kind: journal.Escalate, Summary: r.Question.Text}, r.Seq
 	case journal.TypeAnswer:
 		if !in(gated) {
 			return false
@@ -93,7 +95,7 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		if !opensBranch(r) || !in(open) || !n.fansOut() || len(n.branches) >= n.width() {
 			return false
 		}
-		s.branchOff(n)
+		s.startBranch(n)
 	case journal.TypeMerge:
 		if !in(merging) {
 			return false
@@ -116,10 +118,8 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 	return true
 }
 
-const kindBranch = "branch"
-
 func opensBranch(r *journal.Record) bool {
-	return r.Type == journal.TypeBlockStarted && r.Block.Kind == kindBranch
+	return r.Type == journal.TypeBlockStarted && r.Block.Kind == stored.BlockBranch
 }
 
 func (s *State) resulted(n *node, r *journal.Record) {
@@ -136,10 +136,10 @@ func (n *node) answered(a *journal.Answer) {
 		n.value.text, n.value.output = a.Note, a.Output
 	}
 	if a.Verdict == journal.Approve && n.gate.Cause == journal.CauseScope {
-		n.strays = nil
+		n.outOfScope = nil
 		// With no finished work to accept, the approval covers the changes alone.
 		if n.isBlock() || unfinished(n.try.result) {
-			n.phase = judged
+			n.phase = deciding
 		}
 	}
 }
@@ -152,9 +152,9 @@ func (s *State) opened(n *node, b *journal.Block) bool {
 	case spec.Each, spec.Parallel:
 		n.phase, n.items, n.base = open, b.Items, b.Checkpoint
 		n.tree.Checkpoint = cmp.Or(b.Checkpoint, n.tree.Checkpoint)
-		s.gather(n)
+		s.afterBranch(n)
 	case spec.Repeat:
-		n.phase = passed
+		n.phase = betweenPasses
 		if len(n.step.While) == 0 {
 			s.nextPass(n, "")
 		}
@@ -183,7 +183,8 @@ func (s *State) nextPass(n *node, feedback string) {
 func (n *node) nextBranch() (*node, []*spec.Step) {
 	i := len(n.branches)
 	b := &node{
-		step: n.step, parent: n, id: n.id, address: fmt.Sprintf("%s[%d]", n.address, i), iteration: n.iteration,
+		address: address.Address(n.address).WithIndex(i).String(),
+		step:    n.step, parent: n, id: n.id, iteration: n.iteration,
 		frame: n.frame, inner: n.inner, value: &value{}, tree: n.tree, cleanup: n.cleanup,
 	}
 	steps := n.step.Steps
@@ -202,7 +203,7 @@ func (n *node) nextBranch() (*node, []*spec.Step) {
 	return b, steps
 }
 
-func (s *State) branchOff(n *node) {
+func (s *State) startBranch(n *node) {
 	b, steps := n.nextBranch()
 	if s.single() {
 		// The workdir is the copy of whichever tree the one step had.
@@ -228,7 +229,7 @@ func (s *State) mergedBranch(n *node, r *journal.Record) {
 	if r.Merge.Merged && len(r.Merge.Changed) > 0 {
 		s.tookMerge(n, r)
 	}
-	s.gather(n)
+	s.afterBranch(n)
 }
 
 func (s *State) decided(n *node, r *journal.Record) bool {
@@ -242,7 +243,7 @@ func (s *State) decided(n *node, r *journal.Record) bool {
 	}
 	was := n.phase
 	if n.inFlight() && n.try != nil {
-		n.try.land()
+		n.try.end()
 		if !d.Free && !n.try.counted {
 			n.try.counted = true
 			n.used++
@@ -272,7 +273,11 @@ func (s *State) decided(n *node, r *journal.Record) bool {
 		}
 		s.nextPass(n, d.RetryHint)
 	case journal.Escalate:
-		n.gate, n.before, n.phase = d, was, gated
+		n.gate, n.gateSeq, n.before, n.phase = d, r.Seq, was, gated
+		if n.step.Kind == spec.Repeat && d.Cause == journal.CauseSetup {
+			// Its `while` could not be tested, so a retry tests it again.
+			n.before = betweenPasses
+		}
 		n.hint = cmp.Or(d.RetryHint, n.hint)
 	case journal.Stop:
 		s.halt(d, n)
@@ -288,7 +293,7 @@ func (s *State) goOn(n *node, d *journal.Decision) {
 	case d.Cause != "":
 		s.abandon(n, strings.TrimSuffix(d.Summary, allowed))
 	case n.isBlock():
-		s.wrapUp(n, "")
+		s.runFinally(n, "")
 	default:
 		s.finish(n, "")
 	}
@@ -322,7 +327,7 @@ func (s *State) halt(d *journal.Decision, decider *node) {
 			n.phase == merging:
 		case n.phase == open:
 			if n.fansOut() && !n.finishing {
-				s.gather(n)
+				s.afterBranch(n)
 			}
 		case !n.cleanup || n.phase == gated:
 			s.abandon(n, "the run was stopped")

@@ -1,8 +1,6 @@
 package state
 
 import (
-	"strings"
-
 	"github.com/vernier-loops/vernier/journal"
 )
 
@@ -29,8 +27,7 @@ func (s *State) ending() *journal.Decision {
 
 // TreeOf returns the tree of a step that is under way or next, as it was last seen.
 func (s *State) TreeOf(address string) (Tree, bool) {
-	address, _, _ = strings.Cut(address, "#")
-	if n := s.nodes[address]; n != nil {
+	if n := s.nodeAt(address); n != nil {
 		return *n.tree, true
 	}
 	return Tree{}, false

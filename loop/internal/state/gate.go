@@ -15,6 +15,8 @@ import (
 // Gate is a question or an escalation that waits for a person.
 type Gate struct {
 	journal.Place
+	// Seq is the number of the record that made it wait. No other gate of the run has it.
+	Seq int `json:"seq"`
 	// Cause is empty for the question of an `ask` step.
 	Cause   journal.Cause `json:"cause,omitempty"`
 	Summary string        `json:"summary"`
@@ -38,16 +40,15 @@ func (s *State) Gates() (gates []Gate) {
 		}
 		g := Gate{
 			Place:   n.place(),
+			Seq:     n.gateSeq,
 			Cause:   n.gate.Cause,
 			Summary: n.gate.Summary,
-			Paths:   slices.Sorted(maps.Keys(n.strays)),
+			Paths:   slices.Sorted(maps.Keys(n.outOfScope)),
 		}
 		switch {
 		case n.question != nil:
-			g.Verdicts, g.Schema, g.output = []journal.Verdict{
-				journal.Approve,
-				journal.Reject,
-			}, n.question.Schema, n.step.Output
+			g.Verdicts = []journal.Verdict{journal.Approve, journal.Reject}
+			g.Schema, g.output = n.question.Schema, n.step.Output
 		case g.Cause == journal.CauseBudget:
 			g.Verdicts = []journal.Verdict{journal.Reject}
 			g.Budget, _ = s.overBudget()

@@ -71,11 +71,9 @@ func (a *attempt) failureHint() string {
 		parts = append(parts, "The previous attempt failed:\n"+indent(a.result.Error))
 	}
 	if a.rollback != nil {
-		parts = append(
-			parts,
-			fmt.Sprintf("The previous attempt's changes to %s were undone. This step may write only: %s.",
-				list(a.rollback.Paths), a.writes()),
-		)
+		parts = append(parts, fmt.Sprintf(
+			"The previous attempt's changes to %s were undone. This step may write only: %s.",
+			list(a.rollback.Paths), a.writes()))
 	}
 	if failed := a.failedChecks(); len(failed) > 0 {
 		text := "The previous attempt failed these checks. Fix the cause of each:"
@@ -98,8 +96,8 @@ func (a *attempt) interruptionHint() string {
 	case len(a.touched) == 0:
 		return lead + "It had changed no files."
 	}
-	return lead + "It had changed these files, which may be half done: " + listUpTo(slices.Sorted(maps.Keys(a.touched)),
-		100)
+	files := slices.Sorted(maps.Keys(a.touched))
+	return lead + "It had changed these files, which may be half done: " + listUpTo(files, 100)
 }
 
 func (a *attempt) writes() string {

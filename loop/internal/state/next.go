@@ -38,7 +38,7 @@ func (s *State) Next(t Turn) *Action {
 	rounds := [][]phase{
 		{merging},
 		{running, observing},
-		{backingOff, checking, judged, answered, passed, closing},
+		{backingOff, checking, deciding, answered, betweenPasses, closing},
 		{entering, ready, open},
 	}
 	if t.Settle {
@@ -57,33 +57,32 @@ func (s *State) Next(t Turn) *Action {
 	return nil
 }
 
+// action returns what is due for n, or nil.
 func (s *State) action(n *node) *Action {
+	//exhaustive:enforce
 	switch n.phase {
 	case entering:
 		return s.onEntry(n)
 	case ready:
 		return s.start(n)
 	case backingOff:
-		return record(
-			n,
-			journal.Record{
-				Type: journal.TypeWait,
-				Wait: &journal.Wait{DurationMs: n.backoff().Milliseconds(), Reason: n.try.result.Error},
-			},
-		)
+		return record(n, journal.Record{
+			Type: journal.TypeWait,
+			Wait: &journal.Wait{DurationMs: n.backoff().Milliseconds(), Reason: n.try.result.Error},
+		})
 	case running:
 		return &Action{Kind: Recover, Work: s.work(n)}
 	case observing:
 		return &Action{Kind: Observe, Work: s.work(n)}
 	case checking:
 		return s.check(n)
-	case judged:
+	case deciding:
 		return s.judge(n)
 	case answered:
 		return s.decision(n, s.onAnswer(n))
 	case open:
 		return s.fanOut(n)
-	case passed:
+	case betweenPasses:
 		return s.afterPass(n)
 	case merging:
 		b, w := n.branches[n.merged], s.work(n)
@@ -95,9 +94,11 @@ func (s *State) action(n *node) *Action {
 			Changes:    b.changes.spans(),
 		}
 		return &Action{Kind: Merge, Work: w}
-	default:
+	case closing:
 		return s.close(n)
+	case gated:
 	}
+	return nil
 }
 
 func record(n *node, r journal.Record) *Action {
@@ -120,8 +121,8 @@ func (s *State) onEntry(n *node) *Action {
 			return s.unevaluated(n, err)
 		}
 		if !wanted {
-			return record(n,
-				journal.Record{Type: journal.TypeSkipped, Skipped: &journal.Skipped{Condition: n.step.If.String()}})
+			skipped := &journal.Skipped{Condition: n.step.If.String()}
+			return record(n, journal.Record{Type: journal.TypeSkipped, Skipped: skipped})
 		}
 	}
 	switch {
@@ -147,21 +148,18 @@ func (s *State) ask(n *node, env spec.Env) *Action {
 		return s.unevaluated(n, err)
 	}
 	if !s.mayPark() {
-		return s.decision(
-			n,
-			journal.Decision{
-				Kind:    journal.Stop,
-				Cause:   journal.CauseRejected,
-				Summary: fmt.Sprintf("%s asks %q, and the run may not wait for an answer", n.address, brief(text)),
-			},
-		)
+		return s.decision(n, journal.Decision{
+			Kind:    journal.Stop,
+			Cause:   journal.CauseRejected,
+			Summary: fmt.Sprintf("%s asks %q, and the run may not wait for an answer", n.address, brief(text)),
+		})
 	}
 	q := &journal.Question{Text: text}
 	if n.step.Output != nil {
 		q.Schema = n.step.Output.JSON()
 	}
 	a := record(n, journal.Record{Type: journal.TypeQuestion, Question: q})
-	a.Record.Address, a.Record.Attempt = n.address+"#1", 1
+	a.Record.Address, a.Record.Attempt = n.attemptAddress(1), 1
 	return a
 }
 
@@ -223,13 +221,10 @@ func (s *State) close(n *node) *Action {
 		}
 	}
 	if n != s.root {
-		return record(
-			n,
-			journal.Record{
-				Type:  journal.TypeBlockEnded,
-				Ended: &journal.Ended{OK: failure == "", Error: failure, Output: output},
-			},
-		)
+		return record(n, journal.Record{
+			Type:  journal.TypeBlockEnded,
+			Ended: &journal.Ended{OK: failure == "", Error: failure, Output: output},
+		})
 	}
 	o := &journal.Outcome{Status: journal.Done, Summary: fmt.Sprintf("loop %s is done", s.loop.ID), Output: output}
 	if s.stop != nil {

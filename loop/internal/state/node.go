@@ -6,28 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
-)
-
-// phase is what a node is waiting for.
-type phase int
-
-const (
-	entering   phase = iota // its `if`, then its first record
-	ready                   // its next attempt
-	backingOff              // the record of its wait
-	running                 // the attempt's result
-	observing               // the attempt's effects
-	checking                // the contract, or a `while`
-	judged                  // the decision
-	gated                   // a person
-	answered                // the decision on what the person said
-	open                    // the steps inside it
-	passed                  // the decision after a pass
-	merging                 // the merge of its branches
-	closing                 // its last record
 )
 
 // node is one live step, block or branch.
@@ -50,6 +32,8 @@ type node struct {
 	before   phase
 	question *journal.Question
 	answer   *journal.Answer
+	// gateSeq is the number of the record that made it wait.
+	gateSeq int
 
 	tries
 	block
@@ -64,9 +48,10 @@ type tries struct {
 	outages       int
 	waited        time.Duration
 	notBefore     time.Time
-	// strays maps each open change out of scope to the checkpoint that has the file as it should be.
-	strays map[string]string
-	try    *attempt
+	// outOfScope maps each change out of scope that is not yet undone or approved
+	// to the checkpoint that has the file as it should be.
+	outOfScope map[string]string
+	try        *attempt
 }
 
 // attempt is the latest attempt of a step, or test of a `while`.
@@ -81,12 +66,12 @@ type attempt struct {
 	stale, observed bool
 	// touched maps what it changed to the checkpoint from before the change.
 	touched map[string]string
-	// beside holds the attempts and merges that shared its tree while it ran.
-	beside    []*neighbour
-	self      *neighbour
-	rollback  *journal.Rollback
-	rollbacks int
-	counted   bool
+	// concurrent holds the attempts and merges that shared its tree while it ran.
+	concurrent []*concurrentWork
+	self       *concurrentWork
+	rollback   *journal.Rollback
+	rollbacks  int
+	counted    bool
 }
 
 // block is the state of a node that holds steps.
@@ -141,8 +126,6 @@ func (n *node) fansOut() bool {
 	return n.branch == nil && (n.step.Kind == spec.Each || n.step.Kind == spec.Parallel)
 }
 
-func (n *node) inFlight() bool { return n.phase >= running && n.phase <= judged }
-
 // place names the node, or its latest attempt.
 func (n *node) place() journal.Place {
 	p := journal.Place{StepID: n.id, Address: n.address, Iteration: n.iteration}
@@ -150,10 +133,17 @@ func (n *node) place() journal.Place {
 		p.Iteration = n.pass
 	}
 	if n.serial > 0 {
-		p.Address, p.Attempt = fmt.Sprintf("%s#%d", n.address, n.serial), n.serial
+		p.Address, p.Attempt = n.attemptAddress(n.serial), n.serial
 	}
 	return p
 }
+
+func (n *node) attemptAddress(number int) string {
+	return address.Address(n.address).WithAttempt(number).String()
+}
+
+// nodeAt returns the node of a step, or of an attempt's step. It is nil unless that is live.
+func (s *State) nodeAt(at string) *node { return s.nodes[address.Address(at).Step().String()] }
 
 func (s *State) add(n *node) {
 	s.live = append(s.live, n)
@@ -163,15 +153,14 @@ func (s *State) add(n *node) {
 // enter makes the node of a step inside parent.
 func (s *State) enter(parent *node, step *spec.Step) {
 	n := &node{
-		step: step, parent: parent, id: step.ID, address: step.ID, iteration: parent.iteration,
+		step: step, parent: parent, iteration: parent.iteration,
 		frame: parent.inner, inner: parent.inner, tree: parent.tree, cleanup: parent.cleanup || parent.finishing,
 	}
-	switch {
-	case parent.step.Kind == spec.Repeat && !parent.finishing:
-		n.address, n.iteration = fmt.Sprintf("%s[%d]/%s", parent.address, parent.pass, step.ID), parent.pass
-	case parent != s.root:
-		n.address = parent.address + "/" + step.ID
+	around := address.Address(parent.address)
+	if parent.step.Kind == spec.Repeat && !parent.finishing {
+		around, n.iteration = around.WithIndex(parent.pass), parent.pass
 	}
+	n.address = around.Child(step.ID).String()
 	n.id = n.frame.prefix + step.ID
 	n.value, n.limit = n.frame.value(step.ID), step.Attempts
 	s.add(n)
@@ -193,17 +182,17 @@ func (s *State) nextStep(n *node) {
 	case n.finishing:
 		n.phase = closing
 	case n.step.Kind == spec.Repeat && !halted:
-		n.phase = passed
+		n.phase = betweenPasses
 	default:
-		s.wrapUp(n, "")
+		s.runFinally(n, "")
 	}
 }
 
 // halts reports whether a stop keeps n from starting more work.
 func (s *State) halts(n *node) bool { return s.stop != nil && !n.cleanup }
 
-// wrapUp runs the `finally` steps of a block whose own steps are over.
-func (s *State) wrapUp(n *node, err string) {
+// runFinally runs the `finally` steps of a block whose own steps are over.
+func (s *State) runFinally(n *node, err string) {
 	if s.halts(n) && err == "" {
 		err = "the run was stopped"
 	}
@@ -237,7 +226,7 @@ func (s *State) finish(n *node, err string) {
 			n.branch.changes = n.value.changes
 		}
 		parent.children--
-		s.gather(parent)
+		s.afterBranch(parent)
 		return
 	}
 	n.value.ok, n.value.err = err == "" && !n.value.skipped, err
@@ -260,7 +249,7 @@ func (s *State) abandon(n *node, err string) {
 		n.fail(err)
 		n.phase = closing
 	default:
-		s.wrapUp(n, err)
+		s.runFinally(n, err)
 	}
 }
 
@@ -272,17 +261,17 @@ func (n *node) width() int {
 	return len(n.step.Steps)
 }
 
-// gather moves on from a fan-out once none of its branches is left.
-func (s *State) gather(n *node) {
+// afterBranch moves on from a fan-out once none of its branches is left.
+func (s *State) afterBranch(n *node) {
 	switch {
 	case n.children > 0:
 	case len(n.branches) < n.width() && !s.halts(n):
 	case n.step.Worktree && n.merged < len(n.branches):
 		n.phase = merging
 	case !s.halts(n) && slices.ContainsFunc(n.branches, func(b *branch) bool { return b.conflict }):
-		n.phase = judged
+		n.phase = deciding
 	default:
-		s.wrapUp(n, n.branchFailure())
+		s.runFinally(n, n.branchFailure())
 	}
 }
 
@@ -290,7 +279,8 @@ func (n *node) branchFailure() string {
 	failed, first := 0, ""
 	for _, b := range n.branches {
 		if b.err != "" {
-			if failed++; failed == 1 {
+			failed++
+			if failed == 1 {
 				first = b.err
 			}
 		}

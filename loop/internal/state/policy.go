@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 )
 
@@ -35,8 +36,8 @@ func (s *State) decide(n *node) journal.Decision {
 	r, at := n.try.result, n.place().Address
 	class, why := executor.Class(r.Class), n.try.fault()
 	switch {
-	case len(n.strays) > 0:
-		d := n.outOfScope()
+	case len(n.outOfScope) > 0:
+		d := n.scopeEscalation()
 		if why != "" {
 			d.Summary += "; also, " + why
 		}
@@ -88,7 +89,7 @@ func (s *State) decide(n *node) journal.Decision {
 		}
 		return d
 
-	case n.try.failed(checkLoaded) && n.try.started.Skills.Delivery != "prompt":
+	case n.try.failed(checkLoaded) && n.try.started.Skills.Delivery != stored.ViaPrompt:
 		d := journal.Decision{
 			Kind:      journal.Retry,
 			Cause:     journal.CauseUnloaded,
@@ -98,8 +99,8 @@ func (s *State) decide(n *node) journal.Decision {
 				at, list(n.try.unloaded())),
 		}
 		if n.step.RerunAsk {
-			d.Kind, d.Summary = journal.Escalate, fmt.Sprintf("%s did not load %s, and has `rerun: ask`",
-				at, list(n.try.unloaded()))
+			d.Kind = journal.Escalate
+			d.Summary = fmt.Sprintf("%s did not load %s, and has `rerun: ask`", at, list(n.try.unloaded()))
 		}
 		return d
 
@@ -120,8 +121,8 @@ func (s *State) decide(n *node) journal.Decision {
 	return d
 }
 
-func (n *node) outOfScope() journal.Decision {
-	paths, who := list(slices.Sorted(maps.Keys(n.strays))), n.place().Address
+func (n *node) scopeEscalation() journal.Decision {
+	paths, who := list(slices.Sorted(maps.Keys(n.outOfScope))), n.place().Address
 	d := journal.Decision{
 		Kind:    journal.Escalate,
 		Cause:   journal.CauseScope,
@@ -133,7 +134,7 @@ func (n *node) outOfScope() journal.Decision {
 			paths,
 		),
 	}
-	if len(n.try.beside) > 0 {
+	if len(n.try.concurrent) > 0 {
 		d.Summary = fmt.Sprintf(
 			"%s changed while %s ran beside other branches, outside the `writes` of all that were running",
 			paths,
@@ -163,8 +164,8 @@ func (s *State) decision(n *node, d journal.Decision) *Action {
 	return &Action{Kind: Record, Record: &journal.Record{Type: journal.TypeDecision, Place: n.place(), Decision: &d}}
 }
 
-// backoff doubles from a second up to five minutes, honours the provider's
-// wish, and never takes the waiting past the step's timeout.
+// backoff doubles from a second up to five minutes. It is at least what the provider
+// asked for, but never takes the waiting past the step's timeout.
 func (n *node) backoff() time.Duration {
 	wait := min(time.Second<<min(n.outages, 9), 5*time.Minute)
 	wait = max(wait, time.Duration(n.try.result.RetryAfterMs)*time.Millisecond)
@@ -204,7 +205,7 @@ func (s *State) ownChecks(n *node) (checks []journal.Check) {
 
 func (a *attempt) unloaded() (names []string) {
 	for _, load := range a.result.Skills {
-		if !load.Offered && load.Evidence == "none" {
+		if !load.Offered && load.Evidence == stored.LoadNone {
 			names = append(names, load.Name)
 		}
 	}

@@ -14,13 +14,10 @@ func (s *State) afterPass(n *node) *Action {
 			return s.unevaluated(n, err)
 		}
 		if met {
-			return s.decision(
-				n,
-				journal.Decision{
-					Kind:    journal.Continue,
-					Summary: fmt.Sprintf("%s is done after %s", n.address, count(n.pass, "pass")),
-				},
-			)
+			return s.decision(n, journal.Decision{
+				Kind:    journal.Continue,
+				Summary: fmt.Sprintf("%s is done after %s", n.address, count(n.pass, "pass")),
+			})
 		}
 	}
 	if len(n.step.While) > 0 {
@@ -32,8 +29,8 @@ func (s *State) afterPass(n *node) *Action {
 // afterWhile decides on a test of `while`.
 func (s *State) afterWhile(n *node) *Action {
 	switch {
-	case len(n.strays) > 0:
-		return s.decision(n, n.outOfScope())
+	case len(n.outOfScope) > 0:
+		return s.decision(n, n.scopeEscalation())
 	case n.try.contract == nil:
 		return s.decision(n,
 			journal.Decision{Kind: journal.Stop, Cause: journal.CauseCancelled, Summary: n.address + " was stopped"})

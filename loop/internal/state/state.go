@@ -8,9 +8,9 @@ package state
 import (
 	"fmt"
 	"maps"
-	"strings"
 
 	"github.com/vernier-loops/vernier/contract"
+	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/meter"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -66,11 +66,11 @@ func (s *State) Apply(r *journal.Record) error {
 		s.Outcome = r.Outcome
 	case journal.TypeSkill:
 	default:
-		address, _, _ := strings.Cut(r.Address, "#")
+		at := address.Address(r.Address)
 		if opensBranch(r) || r.Type == journal.TypeMerge {
-			address = address[:max(strings.LastIndexByte(address, '['), 0)]
+			at = at.Block()
 		}
-		if n := s.nodes[address]; n == nil || !s.advance(n, r) {
+		if n := s.nodeAt(at.String()); n == nil || !s.advance(n, r) {
 			return fmt.Errorf("record %d (%s of %q) does not follow from the loop and the records before it",
 				r.Seq, r.Type, r.Address)
 		}

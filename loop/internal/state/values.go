@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/vernier-loops/vernier/contract"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
@@ -70,6 +71,9 @@ func (f *frame) skip(block *spec.Step) {
 	}
 }
 
+// logRoles are the evidence that a step's `log` may name. The last one that an attempt has wins.
+var logRoles = []string{stored.RoleFinal, stored.RoleStdout, stored.RoleStderr, stored.RoleEvents, stored.RoleLog}
+
 func (v *value) take(r *journal.Result) {
 	*v = value{
 		text: r.Text, truncated: r.Truncated, exitCode: r.ExitCode, err: r.Error, log: "/dev/null",
@@ -79,7 +83,7 @@ func (v *value) take(r *journal.Result) {
 		v.output = r.Output
 	}
 	// The merged log exists only when more than one stream has something in it.
-	for _, role := range []string{"final", "stdout", "stderr", "events", "log"} {
+	for _, role := range logRoles {
 		if i := slices.IndexFunc(r.Evidence, func(e journal.Evidence) bool { return e.Role == role }); i >= 0 {
 			v.log = r.Evidence[i].Path
 		}

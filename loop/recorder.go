@@ -1,0 +1,50 @@
+package loop
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/vernier-loops/vernier/journal"
+)
+
+// recorder is the one way out of a run: every record and every byte of evidence passes it on the way
+// to the disk, and observers hear only of what it has written.
+type recorder struct {
+	dir     string
+	journal *journal.Writer
+	// unheard are the records that no observer has been told of.
+	unheard []journal.Record
+}
+
+// record appends to the journal, and gives the record its number and its time. It does not sync.
+// Only the goroutine that holds the run may call it.
+func (c *recorder) record(r *journal.Record) error {
+	if err := c.journal.Append(r); err != nil {
+		return err
+	}
+	c.unheard = append(c.unheard, *r)
+	return nil
+}
+
+// sync makes the records so far durable.
+func (c *recorder) sync() error { return c.journal.Sync() }
+
+// takeUnheard returns the records since it was last called.
+func (c *recorder) takeUnheard() []journal.Record {
+	records := c.unheard
+	c.unheard = nil
+	return records
+}
+
+// create starts a file of evidence, by its name in the run's folder. Any goroutine may call it.
+func (c *recorder) create(name string) (io.WriteCloser, error) {
+	return os.OpenFile(filepath.Join(c.dir, name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+}
+
+// close lets go of the journal. A failure to write has been reported by the sync before this.
+func (c *recorder) close() {
+	if c.journal != nil {
+		_ = c.journal.Close()
+	}
+}
