@@ -12,16 +12,16 @@ import (
 )
 
 type event struct {
-	Type, Subtype string
-	Message       struct {
+	Type, Subtype, Model string
+	Message              struct {
 		ID, Model string
 		Usage     usage
 		Content   []struct {
-			Type, ID, Name string
-			Text, Content  adapter.Value
-			Input          adapter.Subject
-			ToolUseID      string `json:"tool_use_id"`
-			IsError        bool   `json:"is_error"`
+			Type, ID, Name          string
+			Text, Thinking, Content adapter.Value
+			Input                   adapter.Subject
+			ToolUseID               string `json:"tool_use_id"`
+			IsError                 bool   `json:"is_error"`
 		}
 	}
 	ToolUseResult struct{ Success bool } `json:"tool_use_result"`

@@ -11,17 +11,28 @@ type event struct {
 	Type    string
 	Message adapter.Value
 	Error   struct{ Message adapter.Value }
-	Item    struct {
-		Type, Server, Tool   string
-		Text, Command, Query adapter.Value
-		Output               adapter.Value `json:"aggregated_output"`
-		Changes              []struct{ Path string }
-	}
-	Usage struct {
+	Item    item
+	Usage   struct {
 		Input  int `json:"input_tokens"`
 		Cached int `json:"cached_input_tokens"`
 		Output int `json:"output_tokens"`
 	}
+}
+
+type item struct {
+	ID, Type, Status, Server, Tool                            string
+	Text, Message, Command, Query, Arguments, Result, Changes adapter.Value
+	Output                                                    adapter.Value `json:"aggregated_output"`
+	Error                                                     struct{ Message adapter.Value }
+}
+
+func (it *item) paths() (paths []string) {
+	var changes []struct{ Path string }
+	adapter.Decode(it.Changes, &changes)
+	for _, change := range changes {
+		paths = append(paths, change.Path)
+	}
+	return paths
 }
 
 func parser(t *adapter.Turn, schema *shape) func([]byte) {
@@ -32,7 +43,7 @@ func parser(t *adapter.Turn, schema *shape) func([]byte) {
 		}
 		switch e.Type {
 		case "item.started", "item.completed":
-			item(t, &e)
+			hearItem(t, &e)
 		case "error":
 			// Any other error of this kind is repeated by turn.failed, if it is final.
 			if notice, ok := strings.CutPrefix(e.Message.String(), "Reconnecting... "); ok {
@@ -53,7 +64,7 @@ func parser(t *adapter.Turn, schema *shape) func([]byte) {
 	}
 }
 
-func item(t *adapter.Turn, e *event) {
+func hearItem(t *adapter.Turn, e *event) {
 	if e.Item.Type != "error" {
 		t.Working()
 	}
@@ -70,8 +81,8 @@ func item(t *adapter.Turn, e *event) {
 	case "item.completed web_search":
 		t.Using("Search", e.Item.Query.String())
 	case "item.completed file_change":
-		for _, change := range e.Item.Changes {
-			t.Using("Edit", change.Path)
+		for _, path := range e.Item.paths() {
+			t.Using("Edit", path)
 		}
 	}
 }

@@ -8,13 +8,14 @@ import (
 )
 
 type event struct {
-	Type, Role, Status, Severity string
-	Content, Output, Message     adapter.Value
-	ToolName                     string `json:"tool_name"`
-	ToolID                       string `json:"tool_id"`
-	Parameters                   adapter.Subject
-	Error                        struct{ Message adapter.Value }
-	Stats                        struct {
+	Type, Role, Status, Severity, Model string
+	Delta                               bool
+	Content, Output, Message            adapter.Value
+	ToolName                            string `json:"tool_name"`
+	ToolID                              string `json:"tool_id"`
+	Parameters                          adapter.Subject
+	Error                               struct{ Message adapter.Value }
+	Stats                               struct {
 		Total  int `json:"total_tokens"`
 		Input  int `json:"input_tokens"`
 		Output int `json:"output_tokens"`

@@ -11,12 +11,12 @@ import (
 type event struct {
 	Type string
 	Part struct {
-		Tool, Reason string
-		Text         adapter.Value
-		State        struct {
-			Status string
-			Input  adapter.Subject
-			Output adapter.Value
+		Tool, CallID, Reason string
+		Text                 adapter.Value
+		State                struct {
+			Status        string
+			Input         adapter.Subject
+			Output, Error adapter.Value
 		}
 		Tokens struct {
 			Input, Output, Reasoning int

@@ -8,7 +8,7 @@ import (
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
-type content []struct{ Text adapter.Value }
+type content []struct{ Text, Thinking adapter.Value }
 
 type event struct {
 	Type    string

@@ -33,6 +33,9 @@ func (v Value) Present() bool { return len(v) > 0 && string(v) != "null" }
 // String returns the start of a string, enough for a path, a command or an error message.
 func (v Value) String() string { return v.Head(16 << 10) }
 
+// Whole returns all of a string.
+func (v Value) Whole() string { return v.Head(len(v)) }
+
 // Head returns about the first limit bytes of a string, or "" for another kind of value.
 func (v Value) Head(limit int) string {
 	var b strings.Builder
@@ -95,6 +98,16 @@ type Subject struct {
 	Skill         Value `json:"skill"`
 	URL           Value `json:"url"`
 	Query         Value `json:"query"`
+	// Raw is all the arguments.
+	Raw Value `json:"-"`
+}
+
+// UnmarshalJSON also keeps raw as it is.
+func (s *Subject) UnmarshalJSON(raw []byte) error {
+	type fields Subject
+	s.Raw = raw
+	Decode(raw, (*fields)(s))
+	return nil
 }
 
 func (s Subject) String() string {

@@ -1,0 +1,9 @@
+package gemini
+
+import (
+	"testing"
+
+	"github.com/vernier-loops/vernier/executor/internal/replaytest"
+)
+
+func TestGrants(t *testing.T) { replaytest.Grants(t, New, "GEMINI_.*") }

@@ -1,0 +1,9 @@
+package opencode
+
+import (
+	"testing"
+
+	"github.com/vernier-loops/vernier/executor/internal/replaytest"
+)
+
+func TestGrants(t *testing.T) { replaytest.Grants(t, New, "OPENCODE_.*") }
