@@ -6,4 +6,4 @@ import (
 	"github.com/vernier-loops/vernier/executor/internal/replaytest"
 )
 
-func TestGrants(t *testing.T) { replaytest.Grants(t, New, "TMPDIR|VERNIER_.*|CODEX_.*") }
+func TestGrants(t *testing.T) { replaytest.Grants(t, New, "TMPDIR|VERNIER_MCP_.*|CODEX_.*") }
