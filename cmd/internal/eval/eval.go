@@ -13,6 +13,7 @@ import (
 
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
+	"github.com/vernier-loops/vernier/loop/history"
 )
 
 const designFile = "design.json"
@@ -135,7 +136,7 @@ func (e *Eval) catchUp(ctx context.Context) error {
 	return (&loop.Copy{Dir: treesDir(e.project.Root(), e.EvalID)}).Remove()
 }
 
-// finish ends a run whose driver died, and returns its records. An answer that
+// finish ends a run whose process was killed, and returns its records. An answer that
 // was paid for gets its checks. An attempt that was cut short does not run
 // again, as it would start from its own half-done work; its trial starts afresh.
 func (e *Eval) finish(ctx context.Context, runID string) ([]journal.Record, error) {
@@ -143,16 +144,21 @@ func (e *Eval) finish(ctx context.Context, runID string) ([]journal.Record, erro
 	if err != nil || len(records) == 0 {
 		return records, err
 	}
-	answered, open := false, 0
+	timeline := history.Timeline{Keep: true}
 	for _, r := range records {
+		timeline.Add(&r)
+	}
+	if status, _ := timeline.Status(false); status.Finished() {
+		return records, nil
+	}
+	answered, open := false, 0
+	for _, row := range timeline.Rows {
 		switch {
-		case r.Reused:
-		case r.Outcome != nil && r.Outcome.Status.Finished():
-			return records, nil
-		case r.Started != nil:
+		case row.Started == nil || row.Reused:
+		case row.Result == nil || row.Result.Status == journal.AttemptInterrupted:
 			open++
-		case r.Result != nil && r.Result.Status != journal.AttemptInterrupted:
-			answered, open = true, open-1
+		default:
+			answered = true
 		}
 	}
 	if _, err := os.Stat(records[0].Meta.Workdir); err != nil {

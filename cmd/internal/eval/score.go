@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/history"
 )
 
 // Score says how a trial went, from its run's records and nothing else.
@@ -15,12 +17,15 @@ func (d *Design) Score(t Trial, records []journal.Record) Outcome {
 		Outcome: Outcome{Trial: t, Loaded: []string{}, Checks: []Check{}},
 		kind:    d.Kind, kase: d.CaseOf(t), answered: map[string]bool{}, pass: map[string]int{},
 	}
-	for i := range records {
-		if r := &records[i]; !r.Reused {
-			s.add(r)
+	var timeline history.Timeline
+	for _, r := range records {
+		row := timeline.Add(&r)
+		if !r.Reused {
+			s.add(&r, row)
 		}
 	}
-	s.settle(Interrupted, "its driver died")
+	_, why := timeline.Status(false)
+	s.settle(Interrupted, why)
 	return s.Outcome
 }
 
@@ -48,7 +53,7 @@ func (s *scorer) settle(result Result, why string) {
 	s.Result, s.Why = result, why
 }
 
-func (s *scorer) add(r *journal.Record) {
+func (s *scorer) add(r *journal.Record, row *history.Row) {
 	if r.Resumed == nil && r.Outcome == nil {
 		s.EndedAt = r.At
 	}
@@ -63,7 +68,7 @@ func (s *scorer) add(r *journal.Record) {
 			s.settle(Failed, r.StepID+" needed a second pass")
 		}
 	case r.Result != nil:
-		s.result(r, tested)
+		s.result(r, row, tested)
 	case r.Contract != nil && s.answered[r.Address] && r.Iteration == s.pass[r.StepID]:
 		s.checks(r)
 	case r.Decision != nil:
@@ -76,34 +81,28 @@ func (s *scorer) add(r *journal.Record) {
 	}
 }
 
-func (s *scorer) result(r *journal.Record, tested bool) {
-	usage, used := &s.Usage, r.Result.Usage
+func (s *scorer) result(r *journal.Record, attempt *history.Row, tested bool) {
+	usage := &s.Usage
 	if r.StepID == s.kase.Judge {
 		usage = &s.Judge
 	}
-	usage.Tokens += used.InputTokens + used.OutputTokens
-	usage.TimeMs += used.DurationMs
-	if used.CostUSD == nil {
-		usage.Unpriced++
-	} else {
-		usage.CostUSD += *used.CostUSD
-	}
+	spent := attempt.Spent
+	*usage = usage.plus(Usage{spent.Tokens, spent.USD, spent.Unpriced, r.Result.Usage.DurationMs})
 	if class := executor.Class(r.Result.Class); class == executor.Outage || class == executor.RateLimit {
 		s.Outages++
 		return
 	}
 	// Only a step's first attempt that got an answer counts.
-	step, _, _ := strings.Cut(r.Address, "#")
-	if s.answered[step] {
+	if s.answered[attempt.Step] {
 		return
 	}
-	s.answered[step], s.answered[r.Address] = true, true
+	s.answered[attempt.Step], s.answered[r.Address] = true, true
 	if !tested {
 		return
 	}
 	s.reached = true
 	for _, load := range r.Result.Skills {
-		if load.Evidence != "none" && r.Iteration == s.pass[r.StepID] && !slices.Contains(s.Loaded, load.Name) {
+		if load.Evidence != stored.LoadNone && r.Iteration == s.pass[r.StepID] && !slices.Contains(s.Loaded, load.Name) {
 			s.Loaded = append(s.Loaded, load.Name)
 		}
 	}

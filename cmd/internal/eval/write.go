@@ -16,10 +16,6 @@ import (
 // table is part of a report as people read it. Its first row is its header.
 type table [][]string
 
-func percent(rate float64) string { return fmt.Sprintf("%.0f%%", 100*rate) }
-
-func points(gap float64) string { return fmt.Sprintf("%+d", int(math.Round(100*gap))) }
-
 func (r Rate) fraction() string {
 	if r.Of == 0 {
 		return "-"
@@ -31,7 +27,7 @@ func (r Rate) share() string {
 	if r.Of == 0 {
 		return "-"
 	}
-	return r.fraction() + " (" + percent(r.Rate) + ")"
+	return r.fraction() + " (" + view.Percent(r.Rate) + ")"
 }
 
 func (r *Report) verdicts() table {
@@ -39,10 +35,10 @@ func (r *Report) verdicts() table {
 	for _, v := range r.Variants {
 		interval, gap := "-", ""
 		if v.Trials > 0 {
-			interval = percent(v.PassRate.Low) + " to " + percent(v.PassRate.High)
+			interval = view.Percent(v.PassRate.Low) + " to " + view.Percent(v.PassRate.High)
 		}
 		if d := v.Difference; d != nil {
-			gap = fmt.Sprintf("%s (%s to %s)", points(d.Estimate), points(d.Low), points(d.High))
+			gap = fmt.Sprintf("%s (%s to %s)", view.Points(d.Estimate), view.Points(d.Low), view.Points(d.High))
 		}
 		t = append(t, []string{v.Label(), v.PassRate.share(), interval, gap, string(v.Verdict)})
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/trace"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
+	"github.com/vernier-loops/vernier/loop/history"
 )
 
 // longWait is the wait for a rate limit from which a run gives up its seat.
@@ -46,8 +46,9 @@ type stay struct {
 	unready bool
 	// gained and remembered say what has happened since the last layer.
 	gained, remembered bool
-	// waits holds when each step that met a rate limit may go on.
-	waits map[string]time.Time
+	// timeline has the records since the run was opened here, of which the last has the number lastSeq.
+	timeline history.Timeline
+	lastSeq  int
 }
 
 type outcome struct {
@@ -108,7 +109,7 @@ func (s *stay) drive(t task) (report, error) {
 		return report{}, err
 	}
 	s.run.Store(run)
-	s.waits = map[string]time.Time{}
+	s.timeline, s.lastSeq = history.Timeline{}, 0
 	exporter := trace.FromEnv()
 	defer func() {
 		if err := exporter.Close(); err != nil {
@@ -143,29 +144,25 @@ func (s *stay) drive(t task) (report, error) {
 	return r, err
 }
 
-// note learns from a record. Hearing it twice does no harm.
+// note learns from a record, unless it has heard it before.
 func (s *stay) note(r journal.Record) {
-	step, _, _ := strings.Cut(r.Address, "#")
-	switch {
-	case r.Started != nil:
-		s.step = step
-		s.remembered = s.remembered || r.Started.ExecutorID == journal.MemoryExecutor
-		delete(s.waits, step)
-	case r.Question != nil:
-		s.step = step
-	case r.Wait != nil:
-		s.waits[step] = r.At.Add(time.Duration(r.Wait.DurationMs) * time.Millisecond)
+	if r.Seq <= s.lastSeq {
+		return
 	}
+	s.lastSeq = r.Seq
+	s.timeline.Add(&r)
+	if latest := s.timeline.Latest; latest != nil {
+		s.step = latest.Step
+	}
+	s.remembered = s.remembered || r.Started != nil && r.Started.ExecutorID == journal.MemoryExecutor
 }
 
-// idleFor returns how long it is until the first step that waits may go on.
-func (s *stay) idleFor() (least time.Duration) {
-	for _, until := range s.waits {
-		if wait := max(time.Until(until), time.Millisecond); least == 0 || wait < least {
-			least = wait
-		}
+// idleFor returns how long it is until the first step that waits may go on, or 0 if none waits.
+func (s *stay) idleFor() time.Duration {
+	if first := s.timeline.FirstWait(); first != nil {
+		return max(time.Until(first.Until), time.Millisecond)
 	}
-	return least
+	return 0
 }
 
 // relay holds the engine until Temporal has accepted what it has recorded.

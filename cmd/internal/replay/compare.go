@@ -69,12 +69,12 @@ func (e *entry) skills() string {
 }
 
 // causes returns the replay's own words for each failure that is new, as its journal is about to be deleted.
-func (r *Recording) causes(result *loop.Result, p places) (causes []string, err error) {
+func (r *Recording) causes(result *loop.Result, p marks) (causes []string, err error) {
 	records, err := journal.Read(result.Journal)
 	recorded := newPlayer(r).entries
 	for _, record := range records {
 		d := record.Decision
-		if d == nil || d.Cause == "" || accidental(d.Cause) {
+		if d == nil || d.Cause == "" || outsideLoop(d.Cause) {
 			continue
 		}
 		if was := recorded[record.Address]; was == nil ||

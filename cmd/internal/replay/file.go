@@ -10,11 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"unicode/utf8"
-
-	"github.com/aymanbagabas/go-udiff"
 )
 
 // file says what a path is to hold. It has exactly one of Text, Patch, Base64, Link and Absent.
@@ -49,23 +46,31 @@ func fileOf(path string, was, now version, hide func(string) text) file {
 	case !now.isText():
 		f.Base64 = base64.StdEncoding.EncodeToString(now.data)
 	default:
-		if was.isText() {
-			patch := diffLines(string(was.data), string(now.data))
-			if result, err := applyPatch(string(was.data),
-				patch); err == nil && result == string(now.data) && patch != "" &&
-				len(patch) < len(now.data) {
-				f.Patch = hide(patch)
-				break
-			}
+		if patch := shorterPatch(was, now); patch != "" {
+			f.Patch = hide(patch)
+		} else {
+			f.Text = new(hide(string(now.data)))
 		}
-		f.Text = new(hide(string(now.data)))
 	}
 	return f
 }
 
+// shorterPatch returns a patch that turns was into now, or "" if there is none that is shorter than now's text.
+func shorterPatch(was, now version) string {
+	if !was.isText() {
+		return ""
+	}
+	patch := diffLines(string(was.data), string(now.data))
+	result, err := applyPatch(string(was.data), patch)
+	if err != nil || result != string(now.data) || len(patch) >= len(now.data) {
+		return ""
+	}
+	return patch
+}
+
 func (f file) check() error {
-	given := slices.DeleteFunc([]bool{f.Text != nil, f.Patch != "", f.Base64 != "", f.Link != "", f.Absent},
-		func(set bool) bool { return !set })
+	given := []bool{f.Text != nil, f.Patch != "", f.Base64 != "", f.Link != "", f.Absent}
+	given = slices.DeleteFunc(given, func(set bool) bool { return !set })
 	_, err := base64.StdEncoding.DecodeString(f.Base64)
 	switch {
 	case !filepath.IsLocal(f.Path) || filepath.Clean(f.Path) == ".":
@@ -132,82 +137,11 @@ func (f file) write(root *os.Root, reveal func(text) string) error {
 
 // removeEmpty removes a folder that held only a file which is gone, and so on upwards.
 func removeEmpty(root *os.Root, dir string) {
-	if info, err := root.Lstat(dir); dir != "." && err == nil && info.IsDir() && root.Remove(dir) == nil {
+	info, err := root.Lstat(dir)
+	if dir == "." || err != nil || !info.IsDir() {
+		return
+	}
+	if root.Remove(dir) == nil {
 		removeEmpty(root, filepath.Dir(dir))
 	}
-}
-
-// diffLines returns the hunks of a unified diff. An empty line of context
-// loses its space, which editors would trim and YAML would have to quote.
-func diffLines(was, now string) string {
-	lines := strings.SplitAfter(udiff.Unified("a", "b", was, now), "\n")
-	lines = lines[min(2, len(lines)):]
-	for i, line := range lines {
-		if line == " \n" {
-			lines[i] = "\n"
-		}
-	}
-	return strings.Join(lines, "")
-}
-
-// applyPatch applies hunks, each at the nearest place to its line that has its old text.
-func applyPatch(was, patch string) (string, error) {
-	lines := slices.Collect(strings.Lines(was))
-	var out strings.Builder
-	done := 0
-	hunks := strings.Split("\n"+patch, "\n@@ ")
-	if strings.TrimSpace(hunks[0]) != "" {
-		return "", errors.New("its patch does not begin with @@")
-	}
-	for i, hunk := range hunks[1:] {
-		if i < len(hunks)-2 {
-			hunk += "\n"
-		}
-		head, body, _ := strings.Cut(hunk, "\n")
-		var line int
-		if _, err := fmt.Sscanf(head, "-%d", &line); err != nil {
-			return "", fmt.Errorf("%q is not the head of a hunk", "@@ "+head)
-		}
-		old, added, err := sidesOf(body)
-		if err != nil {
-			return "", err
-		}
-		at := -1
-		for from := done; from+len(old) <= len(lines); from++ {
-			if slices.Equal(lines[from:from+len(old)], old) && (at < 0 || from+1-line < line-at-1) {
-				at = from
-			}
-		}
-		if at < 0 {
-			return "", fmt.Errorf("the file no longer has the lines that its patch changes near line %d", line)
-		}
-		out.WriteString(strings.Join(slices.Concat(lines[done:at], added), ""))
-		done = at + len(old)
-	}
-	return out.String() + strings.Join(lines[done:], ""), nil
-}
-
-func sidesOf(hunk string) (old, added []string, err error) {
-	lines := slices.Collect(strings.Lines(hunk))
-	for i, line := range lines {
-		if line == "\n" {
-			line = " \n"
-		}
-		content := line[1:]
-		if i+1 < len(lines) && lines[i+1][0] == '\\' {
-			content = strings.TrimSuffix(content, "\n")
-		}
-		switch line[0] {
-		case ' ':
-			old, added = append(old, content), append(added, content)
-		case '-':
-			old = append(old, content)
-		case '+':
-			added = append(added, content)
-		case '\\':
-		default:
-			return nil, nil, fmt.Errorf("%q is not a line of a patch", line)
-		}
-	}
-	return old, added, nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/vernier-loops/vernier/cmd/internal/config"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/history"
@@ -50,13 +51,11 @@ func (r *Recording) describe(c *config.Config, meta *journal.Meta) error {
 	}
 	var faults []error
 	files, _ := c.Loops() // A loop that cannot be listed goes by its path.
-	if i := slices.IndexFunc(
-		files, func(f config.LoopFile) bool { return f.Path == meta.Pinned.Source && f.Err == nil },
-	); i >= 0 {
+	i := slices.IndexFunc(files, func(f config.LoopFile) bool { return f.Path == meta.Pinned.Source && f.Err == nil })
+	if i >= 0 {
 		r.Loop = files[i].ID
-	} else if r.Loop, err = inProject(
-		"loop", meta.Pinned.Source,
-	); err != nil {
+	} else {
+		r.Loop, err = inProject("loop", meta.Pinned.Source)
 		faults = append(faults, err)
 	}
 	workdir := meta.Workdir
@@ -67,7 +66,8 @@ func (r *Recording) describe(c *config.Config, meta *journal.Meta) error {
 	} else if meta.Repository != nil {
 		workdir = p.Dir
 	}
-	if r.Workdir, err = inProject("workdir", workdir); r.Workdir == "./." {
+	r.Workdir, err = inProject("workdir", workdir)
+	if r.Workdir == "./." {
 		r.Workdir = ""
 	}
 	faults = append(faults, err)
@@ -85,15 +85,16 @@ func (r *Recording) describe(c *config.Config, meta *journal.Meta) error {
 		}
 		return list
 	}
-	r.Executors, r.Skills, r.Offer, r.NoPark = map[string]string{}, map[string][]string{}, map[string][]string{}, meta.NoPark
+	r.Executors, r.Skills, r.Offer = map[string]string{}, map[string][]string{}, map[string][]string{}
+	r.NoPark = meta.NoPark
 	for id, b := range meta.Pinned.Bindings {
-		if b.ExecutorBy == "flag" {
+		if b.ExecutorBy == stored.ByFlag {
 			r.Executors[id] = b.ExecutorID
 		}
-		if b.BoundBy == "flag" {
+		if b.BoundBy == stored.ByFlag {
 			r.Skills[id] = refs(b.Skills)
 		}
-		if b.OfferedBy == "flag" {
+		if b.OfferedBy == stored.ByFlag {
 			r.Offer[id] = refs(b.Offered)
 		}
 	}

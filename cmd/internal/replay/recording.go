@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -92,8 +93,8 @@ type text string
 
 func (t text) MarshalYAML() (any, error) {
 	s := string(t)
-	if utf8.ValidString(s) &&
-		(strings.TrimLeft(s, " \t\n") != s || strings.HasSuffix(s, "\n\n") || strings.ContainsAny(s, "\r\u0085\u2028\u2029") || s == "<<") {
+	blankAtAnEnd := strings.TrimLeft(s, " \t\n") != s || strings.HasSuffix(s, "\n\n")
+	if utf8.ValidString(s) && (blankAtAnEnd || strings.ContainsAny(s, "\r\u0085\u2028\u2029") || s == "<<") {
 		return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: s}, nil
 	}
 	return s, nil
@@ -136,12 +137,13 @@ func parse(content string) (*Recording, error) {
 			faults = append(faults, fmt.Errorf("`ignore`: %w", err))
 		}
 	}
-	files, seen := r.Start[:len(r.Start):len(r.Start)], map[string]bool{}
+	files, seen := slices.Clip(r.Start), map[string]bool{}
 	for _, e := range r.Steps {
 		if e == nil || e.At == "" || seen[e.At] {
 			return nil, errors.New("each of its `steps` needs an `at` of its own")
 		}
-		if seen[e.At] = true; e.Agent != nil {
+		seen[e.At] = true
+		if e.Agent != nil {
 			files = append(files, e.Agent.Changes...)
 		}
 	}
@@ -153,14 +155,10 @@ func parse(content string) (*Recording, error) {
 
 // plainYAML takes Go's names out of a decoder's error.
 func plainYAML(err error) error {
-	message := regexp.MustCompile(
-		`field (\S+) not found in type \S+`,
-	).ReplaceAllString(err.Error(),
-		"there is no key `$1`")
-	message = regexp.MustCompile(
-		`cannot unmarshal !!(\w+)(.*) into .*`,
-	).ReplaceAllString(message,
-		"a $1$2 does not belong here")
+	unknownKey := regexp.MustCompile(`field (\S+) not found in type \S+`)
+	wrongType := regexp.MustCompile(`cannot unmarshal !!(\w+)(.*) into .*`)
+	message := unknownKey.ReplaceAllString(err.Error(), "there is no key `$1`")
+	message = wrongType.ReplaceAllString(message, "a $1$2 does not belong here")
 	return errors.New(strings.TrimSpace(strings.TrimPrefix(strings.TrimPrefix(message, "yaml: "), "unmarshal errors:")))
 }
 
@@ -168,7 +166,10 @@ func (r *Recording) encode() ([]byte, error) {
 	b := bytes.NewBufferString(heading)
 	encoder := yaml.NewEncoder(b)
 	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(r), encoder.Close()); err != nil {
+	if err := encoder.Encode(r); err != nil {
+		return nil, err
+	}
+	if err := encoder.Close(); err != nil {
 		return nil, err
 	}
 	if b.Len() > maxSize {

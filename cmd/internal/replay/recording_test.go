@@ -83,7 +83,7 @@ func TestBadRecordings(t *testing.T) {
 }
 
 func TestOnlyWholePathsAreHidden(t *testing.T) {
-	p := places{{homeMark, "/ann"}, {workdirMark, "/ann/app"}}
+	p := marks{{homeMark, "/ann"}, {workdirMark, "/ann/app"}}
 	const given = `/ann/app/x /ann/y src/ann /anna "a\n/ann"`
 	want := text(workdirMark + `/x ` + homeMark + `/y src/ann /anna "a\n` + homeMark + `"`)
 	if got := p.hide(given); got != want || p.reveal(got) != given {

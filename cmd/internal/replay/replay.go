@@ -13,6 +13,7 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -33,8 +34,8 @@ type Replayed struct {
 type player struct {
 	entries map[string]*entry
 	// people holds the answers still to give, by a step's address.
-	people map[string][]answer
-	places places
+	people map[address.Address][]answer
+	marks  marks
 
 	mu    sync.Mutex
 	stuck []string
@@ -53,14 +54,14 @@ func (r *Recording) Replay(ctx context.Context, c *config.Config) (_ *Replayed, 
 	}
 	defer func() { err = errors.Join(err, (&loop.Copy{Dir: scratch}).Remove()) }()
 
-	pl, p := newPlayer(r), *c.Project
+	play, p := newPlayer(r), *c.Project
 	p.Home, p.Executors = scratch, map[string]executor.Executor{}
 	for id, real := range c.Project.Executors {
-		p.Executors[id] = standIn{pl, real.Capabilities()}
+		p.Executors[id] = standIn{play, real.Capabilities()}
 	}
 	// The input is fixed before the copy is made, so it reaches the copy by a link.
-	aliases := places{{workdirMark, filepath.Join(scratch, "workdir")}}
-	early := append(slices.Clone(aliases), placesOf(p.Dir, "", &journal.Meta{})...)
+	aliases := marks{{workdirMark, filepath.Join(scratch, "workdir")}}
+	early := append(slices.Clone(aliases), marksOf(p.Dir, "", &journal.Meta{})...)
 	options := r.options(p.Examine(l, loop.Options{NoSkills: true}), p.Dir)
 	options.Input = json.RawMessage(early.reveal(r.Input))
 	plan, err := p.Plan(l, options)
@@ -74,13 +75,16 @@ func (r *Recording) Replay(ctx context.Context, c *config.Config) (_ *Replayed, 
 	var workdir string
 	run, err := plan.StartIn(ctx, &loop.Copy{Origin: origin, Setup: string(r.Setup), Edit: func(dir string) error {
 		workdir = dir
-		return errors.Join(os.Symlink(dir, aliases[0][1]), writeFiles(dir, r.Start, early.reveal))
+		if err := os.Symlink(dir, aliases[0].value); err != nil {
+			return err
+		}
+		return writeFiles(dir, r.Start, early.reveal)
 	}})
 	if err != nil {
 		return nil, err
 	}
-	pl.places = placesOf(p.Dir, run.Dir(), &journal.Meta{Workdir: workdir, RunID: run.ID()})
-	result, err := pl.drive(ctx, &p, run)
+	play.marks = marksOf(p.Dir, run.Dir(), &journal.Meta{Workdir: workdir, RunID: run.ID()})
+	result, err := play.drive(ctx, &p, run)
 	if err != nil {
 		return nil, err
 	}
@@ -89,28 +93,30 @@ func (r *Recording) Replay(ctx context.Context, c *config.Config) (_ *Replayed, 
 		return nil, err
 	}
 	out := r.compare(now)
-	if out.Stuck = strings.Join(pl.stuck, "\n"); out.Stuck == "" && err != nil {
-		out.Stuck = string(pl.places.hide(err.Error()))
+	out.Stuck = strings.Join(play.stuck, "\n")
+	if out.Stuck == "" && err != nil {
+		out.Stuck = string(play.marks.hide(err.Error()))
 	}
-	out.Causes, err = r.causes(result, pl.places)
+	out.Causes, err = r.causes(result, play.marks)
 	return out, err
 }
 
 func newPlayer(r *Recording) *player {
-	pl := &player{entries: map[string]*entry{}, people: map[string][]answer{}}
+	play := &player{entries: map[string]*entry{}, people: map[address.Address][]answer{}}
 	for _, e := range r.Steps {
-		step, _, _ := strings.Cut(e.At, "#")
-		pl.entries[e.At], pl.people[step] = e, append(pl.people[step], e.People...)
+		step := address.Address(e.At).Step()
+		play.entries[e.At] = e
+		play.people[step] = append(play.people[step], e.People...)
 	}
-	return pl
+	return play
 }
 
 // drive takes the run as far as the recorded answers go.
-func (pl *player) drive(ctx context.Context, p *loop.Project, run *loop.Run) (*loop.Result, error) {
-	d := loop.Drive{Recall: func(address string) (rules []string) {
-		if e := pl.entries[address]; e != nil {
+func (play *player) drive(ctx context.Context, p *loop.Project, run *loop.Run) (*loop.Result, error) {
+	d := loop.Drive{Recall: func(at string) (rules []string) {
+		if e := play.entries[at]; e != nil {
 			for _, rule := range e.Recalled {
-				rules = append(rules, pl.places.reveal(rule))
+				rules = append(rules, play.marks.reveal(rule))
 			}
 		}
 		return rules
@@ -120,44 +126,45 @@ func (pl *player) drive(ctx context.Context, p *loop.Project, run *loop.Run) (*l
 		if err != nil || ctx.Err() != nil {
 			return nil, errors.Join(err, context.Cause(ctx))
 		}
-		resume, ok := pl.answer(result.Gates)
+		resume, ok := play.answer(result.Gates)
 		if !ok || result.Status != journal.NeedsHuman {
 			return result, nil
 		}
 		if run, err = p.Resume(result.RunID, resume); err != nil {
-			pl.stick("the recorded answer no longer fits: %v", err)
+			play.giveUp("the recorded answer no longer fits: %v", err)
 			return result, nil
 		}
 	}
 }
 
-func (pl *player) answer(gates []loop.Gate) (loop.Resume, bool) {
+func (play *player) answer(gates []loop.Gate) (loop.Resume, bool) {
 	for _, g := range gates {
-		step, _, _ := strings.Cut(g.Address, "#")
-		if len(pl.people[step]) == 0 || g.Cause == journal.CauseSetup {
+		step := address.Address(g.Address).Step()
+		if len(play.people[step]) == 0 || g.Cause == journal.CauseSetup {
 			continue
 		}
-		a := pl.people[step][0]
-		pl.people[step] = pl.people[step][1:]
-		given := &journal.Answer{Verdict: a.Verdict, Note: pl.places.reveal(a.Note)}
+		a := play.people[step][0]
+		play.people[step] = play.people[step][1:]
+		given := &journal.Answer{Verdict: a.Verdict, Note: play.marks.reveal(a.Note)}
 		if a.Output != "" {
-			given.Output = json.RawMessage(pl.places.reveal(a.Output))
+			given.Output = json.RawMessage(play.marks.reveal(a.Output))
 		}
 		return loop.Resume{Answer: given, Step: g.Address, Rollback: a.Rollback}, true
 	}
 	for _, g := range gates {
-		if g.Cause == "" && pl.entries[g.Address] == nil {
-			pl.stick("%s asks a person, and the recording has no answer for it", g.Address)
+		if g.Cause == "" && play.entries[g.Address] == nil {
+			play.giveUp("%s asks a person, and the recording has no answer for it", g.Address)
 		}
 	}
 	return loop.Resume{}, false
 }
 
-func (pl *player) stick(format string, args ...any) executor.Result {
-	pl.mu.Lock()
-	defer pl.mu.Unlock()
+// giveUp notes why the replay cannot go on, and returns the result that parks its run.
+func (play *player) giveUp(format string, args ...any) executor.Result {
+	play.mu.Lock()
+	defer play.mu.Unlock()
 	why := fmt.Sprintf(format, args...)
-	pl.stuck = append(pl.stuck, why)
+	play.stuck = append(play.stuck, why)
 	return executor.Result{Failure: &executor.Failure{Class: executor.Setup, Message: why}}
 }
 
@@ -170,29 +177,29 @@ type standIn struct {
 func (s standIn) Capabilities() executor.Capabilities { return s.can }
 
 func (s standIn) Run(_ context.Context, req executor.Request) executor.Result {
-	var address string
+	var at string
 	for _, pair := range slices.Backward(req.Env) {
 		if value, ok := strings.CutPrefix(pair, "VERNIER_ADDRESS="); ok {
-			address = value
+			at = value
 		}
 	}
-	e := s.entries[address]
+	e := s.entries[at]
 	if e == nil || e.Agent == nil {
-		return s.stick("%s calls an agent, and the recording has no answer for it", address)
+		return s.giveUp("%s calls an agent, and the recording has no answer for it", at)
 	}
-	if err := writeFiles(req.Workdir, e.Agent.Changes, s.places.reveal); err != nil {
-		return s.stick("the recorded changes of %s no longer apply: %v", address, err)
+	if err := writeFiles(req.Workdir, e.Agent.Changes, s.marks.reveal); err != nil {
+		return s.giveUp("the recorded changes of %s no longer apply: %v", at, err)
 	}
 	out := executor.Result{
-		Text:  s.places.reveal(e.Agent.Answer),
+		Text:  s.marks.reveal(e.Agent.Answer),
 		Loads: e.Agent.Loaded,
 		Usage: executor.Usage{CostUSD: new(float64)},
 	}
 	if e.Agent.Output != "" {
-		out.Output = json.RawMessage(s.places.reveal(e.Agent.Output))
+		out.Output = json.RawMessage(s.marks.reveal(e.Agent.Output))
 	}
 	if e.Agent.Failure != "" {
-		out.Failure = &executor.Failure{Class: executor.Class(e.Agent.Failure), Message: s.places.reveal(e.Agent.Error)}
+		out.Failure = &executor.Failure{Class: executor.Class(e.Agent.Failure), Message: s.marks.reveal(e.Agent.Error)}
 	}
 	return out
 }

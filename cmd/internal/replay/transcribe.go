@@ -14,27 +14,30 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/address"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
+	"github.com/vernier-loops/vernier/loop/history"
 )
 
 // transcriber turns a run's records into entries. Attempts that an outage, a login,
 // a budget or a kill cut short are no part of the loop's behaviour: they are left
 // out, and what they changed goes to the attempt that finished their work.
 type transcriber struct {
-	steadier
-	meta   *journal.Meta
-	dir    string
-	read   loop.FileReader
-	faults []error
+	normalizer
+	timeline history.Timeline
+	// stoppedFromOutside says that a cause outside the loop stopped the run.
+	stoppedFromOutside bool
+	dir                string
+	read               loop.FileReader
+	faults             []error
 
 	steps []*entry
 	// entries are by the address in the journal. One that is left out is nil.
 	entries map[string]*entry
-	started map[string]*journal.Started
 	// The rest is by a step's address: its number of attempts, and what those that were left out had.
-	counts  map[string]int
+	counts  map[address.Address]int
 	prompts map[string]text
 	changed map[string]map[string]string
 	// first has the checkpoint from before each path's first change.
@@ -42,7 +45,7 @@ type transcriber struct {
 }
 
 // transcribe returns a run's input, start, steps and status. With an error they go as far as they can.
-func transcribe(p *loop.Project, runID string, aliases places) (*Recording, *journal.Meta, error) {
+func transcribe(p *loop.Project, runID string, aliases marks) (*Recording, *journal.Meta, error) {
 	result, err := p.Inspect(runID)
 	if err != nil {
 		return nil, nil, err
@@ -53,8 +56,8 @@ func transcribe(p *loop.Project, runID string, aliases places) (*Recording, *jou
 	}
 	meta, dir := records[0].Meta, filepath.Dir(result.Journal)
 	t := &transcriber{
-		steadier: steadier{append(placesOf(p.Dir, dir, meta), aliases...), map[string]string{}}, meta: meta, dir: dir,
-		entries: map[string]*entry{}, started: map[string]*journal.Started{}, counts: map[string]int{},
+		normalizer: normalizer{append(marksOf(p.Dir, dir, meta), aliases...), map[string]string{}}, dir: dir,
+		entries: map[string]*entry{}, counts: map[address.Address]int{},
 		prompts: map[string]text{}, changed: map[string]map[string]string{}, first: map[string]string{},
 	}
 	if t.read, err = p.Files(runID); err != nil {
@@ -70,57 +73,51 @@ func transcribe(p *loop.Project, runID string, aliases places) (*Recording, *jou
 	for _, path := range slices.Sorted(maps.Keys(t.first)) {
 		r.Start = append(r.Start, fileOf(path, version{}, t.version(t.first[path], path), t.hide))
 	}
-	unrepeatable := func(g loop.Gate) bool { return accidental(g.Cause) }
+	isOutside := func(g loop.Gate) bool { return outsideLoop(g.Cause) }
 	switch {
 	case meta.Parent != nil && meta.Parent.Only:
 		err = errors.New("it is a trial of one step; record the run that it came from")
 	case result.Status == journal.Running || result.Status == journal.Interrupted:
 		err = fmt.Errorf("it is %s; let it end first", result.Status)
-	case slices.ContainsFunc(result.Gates, unrepeatable) || slices.ContainsFunc(records, func(r journal.Record) bool {
-		return r.Decision != nil && r.Decision.Kind == journal.Stop && accidental(r.Decision.Cause)
-	}):
+	case slices.ContainsFunc(result.Gates, isOutside), t.stoppedFromOutside:
 		err = fmt.Errorf("it ended for a reason outside its loop: %s", result.Decision.Summary)
 	}
 	return r, meta, cmp.Or(err, errors.Join(t.faults...))
 }
 
-func accidental(cause journal.Cause) bool {
-	return slices.Contains(
-		[]journal.Cause{
-			journal.CauseSetup,
-			journal.CauseOutage,
-			journal.CauseBudget,
-			journal.CauseInterrupted,
-			journal.CauseCancelled,
-		},
-		cause,
-	)
+// outsideLoop reports whether a cause is no part of a loop's behaviour, so that a replay would not meet it.
+func outsideLoop(cause journal.Cause) bool {
+	switch cause {
+	case journal.CauseSetup, journal.CauseOutage, journal.CauseBudget, journal.CauseInterrupted, journal.CauseCancelled:
+		return true
+	}
+	return false
 }
 
 func cutShort(r *journal.Result) bool {
-	return r.Status == journal.AttemptInterrupted ||
-		slices.Contains(
-			[]executor.Class{executor.Login, executor.Setup, executor.RateLimit, executor.Outage, executor.Budget},
-			executor.Class(r.Class),
-		)
+	switch r.Class {
+	case stored.ClassLogin, stored.ClassSetup, stored.ClassRateLimit, stored.ClassOutage, stored.ClassBudget:
+		return true
+	}
+	return r.Status == journal.AttemptInterrupted
 }
 
 func (t *transcriber) add(r *journal.Record) {
+	row := t.timeline.Add(r)
 	switch {
 	case r.Resumed != nil:
-		t.addWorkdir(r.Resumed.Workdir, t.meta)
+		t.addWorkdir(r.Resumed.Workdir, t.timeline.Meta)
 	case r.Rebind != nil:
 		t.faults = append(t.faults,
 			errors.New("a resume changed its bindings on the way; fork it at its first step, and record that"))
-	case r.Started != nil:
-		t.started[r.Address] = r.Started
 	case r.Result != nil:
-		t.result(r)
+		t.result(r, row)
 	case r.Effects != nil:
-		t.effects(r)
+		t.effects(r, row.Step)
 	case r.Contract != nil:
 		for _, c := range r.Contract.Checks {
-			if t.printed(c.Detail); !c.Passed && r.Attempt > 0 {
+			t.printed(c.Detail)
+			if !c.Passed && r.Attempt > 0 {
 				t.note(r, "check "+strconv.Quote(c.Label)+" failed")
 			}
 		}
@@ -132,12 +129,15 @@ func (t *transcriber) add(r *journal.Record) {
 		e := t.entry(r)
 		e.People = append(e.People,
 			answer{Verdict: r.Answer.Verdict, Note: t.hide(r.Answer.Note), Output: t.json(r.Answer.Output)})
-	case r.Rollback != nil && r.Rollback.Reason == "unfinished" && t.entry(r) != nil && len(t.entry(r).People) > 0:
-		people := t.entry(r).People
-		people[len(people)-1].Rollback = true
+	case r.Rollback != nil && r.Rollback.Reason == stored.RollbackUnfinished:
+		if e := t.entry(r); e != nil && len(e.People) > 0 {
+			e.People[len(e.People)-1].Rollback = true
+		}
 	case r.Merge != nil && !r.Merge.Merged:
 		t.note(r, "not merged")
-	case r.Decision != nil && r.Address != "" && !accidental(r.Decision.Cause):
+	case r.Decision != nil && outsideLoop(r.Decision.Cause):
+		t.stoppedFromOutside = t.stoppedFromOutside || r.Decision.Kind == journal.Stop
+	case r.Decision != nil && r.Address != "":
 		t.decision(r)
 	}
 }
@@ -146,9 +146,9 @@ func (t *transcriber) entry(r *journal.Record) *entry {
 	e, known := t.entries[r.Address]
 	if !known {
 		e = &entry{At: r.Address}
-		if step, _, attempt := strings.Cut(r.Address, "#"); attempt {
-			t.counts[step]++
-			e.At = fmt.Sprintf("%s#%d", step, t.counts[step])
+		if at := address.Address(r.Address); at.Attempt() > 0 {
+			t.counts[at.Step()]++
+			e.At = at.Step().WithAttempt(t.counts[at.Step()]).String()
 		}
 		t.entries[r.Address], t.steps = e, append(t.steps, e)
 	}
@@ -175,14 +175,13 @@ func (t *transcriber) decision(r *journal.Record) {
 	}
 }
 
-func (t *transcriber) result(r *journal.Record) {
-	step, _, _ := strings.Cut(r.Address, "#")
-	result, started := r.Result, t.started[r.Address]
-	if i := slices.IndexFunc(result.Evidence,
-		func(e journal.Evidence) bool { return e.Role == "prompt" }); i >= 0 &&
-		t.prompts[step] == "" {
+func (t *transcriber) result(r *journal.Record, attempt *history.Row) {
+	step, result, started := attempt.Step, r.Result, attempt.Started
+	i := slices.IndexFunc(result.Evidence, func(e journal.Evidence) bool { return e.Role == stored.RolePrompt })
+	if i >= 0 && t.prompts[step] == "" {
 		raw, err := os.ReadFile(filepath.Join(t.dir, result.Evidence[i].Path))
-		t.prompts[step], t.faults = t.prompt(string(raw)), append(t.faults, err)
+		t.faults = append(t.faults, err)
+		t.prompts[step] = t.prompt(string(raw))
 	}
 	if cutShort(result) {
 		t.entries[r.Address] = nil
@@ -208,10 +207,10 @@ func (t *transcriber) result(r *journal.Record) {
 		e.Agent.Output = ""
 	}
 	if result.Status != journal.AttemptCompleted {
-		e.Agent.Failure, e.Agent.Error = cmp.Or(result.Class, string(executor.Failed)), t.hide(result.Error)
+		e.Agent.Failure, e.Agent.Error = cmp.Or(result.Class, stored.ClassFailed), t.hide(result.Error)
 	}
 	for _, load := range result.Skills {
-		if load.Evidence != "none" && load.Evidence != "embedded" {
+		if load.Evidence != stored.LoadNone && load.Evidence != stored.LoadEmbedded {
 			e.Agent.Loaded[load.Name] = load.Evidence
 		}
 	}
@@ -228,8 +227,7 @@ func digests(skills []journal.Skill) map[string]string {
 	return all
 }
 
-func (t *transcriber) effects(r *journal.Record) {
-	step, _, _ := strings.Cut(r.Address, "#")
+func (t *transcriber) effects(r *journal.Record, step string) {
 	if t.changed[step] == nil {
 		t.changed[step] = map[string]string{}
 	}
@@ -239,7 +237,8 @@ func (t *transcriber) effects(r *journal.Record) {
 			t.faults = append(t.faults, fmt.Errorf("%s changed %s, above the workdir", r.Address, path))
 			continue
 		}
-		if t.first[path] = cmp.Or(t.first[path], r.Effects.Before); !r.Effects.Checks {
+		t.first[path] = cmp.Or(t.first[path], r.Effects.Before)
+		if !r.Effects.Checks {
 			changed[path] = cmp.Or(changed[path], r.Effects.Before)
 		}
 	}
@@ -247,17 +246,13 @@ func (t *transcriber) effects(r *journal.Record) {
 	if e == nil || r.Effects.Checks {
 		return
 	}
-	if delete(t.changed, step); e.Agent == nil {
+	delete(t.changed, step)
+	if e.Agent == nil {
 		return
 	}
 	for _, path := range slices.Sorted(maps.Keys(changed)) {
-		if was, now := t.version(
-			changed[path], path,
-		), t.version(
-			r.Effects.After,
-			path,
-		); was.mode != now.mode ||
-			!bytes.Equal(was.data, now.data) {
+		was, now := t.version(changed[path], path), t.version(r.Effects.After, path)
+		if was.mode != now.mode || !bytes.Equal(was.data, now.data) {
 			e.Agent.Changes = append(e.Agent.Changes, fileOf(path, was, now, t.hide))
 		}
 	}
@@ -286,20 +281,23 @@ func (t *transcriber) json(raw []byte) text {
 
 // inLoopOrder sorts entries so that it does not matter which branch was quicker.
 func inLoopOrder(entries []*entry) []*entry {
-	ranks, keys := map[string]int{}, map[*entry][]int{}
+	// ranks numbers the steps in order of first appearance. An entry's key has a rank and a number for each part.
+	ranks, keys := map[address.Address]int{}, map[*entry][]int{}
 	for _, e := range entries {
-		around := ""
-		for part := range strings.SplitSeq(e.At, "/") {
-			id, number, _ := strings.Cut(strings.Replace(part, "#", "[", 1), "[")
-			if ranks[around+id] == 0 {
-				ranks[around+id] = len(ranks) + 1
+		var step address.Address
+		for part := range address.Address(e.At).Parts() {
+			step = step.Child(part.ID)
+			if ranks[step] == 0 {
+				ranks[step] = len(ranks) + 1
 			}
-			n, err := strconv.Atoi(strings.TrimSuffix(number, "]"))
-			if err != nil {
-				// What was decided of a block comes after its steps.
-				n = len(entries) + 1
+			// What was decided of a block comes after its steps.
+			rank, number := ranks[step], len(entries)+1
+			if part.Indexed {
+				step, number = step.WithIndex(part.Index), part.Index
+			} else if attempt := address.Address(e.At).Attempt(); step.WithAttempt(attempt).String() == e.At {
+				number = attempt
 			}
-			keys[e], around = append(keys[e], ranks[around+id], n), around+part+"/"
+			keys[e] = append(keys[e], rank, number)
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b *entry) int { return slices.Compare(keys[a], keys[b]) })
