@@ -108,3 +108,22 @@ func TestATimelineLetsGoOfEarlierPasses(t *testing.T) {
 		t.Errorf("the last pass is %q", name)
 	}
 }
+
+// BenchmarkTimeline gives the time for one record, which must not grow with the run.
+func BenchmarkTimeline(b *testing.B) {
+	for _, attempts := range []int{1000, 100_000} {
+		var all records
+		for pass := range attempts {
+			all = append(all, try{step: "a", pass: pass + 1}.records()...)
+		}
+		b.Run(fmt.Sprint(attempts, " attempts"), func(b *testing.B) {
+			for b.Loop() {
+				var timeline Timeline
+				for i := range all {
+					timeline.Add(&all[i])
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(all)), "ns/record")
+		})
+	}
+}

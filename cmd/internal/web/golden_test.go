@@ -123,7 +123,7 @@ func TestTheJSONOfALiveRunIsAsReleased(t *testing.T) {
 	dir := filepath.Join(s.project.Root(), "runs", liveRun)
 	lock, err := journal.Acquire(dir)
 	check(t, err)
-	defer lock.Release()
+	defer func() { check(t, lock.Release()) }()
 	writer, records, err := journal.Open(filepath.Join(dir, journal.FileName))
 	check(t, err)
 	last := records[len(records)-1]

@@ -124,3 +124,24 @@ func TestASavedPageHoldsItsRunAsTextAndLoadsNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestARecordFromALaterVersionLeavesTheRunReadable(t *testing.T) {
+	s := newStoredSite(t)
+	before := s.get("runs/" + liveRun).(map[string]any)
+	writer, _, err := journal.Open(filepath.Join(s.project.Root(), "runs", liveRun, journal.FileName))
+	check(t, err)
+	for _, address := range []string{"slow#1", "new[2]/step#1", ""} {
+		var r journal.Record
+		check(t, json.Unmarshal(fmt.Appendf(nil, `{"type":"later","address":%q,"news":1}`, address), &r))
+		check(t, writer.Append(&r))
+	}
+	check(t, writer.Close())
+
+	after := s.get("runs/" + liveRun).(map[string]any)
+	if after["status"] != before["status"] || len(after["rows"].([]any)) != 3 || after["problem"] != nil {
+		t.Errorf("the run was\n%v\nand is\n%v", before, after)
+	}
+	if row := fmt.Sprint(s.saved(liveRun)["runs/"+liveRun+"/row slow#1"]); !strings.Contains(row, "news:1") {
+		t.Errorf("the saved page has %s", row)
+	}
+}
