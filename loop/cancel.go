@@ -5,19 +5,15 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/inbox"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
 )
 
-// cancelFile, in a run's folder, asks its driver to stop the run. A signal
-// would not do, as the driver may be a part of some larger program.
-const (
-	cancelFile    = "cancel"
-	cancelPoll    = 100 * time.Millisecond
-	cancelSummary = "the run was cancelled"
-)
+const cancelSummary = "the run was cancelled"
 
 // Cancel stops a run for good, whether it is live, parked or interrupted. It
 // returns when the run's processes are gone and its `finally` steps have run.
@@ -26,34 +22,38 @@ func (p *Project) Cancel(ctx context.Context, ref string, d Drive) (*Result, err
 	if err != nil {
 		return nil, err
 	}
-	id, request := filepath.Base(dir), filepath.Join(dir, cancelFile)
-	for asked := false; ; asked = true {
-		if _, held := journal.Holder(dir); !held {
+	id, box := filepath.Base(dir), inbox.Of(dir)
+	for asked := false; ; {
+		pid, held := journal.Holder(dir)
+		if !held {
 			if result, err := p.Inspect(id); asked && err == nil && result.Status.Finished() {
-				return result, ignoreMissing(os.Remove(request))
+				box.RemoveCancel()
+				return result, nil
 			}
 			run, err := p.Resume(id, Resume{cancel: cancelSummary})
-			if err != nil {
+			if err == nil {
+				return run.Drive(ctx, d)
+			}
+			// Another process may just have taken the run. It is asked like any other.
+			if other, ok := errors.AsType[*journal.HeldError](err); !ok || other.Dir == "" {
 				return nil, err
 			}
-			return run.Drive(ctx, d)
-		}
-		if !asked {
-			if err := os.WriteFile(request, nil, 0o600); err != nil {
+		} else if !asked {
+			if err := box.PostCancel(); err != nil {
 				return nil, err
+			}
+			asked = true
+			if pid > 0 {
+				// A driver that was suspended with Ctrl-Z would never look.
+				_ = syscall.Kill(pid, syscall.SIGCONT)
 			}
 		}
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
-		case <-time.After(cancelPoll / 4):
+		case <-time.After(replyPoll):
 		}
 	}
-}
-
-func (r *Run) cancelRequested() bool {
-	_, err := os.Stat(filepath.Join(r.dir, cancelFile))
-	return err == nil
 }
 
 func ignoreMissing(err error) error {

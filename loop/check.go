@@ -1,8 +1,8 @@
 package loop
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,9 +11,11 @@ import (
 
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/executor/proc"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
+	"github.com/vernier-loops/vernier/loop/spec"
 )
 
 // check queues a contract, or the test of a `while`.
@@ -22,24 +24,29 @@ func (d *driver) check(w *state.Work) error {
 	if err != nil {
 		return err
 	}
-	acts := slices.ContainsFunc(w.Checks,
-		func(c state.PendingCheck) bool { return c.Argv != nil || c.Spec != nil && c.Spec.Func != "" })
+	acts := slices.ContainsFunc(w.Checks, func(c state.PendingCheck) bool {
+		return c.Argv != nil || c.Spec != nil && c.Spec.Func != ""
+	})
 	record := func(checks []journal.Check) error {
 		return d.append(&journal.Record{Type: journal.TypeContract, Place: w.Place, Contract: state.Verdict(checks)})
 	}
 	if !acts {
-		return record(d.runChecks(d.base, w, s))
+		checks, fault := d.runChecks(d.base, w, s)
+		if fault != nil {
+			return fault
+		}
+		return record(checks)
 	}
 	// Checks are not cut short by the time budget, or finished work would stay unjudged.
 	timeout := timeoutOf(w.Step)
 	d.launch(w, func(ctx context.Context) func() error {
-		timed, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the checks timed out after %s", timeout))
+		timed, cancel := withTimeout(ctx, timeout, fmt.Errorf("the checks timed out after %s", timeout))
 		defer cancel()
-		checks := d.runChecks(timed, w, s)
-		cut := ctx.Err() != nil
+		checks, fault := d.runChecks(timed, w, s)
+		cut := ctx.Err() != nil || fault != nil
 		return func() error {
 			if err := d.observe(w, cut); err != nil || cut {
-				return err
+				return cmp.Or(fault, err)
 			}
 			return record(checks)
 		}
@@ -48,28 +55,37 @@ func (d *driver) check(w *state.Work) error {
 }
 
 // runChecks runs every check, so that one retry can mend all that is wrong.
-func (d *driver) runChecks(ctx context.Context, w *state.Work, s *setting) []journal.Check {
+// After a fault of vernier or the machine there are no results, and a resume runs the checks again.
+func (d *driver) runChecks(ctx context.Context, w *state.Work, s *setting) (_ []journal.Check, fault error) {
 	results := make([]journal.Check, len(w.Checks))
 	for i, c := range w.Checks {
 		switch {
 		case c.Spec == nil:
 		case ctx.Err() != nil:
-			c.Detail = "not run: " + context.Cause(ctx).Error()
+			c.Detail, c.Undecided = "not run: "+context.Cause(ctx).Error(), true
 		case c.Argv != nil:
-			c.Detail = d.commandCheck(ctx, s, c.Argv, checkLog(w, i))
-			c.Passed = c.Detail == ""
+			if fault := d.commandCheck(ctx, s, &c, checkLog(w, i)); fault != nil {
+				return nil, fault
+			}
 		case c.Spec.Func != "":
 			err := d.goCheck(ctx, w, s, c.Spec.Func)
 			c.Passed = err == nil
 			if err != nil {
-				c.Detail = err.Error()
+				c.Detail, c.Undecided = err.Error(), ctx.Err() != nil
 			}
 		default:
 			c.Passed, c.Detail = c.File.Check(s.dir, c.Path)
 		}
+		if !c.Passed && c.Spec != nil {
+			if fault := s.ownFault(); fault != nil {
+				return nil, fault
+			}
+		}
+		// In a contract, a check that cannot say yes has failed.
+		c.Undecided = c.Undecided && w.Step.Kind == spec.Repeat
 		results[i] = c.Check
 	}
-	return results
+	return results, nil
 }
 
 // checkLog names the file for what an attempt's check prints. A `while` keeps none.
@@ -80,9 +96,10 @@ func checkLog(w *state.Work, i int) string {
 	return fmt.Sprintf("%s-check%d", w.Started.Files, i+1)
 }
 
-func (d *driver) commandCheck(ctx context.Context, s *setting, argv []string, log string) (failure string) {
+// commandCheck runs a check's command, and fills in its result.
+func (d *driver) commandCheck(ctx context.Context, s *setting, check *state.PendingCheck, log string) (fault error) {
 	printed, files := &sharedText{text: executor.Text{Limit: maxDetail}}, d.recorder.evidence(log)
-	c := s.command(argv)
+	c := s.command(check.Argv)
 	c.Stdout = printed
 	if log != "" {
 		c.Stdout = io.MultiWriter(printed, files.stream(stored.RoleStdout))
@@ -92,12 +109,22 @@ func (d *driver) commandCheck(ctx context.Context, s *setting, argv []string, lo
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	kept, closeErr := files.close()
-	failure = commandFailure(exit, errors.Join(err, closeErr), printed.text.String())
-	if failure != "" && printed.text.Truncated() && len(kept) > 0 {
-		failure += "\nAll that it printed is in " + filepath.Join(d.dir, kept[0].Path)
+	kept, fault := files.close()
+	if fault != nil {
+		return fault
 	}
-	return failure
+	check.Detail = commandFailure(exit, err, printed.text.String())
+	check.Passed, check.Undecided = check.Detail == "", err != nil || neverAnswered(exit)
+	if !check.Passed && printed.text.Truncated() && len(kept) > 0 {
+		check.Detail += "\nAll that it printed is in " + filepath.Join(d.dir, kept[0].Path)
+	}
+	return nil
+}
+
+// neverAnswered reports whether a command was killed, or a shell says that it could not
+// run the program (126), could not find it (127), or saw it killed by SIGKILL (137).
+func neverAnswered(exit proc.Exit) bool {
+	return exit.Signal != "" || exit.Code == 126 || exit.Code == 127 || exit.Code == 137
 }
 
 func (d *driver) goCheck(ctx context.Context, w *state.Work, s *setting, name string) (err error) {

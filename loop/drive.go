@@ -5,17 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/vernier-loops/vernier/executor"
-	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
 )
 
-// Drive says how far to take a run, and who watches. Its functions are called
-// one at a time, and the run waits for them.
+// Drive says how far to take a run, and who watches. Its functions are called one at a time and in
+// order, and all have returned when Drive does. The run waits for Recall and Relay, but not for the others.
 type Drive struct {
 	// OnPast hears, first and once, the records that earlier drivers wrote.
 	OnPast func([]journal.Record)
@@ -27,6 +25,9 @@ type Drive struct {
 	// left to do. With no Ask, or a nil answer, the run parks. After an answer
 	// that the step cannot take, it is asked again with the reason.
 	Ask func(ctx context.Context, g Gate, refused error) *journal.Answer
+	// AskEarly has Ask called as soon as a question waits, while other branches work. That call
+	// runs beside those of the other functions. Its ctx ends if the question is answered elsewhere.
+	AskEarly bool
 	// Recall, if set, gives the rules of each `recall` attempt in place of the memory store.
 	Recall func(address string) []string
 	// Attempts, if not zero, pauses the run once it has started that many.
@@ -49,7 +50,17 @@ type driver struct {
 	queued  []func()
 	events  chan func() error
 	started int
-	paused  bool
+
+	observers observers
+	// accepted are the replies that wait for the next commit.
+	accepted []acceptance
+	// asking is the open call of Ask. Gates up to the record declinedUpTo are not put to it again.
+	asking       *openQuestion
+	declinedUpTo int
+
+	paused bool
+	// pausedBy is the id of the message that paused the run, if it has one.
+	pausedBy string
 	// interrupted is why the driver is leaving before the run has ended.
 	interrupted error
 	ended       bool
@@ -57,12 +68,6 @@ type driver struct {
 	base    context.Context
 	environ []string
 	temp    string
-}
-
-// job is work in flight for one step.
-type job struct {
-	cancel           context.CancelCauseFunc
-	cleanup, waiting bool
 }
 
 // Drive takes the run as far as it goes: until it ends, needs a person, is
@@ -75,10 +80,6 @@ func (r *Run) Drive(ctx context.Context, o Drive) (*Result, error) {
 	if outcome := r.state.Outcome; outcome != nil && outcome.Status.Finished() {
 		return r.result(false), r.release()
 	}
-	if o.OnPast != nil {
-		o.OnPast(r.past)
-	}
-	r.past = nil
 	d := &driver{
 		Run:     r,
 		Drive:   o,
@@ -88,6 +89,9 @@ func (r *Run) Drive(ctx context.Context, o Drive) (*Result, error) {
 		base:    context.WithoutCancel(ctx),
 		environ: r.trees.environ(),
 	}
+	d.startObservers()
+	// The run is let go of first, so that an observer that is stuck holds up no other command.
+	defer d.waitForObservers()
 	err := d.drive(ctx)
 	if err != nil {
 		d.abort(err)
@@ -109,8 +113,9 @@ func (d *driver) drive(ctx context.Context) error {
 	if err := d.catchUp(); err != nil {
 		return err
 	}
-	poll := time.NewTicker(cancelPoll)
-	defer poll.Stop()
+	watching, stopWatching := context.WithCancel(d.base)
+	defer stopWatching()
+	go d.mail.watch(watching)
 	signal, pause := ctx.Done(), d.Pause
 	for {
 		if signal != nil && ctx.Err() != nil {
@@ -121,8 +126,12 @@ func (d *driver) drive(ctx context.Context) error {
 		}
 		select {
 		case <-pause:
-			pause, d.paused = nil, true
+			pause = nil
+			d.mail.put(&delivery{Message: Message{Pause: true}})
 		default:
+		}
+		if err := d.receive(); err != nil {
+			return err
 		}
 		if err := d.advance(d.interrupted != nil); err != nil {
 			return err
@@ -136,19 +145,19 @@ func (d *driver) drive(ctx context.Context) error {
 			}
 			continue
 		}
-		var err error
+		if d.AskEarly && !d.paused {
+			d.ask(ctx)
+		}
 		select {
-		case news := <-d.events:
-			err = news()
+		case event := <-d.events:
+			if err := event(); err != nil {
+				return err
+			}
+		case declined := <-d.questionOver():
+			d.closeQuestion(declined)
+		case <-d.mail.arrived:
 		case <-signal:
 		case <-pause:
-		case <-poll.C:
-			if d.cancelRequested() {
-				err = d.stop(cancelSummary)
-			}
-		}
-		if err != nil {
-			return err
 		}
 	}
 }
@@ -158,10 +167,8 @@ func (d *driver) catchUp() error {
 	if err := d.advance(true); err != nil {
 		return err
 	}
-	if d.cancelRequested() {
-		return d.stop(cancelSummary)
-	}
-	if d.rollback {
+	d.mail.collect()
+	if d.rollback && !d.mail.inbox.CancelPosted() {
 		for _, a := range d.state.Rollbacks() {
 			if err := d.perform(a); err != nil {
 				return err
@@ -224,48 +231,19 @@ func (d *driver) commit() error {
 	if err := d.recorder.sync(); err != nil {
 		return err
 	}
+	d.withdrawStaleQuestion()
 	if err := d.relay(); err != nil {
 		return err
 	}
+	d.announce(d.recorder.takeUnheard())
 	for _, launch := range d.queued {
 		launch()
 	}
-	d.queued = nil
-	for _, record := range d.recorder.takeUnheard() {
-		if d.OnRecord != nil {
-			d.OnRecord(record)
-		}
+	for _, m := range d.accepted {
+		m.answer(m.receipt, nil)
 	}
+	d.queued, d.accepted = nil, nil
 	return nil
-}
-
-// launch queues work for after the next sync. What the work returns runs in the driver's goroutine.
-func (d *driver) launch(w *state.Work, work func(context.Context) func() error) *job {
-	step := address.Address(w.Address).Step().String()
-	ctx, cancel := context.WithCancelCause(d.base)
-	j := &job{cancel: cancel, cleanup: w.Cleanup}
-	d.busy[step] = true
-	d.queued = append(d.queued, func() {
-		d.jobs[step] = j
-		go func() {
-			then := work(ctx)
-			cancel(nil)
-			d.events <- func() error {
-				delete(d.jobs, step)
-				delete(d.busy, step)
-				return then()
-			}
-		}()
-	})
-	return j
-}
-
-func (d *driver) cancelJobs(cause error, which func(*job) bool) {
-	for _, j := range d.jobs {
-		if which(j) {
-			j.cancel(cause)
-		}
-	}
 }
 
 func (d *driver) interrupt(cause error) error {
@@ -273,7 +251,7 @@ func (d *driver) interrupt(cause error) error {
 		cause = errors.New("the program that ran it was told to stop")
 	}
 	if d.state.Meta.NoPark {
-		return d.stop(fmt.Sprintf("the run was stopped (%v), as --no-park leaves no run to resume", cause))
+		return d.stop(fmt.Sprintf("the run was stopped (%v), as --no-park leaves no run to resume", cause), "")
 	}
 	d.interrupted = cause
 	d.cancelJobs(cause, func(*job) bool { return true })
@@ -281,12 +259,15 @@ func (d *driver) interrupt(cause error) error {
 }
 
 // stop ends the run for good. Only its `finally` steps go on.
-func (d *driver) stop(summary string) error {
+// messageID is that of the message that asked for it, if it has one.
+func (d *driver) stop(summary, messageID string) error {
 	d.cancelJobs(errors.New(summary), func(j *job) bool { return !j.cleanup })
 	if d.state.Stopping() {
 		return nil
 	}
-	return d.append(state.Stop(summary))
+	record := state.Stop(summary)
+	record.Message = messageID
+	return d.append(record)
 }
 
 // abort ends every job after a failure of vernier's own, and keeps what results it can.
@@ -295,6 +276,10 @@ func (d *driver) abort(cause error) {
 	for len(d.jobs) > 0 {
 		// The first failure is the one to report.
 		_ = (<-d.events)()
+	}
+	// A sender in another process learns from the journal whether its message was recorded.
+	for _, m := range d.accepted {
+		m.answer(Receipt{}, fmt.Errorf("%w: %w", ErrNoDriver, cause))
 	}
 }
 
@@ -310,45 +295,13 @@ func (d *driver) idle(ctx context.Context) error {
 	case len(gates) == 0:
 		return errors.New("it has nothing to do and has not ended; this is a fault in vernier")
 	default:
-		if record := d.ask(ctx, gates); record != nil {
-			d.trees.forget()
-			return d.append(record)
-		}
-		if d.cancelRequested() {
-			return d.stop(cancelSummary)
+		if d.awaitAnswer(ctx) {
+			return nil
 		}
 		outcome.Status, outcome.Summary = journal.NeedsHuman, gates[0].Summary
 	}
 	d.ended = true
-	return d.append(&journal.Record{Type: journal.TypeStatus, Outcome: outcome})
-}
-
-func (d *driver) ask(ctx context.Context, gates []Gate) *journal.Record {
-	if d.Ask == nil {
-		return nil
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		for ctx.Err() == nil && !d.cancelRequested() {
-			time.Sleep(cancelPoll)
-		}
-		cancel()
-	}()
-	for _, g := range gates {
-		var refused error
-		for g.Cause == "" && ctx.Err() == nil {
-			a := d.Ask(ctx, g, refused)
-			if a == nil {
-				return nil
-			}
-			var record *journal.Record
-			if record, refused = answer(g, *a); refused == nil {
-				return record
-			}
-		}
-	}
-	return nil
+	return d.append(&journal.Record{Type: journal.TypeStatus, Message: d.pausedBy, Outcome: outcome})
 }
 
 // commitWorktree leaves all of a finished run's work on its branch.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -54,14 +53,17 @@ func (d *driver) relay() error {
 	if d.ended {
 		return nil
 	}
-	return d.Relay(Leg{Records: d.recorder.unheard, InFlight: d.state.InFlight(), Result: d.result(true)})
+	leg := Leg{Records: d.recorder.unheard, InFlight: d.state.InFlight(), Result: d.result(true)}
+	var err error
+	d.observers.now(func() { err = d.Relay(leg) })
+	return err
 }
 
 // Travels reports whether a name at the top of a run's folder must go with the
 // run to another machine. Unpack and CopyTree make the others again.
 func Travels(name string) bool {
 	switch name {
-	case "lock", cancelFile, runfolder.TreesName, runfolder.PinnedName, "skills-plugin":
+	case "lock", "cancel", "inbox", "processes", runfolder.TreesName, runfolder.PinnedName, "skills-plugin":
 		return false
 	}
 	return !strings.HasPrefix(name, runfolder.SnapshotsName(1))
@@ -132,7 +134,7 @@ func (p *Project) CheckAnswer(ref string, o Resume) error {
 }
 
 // Stop asks the run's driver to stop it for good. Any goroutine may call it.
-func (r *Run) Stop() error { return os.WriteFile(filepath.Join(r.dir, cancelFile), nil, 0o600) }
+func (r *Run) Stop() error { return r.mail.inbox.PostCancel() }
 
 // SetUp runs shell text that prepares the ignored files of the run's workdir. With
 // again, what it does to watched files is undone, as those have had their setup.

@@ -23,7 +23,9 @@ func (d *driver) memory(w *state.Work) performer {
 	}
 	var given []memory.Rule
 	if d.Recall != nil && w.Step.Kind == spec.Recall {
-		for _, rule := range d.Recall(w.Address) {
+		var rules []string
+		d.observers.now(func() { rules = d.Recall(w.Address) })
+		for _, rule := range rules {
 			given = append(given, memory.Rule{Rule: rule})
 		}
 	}

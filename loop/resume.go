@@ -22,6 +22,15 @@ import (
 // Gate is a question or an escalation that waits for a person.
 type Gate = state.Gate
 
+// ErrGateGone is wrapped by the error about an answer whose gate no longer waits.
+var ErrGateGone = errors.New("what it was meant for no longer waits")
+
+// gateGone is an ErrGateGone with its own text.
+type gateGone string
+
+func (e gateGone) Error() string { return string(e) }
+func (gateGone) Unwrap() error   { return ErrGateGone }
+
 // Resume says what changes as a run is picked up. With none of it set, the run
 // goes on from where it was, and passes no gate.
 type Resume struct {
@@ -30,6 +39,9 @@ type Resume struct {
 	Answer *journal.Answer
 	Step   string
 	All    bool
+	// Seen, if not zero, is the Seq of the last gate or record that the person has seen.
+	// The answer then goes to no gate that was raised after it.
+	Seen int `json:",omitempty"`
 
 	// Bindings and NoSkills rebind the attempts still to come.
 	Bindings Bindings
@@ -183,10 +195,17 @@ func (r *Run) answers(o Resume) (records []journal.Record, err error) {
 		return nil, nil
 	}
 	all := r.state.Gates()
+	gates := slices.DeleteFunc(slices.Clone(all), func(g Gate) bool {
+		return o.Step != "" && !g.Within(o.Step) || o.Seen != 0 && g.Seq > o.Seen
+	})
+	if len(gates) == 0 && o.Seen != 0 {
+		return nil, gateGone(fmt.Sprintf("the answer was not recorded: %s no longer waits for it\n"+
+			"`vernier show %s` says where the run stands now", cmp.Or(o.Step, "the step"), r.ID()))
+	}
 	if len(all) == 0 {
 		return nil, fmt.Errorf("run %s is not waiting for a person; `vernier resume %[1]s` goes on with it", r.ID())
 	}
-	gates := slices.DeleteFunc(slices.Clone(all), func(g Gate) bool { return o.Step != "" && !g.Within(o.Step) })
+
 	if len(gates) == 0 {
 		return nil, fmt.Errorf("no step %q is waiting; these are: %s", o.Step, addresses(all))
 	}

@@ -29,7 +29,10 @@ type Run struct {
 	pins    *pins
 	trees   *trees
 
+	// mail is the one way into a live run, and recorder the one way out.
+	mail     *mailbox
 	recorder *recorder
+	receipts receipts
 	// past are the records of earlier drivers.
 	past []journal.Record
 	// reused are the records that a new fork takes from its parent.
@@ -43,7 +46,14 @@ type Run struct {
 }
 
 func (p *Project) newRun(dir string) *Run {
-	return &Run{project: p, dir: dir, pins: newPins(dir), recorder: &recorder{dir: dir}}
+	return &Run{
+		project:  p,
+		dir:      dir,
+		pins:     newPins(dir),
+		mail:     newMailbox(dir),
+		recorder: &recorder{dir: dir},
+		receipts: receipts{},
+	}
 }
 
 // ID returns the run's id.
@@ -63,7 +73,11 @@ func (r *Run) startSupervisor() (err error) {
 // occupy takes the workdir: alone if the loop writes, else beside other readers.
 // The supervisor holds both locks too, so that they outlive a killed driver
 // for as long as its children do.
+// If an earlier supervisor was killed too, what is left of its children is ended first.
 func (r *Run) occupy(workdir string) (err error) {
+	if err := r.supervisor.Track(runfolder.Folder(r.dir).Processes()); err != nil {
+		return err
+	}
 	folder := runfolder.Root(r.project.Root()).WorkdirLocks()
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
@@ -97,6 +111,7 @@ func (r *Run) append(record *journal.Record) error {
 
 func (r *Run) fold(record *journal.Record) error {
 	r.tally.Add(record)
+	r.receipts.note(record)
 	switch record.Type {
 	case journal.TypeMeta:
 		r.pins.note(record.Meta.Pinned.Bindings)
@@ -147,6 +162,7 @@ func (r *Run) Close() error {
 
 func (r *Run) release() error {
 	r.closed = true
+	r.mail.close(noDriver(r.dir))
 	var errs []error
 	if r.supervisor != nil {
 		errs = append(errs, r.supervisor.Close())

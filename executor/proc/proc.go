@@ -4,10 +4,12 @@
 // program, which this package takes over while it is initialised, before main.
 // The supervisor outlives a driver that is killed just long enough to end its
 // children. On Linux it adopts orphans, so leaving the session or forking twice
-// is no escape. On macOS it ends each command's process group.
+// is no escape. On macOS it finds them by their session, their parents or their environment.
 package proc
 
 import (
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +23,8 @@ import (
 type Supervisor struct {
 	pid  int
 	link *os.File
+	// name is in the mark of each of its commands. Unlike a pid, no other supervisor ever has it.
+	name string
 	// sending keeps the bytes of one request together.
 	sending sync.Mutex
 
@@ -28,6 +32,9 @@ type Supervisor struct {
 	lastID  uint32
 	waiting map[uint32]*call
 	closed  bool
+	// fault is the first error that no command was to blame for, and listPath the file of Track.
+	fault    error
+	listPath string
 
 	// gone is closed once the supervisor has exited, and exitErr is set before that.
 	gone    chan struct{}
@@ -73,7 +80,13 @@ func start() (*Supervisor, error) {
 		ours.Close()
 		return nil, err
 	}
-	s := &Supervisor{pid: cmd.Process.Pid, link: ours, waiting: map[uint32]*call{}, gone: make(chan struct{})}
+	s := &Supervisor{
+		pid:     cmd.Process.Pid,
+		link:    ours,
+		name:    rand.Text(),
+		waiting: map[uint32]*call{},
+		gone:    make(chan struct{}),
+	}
 	go s.listen(cmd)
 	return s, nil
 }
@@ -103,7 +116,25 @@ func (s *Supervisor) Close() error {
 		return nil
 	}
 	s.link.Close()
+	if s.listPath != "" && s.exitErr == nil {
+		// A list that stays does no harm, as none of its processes is left.
+		_ = os.Remove(s.listPath)
+	}
 	return s.exitErr
+}
+
+// Err returns the first failure that was the supervisor's or the machine's, and no command's:
+// the supervisor has died, or there was no memory, process or file left to start a command with.
+func (s *Supervisor) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.fault
+}
+
+func (s *Supervisor) noteFault(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fault = cmp.Or(s.fault, err)
 }
 
 func (s *Supervisor) send(r request, files ...*os.File) error {
@@ -154,6 +185,7 @@ func (s *Supervisor) listen(cmd *exec.Cmd) {
 	}
 	if err := cmd.Wait(); err != nil {
 		s.exitErr = fmt.Errorf("the process supervisor (pid %d) ended unexpectedly: %w", s.pid, err)
+		s.noteFault(s.exitErr)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -3,6 +3,7 @@ package proc
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"syscall"
 
@@ -13,7 +14,8 @@ import (
 // gone and its output is written. It may be called concurrently.
 //
 // When ctx ends, the tree gets SIGTERM and after a short grace SIGKILL, and the
-// error is ctx's. A stream that fails ends the tree too, and its error is returned.
+// error is ctx's, unless the command had ended by itself before it could be told.
+// A stream that fails ends the tree too, and its error is returned.
 // A command that never ran gives a *StartError. A code other than 0 is no error.
 func (s *Supervisor) Run(ctx context.Context, c Command) (Exit, error) {
 	if err := ctx.Err(); err != nil {
@@ -23,6 +25,9 @@ func (s *Supervisor) Run(ctx context.Context, c Command) (Exit, error) {
 		failure := &StartError{Err: err}
 		if len(c.Argv) > 0 {
 			failure.Program = c.Argv[0]
+		}
+		if errno, ok := errors.AsType[syscall.Errno](err); ok && isShortage(errno) {
+			s.noteFault(failure)
 		}
 		return Exit{}, failure
 	}
@@ -49,20 +54,37 @@ func (s *Supervisor) Run(ctx context.Context, c Command) (Exit, error) {
 		s.mu.Lock()
 		delete(s.waiting, r.id)
 		s.mu.Unlock()
-		return Exit{}, errors.Join(s.sendFailure(err), streams.finish())
+		err = s.sendFailure(err)
+		if !errors.Is(err, errClosed) {
+			s.noteFault(err)
+		}
+		return Exit{}, errors.Join(err, streams.finish())
 	}
 
 	last, err := s.await(ctx, r.id, waiting, streams.failed)
-	if late := streams.finish(); err == nil {
+	if last.kind == replyExited && errors.Is(err, ctx.Err()) {
+		err = nil
+	}
+	late := streams.finish()
+	if err == nil {
 		err = late
 	}
 	switch last.kind {
 	case replyFailed:
 		return unstarted(r.explain(syscall.Errno(last.value)))
-	case replyExited:
+	case replyExited, replyTerminated:
 		return exitOf(syscall.WaitStatus(last.value)), err
 	}
 	return Exit{}, err
+}
+
+// isShortage reports whether an errno says that the machine failed, and not that a command is wrong.
+func isShortage(errno syscall.Errno) bool {
+	switch errno {
+	case syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE, syscall.ENOSPC, syscall.EDQUOT, syscall.EIO:
+		return true
+	}
+	return false
 }
 
 // register gives r its id and its mark.
@@ -71,7 +93,8 @@ func (s *Supervisor) register(r *request) *call {
 	defer s.mu.Unlock()
 	s.lastID++
 	r.id = s.lastID
-	c := &call{tree: newTree(s.pid, r.id), done: make(chan reply, 1)}
+	mark := fmt.Sprintf("%s=%s.%d", markVariable, s.name, r.id)
+	c := &call{tree: newTree(mark), done: make(chan reply, 1)}
 	r.env = append(r.env, c.tree.mark)
 	s.waiting[r.id] = c
 	return c

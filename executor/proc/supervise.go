@@ -33,17 +33,20 @@ type supervision struct {
 	// started wakes reap, terminating wakes sweep, and idle wakes a supervisor that waits to exit.
 	started, terminating chan struct{}
 	idle                 *sync.Cond
+	// list is the file of Track, or nil, and boot the bootID for it.
+	list *os.File
+	boot string
 }
 
 // job is one command, from its start until its tree is gone.
 type job struct {
 	*tree
 	id uint32
-	// exited says that the main process has been reaped.
-	exited bool
-	status syscall.WaitStatus
-	ending ending
-	over   chan struct{}
+	// exited says that the main process has been reaped, and cutShort that it was told to end before that.
+	exited, cutShort bool
+	status           syscall.WaitStatus
+	ending           ending
+	over             chan struct{}
 }
 
 // supervise serves the driver until its socket closes, and then ends what is left.
@@ -71,8 +74,11 @@ func supervise() {
 			s.start(r, files)
 		case requestEnd:
 			if j := s.jobs[r.id]; j != nil {
+				j.cutShort = !j.exited
 				s.terminate(j, 0, cancelGrace)
 			}
+		case requestTrack:
+			s.track(os.NewFile(uintptr(files[0]), "processes"))
 		case requestHold:
 			// The file has arrived, and stays open until this process exits.
 		}
@@ -88,7 +94,10 @@ func supervise() {
 }
 
 func (s *supervision) start(r request, files [fileCount]int) {
-	j := &job{tree: newTree(os.Getpid(), r.id), id: r.id, over: make(chan struct{})}
+	j := &job{tree: newTree(r.env[len(r.env)-1]), id: r.id, over: make(chan struct{})}
+	// The mark is on the list before any process has it.
+	s.jobs[r.id] = j
+	s.writeList()
 	var err error
 	j.leader, err = spawn(r, files, j.over)
 	for _, fd := range files {
@@ -97,13 +106,14 @@ func (s *supervision) start(r request, files [fileCount]int) {
 		}
 	}
 	if err != nil {
+		delete(s.jobs, r.id)
 		close(j.over)
 		errno := syscall.EINVAL
 		errors.As(err, &errno)
 		s.send(reply{replyFailed, r.id, uint32(errno)})
 		return
 	}
-	s.jobs[r.id] = j
+	s.writeList()
 	wake(s.started)
 	s.send(reply{replyStarted, r.id, uint32(j.leader)})
 }
@@ -166,7 +176,11 @@ func (s *supervision) reap() {
 func (s *supervision) finish(j *job) {
 	delete(s.jobs, j.id)
 	close(j.over)
-	s.send(reply{replyExited, j.id, uint32(j.status)})
+	kind := replyExited
+	if j.cutShort {
+		kind = replyTerminated
+	}
+	s.send(reply{kind, j.id, uint32(j.status)})
 	s.idle.Signal()
 }
 

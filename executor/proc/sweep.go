@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"fmt"
 	"syscall"
 	"time"
 )
@@ -32,9 +31,7 @@ type tree struct {
 	terminating bool
 }
 
-func newTree(supervisor int, id uint32) *tree {
-	return &tree{mark: fmt.Sprintf("%s=%d.%d", markVariable, supervisor, id), began: ticks()}
-}
+func newTree(mark string) *tree { return &tree{mark: mark, began: ticks()} }
 
 // ending is the schedule and the progress of a terminating job.
 type ending struct {
@@ -128,16 +125,23 @@ func signalAll(pids []int, sig syscall.Signal) (reached bool) {
 	return reached
 }
 
-// killAbandoned is the driver's best effort at the trees of a supervisor that died.
+// killAbandoned ends the trees of a supervisor that died.
 func killAbandoned(trees []*tree) {
-	deadline := time.Now().Add(time.Second)
-	for ; len(trees) > 0 && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		alive := false
+	deadline := time.Now().Add(killWait)
+	// As for a job, it takes two looks in a row that find nothing.
+	for empty := 0; len(trees) > 0 && empty < 2 && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		empty++
 		for _, pids := range membersOf(trees, false) {
-			alive = signalAll(pids, syscall.SIGKILL) || alive
-		}
-		if !alive {
-			return
+			if signalAll(pids, syscall.SIGKILL) {
+				empty = 0
+			}
 		}
 	}
+}
+
+// process is a line of the process table.
+type process struct {
+	parent, session int
+	started         uint64
+	zombie          bool
 }

@@ -3,9 +3,7 @@ package proc
 import (
 	"bytes"
 	"errors"
-	"math"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -16,12 +14,23 @@ import (
 // executable names the running program even after its file was replaced or deleted.
 func executable() (string, error) { return "/proc/self/exe", nil }
 
+const adoptsOrphans = true
+
 func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
 // childAttributes has the main process die with a supervisor that is killed together with its driver.
 func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 }
+
+// bootID changes whenever pids start again from the beginning: with a boot, or in another container.
+func bootID() string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	namespace, _ := os.Readlink("/proc/self/ns/pid")
+	return strings.TrimSpace(string(boot)) + " " + namespace
+}
+
+const ticksPerSecond = 100
 
 // ticks is the time since boot in the hundredths of a second that /proc counts in.
 func ticks() uint64 {
@@ -58,87 +67,10 @@ func (s *supervision) mayHaveLeftovers(*job) bool {
 	return len(threads) == 0
 }
 
-// membersOf returns the processes of each tree: those in its sessions, the orphans
-// that carry its mark, and all that descend from either. In the supervisor an
-// orphan with neither goes to a terminating tree, once no other tree can have made it.
-func membersOf(trees []*tree, supervising bool) map[*tree][]int {
-	var (
-		table     = processes()
-		self      = os.Getpid()
-		bySession = map[int]*tree{}
-		owners    = map[int]*tree{}
-		// Nothing that started before oldest belongs to a tree that goes on.
-		oldest   uint64 = math.MaxUint64
-		fallback *tree
-	)
-	for _, t := range trees {
-		for _, session := range append(t.sessions, t.leader) {
-			bySession[session] = t
-		}
-		if t.terminating {
-			fallback = t
-		} else {
-			oldest = min(oldest, t.began)
-		}
-	}
-	// A leader of 0 is one that the driver never heard of, and session 0 is the kernel's.
-	delete(bySession, 0)
-
-	var owner func(pid int) *tree
-	owner = func(pid int) *tree {
-		p, listed := table[pid]
-		if t, known := owners[pid]; known || !listed || pid == self {
-			return t
-		}
-		owners[pid] = nil
-		t := bySession[p.session]
-		if t == nil {
-			t = owner(p.parent)
-		}
-		adopted := supervising && p.parent == self
-		if t == nil && (adopted || !supervising && p.started >= oldest) {
-			t = marked(pid, trees)
-		}
-		if t == nil && adopted && p.started < oldest {
-			t = fallback
-		}
-		owners[pid] = t
-		return t
-	}
-
-	members := map[*tree][]int{}
-	for pid, p := range table {
-		t := owner(pid)
-		// The supervisor reaps its zombies at once. Init may never.
-		if t == nil || p.zombie && !supervising {
-			continue
-		}
-		members[t] = append(members[t], pid)
-		if p.session != t.leader && p.session != table[self].session && !slices.Contains(t.sessions, p.session) {
-			t.sessions = append(t.sessions, p.session)
-		}
-	}
-	// Parents first, so that a shell does not go on to its next command when its child dies.
-	for _, pids := range members {
-		slices.Sort(pids)
-	}
-	return members
-}
-
-func marked(pid int, trees []*tree) *tree {
+// environmentOf returns the variables of a process, each ended by a NUL.
+func environmentOf(pid int) []byte {
 	environment, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
-	for _, t := range trees {
-		if bytes.Contains(environment, []byte(t.mark+"\x00")) {
-			return t
-		}
-	}
-	return nil
-}
-
-type process struct {
-	parent, session int
-	started         uint64
-	zombie          bool
+	return environment
 }
 
 func processes() map[int]process {

@@ -1,4 +1,4 @@
-//go:build !linux
+//go:build !linux && !darwin
 
 package proc
 
@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-// Without a subreaper, a tree is its process group.
+// Without a process table, a tree is its process group.
 
 func executable() (string, error) { return os.Executable() }
 
@@ -15,7 +15,13 @@ func adoptOrphans() {}
 
 func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
+const ticksPerSecond = 1
+
 func ticks() uint64 { return 0 }
+
+func bootID() string { return "" }
+
+func processes() map[int]process { return nil }
 
 func (s *supervision) mayHaveLeftovers(j *job) bool { return syscall.Kill(-j.leader, 0) == nil }
 

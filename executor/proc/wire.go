@@ -15,6 +15,7 @@ const (
 	requestRun uint32 = iota
 	requestEnd
 	requestHold
+	requestTrack
 )
 
 // The files that may come with requestRun, in the order in which they are sent.
@@ -33,6 +34,7 @@ type request struct {
 	// present has a bit for each file that is sent.
 	present   uint32
 	path, dir string
+	// The last entry of env is the command's mark.
 	argv, env []string
 }
 
@@ -115,9 +117,10 @@ func readRequest(link *os.File) (r request, files [fileCount]int, err error) {
 
 // What a supervisor says, and the value that goes with it.
 const (
-	replyStarted uint32 = iota // the pid
-	replyFailed                // the errno
-	replyExited                // the wait status
+	replyStarted    uint32 = iota // the pid
+	replyFailed                   // the errno
+	replyExited                   // the wait status of a command that ended by itself
+	replyTerminated               // the wait status of one that was still running when it was told to end
 )
 
 type reply struct{ kind, id, value uint32 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/vernier-loops/vernier/journal"
 )
@@ -37,10 +38,21 @@ func (s *State) afterWhile(n *node) *Action {
 	case n.try.contract.Valid:
 		return s.again(n, "its `while` still holds")
 	}
+	failed := n.try.failedChecks()
+	// One check that says no settles it, whatever the others would have said.
+	if i := slices.IndexFunc(failed, func(c journal.Check) bool { return !c.Undecided }); i >= 0 {
+		return s.decision(n, journal.Decision{
+			Kind: journal.Continue,
+			Summary: fmt.Sprintf("%s is done after %s: `%s` no longer holds",
+				n.address, count(n.pass, "pass"), failed[i].Label),
+		})
+	}
 	return s.decision(n, journal.Decision{
-		Kind: journal.Continue,
-		Summary: fmt.Sprintf("%s is done after %s: `%s` no longer holds",
-			n.address, count(n.pass, "pass"), n.try.failedChecks()[0].Label),
+		Kind:  journal.Escalate,
+		Cause: journal.CauseSetup,
+		Free:  true,
+		Summary: fmt.Sprintf("%s cannot tell whether to go on, as `%s` said neither yes nor no: %s",
+			n.address, failed[0].Label, brief(failed[0].Detail)),
 	})
 }
 

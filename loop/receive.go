@@ -1,0 +1,119 @@
+package loop
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/vernier-loops/vernier/journal"
+)
+
+// receive deals with every message that waits. A refusal goes back at once,
+// and an acceptance after the next commit, when its records are durable.
+func (d *driver) receive() error {
+	defer d.withdrawStaleQuestion()
+	for !d.ended {
+		m := d.mail.next()
+		if m == nil {
+			break
+		}
+		if receipt, recorded := d.receipts[m.id]; recorded {
+			// An earlier driver was killed between its record and its reply.
+			d.accepted = append(d.accepted, acceptance{m, receipt})
+			continue
+		}
+		act, receipt, refused := d.consider(m)
+		if refused != nil {
+			m.answer(Receipt{}, refused)
+			continue
+		}
+		d.accepted = append(d.accepted, acceptance{m, receipt})
+		if err := act(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// acceptance is a reply that waits for a commit.
+type acceptance struct {
+	*delivery
+	receipt Receipt
+}
+
+// consider checks a message, and changes nothing. Calling act carries it out.
+// Each record that act appends must carry the message's id, so that no later driver takes it again.
+func (d *driver) consider(m *delivery) (act func() error, receipt Receipt, refused error) {
+	switch {
+	case m.Cancel && !m.Pause && m.Answer == nil:
+		return func() error { return d.stop(cancelSummary, m.id) }, receipt, nil
+	case m.Pause && !m.Cancel && m.Answer == nil:
+		return func() error { d.pause(m.id); return nil }, receipt, nil
+	case m.Answer != nil && !m.Cancel && !m.Pause:
+		return d.considerAnswer(m)
+	}
+	return nil, receipt, errors.New("a message must be one of a cancel, a pause and an answer; " +
+		"if it comes from a newer vernier, interrupt the run and resume it with that")
+}
+
+// pause starts no more attempts. The run's status record tells of it.
+func (d *driver) pause(messageID string) {
+	d.paused, d.pausedBy = true, messageID
+	d.stopAsking()
+}
+
+func (d *driver) considerAnswer(m *delivery) (act func() error, receipt Receipt, refused error) {
+	if m.Seen == 0 {
+		return nil, receipt, errors.New("an answer needs Seen: the Seq of the gate that it is meant for")
+	}
+	records, err := d.answers(Resume{Answer: m.Answer, Step: m.Step, All: m.All, Seen: m.Seen})
+	if err != nil {
+		return nil, receipt, err
+	}
+	for _, record := range records {
+		receipt.Answered = append(receipt.Answered, record.Address)
+	}
+	if m.Rollback {
+		if err := d.mayRollBack(receipt.Answered); err != nil {
+			return nil, receipt, err
+		}
+	}
+	return func() error { return d.recordAnswers(m, records, receipt.Answered) }, receipt, nil
+}
+
+// mayRollBack refuses to put files back in a tree where other steps are at work, which would get the blame.
+func (d *driver) mayRollBack(gates []string) error {
+	for _, gate := range gates {
+		tree, _ := d.state.TreeOf(gate)
+		for _, other := range d.state.InFlight() {
+			if theirs, _ := d.state.TreeOf(other); theirs.Address == tree.Address {
+				return fmt.Errorf("%s cannot be rolled back while %s works in the same tree\n"+
+					"answer without --rollback, or wait until the run has parked", gate, other)
+			}
+		}
+	}
+	return nil
+}
+
+func (d *driver) recordAnswers(m *delivery, records []journal.Record, gates []string) error {
+	// The person may have edited files before answering.
+	d.trees.forget()
+	for i := range records {
+		records[i].Message = m.id
+		if err := d.append(&records[i]); err != nil {
+			return err
+		}
+	}
+	if !m.Rollback {
+		return nil
+	}
+	for _, undo := range d.state.Rollbacks() {
+		if !slices.Contains(gates, undo.Work.Address) {
+			continue
+		}
+		if err := d.perform(undo); err != nil {
+			return err
+		}
+	}
+	return nil
+}
