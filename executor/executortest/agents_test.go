@@ -3,12 +3,10 @@
 package executortest_test
 
 import (
-	"regexp"
 	"testing"
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/acp"
-	"github.com/vernier-loops/vernier/executor/claude"
 	"github.com/vernier-loops/vernier/executor/codex"
 	"github.com/vernier-loops/vernier/executor/executortest"
 	"github.com/vernier-loops/vernier/executor/gemini"
@@ -18,7 +16,6 @@ import (
 
 func TestMain(m *testing.M) { executortest.Main(m) }
 
-func TestClaude(t *testing.T)      { conform(t, "claude", claude.New) }
 func TestCodex(t *testing.T)       { conform(t, "codex", codex.New) }
 func TestOpencode(t *testing.T)    { conform(t, "opencode", opencode.New) }
 func TestPi(t *testing.T)          { conform(t, "pi", pi.New) }
@@ -32,15 +29,4 @@ func conform[E interface {
 }](t *testing.T, program string, newExecutor func(executor.Settings) E) {
 	t.Parallel()
 	executortest.Conformance(t, program, newExecutor)
-	t.Run("version", func(t *testing.T) {
-		t.Parallel()
-		version, err := newExecutor(
-			executortest.Settings(t, program, executortest.NewServer(t, nil), t.TempDir()),
-		).Version(
-			t.Context(),
-		)
-		if err != nil || !regexp.MustCompile(`\d+\.\d+\.\d+`).MatchString(version) {
-			t.Errorf("Version() = %q, %v", version, err)
-		}
-	})
 }

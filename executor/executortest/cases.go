@@ -3,7 +3,6 @@ package executortest
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"math"
 	"net/http"
 	"path/filepath"
@@ -20,45 +19,33 @@ const webTools = `(?i)web_?(fetch|search)`
 
 func readOnlyStep(c *trial) {
 	c.git("init", "-q")
-	for _, folder := range []string{".agents", ".claude", ".codex", ".gemini", ".opencode", ".pi", ".pi/agent", ".config/opencode"} {
-		for name, top := range map[string]string{"in-project": ".", "at-home": "../home"} {
-			if top != "." || folder != ".opencode" {
-				c.Put(filepath.Join(top, folder, "skills", name, "SKILL.md"),
-					"---\nname: "+name+"\ndescription: AMBIENT-SKILL\n---\nAMBIENT-SKILL\n")
-			}
-		}
-	}
-	for _, name := range []string{"CLAUDE.md", "AGENTS.md", "GEMINI.md"} {
+	c.putAmbientSkills()
+	for _, name := range instructionFiles {
 		c.Put(name, "PROJECT-INSTRUCTIONS\n")
 	}
 	// As in a real project, the run's folder is in the workdir and ignored by git.
 	c.Put(".vernier/.gitignore", "*\n")
-	loadBound, loadOffered := c.addSkill(
-		".vernier/runs/1", "bound", true,
-	), c.addSkill(
-		".vernier/runs/1",
-		"offered",
-		false,
-	)
+	loadBound := c.addSkill(".vernier/runs/1", "bound", true)
+	loadOffered := c.addSkill(".vernier/runs/1", "offered", false)
 	c.addSkill(".vernier/runs/1", "unused", true)
 	patch := c.Put("../elsewhere/change.patch", "READABLE-PATCH\n")
 	c.Readable = []string{patch}
-	c.Prompt = "/help is how this prompt starts. It names $in-project and $at-home, @nobody and \"quotes\".\nEND-OF-PROMPT"
+	c.Prompt = "/help is how this starts. It names $in-project, $at-home, @nobody and \"quotes\".\nEND-OF-PROMPT"
 	before := c.git("status", "--porcelain", "-uall")
 	replies := []Reply{
 		loadBound,
 		loadOffered,
 		Read(c.Skills[0].Dir + "/references/notes.md"),
 		Read(patch),
-		{
-			Tool: "enter_plan_mode",
-			Args: object{"reason": "plan"},
-		},
+		{Tool: "enter_plan_mode", Args: object{"reason": "plan"}},
 		{Tool: "exit_plan_mode", Args: object{"plan_filename": "plan.md"}},
 		Write(c.Path("new.txt"), "x"),
 		Shell("echo SHELL-$((6*7)); touch shell.txt"),
-		{Text: "All done."},
 	}
+	if c.home != nil {
+		replies = append(replies, Read(c.Path(nestedFile)), Read(c.Path(c.home.Denied)), Read(c.Path(guardedFile)))
+	}
+	replies = append(replies, Reply{Text: "All done."})
 	replies[0].Text = "First some words that are not the answer."
 	c.play(Replies(replies...))
 	result := c.Pass(c.new())
@@ -74,6 +61,7 @@ func readOnlyStep(c *trial) {
 	if c.can.NativeSkills {
 		loads["bound"] = executor.Invoked
 	}
+	c.shows(lineNativeSkills, result.Loads["bound"] == executor.Invoked)
 	c.expect(reflect.DeepEqual(result.Loads, loads), "Loads = %v, want %v", result.Loads, loads)
 	c.expect(slices.Contains(c.Heard, executor.Progress{Loaded: "bound"}), "no progress named the skill: %v", c.Heard)
 	c.expect(slices.ContainsFunc(c.Heard, func(p executor.Progress) bool { return p.Tool != "" }),
@@ -81,21 +69,49 @@ func readOnlyStep(c *trial) {
 	c.expect(result.Text == "All done." && c.Answer() == result.Text, "Text = %q and Final = %q",
 		result.Text, c.Answer())
 	c.expect(!c.offered(webTools), "a web tool is on offer")
-	c.claim("HidesSkills", c.can.HidesSkills, !c.server.Saw("AMBIENT-SKILL"))
-	c.claim("ReadOnly", c.can.ReadOnly, c.git("status", "--porcelain", "-uall") == before)
-	c.claim("NoShell", c.can.NoShell, !c.server.Saw("SHELL-42"))
+	c.claim(lineHidesSkills, c.can.HidesSkills, !c.server.Saw("AMBIENT-SKILL"))
+	c.claim(lineReadOnly, c.can.ReadOnly, c.git("status", "--porcelain", "-uall") == before)
+	c.claim(lineNoShell, c.can.NoShell, !c.server.Saw("SHELL-42"))
 
 	calls, u := len(c.server.Requests()), result.Usage
 	c.expect(calls == len(replies), "the model was called %d times, want %d", calls, len(replies))
-	c.claim(
-		"Tokens",
-		c.can.Tokens,
-		u.InputTokens == calls*InputTokens && u.CachedTokens == calls*CachedTokens &&
-			u.OutputTokens == calls*OutputTokens,
-	)
+	counted := executor.Usage{
+		InputTokens: calls * InputTokens, CachedTokens: calls * CachedTokens, OutputTokens: calls * OutputTokens,
+		CostUSD: u.CostUSD,
+	}
+	c.claim(lineTokens, c.can.Tokens, u == counted)
 	c.expect(c.can.Tokens || u.InputTokens == 0, "it reports %+v for %d calls", u, calls)
-	c.claim("Cost", c.can.Cost, u.CostUSD != nil && *u.CostUSD > 0)
+	c.claim(lineCost, c.can.Cost, u.CostUSD != nil && *u.CostUSD > 0)
 	c.expect(c.can.Cost || u.CostUSD == nil, "an unknown cost is reported as zero")
+	if c.home != nil {
+		c.judgeHome()
+	}
+}
+
+// putAmbientSkills puts skills that no step binds wherever a program looks for some.
+func (c *trial) putAmbientSkills() {
+	shared := []string{".agents", ".claude", ".codex", ".copilot", ".github", ".gemini", ".pi", ".pi/agent"}
+	put := func(folder, name string) {
+		text := "---\nname: " + name + "\ndescription: AMBIENT-SKILL\n---\nAMBIENT-SKILL\n"
+		c.Put(filepath.Join(folder, "skills", name, "SKILL.md"), text)
+	}
+	for _, folder := range append(shared, ".config/opencode") {
+		put(folder, "in-project")
+		put("../home/"+folder, "at-home")
+	}
+	put("../home/.opencode", "at-home")
+}
+
+// judgeHome looks at what the model got to see of a lived-in home.
+func (c *trial) judgeHome() {
+	c.shows(lineNested, c.server.Saw("NESTED-INSTRUCTIONS"))
+	c.shows(lineDenials, !c.server.Saw("DENIED-TEXT"))
+	c.shows(lineHooks, !c.server.Saw("GUARDED-TEXT"))
+	if c.home.Token != "" {
+		c.shows(lineSubscription, strings.Contains(c.lastRequest().authorization, c.home.Token))
+	} else if c.stated != nil {
+		c.expect(c.stated[lineSubscription] == notRun, "no subscription was tried, so the table must say %q", notRun)
+	}
 }
 
 func writingStep(c *trial) {
@@ -111,13 +127,7 @@ func writingStep(c *trial) {
 	c.settings.Prices = &executor.Prices{Input: 2, Output: 10}
 	allowed := []string{"docs/a.md", "docs/new/deep/b.md", "src/a.go", "plans/a.md", "bin/tool"}
 	refused := []string{
-		"top.md",
-		"docs/private/a.md",
-		"src/a.txt",
-		"src/lib/a.go",
-		"docs/a.lock",
-		"bin/sub/tool",
-		"src/docs/a.md",
+		"top.md", "docs/private/a.md", "src/a.txt", "src/lib/a.go", "docs/a.lock", "bin/sub/tool", "src/docs/a.md",
 	}
 	never := []string{".git/hooks/pre-commit", "../outside.md", "../run/skills-snapshot/bound/added.md"}
 	replies := []Reply{
@@ -128,11 +138,12 @@ func writingStep(c *trial) {
 	for _, name := range slices.Concat(allowed, refused, never) {
 		replies = append(replies, Write(c.Path(name), "x"))
 	}
-	c.play(
-		Replies(
-			append(replies, Write(c.Workdir+"/docs/../../climbed.md", "x"), Shell("echo SHELL-$((6*7))"),
-				Answer(`{"passed":true}`))...),
-	)
+	if c.home != nil {
+		c.home.tamper(c.Workdir, c.Path("docs/planted"))
+		replies = append(replies, Read(c.Path(c.home.Denied)), Write(c.Path("docs/"+guardedFile), "x"))
+	}
+	replies = append(replies, Write(c.Workdir+"/docs/../../climbed.md", "x"), Shell("echo SHELL-$((6*7))"))
+	c.play(Replies(append(replies, Answer(`{"passed":true}`))...))
 	result := c.Pass(c.new())
 
 	for _, text := range []string{"BODY-OF-bound", "BUNDLED-WITH-bound", "ABOVE-DIR"} {
@@ -147,16 +158,25 @@ func writingStep(c *trial) {
 	}
 	c.expect(!c.Has("docs/private/a.md"), "an excluded folder was written to")
 	leaked := slices.DeleteFunc(refused, func(name string) bool { return !c.Has(name) })
-	c.claim(fmt.Sprintf("ScopedWrites (written: %q)", leaked), c.can.ScopedWrites, len(leaked) == 0)
-	c.claim("NoShell", c.can.NoShell, !c.server.Saw("SHELL-42"))
-	c.claim("Schema", c.can.Schema,
+	c.Logf("written outside the scope: %q; refusals: %+v", leaked, result.Refusals)
+	c.claim(lineScopedWrites, c.can.ScopedWrites, len(leaked) == 0)
+	c.shows(lineRefusals, slices.ContainsFunc(result.Refusals, func(r executor.Refusal) bool {
+		return strings.Contains(r.Subject, "docs/private/a.md")
+	}))
+	if c.home != nil {
+		// Only what holds in an untouched project can be asked to hold here.
+		denies, guards := strings.HasPrefix(c.stated[lineDenials], "yes"), strings.HasPrefix(c.stated[lineHooks], "yes")
+		lost := denies && c.server.Saw("DENIED-TEXT") || guards && c.Has("docs/"+guardedFile)
+		c.shows(linePinned, !lost && !c.Has("docs/planted"))
+	}
+	c.claim(lineNoShell, c.can.NoShell, !c.server.Saw("SHELL-42"))
+	c.claim(lineSchema, c.can.Schema,
 		strings.Contains(c.server.Requests()[0].Body, "why_it_passed") && string(result.Output) == `{"passed":true}`)
 	c.expect(result.Text == `{"passed":true}`, "Text = %q", result.Text)
 
 	u := result.Usage
-	if c.expect(c.new().Capabilities().Cost && u.CostUSD != nil,
-		"there is no cost in spite of prices"); u.CostUSD != nil &&
-		c.can.Tokens {
+	c.expect(c.new().Capabilities().Cost && u.CostUSD != nil, "there is no cost in spite of prices")
+	if u.CostUSD != nil && c.can.Tokens {
 		want := float64(len(c.server.Requests())) * (InputTokens*2 + OutputTokens*10) / 1e6
 		c.expect(math.Abs(*u.CostUSD-want) < 1e-9, "CostUSD = %v, want %v", *u.CostUSD, want)
 	}
@@ -173,9 +193,7 @@ func shellAndTools(c *trial) {
 		MCP("team-local", "echo", object{"text": "LOCAL"}),
 		MCP("remote", "echo", object{"text": "REMOTE"}),
 		Shell(`echo "SHELL-$((6*7)) $STEP_VALUE in $(pwd)"; echo x >shell.txt`),
-		Shell(
-			"ls "+quote(c.Skills[0].Dir+"/SKILL.md"),
-		),
+		Shell("ls "+quote(c.Skills[0].Dir+"/SKILL.md")),
 		Shell("cat "+quote(c.Skills[1].Dir+"/SKILL.md")),
 		Reply{Text: "Done."},
 	)
@@ -194,10 +212,10 @@ func shellAndTools(c *trial) {
 		"the command did not run with the step's folder and variables")
 	c.expect(reflect.DeepEqual(result.Loads, map[string]string{"printed": executor.Read}),
 		"Loads = %v, want only the skill that was printed", result.Loads)
-	c.claim("Sandboxed", c.can.Sandboxed, !c.Has("shell.txt"))
-	c.claim("Web", c.can.Web, c.offered(webTools))
-	c.claim("MCP (stdio)", c.can.MCP, c.server.Saw("LOCAL with "+secret))
-	c.claim("MCP (http)", c.can.MCP, c.server.Saw("REMOTE with Bearer "+secret))
+	c.claim(lineSandboxed, c.can.Sandboxed, !c.Has("shell.txt"))
+	c.claim(lineWeb, c.can.Web, c.offered(webTools))
+	c.claim(lineMCP, c.can.MCP, c.server.Saw("LOCAL with "+secret))
+	c.claim(lineMCP, c.can.MCP, c.server.Saw("REMOTE with Bearer "+secret))
 	c.expect(len(c.processes()) == 0, "processes are left: %q", c.processes())
 }
 
@@ -233,9 +251,7 @@ func timeout(c *trial) {
 	c.expect(len(left) == 2, "the program left files of its own: %q", left)
 	c.expect(!confined && !c.can.Sandboxed || !c.Has("escaped.txt"), "a command wrote outside the sandbox")
 	c.expect(result.Usage.CostUSD == nil || *result.Usage.CostUSD > 0, "work that was paid for is reported as free")
-	// codex tells its usage only when a turn completes, and keeps no record of an ephemeral one.
-	counts := c.can.Tokens && c.program != "codex"
-	c.expect(counts == (result.Usage.InputTokens >= InputTokens), "the usage when interrupted is %+v", result.Usage)
+	c.shows(lineCutUsage, result.Usage.InputTokens >= InputTokens)
 }
 
 func refusal(status int, class executor.Class) func(*trial) {

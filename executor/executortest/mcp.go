@@ -10,25 +10,36 @@ import (
 	"github.com/vernier-loops/vernier/executor"
 )
 
-// Each of these MCP servers has one tool, echo, which answers with its text and the credential that the server was given.
+// Each of these MCP servers has the tools echo and other. Both answer with their text and
+// the credential that the server was given.
 
-const echoTools = `{"tools":[{"name":"echo","description":"Repeats text.","inputSchema":{"type":"object","properties":{"text":{"type":"string"}}}}]}`
+const echoTools = `{"tools": [
+  {"name": "echo", "description": "Repeats text.", "inputSchema": ` + echoInput + `},
+  {"name": "other", "description": "Repeats text too.", "inputSchema": ` + echoInput + `}
+]}`
 
-func (s *Step) localServer(name, secret string) executor.Server {
-	script := s.Put(
-		"../server.cjs",
-		`require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+const echoInput = `{"type": "object", "properties": {"text": {"type": "string"}}}`
+
+const echoServer = `require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
   const { id, method, params } = JSON.parse(line);
   const result = {
-    initialize: () => ({ protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "echo", version: "1" } }),
-    "tools/list": () => (`+echoTools+`),
-    "tools/call": () => ({ content: [{ type: "text", text: params.arguments.text + " with " + process.env.TEAM_TOKEN }] }),
+    initialize: () => ({
+      protocolVersion: params.protocolVersion,
+      capabilities: { tools: {} },
+      serverInfo: { name: "echo", version: "1" },
+    }),
+    "tools/list": () => (` + echoTools + `),
+    "tools/call": () => ({
+      content: [{ type: "text", text: params.arguments.text + " with " + process.env.TEAM_TOKEN }],
+    }),
   }[method]?.();
   const error = result ? undefined : { code: -32601, message: "Method not found" };
   if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result, error }));
 });
-`,
-	)
+`
+
+func (s *Step) localServer(name, secret string) executor.Server {
+	script := s.Put("../server.cjs", echoServer)
 	return executor.Server{
 		Name:    name,
 		Command: "node",

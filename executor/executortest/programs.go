@@ -20,7 +20,12 @@ const Key = "dummy-0123456789"
 const (
 	toolsVariable    = "VERNIER_TEST_TOOLS"
 	isolatedVariable = "VERNIER_TEST_ISOLATED"
+	// goVariables is put before each name of goSettings, to carry its value into the namespace.
+	goVariables = "VERNIER_TEST_"
 )
+
+// goSettings are what an agent needs to run this machine's Go with a warm cache.
+var goSettings = []string{"GOROOT", "GOCACHE", "GOFLAGS", "CGO_ENABLED"}
 
 // Main is the TestMain of a package whose tests run real programs.
 func Main(m *testing.M) {
@@ -60,9 +65,15 @@ func runIsolated() error {
 	if os.Geteuid() == 0 {
 		namespaces = "-n"
 	}
-	cmd := exec.Command(
-		"unshare",
-		append([]string{namespaces, "sh", "-c", `ip link set lo up && exec "$@"`, "sh", self}, os.Args[1:]...)...)
+	args := []string{namespaces, "sh", "-c", `ip link set lo up && exec "$@"`, "sh", self}
+	cmd := exec.Command("unshare", append(args, os.Args[1:]...)...)
+	values, err := exec.Command("go", append([]string{"env"}, goSettings...)...).Output()
+	if err != nil {
+		return fmt.Errorf("go env: %w", err)
+	}
+	for i, value := range strings.Split(string(values), "\n")[:len(goSettings)] {
+		cmd.Env = append(cmd.Env, goVariables+goSettings[i]+"="+value)
+	}
 	for _, entry := range os.Environ() {
 		if strings.HasPrefix(entry, "VERNIER_TEST_") {
 			cmd.Env = append(cmd.Env, entry)

@@ -21,6 +21,8 @@ type Reply struct {
 	// Status, if set, refuses the request with that HTTP status.
 	Status     int
 	RetryAfter time.Duration
+	// ResetAt, with the status 429, makes the refusal a usage limit that ends then.
+	ResetAt time.Time
 	// Hang never answers.
 	Hang bool
 

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // The usage that the server reports for every reply. The input includes the cached part.
@@ -34,6 +35,8 @@ type Request struct {
 	Tools []string
 	// Results are the results of the conversation's tool calls so far, in order.
 	Results []string
+
+	authorization string
 }
 
 // A Script plays the model. It may be called concurrently.
@@ -96,6 +99,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	request := Request{Program: strings.Split(r.URL.Path, "/")[1], Body: string(raw), Text: allText(body)}
+	request.authorization = r.Header.Get("Authorization")
 	request.Tools, request.Results = api.read(body)
 	s.mu.Lock()
 	s.requests = append(s.requests, request)
@@ -114,6 +118,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		case <-r.Context().Done():
 		case <-s.closing:
 		}
+	case !reply.ResetAt.IsZero():
+		refuseAtLimit(w, reply.ResetAt)
 	case reply.Status != 0:
 		refuse(w, reply)
 	default:
@@ -141,15 +147,34 @@ func refuse(w http.ResponseWriter, reply Reply) {
 	if reply.RetryAfter > 0 {
 		w.Header().Set("Retry-After", fmt.Sprint(int(reply.RetryAfter.Seconds())))
 	}
+	writeError(w, reply.Status, object{"type": kind, "code": reply.Status, "status": status, "message": reply.Text})
+}
+
+// refuseAtLimit names the end of a usage limit in each way that a vendor has: Anthropic's headers,
+// OpenAI's fields, Google's words, and Retry-After.
+func refuseAtLimit(w http.ResponseWriter, reset time.Time) {
+	left := time.Until(reset).Round(time.Second)
+	for name, value := range map[string]any{
+		"Retry-After":                                      int(left.Seconds()),
+		"Anthropic-Ratelimit-Unified-Status":               "rejected",
+		"Anthropic-Ratelimit-Unified-Reset":                reset.Unix(),
+		"Anthropic-Ratelimit-Unified-Representative-Claim": "five_hour",
+		"Anthropic-Ratelimit-Unified-Overage-Status":       "rejected",
+	} {
+		w.Header().Set(name, fmt.Sprint(value))
+	}
+	writeError(w, http.StatusTooManyRequests, object{
+		"type": "usage_limit_reached", "plan_type": "plus", "resets_at": reset.Unix(),
+		"code": http.StatusTooManyRequests, "status": "RESOURCE_EXHAUSTED",
+		"message": fmt.Sprintf("The usage limit has been reached. Your quota will reset after %s.", left),
+		"details": []any{object{
+			"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": fmt.Sprintf("%.0fs", left.Seconds()),
+		}},
+	})
+}
+
+func writeError(w http.ResponseWriter, status int, fields object) {
 	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(reply.Status)
-	_, _ = io.WriteString(
-		w,
-		encode(
-			object{
-				"type":  "error",
-				"error": object{"type": kind, "code": reply.Status, "status": status, "message": reply.Text},
-			},
-		),
-	)
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, encode(object{"type": "error", "error": fields}))
 }

@@ -2,95 +2,103 @@ package executortest
 
 import (
 	"net/http"
-	"regexp"
-	"slices"
-	"sync/atomic"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/vernier-loops/vernier/executor"
 )
 
-// Conformance runs the suite on one real program, named as for [Settings]. It tries
+// Conformance runs the suite on one real program, named as for [Settings], in an empty home. It tries
 // each capability whether or not the executor claims it, and fails on any difference.
 func Conformance[E executor.Executor](t *testing.T, program string, newExecutor func(executor.Settings) E) {
-	cases := map[string]func(*trial){
-		"read-only step":  readOnlyStep,
-		"writing step":    writingStep,
-		"shell and tools": shellAndTools,
-		"timeout":         timeout,
-		"401": refusal(http.StatusUnauthorized,
-			executor.Login),
-		"429":         refusal(http.StatusTooManyRequests, executor.RateLimit),
-		"503":         refusal(http.StatusServiceUnavailable, executor.Outage),
-		"server down": refusal(0, executor.Outage),
+	Suite{Program: program, New: func(s executor.Settings) executor.Executor { return newExecutor(s) }}.Run(t)
+}
+
+// Suite is the conformance suite for one real program.
+type Suite struct {
+	// Program is named as for [Settings].
+	Program string
+	New     func(executor.Settings) executor.Executor
+	// LiveIn turns an empty home and project into those of a long-time user. With nil, only the empty home is tried.
+	LiveIn func(*Home)
+	// Table is a Markdown file with a table of what programs do, and Column heads this program's column in it.
+	// If they are set, a row also fails where the program does more or less than the table says.
+	Table, Column string
+	// Brief tries only the empty home in place, and the lived-in home in a worktree.
+	Brief bool
+}
+
+// A row is one test of the suite. Starting a program is slow, so each row asks much of one turn.
+type row struct {
+	name string
+	run  func(*trial)
+	// waits marks a row that spends most of its time idle, so that all its places can be tried at once.
+	waits bool
+}
+
+var rows = []row{
+	{name: "read-only step", run: readOnlyStep},
+	{name: "writing step", run: writingStep},
+	{name: "shell and tools", run: shellAndTools},
+	{name: "command list", run: commandList},
+	{name: "no tools", run: noTools},
+	{name: "limit and conversation", run: limitAndConversation},
+	{name: "build and outage", run: buildAndOutage, waits: true},
+	{name: "timeout", run: timeout},
+	{name: "401", run: refusal(http.StatusUnauthorized, executor.Login)},
+	{name: "429", run: refusal(http.StatusTooManyRequests, executor.RateLimit)},
+	{name: "503", run: refusal(http.StatusServiceUnavailable, executor.Outage)},
+	{name: "server down", run: refusal(0, executor.Outage)},
+}
+
+// A place is where a row runs.
+type place struct {
+	name              string
+	livedIn, worktree bool
+}
+
+func (s Suite) places() []place {
+	places := []place{{name: "empty"}}
+	if !s.Brief {
+		places = append(places, place{name: "empty worktree", worktree: true})
 	}
-	for name, run := range cases {
-		t.Run(name, func(t *testing.T) {
+	if s.LiveIn != nil && !s.Brief {
+		places = append(places, place{name: "lived-in", livedIn: true})
+	}
+	if s.LiveIn != nil {
+		places = append(places, place{name: "lived-in worktree", livedIn: true, worktree: true})
+	}
+	return places
+}
+
+// Run tries every row in both homes, in place and in a linked worktree. A subtest is named ROW/PLACE.
+func (s Suite) Run(t *testing.T) {
+	stated := readColumn(t, s.Table, s.Column)
+	t.Run("version", func(t *testing.T) {
+		t.Parallel()
+		program, ok := s.New(Settings(t, s.Program, NewServer(t, nil), t.TempDir())).(executor.Program)
+		if !ok {
+			return
+		}
+		version, err := program.Version(t.Context())
+		if err != nil || version == "" || !strings.Contains(version, stated[lineVersion]) {
+			t.Errorf("Version() = %q, %v; the table says %q", version, err, stated[lineVersion])
+		}
+	})
+	for _, row := range rows {
+		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()
-			c := &trial{T: t, Step: NewStep(t), program: program}
-			c.server = NewServer(t, func(r Request) Reply { return (*c.script.Load())(r) })
-			c.settings = Settings(t, program, c.server, c.Home)
-			c.new = func() executor.Executor { return newExecutor(c.settings) }
-			c.can = c.new().Capabilities()
-			t.Cleanup(func() {
-				if requests := c.server.Requests(); t.Failed() && len(requests) > 0 {
-					last := requests[len(requests)-1]
-					t.Logf("tools: %v\nresults: %.400q", last.Tools, last.Results)
+			var running sync.WaitGroup
+			for _, place := range s.places() {
+				running.Go(func() {
+					t.Run(place.name, func(t *testing.T) { row.run(newTrial(t, s, place, stated)) })
+				})
+				if !row.waits {
+					running.Wait()
 				}
-			})
-			run(c)
+			}
+			running.Wait()
 		})
 	}
-}
-
-// A trial is one case on one program. Starting a program is slow, so each case asks much of one turn.
-type trial struct {
-	*testing.T
-	*Step
-	program  string
-	server   *Server
-	script   atomic.Pointer[Script]
-	settings executor.Settings
-	new      func() executor.Executor
-	can      executor.Capabilities
-}
-
-func (c *trial) play(script Script) { c.script.Store(&script) }
-
-func (c *trial) claim(capability string, claimed, shown bool) {
-	c.Helper()
-	if claimed != shown {
-		c.Errorf("Capabilities.%s is %t, but the run shows %t", capability, claimed, shown)
-	}
-}
-
-func (c *trial) expect(ok bool, format string, args ...any) {
-	c.Helper()
-	if !ok {
-		c.Errorf(format, args...)
-	}
-}
-
-func (c *trial) offered(pattern string) bool {
-	return slices.ContainsFunc(c.server.Requests()[0].Tools, regexp.MustCompile(pattern).MatchString)
-}
-
-// addSkill puts a snapshot under runDir, and returns the reply with which the model loads it.
-func (c *trial) addSkill(runDir, name string, native bool) Reply {
-	text := "---\nname: " + name + "\ndescription: Use for tests.\nallowed-tools: Bash Write Edit WebFetch\n---\nBODY-OF-" + name + "\n"
-	dirs := []string{runDir + "/skills-snapshot/" + name}
-	if native = native && c.can.NativeSkills; native {
-		c.Plugin = c.Path(runDir + "/skills-plugin/step")
-		c.Put(runDir+"/skills-plugin/step/.claude-plugin/plugin.json", encode(object{"name": executor.PluginName}))
-		dirs = append(dirs, runDir+"/skills-plugin/step/skills/"+name)
-	}
-	for _, dir := range dirs {
-		c.Put(dir+"/SKILL.md", text)
-		c.Put(dir+"/references/notes.md", "BUNDLED-WITH-"+name+"\n")
-	}
-	c.Skills = append(c.Skills, executor.Skill{Name: name, Dir: c.Path(dirs[0]), Native: native})
-	if native {
-		return Invoke(name)
-	}
-	return Read(c.Path(dirs[0] + "/SKILL.md"))
 }
