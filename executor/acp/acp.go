@@ -102,8 +102,8 @@ func (e *Executor) Version(ctx context.Context) (string, error) {
 
 // Run makes one attempt: one session with one prompt.
 func (e *Executor) Run(ctx context.Context, req executor.Request) executor.Result {
-	out := newOutbox()
-	defer out.close()
+	out := adapter.NewOutbox()
+	defer out.Close()
 	return e.program.Run(ctx, req, func(t *adapter.Turn) (l adapter.Launch, err error) {
 		if e.configure != nil {
 			l, err = e.configure(t, true)

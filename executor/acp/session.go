@@ -19,7 +19,7 @@ const protocolVersion = 1
 // an agent that sends faster than that is slowed down, and nothing piles up.
 type session struct {
 	*adapter.Turn
-	out      *outbox
+	out      *adapter.Outbox
 	scope    scope.Scope
 	starters map[string][]string
 	quirks
@@ -36,7 +36,7 @@ type session struct {
 	cost  *float64
 }
 
-func newSession(t *adapter.Turn, out *outbox, q quirks, notice func([]byte)) *session {
+func newSession(t *adapter.Turn, out *adapter.Outbox, q quirks, notice func([]byte)) *session {
 	s := &session{
 		Turn:     t,
 		out:      out,
@@ -64,7 +64,8 @@ func (s *session) request(method string, params object, then func(adapter.Value)
 }
 
 func (s *session) send(m object) {
-	if !s.out.send(m) {
+	m["jsonrpc"] = "2.0"
+	if !s.out.Send(m) {
 		s.giveUp(
 			executor.Failure{Class: executor.Failed, Message: "the agent does not read the answers to its requests"},
 		)

@@ -13,7 +13,7 @@ func replay(req executor.Request, events []byte) executor.Result {
 	return New(
 		executor.Settings{},
 	).program.Replay(req, bytes.NewReader(events),
-		func(t *adapter.Turn) func([]byte) { return newSession(t, newOutbox(), quirks{}, nil).hear })
+		func(t *adapter.Turn) func([]byte) { return newSession(t, adapter.NewOutbox(), quirks{}, nil).hear })
 }
 
 func TestEvents(t *testing.T) { replaytest.Streams(t, replay, streams) }

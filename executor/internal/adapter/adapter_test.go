@@ -46,12 +46,9 @@ func TestClassify(t *testing.T) {
 func TestRedact(t *testing.T) {
 	t.Setenv("SOME_API_KEY", "inherited-value")
 	p := Program{Settings: executor.Settings{Env: map[string]string{"ACCESS": "configured-value", "DEBUG": "1"}}}
-	turn := p.newTurn(
-		executor.Request{
-			Servers: []executor.Server{{Headers: map[string]string{"X": "Bearer ${ABSENT:-header-value}"}}},
-		},
-		nil,
-	)
+	turn := p.newTurn(t.Context(), executor.Request{
+		Servers: []executor.Server{{Headers: map[string]string{"X": "Bearer ${ABSENT:-header-value}"}}},
+	})
 	for text, want := range map[string]string{
 		"inherited-value, configured-value, header-value, 1": "$SOME_API_KEY, $ACCESS, $X, 1",
 		"Incorrect key: sk-proj-****abcd.":                   "Incorrect key: [hidden].",

@@ -11,86 +11,121 @@ import (
 	"github.com/vernier-loops/vernier/executor"
 )
 
-var (
-	statusInProse = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(?:^|\b(?:status(?: ?code)?|http|api error|error|code)\\*"?[:= ] ?)([45]\d\d)\b`)
-	})
-	waitInProse = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(?:try again|retry) (?:in|after) (\d{1,6}(?:\.\d+)?) ?(ms|s|m|h)`)
-	})
+// Advice for the failures that more than one program has.
+const (
+	AddCredit   = "add credit to the account, or raise its spending limit"
+	ChangePlan  = `choose a "model" that the account's plan includes, or change the plan`
+	CheckModel  = `check the executor's "model", and the provider's address`
+	ShortenTask = "give the step less to read, or split it"
 )
 
-// Classify gives the failure that an error of a model's API stands for.
-// A status of zero is looked for in the message.
-func Classify(status int, message string) executor.Failure {
+// A kind is the class of a failure, and what to do about it.
+type kind struct {
+	class  executor.Class
+	advice string
+}
+
+// byCode knows the error codes of the providers' APIs.
+var byCode = map[string]kind{
+	"insufficient_quota":      {executor.Setup, AddCredit},
+	"billing_error":           {executor.Setup, AddCredit},
+	"usage_not_included":      {executor.Setup, ChangePlan},
+	"model_not_found":         {executor.Setup, CheckModel},
+	"context_length_exceeded": {executor.Overflow, ShortenTask},
+	"request_too_large":       {executor.Overflow, ShortenTask},
+	"usage_limit_reached":     {class: executor.RateLimit},
+	"authentication_error":    {class: executor.Login},
+	"invalid_api_key":         {class: executor.Login},
+	"overloaded_error":        {class: executor.Outage},
+}
+
+// The words of each kind of failure, in lower case.
+var (
+	creditWords = []string{
+		"insufficient_quota", "credit balance", "insufficient credit", "insufficient balance", "out of credits",
+		"spend cap", "spending cap", "spend limit", "api usage limits", "usage credits required",
+		"extra usage is required", "quota exceeded. check your plan",
+	}
+	planWords     = []string{"to use codex with your chatgpt plan", "not supported when using codex"}
+	overflowWords = []string{
+		"prompt is too long", "context window", "context_length_exceeded", "maximum context length",
+		"exceeds the maximum number of tokens",
+	}
+	loginWords = []string{
+		"api key", "api_key", "api-key", "apikey", "unauthorized", "unauthenticated", "authentication",
+		"an auth method", "invalid auth method", "not logged in", "/login", "sign in again", "log in again",
+		"token has expired", "token expired", "refresh token",
+	}
+	modelWords = []string{
+		"model not found", "modelnotfound", "model_not_found", "unknown model", "no models available",
+		"no model selected",
+	}
+	limitWords = []string{
+		"rate limit", "rate_limit", "rate-limit", "too many requests", "usage limit", "hit your limit",
+		"resource_exhausted", "quota",
+	}
+	outageWords = []string{
+		"overloaded", "high demand", "at capacity", "service unavailable", "internal server error", "bad gateway",
+		"fetch failed", "connection error", "connection refused", "connection reset", "connection failed",
+		"unable to connect", "cannot connect", "error sending request", "stream disconnected", "socket hang up",
+		"request timed out", "network error", "econnrefused", "econnreset", "enotfound", "etimedout", "eai_again",
+	}
+)
+
+var statusInProse = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(?:^|\b(?:status(?: ?code)?|http|api error|error|code)\\*"?[:= ] ?)([45]\d\d)\b`)
+})
+
+// Classify gives the failure that an error of a model's API stands for. The first of the API's own error codes that
+// is known decides, then the status, then the message. A status of zero is looked for in the message.
+func Classify(status int, message string, codes ...string) executor.Failure {
 	if found := statusInProse().FindStringSubmatch(message); status == 0 && found != nil {
 		status, _ = strconv.Atoi(found[1])
 	}
-	lower := strings.ToLower(message)
-	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(lower, phrase) })
-	}
-	f := executor.Failure{Class: executor.Failed, Message: message}
-	switch {
-	case status == 402 || says("insufficient_quota", "credit balance", "insufficient credit", "insufficient balance") ||
-		says("exceeded your current quota") && !says("retry in"):
-		// Some providers send this as a 429, but waiting does not cure it.
-		f.Class, f.Advice = executor.Setup, "add credit to the account, or raise its spending limit"
-	case status == 401 || status == 403:
-		f.Class = executor.Login
-	case status == 429:
-		f.Class = executor.RateLimit
-	case status == 408 || status >= 500:
-		f.Class = executor.Outage
-	case says("api key", "api_key", "api-key", "apikey", "unauthorized", "unauthenticated", "authentication", "auth method", "not logged in",
-		"/login", "sign in again", "log in again", "token has expired", "token expired", "refresh token"):
-		f.Class = executor.Login
-	case status == 404 || says("model not found", "modelnotfound", "model_not_found", "unknown model", "no models available", "no model selected"):
-		f.Class, f.Advice = executor.Setup, `check the executor's "model", and the provider's address`
-	case status != 0:
-	case says("rate limit", "rate_limit", "rate-limit", "too many requests", "usage limit", "hit your limit", "resource_exhausted", "quota"):
-		f.Class = executor.RateLimit
-	case says(
-		"overloaded",
-		"high demand",
-		"at capacity",
-		"service unavailable",
-		"internal server error",
-		"bad gateway",
-		"fetch failed",
-		"connection error",
-		"connection refused",
-		"connection reset",
-		"connection failed",
-		"unable to connect",
-		"cannot connect",
-		"error sending request",
-		"stream disconnected",
-		"socket hang up",
-		"request timed out",
-		"network error",
-		"econnrefused",
-		"econnreset",
-		"enotfound",
-		"etimedout",
-		"eai_again",
-	):
-		f.Class = executor.Outage
-	}
-	if found := waitInProse().FindStringSubmatch(lower); found != nil {
-		f.RetryAfter, _ = time.ParseDuration(found[1] + found[2])
-	}
+	k := kindOf(status, strings.ToLower(message), codes)
+	f := executor.Failure{Class: k.class, Message: message, Advice: k.advice}
+	readWait(&f, time.Now())
 	return f
 }
 
-// Wait returns a number of seconds that a program reported, as a duration of at most a week.
-func Wait(seconds float64) time.Duration {
-	return time.Duration(min(max(seconds, 0), 7*24*3600) * float64(time.Second))
+func kindOf(status int, message string, codes []string) kind {
+	for _, code := range codes {
+		if k, known := byCode[code]; known {
+			return k
+		}
+	}
+	says := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
+	}
+	switch {
+	// Providers send the first three as a 400 or a 429, though neither a retry nor a wait cures them.
+	case status == 402, says(creditWords...), says("exceeded your current quota") && !says("retry in"):
+		return kind{executor.Setup, AddCredit}
+	case says(planWords...):
+		return kind{executor.Setup, ChangePlan}
+	case says(overflowWords...) && status != 429:
+		return kind{executor.Overflow, ShortenTask}
+	case status == 401, status == 403:
+		return kind{class: executor.Login}
+	case status == 429:
+		return kind{class: executor.RateLimit}
+	case status == 408, status >= 500:
+		return kind{class: executor.Outage}
+	case says(loginWords...):
+		return kind{class: executor.Login}
+	case status == 404, says(modelWords...):
+		return kind{executor.Setup, CheckModel}
+	case status == 0 && says(limitWords...):
+		return kind{class: executor.RateLimit}
+	case status == 0 && says(outageWords...):
+		return kind{class: executor.Outage}
+	}
+	return kind{class: executor.Failed}
 }
 
 // Transient classifies an error that the program thinks worth trying again.
-func Transient(status int, message string) executor.Failure {
-	f := Classify(status, message)
+func Transient(status int, message string, codes ...string) executor.Failure {
+	f := Classify(status, message, codes...)
 	if f.Class == executor.Failed {
 		f.Class = executor.Outage
 	}

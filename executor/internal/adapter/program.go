@@ -4,7 +4,6 @@ package adapter
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,10 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/vernier-loops/vernier/executor"
-	"github.com/vernier-loops/vernier/executor/proc"
 )
 
 // Program is an agent program and the user's settings for it.
@@ -25,7 +22,9 @@ type Program struct {
 	Default []string
 	// Install and Login tell a person how to do those.
 	Install, Login string
-	Settings       executor.Settings
+	// Minimum is the oldest version that can be held to a step, if that is known.
+	Minimum  string
+	Settings executor.Settings
 }
 
 // Command returns the words that start the program.
@@ -71,11 +70,9 @@ func (p Program) locate(env []string) (string, error) {
 	if len(command) == 0 || command[0] == "" {
 		return "", errors.New(`the executor names no program; give it one, as in "command": ["./bin/my-agent"]`)
 	}
-	if word := bypass(slices.Concat(command, p.Settings.Args)); word != "" {
-		return "", fmt.Errorf(
-			"vernier does not pass %s, which turns off the agent's permissions; grant what a step needs with `writes`, `shell` and `tools`",
-			word,
-		)
+	if word := p.bypass(); word != "" {
+		return "", fmt.Errorf("vernier does not pass %s, which turns off the agent's permissions; "+
+			"grant what a step needs with `writes`, `shell` and `tools`", word)
 	}
 	name := command[0]
 	if strings.Contains(name, "/") {
@@ -100,53 +97,32 @@ func (p Program) locate(env []string) (string, error) {
 	return "", fmt.Errorf("%s is not on the PATH; %s", name, advice)
 }
 
-// bypass returns the first word with which a known agent would ignore its permissions.
-func bypass(words []string) string {
-	for _, word := range words {
-		flag, value, _ := strings.Cut(word, "=")
-		switch {
-		case strings.HasPrefix(flag, "--dangerously-"),
-			strings.HasPrefix(flag, "--allow-dangerously-"),
-			flag == "--yolo",
-			flag == "--trust-all-tools",
-			slices.Contains([]string{"bypassPermissions", "danger-full-access", "yolo"},
-				strings.Trim(cmp.Or(value, flag), `"'`)):
-			return word
-		}
-	}
-	return ""
+func (p Program) installAdvice() string { return cmp.Or(p.Install, "install a newer "+p.name()) }
+
+// Getenv reads the environment that the program gets.
+func (p Program) Getenv(name string) string { return getenv(p.environ(nil), name) }
+
+// Home returns the folder in a variable or, if that is not set, a path in the program's home folder.
+func (p Program) Home(variable string, below ...string) string {
+	return home(p.environ(nil), variable, below)
 }
 
-// Version returns the first line that the program prints for --version.
-func (p Program) Version(ctx context.Context) (string, error) {
+func home(env []string, variable string, below []string) string {
+	return cmp.Or(getenv(env, variable), filepath.Join(getenv(env, "HOME"), filepath.Join(below...)))
+}
+
+// Inherits reports whether the executor keeps that part of the user's set-up.
+func (p Program) Inherits(part executor.Inherited) bool {
+	return slices.Contains(p.Settings.Inherit, part)
+}
+
+// Interactive returns a command that runs the program in dir for a person. env holds more KEY=value pairs.
+func (p Program) Interactive(dir string, env []string, args ...string) (*exec.Cmd, error) {
 	path, err := p.Locate()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	supervisor, err := proc.Start()
-	if err != nil {
-		return "", err
-	}
-	defer supervisor.Close()
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	stdout, stderr := &executor.Text{Limit: 4096}, &executor.Text{Limit: 4096}
-	env := p.environ(nil)
-	exit, err := supervisor.Run(ctx, proc.Command{
-		Argv: slices.Concat([]string{path}, p.Command()[1:],
-			[]string{"--version"}),
-		Env:    env,
-		Stdout: stdout,
-		Stderr: stderr,
-	})
-	if err != nil {
-		return "", fmt.Errorf("%s --version: %w", p.name(), err)
-	}
-	if exit.Code != 0 {
-		return "", fmt.Errorf("%s --version exited with code %d: %s",
-			p.name(), exit.Code, tidy(redact(stderr.String(), p.secrets(env, nil))))
-	}
-	// pi prints its version on stderr when stdin is not a terminal.
-	line, _, _ := strings.Cut(strings.TrimSpace(stdout.String()+"\n"+stderr.String()), "\n")
-	return strings.TrimSpace(line), nil
+	cmd := exec.Command(path, append(p.Command()[1:], args...)...)
+	cmd.Dir, cmd.Env = dir, append(p.environ(env), "PWD="+dir)
+	return cmd, nil
 }

@@ -18,14 +18,13 @@ type secret struct{ name, value string }
 
 var (
 	credentialShape = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(
-			`\b(?:sk-[\w*-]{8,}|AIza[\w-]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|A[KS]IA[A-Z0-9]{16}|ya29\.[\w.-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`,
-		)
+		return regexp.MustCompile(`\b(?:sk-[\w*-]{8,}|AIza[\w-]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|` +
+			`A[KS]IA[A-Z0-9]{16}|ya29\.[\w.-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`)
 	})
 	credentialPlace = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(
-			`(?i)(\bbearer |authorization: basic |[?&][\w-]*(?:key|token|secret|password|signature)=|(?:api[_-]?key|[_-]token|secret|password)\\?"?[:=] ?\\?"?)[\w.~+/=%-]{8,}|(://)[^/\s@]+(@)`,
-		)
+		return regexp.MustCompile(`(?i)(\bbearer |authorization: basic |` +
+			`[?&][\w-]*(?:key|token|secret|password|signature)=|` +
+			`(?:api[_-]?key|[_-]token|secret|password)\\?"?[:=] ?\\?"?)[\w.~+/=%-]{8,}|(://)[^/\s@]+(@)`)
 	})
 	colour = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`) })
 )

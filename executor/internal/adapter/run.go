@@ -31,9 +31,7 @@ type Launch struct {
 
 // Run makes one attempt. An error from prepare is a set-up failure.
 func (p Program) Run(ctx context.Context, req executor.Request, prepare func(*Turn) (Launch, error)) executor.Result {
-	running, stop := context.WithCancel(ctx)
-	defer stop()
-	t := p.newTurn(req, stop)
+	t := p.newTurn(ctx, req)
 	defer t.release()
 
 	path, err := p.locate(t.env)
@@ -49,25 +47,27 @@ func (p Program) Run(ctx context.Context, req executor.Request, prepare func(*Tu
 		return t.result(0)
 	}
 
-	complaints := &executor.Text{Limit: 16 << 10}
+	stderr := &executor.Text{Limit: 16 << 10}
 	events := &lines{
 		limit: maxLine,
 		json:  req.Events,
-		other: io.MultiWriter(req.Stdout, lockedWriter{t, complaints}),
+		other: io.MultiWriter(req.Stdout, lockedWriter{t, stderr}),
 		hear:  t.locked(launch.Event),
 	}
 	logs := &lines{limit: 64 << 10, hear: t.locked(launch.Log)}
 	command := proc.Command{
 		Argv: slices.Concat([]string{path}, p.Command()[1:], launch.Args, p.Settings.Args),
 		Dir:  t.Dir, Env: t.env, Stdin: launch.Stdin, Sandbox: t.sandbox(launch.State),
-		Stdout: events, Stderr: io.MultiWriter(req.Stderr, lockedWriter{t, complaints}, logs),
+		Stdout: events, Stderr: io.MultiWriter(req.Stderr, lockedWriter{t, stderr}, logs),
 	}
 	if launch.Plain {
 		command.Stdout = io.MultiWriter(req.Final, &t.Answer.text)
 	}
-	exit, err := req.Supervisor.Run(running, command)
+	exit, err := req.Supervisor.Run(t.ctx, command)
 	events.close()
 	logs.close()
+	// The result stands however the wait for the exit ended, by the grace or by the step's timeout.
+	lingered := t.grace != nil && err != nil && t.ctx.Err() != nil
 	if launch.Ended != nil {
 		launch.Ended()
 	}
@@ -76,7 +76,7 @@ func (p Program) Run(ctx context.Context, req executor.Request, prepare func(*Tu
 	switch {
 	case errors.As(err, &unstarted):
 		t.Fail(executor.Failure{Class: executor.Setup, Message: err.Error()})
-	case t.stopped && errors.Is(err, context.Canceled):
+	case lingered, t.stopped && errors.Is(err, context.Canceled):
 		exit.Code = 0
 		if t.failure != nil {
 			exit.Code = 1
@@ -92,10 +92,15 @@ func (p Program) Run(ctx context.Context, req executor.Request, prepare func(*Tu
 	case launch.Plain:
 		t.Working()
 		if exit.Code != 0 {
-			t.Fail(executor.Failure{Class: executor.Failed, Message: t.lastWords(exit, complaints)})
+			t.Fail(executor.Failure{Class: executor.Failed, Message: t.exitMessage(exit, stderr)})
 		}
 	case t.failure == nil && !t.finished:
-		t.Fail(t.unfinished(exit, complaints, events))
+		t.Fail(t.unfinished(exit, stderr, events))
+		if t.failure.Class == executor.Setup && p.Minimum != "" {
+			// An old program refuses a flag that it does not know.
+			version, _ := p.Version(ctx)
+			t.RequireVersion(version)
+		}
 	}
 	result := t.result(exit.Code)
 	if launch.Plain {
@@ -105,8 +110,8 @@ func (p Program) Run(ctx context.Context, req executor.Request, prepare func(*Tu
 }
 
 // unfinished explains a program that ended without saying how its turn went.
-func (t *Turn) unfinished(exit proc.Exit, complaints *executor.Text, events *lines) executor.Failure {
-	message := t.lastWords(exit, complaints)
+func (t *Turn) unfinished(exit proc.Exit, stderr *executor.Text, events *lines) executor.Failure {
+	message := t.exitMessage(exit, stderr)
 	switch {
 	case events.skipped > 0:
 		t.Working()
@@ -121,12 +126,13 @@ func (t *Turn) unfinished(exit proc.Exit, complaints *executor.Text, events *lin
 	}
 	failure := Classify(0, message)
 	if failure.Class == executor.Failed && events.heard == 0 {
-		failure.Class, failure.Advice = executor.Setup, `check the executor's "command" and "args", and that the program is up to date and runs by hand`
+		failure.Class = executor.Setup
+		failure.Advice = `check the executor's "command" and "args", and that the program is up to date and runs by hand`
 	}
 	return failure
 }
 
-func (t *Turn) lastWords(exit proc.Exit, complaints *executor.Text) string {
+func (t *Turn) exitMessage(exit proc.Exit, stderr *executor.Text) string {
 	how := fmt.Sprintf("exited with code %d", exit.Code)
 	if exit.Signal != "" {
 		how = "was killed by " + exit.Signal
@@ -134,7 +140,7 @@ func (t *Turn) lastWords(exit proc.Exit, complaints *executor.Text) string {
 		how = "ended without finishing its turn"
 	}
 	// Cutting after redacting leaves no part of a credential at the cut.
-	said := tidy(t.Redact(complaints.String()))
+	said := tidy(t.Redact(stderr.String()))
 	if over := len(said) - maxMessage + 200; over > 0 {
 		said = "…" + strings.ToValidUTF8(said[over:], "")
 	}
@@ -150,8 +156,8 @@ func (t *Turn) sandbox(state []string) *proc.Sandbox {
 		// If one cannot be made, the program says so itself when it needs it.
 		_ = os.MkdirAll(path, 0o700)
 	}
-	if t.scratch != "" {
-		state = append(state, t.scratch)
+	if t.scratch != nil {
+		state = append(state, t.scratch.Dir)
 	}
 	return &proc.Sandbox{Write: slices.Concat(t.Sandbox.Write, state)}
 }
@@ -190,7 +196,7 @@ func ScanLines(path string, hear func(line []byte)) {
 
 // Replay gives the result of a recorded stream, as if a program had printed it and exited with 0.
 func (p Program) Replay(req executor.Request, stream io.Reader, parser func(*Turn) func(line []byte)) executor.Result {
-	t := p.newTurn(req, func() {})
+	t := p.newTurn(context.Background(), req)
 	defer t.release()
 	events := &lines{limit: maxLine, json: req.Events, other: req.Stdout, hear: t.locked(parser(t))}
 	_, t.err = io.Copy(events, stream)

@@ -2,23 +2,35 @@ package adapter
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/disk"
+
 	"github.com/vernier-loops/vernier/executor"
 )
+
+// exitGrace is how long a program that has given its result may take to exit.
+var exitGrace = 5 * time.Second
+
+// maxRefusals bounds the refusals that an attempt reports.
+const maxRefusals = 100
 
 // Turn is one attempt: what was asked, and what the program has reported so far.
 type Turn struct {
 	executor.Request
-	// Model is the model that the user chose, if any.
-	Model string
+	// Effort is the reasoning effort that the user chose, if any. Request.Model is their model, whoever named it.
+	Effort string
+	// Login, Provider, Answerer and Kept go into the result. Answerer is the model that answered.
+	Login, Provider, Answerer string
+	Kept                      *executor.Kept
 	// Answer is the agent's latest answer, and Output its structured form.
 	Answer Answer
 	Output json.RawMessage
@@ -26,7 +38,8 @@ type Turn struct {
 	program   Program
 	env       []string
 	concealed []string
-	scratch   string
+	scratch   *disk.Scratch
+	ctx       context.Context
 	// err is the first failure of File.
 	err  error
 	stop func()
@@ -34,25 +47,32 @@ type Turn struct {
 	mu                        sync.Mutex
 	usage                     executor.Usage
 	loads                     map[string]string
+	refusals                  []executor.Refusal
 	failure                   *executor.Failure
 	worked, finished, stopped bool
 	// retries counts the failed calls in a row, and retried says why the last one failed.
-	retries int
-	retried string
+	retries      int
+	retried      string
+	failingSince time.Time
+	// grace runs while a program that has finished its turn is given time to exit.
+	grace *time.Timer
 }
 
-func (p Program) newTurn(req executor.Request, stop func()) *Turn {
+func (p Program) newTurn(ctx context.Context, req executor.Request) *Turn {
 	req.Dir = cmp.Or(req.Dir, req.Workdir)
 	// Some programs take their folder from PWD, which would be vernier's own.
 	env := append(p.environ(req.Env), "PWD="+req.Dir)
 	req.Servers = expandServers(req.Servers, env)
-	return &Turn{Request: req, Model: p.Settings.Model, program: p, env: env, stop: stop}
+	req.Source, req.Model = cmp.Or(req.Source, req.Workdir), cmp.Or(req.Model, p.Settings.Model)
+	ctx, stop := context.WithCancel(ctx)
+	return &Turn{Request: req, Effort: p.Settings.Effort, program: p, env: env, ctx: ctx, stop: stop}
 }
 
 func (t *Turn) release() {
 	t.Answer.Reset()
-	if t.scratch != "" {
-		os.RemoveAll(t.scratch)
+	t.stop()
+	if t.scratch != nil {
+		t.scratch.Close()
 	}
 }
 
@@ -70,18 +90,31 @@ func (t *Turn) Setenv(name, value string) { t.env = append(t.env, name+"="+value
 
 // Home returns the folder in a variable or, if that is not set, a path in the program's home folder.
 func (t *Turn) Home(variable string, below ...string) string {
-	return cmp.Or(t.Getenv(variable), filepath.Join(t.Getenv("HOME"), filepath.Join(below...)))
+	return home(t.env, variable, below)
 }
 
-// File writes a file that only this user can read and that lasts as long as
+// Inherits reports whether the executor keeps that part of the user's set-up.
+func (t *Turn) Inherits(part executor.Inherited) bool { return t.program.Inherits(part) }
+
+// Folder makes a folder that only this user can read and that lasts as long as
 // the attempt. If it cannot, the attempt fails before the program starts.
-func (t *Turn) File(name string, content []byte) (path string) {
-	if t.scratch == "" && t.err == nil {
-		t.scratch, t.err = os.MkdirTemp("", "vernier-agent-")
+func (t *Turn) Folder(name string) (path string) {
+	if t.scratch == nil && t.err == nil {
+		t.scratch, t.err = disk.NewScratch(os.TempDir(), "vernier-agent-")
 	}
-	path = filepath.Join(t.scratch, name)
+	if t.err != nil {
+		return filepath.Join(os.DevNull, name)
+	}
+	path = filepath.Join(t.scratch.Dir, name)
+	t.err = os.MkdirAll(path, 0o700)
+	return path
+}
+
+// File writes a file, as Folder makes a folder.
+func (t *Turn) File(name string, content []byte) (path string) {
+	path = filepath.Join(t.Folder(filepath.Dir(name)), filepath.Base(name))
 	if t.err == nil {
-		t.err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600))
+		t.err = os.WriteFile(path, content, 0o600)
 	}
 	return path
 }
@@ -102,13 +135,30 @@ func (t *Turn) PlainPrompt() string {
 }
 
 // Working notes that the model has answered, so the attempt is no longer free.
-func (t *Turn) Working() { t.worked, t.retries = true, 0 }
+func (t *Turn) Working() {
+	t.worked, t.retries = true, 0
+	t.endGrace()
+}
 
 // Using reports a tool call.
 func (t *Turn) Using(tool, subject string) {
 	t.Working()
-	subject, _, _ = strings.Cut(strings.TrimPrefix(subject, t.Workdir+"/"), "\n")
-	t.Progress(executor.Progress{Tool: clip(tidy(t.Redact(tool+" "+subject)), 160)})
+	t.Progress(executor.Progress{Tool: t.brief(tool+" "+strings.TrimPrefix(subject, t.Workdir+"/"), 160)})
+}
+
+// Refused reports a call that the agent was not allowed to make. The subject is a path or a command.
+func (t *Turn) Refused(tool, subject, reason string) {
+	subject = strings.TrimPrefix(subject, t.Workdir+"/")
+	refusal := executor.Refusal{Tool: t.brief(tool, 100), Subject: t.brief(subject, 300), Reason: t.brief(reason, 300)}
+	if len(t.refusals) < maxRefusals && !slices.Contains(t.refusals, refusal) {
+		t.refusals = append(t.refusals, refusal)
+	}
+}
+
+// brief returns the start of a text's first line, with no credential in it.
+func (t *Turn) brief(text string, limit int) string {
+	line, _, _ := strings.Cut(tidy(t.Redact(text)), "\n")
+	return clip(line, limit)
 }
 
 // AddUsage counts one call of the model.
@@ -141,7 +191,7 @@ func (t *Turn) priced() executor.Usage {
 	u, prices := t.usage, t.program.Settings.Prices
 	switch {
 	case prices != nil && (u.InputTokens > 0 || u.OutputTokens > 0):
-		u.CostUSD = new(prices.Cost(u.InputTokens, u.OutputTokens))
+		u.CostUSD = new(prices.Of(u))
 	case u.CostUSD != nil && *u.CostUSD > 0:
 	case !t.worked && t.failure != nil:
 		u.CostUSD = new(0.0)
@@ -153,6 +203,7 @@ func (t *Turn) priced() executor.Usage {
 }
 
 // Finish notes that the agent finished its turn, whatever went wrong before.
+// A program that then neither exits nor goes on working is stopped, and the attempt passes.
 func (t *Turn) Finish() { t.conclude(true, nil) }
 
 // Continue notes that the turn goes on after all.
@@ -162,9 +213,22 @@ func (t *Turn) Continue() { t.conclude(false, nil) }
 func (t *Turn) Fail(f executor.Failure) { t.conclude(false, &f) }
 
 func (t *Turn) conclude(finished bool, f *executor.Failure) {
-	if !t.stopped {
-		t.finished, t.failure = finished, f
+	if t.stopped {
+		return
 	}
+	t.finished, t.failure = finished, f
+	t.endGrace()
+	if finished {
+		t.grace = time.AfterFunc(exitGrace, t.stop)
+	}
+}
+
+func (t *Turn) endGrace() {
+	// Once the timer has fired the program is being stopped, and the result that it gave stands.
+	if t.grace != nil && !t.grace.Stop() {
+		t.stopped = true
+	}
+	t.grace = nil
 }
 
 // Failed reports whether the latest news is a failure.
@@ -174,21 +238,6 @@ func (t *Turn) Failed() bool { return t.failure != nil }
 func (t *Turn) Stop() {
 	t.stopped = true
 	t.stop()
-}
-
-// Retrying notes that the program is about to repeat a failed call, and stops it
-// once it has had its chances. The engine waits better than the program does, but
-// its next try starts afresh, so work that has been paid for gets more chances.
-func (t *Turn) Retrying(f executor.Failure) {
-	chances := 1
-	if t.worked && f.Class != executor.Login {
-		chances = 4
-	}
-	t.retried = f.Message
-	if t.retries++; t.retries > chances || f.RetryAfter > time.Duration(chances)*15*time.Second {
-		t.Fail(f)
-		t.Stop()
-	}
 }
 
 func (t *Turn) result(exitCode int) executor.Result {
@@ -207,6 +256,7 @@ func (t *Turn) result(exitCode int) executor.Result {
 	return executor.Result{
 		Text: t.Answer.text.String(), Truncated: t.Answer.text.Truncated(), Output: t.Output,
 		ExitCode: exitCode, Usage: t.priced(), Loads: t.loads, Failure: t.failure,
+		Kept: t.Kept, Refusals: t.refusals, Login: t.Login, Provider: t.Provider, Model: cmp.Or(t.Answerer, t.Model),
 	}
 }
 
