@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
 
 // timed is b.Loop that also reports the median and the processor time, children included, which hold up on a busy machine.
@@ -42,12 +44,9 @@ func timed(b *testing.B) iter.Seq[int] {
 func manyFiles(t testing.TB, n int) *site {
 	s := newSite(t, "")
 	for i := range n {
-		s.write(fmt.Sprintf("p%02d/q%d/f%d.go", i/400, i/20%20, i),
-			strings.Repeat(fmt.Sprintf("line of file %d\n", i), 100))
+		s.write(fmt.Sprintf("p%02d/q%d/f%d.go", i/400, i/20%20, i), strings.Repeat(fmt.Sprintf("line of file %d\n", i), 100))
 	}
-	s.sh(
-		`printf '*.o\n/build\nnode_modules/\n' >.gitignore; git init -qb main; git add -A; git -c gc.auto=0 commit -qm first`,
-	)
+	s.sh(`printf '*.o\n/build\nnode_modules/\n' >.gitignore; git init -qb main; git add -A; git -c gc.auto=0 commit -qm first`)
 	return s
 }
 
@@ -88,7 +87,7 @@ func BenchmarkLargeTree(b *testing.B) {
 	for _, c := range [][2]string{{"first run", ""}, {"later run", cache}} {
 		b.Run(c[0], func(b *testing.B) {
 			for range timed(b) {
-				tree := must(OpenStore(b.TempDir()).Tree(s.dir, Options{Cache: c[1]}))
+				tree := must(Open(checkpoint.Open(b.TempDir()), s.dir, Options{Cache: c[1]}))
 				must(tree.Checkpoint())
 				check(b, tree.Close())
 			}
@@ -112,7 +111,7 @@ func BenchmarkFirstCheckpoint(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			stores := b.TempDir()
 			for n := range timed(b) {
-				must(must(OpenStore(filepath.Join(stores, fmt.Sprint(n))).Tree(s.dir, Options{})).Checkpoint())
+				must(must(Open(checkpoint.Open(filepath.Join(stores, fmt.Sprint(n))), s.dir, Options{})).Checkpoint())
 			}
 		})
 	}

@@ -6,6 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+	"github.com/vernier-loops/vernier/loop/internal/scan"
 )
 
 // copyFolder, in a copy's .git, marks it as one and holds what makes a reset quick.
@@ -17,30 +22,30 @@ func isCopy(top string) bool {
 }
 
 // repository gives a copy a new .git, which borrows the objects of the source's.
-func (r *reset) repository(m manifest) error {
+func (r *reset) repository(m checkpoint.Manifest) error {
 	top, store := r.copy.top, r.source.store
 	own := filepath.Join(top, ".git")
 	if err := emptyGitFolder(own); err != nil {
 		return err
 	}
-	watched, err := store.find(m.files(), ".git")
+	watched, err := store.Find(m.Listing(), ".git")
 	if err != nil {
 		return err
 	}
-	entries, err := store.list(watched.id)
+	entries, err := store.List(watched.ID)
 	if err != nil {
 		return err
 	}
 	for _, e := range entries {
 		// git would write through a linked config, and to the user's file.
-		if e.name == "config" && !e.mode.is(typeFile) {
+		if e.Name == "config" && !e.IsFile() {
 			continue
 		}
-		if err := r.entry(byPathOnly(), &item{name: filepath.Join(own, e.name)}, e.version, 1); err != nil {
+		if err := r.entry(scan.Absolute(), &scan.Item{Name: filepath.Join(own, e.Name)}, e.Version, 1); err != nil {
 			return err
 		}
 	}
-	files, err := r.gitFiles(m, strings.ToLower(smallFile(filepath.Join(own, "config"))))
+	files, err := r.gitFiles(m, strings.ToLower(git.ReadFile(filepath.Join(own, "config"))))
 	if err != nil {
 		return err
 	}
@@ -58,7 +63,8 @@ func (r *reset) repository(m manifest) error {
 	}
 	// Another clone lacks the commits that steps made. Their changes then show as uncommitted.
 	head := m.Head
-	if err = setHead(top, m.Branch, head); err != nil && head != m.Base {
+	err = setHead(top, m.Branch, head)
+	if err != nil && head != m.Base {
 		head = m.Base
 		err = setHead(top, m.Branch, head)
 	}
@@ -70,7 +76,7 @@ func (r *reset) repository(m manifest) error {
 
 func emptyGitFolder(own string) error {
 	if info, err := os.Lstat(own); err != nil || !info.IsDir() || !isCopy(filepath.Dir(own)) {
-		if err := removeAll(own); err != nil {
+		if err := disk.RemoveAll(own); err != nil {
 			return err
 		}
 		return os.MkdirAll(filepath.Join(own, copyFolder), 0o777)
@@ -78,19 +84,19 @@ func emptyGitFolder(own string) error {
 	entries, err := os.ReadDir(own)
 	for _, e := range entries {
 		if e.Name() != copyFolder {
-			err = cmp.Or(err, removeAll(filepath.Join(own, e.Name())))
+			err = cmp.Or(err, disk.RemoveAll(filepath.Join(own, e.Name())))
 		}
 	}
 	return err
 }
 
 // gitFiles returns the files of a copy's .git by name. For an empty one, only its folder is made.
-func (r *reset) gitFiles(m manifest, config string) (map[string]string, error) {
-	rules, err := r.source.store.rulesOf(m.files())
+func (r *reset) gitFiles(m checkpoint.Manifest, config string) (map[string]string, error) {
+	rules, err := r.source.store.RulesOf(m.Listing())
 	if err != nil {
 		return nil, err
 	}
-	excludes, err := (&blobs{tree: r.source}).read(rules.excludes.id)
+	excludes, err := r.source.store.Blobs(r.source.top).Read(rules.Excludes.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -100,11 +106,11 @@ func (r *reset) gitFiles(m manifest, config string) (map[string]string, error) {
 		"refs/heads/-": "",
 		"objects/-":    "",
 	}
-	if _, common := gitDirs(r.source.top); smallFile(filepath.Join(common, "HEAD")) != "" {
+	if _, common := git.Dirs(r.source.top); git.ReadFile(filepath.Join(common, "HEAD")) != "" {
 		files["objects/info/alternates"] = filepath.Join(common, "objects") + "\n"
-		files["shallow"] = smallFile(filepath.Join(common, "shallow"))
-		files["info/attributes"] = smallFile(filepath.Join(common, "info", "attributes"))
-		refs, err := run(r.source.top, nil, "for-each-ref", "--format=%(objectname) %(refname)",
+		files["shallow"] = git.ReadFile(filepath.Join(common, "shallow"))
+		files["info/attributes"] = git.ReadFile(filepath.Join(common, "info", "attributes"))
+		refs, err := git.Run(r.source.top, nil, "for-each-ref", "--format=%(objectname) %(refname)",
 			"refs/heads", "refs/tags", "refs/remotes")
 		if err != nil {
 			return nil, err
@@ -125,25 +131,29 @@ func (r *reset) gitFiles(m manifest, config string) (map[string]string, error) {
 }
 
 // index builds the copy's index, or takes the one that it had after the last reset to the same state.
-func (r *reset) index(m manifest, head, objects string) error {
+func (r *reset) index(m checkpoint.Manifest, head, objects string) error {
 	top := r.copy.top
 	index, spare := filepath.Join(top, ".git", "index"), filepath.Join(top, ".git", copyFolder, "index")
 	key := fmt.Sprintln(m.Index, head, objects)
-	if saved, ok := strings.CutPrefix(smallFile(spare), key); ok && len(saved) > len(sumOf(nil)) {
-		if id, data := sum(saved[:len(sumOf(nil))]), []byte(saved[len(sumOf(nil)):]); id == sumOf(data) {
+	// The spare holds the key, the sum of the index, and the index.
+	saved, ok := strings.CutPrefix(git.ReadFile(spare), key)
+	if ok && len(saved) > checkpoint.SumSize {
+		id, data := checkpoint.Sum(saved[:checkpoint.SumSize]), []byte(saved[checkpoint.SumSize:])
+		if id == checkpoint.SumOf(data) {
 			if err := os.WriteFile(index, data, 0o666); err != nil {
 				return err
 			}
 			return refreshIndex(top)
 		}
 	}
-	err := r.source.store.setIndex(top, parseSum(m.Index))
+	err := setIndex(r.source.store, top, checkpoint.ParseSum(m.Index))
 	if err != nil {
 		return err
 	}
 	// This fails if what was staged is only in another clone.
-	if _, err = run(top, nil, "write-tree"); err != nil || head != m.Head {
-		_, err = run(top, nil, "read-tree", "--reset", cmp.Or(head, "--empty"))
+	_, err = git.Run(top, nil, "write-tree")
+	if err != nil || head != m.Head {
+		_, err = git.Run(top, nil, "read-tree", "--reset", cmp.Or(head, "--empty"))
 	}
 	if err == nil {
 		err = refreshIndex(top)
@@ -151,19 +161,18 @@ func (r *reset) index(m manifest, head, objects string) error {
 	if err != nil {
 		return err
 	}
-	data := smallFile(index)
+	data := git.ReadFile(index)
 	_ = os.Remove(spare) // never write through a link
-	return os.WriteFile(spare, []byte(key+string(sumOf([]byte(data)))+data), 0o666)
+	return os.WriteFile(spare, []byte(key+string(checkpoint.SumOf([]byte(data)))+data), 0o666)
 }
 
 // refreshIndex records the files' stat data, without which git takes them all for changed.
 func refreshIndex(top string) error {
-	if _, err := run(
-		top, nil, "update-index", "--no-split-index", "-q", "--ignore-submodules", "--refresh",
-	); !declined(
-		err,
-	) {
+	_, err := git.Run(top, nil, "update-index", "--no-split-index", "-q", "--ignore-submodules", "--refresh")
+	if !git.Declined(err) {
 		return err
 	}
 	return nil
 }
+
+func copyCache(top string) string { return filepath.Join(top, ".git", copyFolder, "stat.db") }

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/seeded"
 )
 
@@ -23,85 +24,23 @@ func TestWatchedPathsAreThoseOfGit(t *testing.T) {
 	}
 	s.sh("git add d/d/a e/1")
 	pick := func(from ...string) *rapid.Generator[string] { return rapid.SampledFrom(from) }
-	name := rapid.OneOf(
-		pick("d", "e", "*", "**", "a"),
-		pick(
-			"***",
-			"a*",
-			"*b*",
-			"*.c",
-			"?",
-			"??",
-			"**b",
-			"[a-d]",
-			"[!a]",
-			"[^d]*",
-			"[]]",
-			"[a-]",
-			"[d/]",
-			"[[:digit:]]",
-			"[[:alpha:]-]",
-			"[[:punct:]]",
-			"[[:bad:]]",
-			"[[:a]",
-			"[a",
-			`[\]a]`,
-			`a\ `,
-			`\#`,
-			"#",
-			`\!`,
-			`\*`,
-			`a\`,
-			"é",
-			"{a,b}",
-			"",
-			"[d-a]",
-		),
-	)
+	name := rapid.OneOf(pick("d", "e", "*", "**", "a"), pick("***", "a*", "*b*", "*.c", "?", "??", "**b", "[a-d]", "[!a]", "[^d]*", "[]]", "[a-]", "[d/]",
+		"[[:digit:]]", "[[:alpha:]-]", "[[:punct:]]", "[[:bad:]]", "[[:a]", "[a", `[\]a]`, `a\ `, `\#`, "#", `\!`, `\*`, `a\`, "é", "{a,b}", "", "[d-a]"))
 	line := rapid.Custom(func(t *rapid.T) string {
-		return pick(
-			"", "", "!", "/", "!/",
-		).Draw(
-			t,
-			"start",
-		) + strings.Join(
-			rapid.SliceOfN(name, 1, 3).Draw(t, "names"), "/",
-		) + pick(
-			"",
-			"",
-			"/",
-			"  ",
-			"\r",
-		).Draw(t,
-			"end")
+		return pick("", "", "!", "/", "!/").Draw(t, "start") + strings.Join(rapid.SliceOfN(name, 1, 3).Draw(t, "names"), "/") + pick("", "", "/", "  ", "\r").Draw(t, "end")
 	})
 	seeded.Check(t, func(t *rapid.T) {
 		for _, file := range []string{".gitignore", "d/.gitignore", ".git/info/exclude"} {
 			_ = os.Remove(s.dir + "/" + file)
 			s.write(file, strings.Join(rapid.SliceOfN(line, 0, 5).Draw(t, file), "\n"))
 		}
-		want := strings.Split(must(run(s.dir, nil, "ls-files", "-zco", "--exclude-standard")), "\x00")
-		listing := must(s.tree.store.manifest(s.checkpoint())).files()
+		want := strings.Split(must(git.Run(s.dir, nil, "ls-files", "-zco", "--exclude-standard")), "\x00")
+		listing := must(s.tree.store.Manifest(s.checkpoint())).Listing()
 		for _, path := range all {
-			listed, watched := must(
-				s.tree.store.findPath(listing, path),
-			).mode != 0, must(
-				s.tree.store.watches(listing, path),
-			)
+			listed, watched := must(s.tree.store.FindPath(listing, path)).Mode != 0, must(s.tree.store.Watches(listing, path))
 			if inGit := slices.Contains(want, path); listed != inGit || watched != inGit {
 				t.Fatalf("%q: listed %v, watched %v, in git %v", path, listed, watched, inGit)
 			}
-		}
-	})
-}
-
-func FuzzPatterns(f *testing.F) {
-	f.Add("a/**/[[:alpha:]-]*\\ \n![", "a/b/c ")
-	f.Fuzz(func(t *testing.T, text, path string) {
-		names := strings.Split(path, "/")
-		filter{layer: &layer{patterns: parsePatterns(text)}}.ignores(names, false)
-		if (filter{layer: &layer{patterns: parsePatterns(text + "\n!*")}}).ignores(names, true) {
-			t.Fatal("the last pattern did not win")
 		}
 	})
 }

@@ -11,29 +11,37 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+	"github.com/vernier-loops/vernier/loop/internal/scan"
 )
 
 // Materialize makes dir a private copy of a checkpoint, and returns the tree of
 // the same subfolder in it. Whatever else dir holds is deleted. Only what
 // differs is written, so an earlier copy is reset quickly.
 func (t *Tree) Materialize(id, dir string) (*Tree, error) {
-	m, err := t.store.manifest(id)
+	m, err := t.store.Manifest(id)
 	if err != nil {
 		return nil, err
 	}
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	top := filepath.Join(realPath(filepath.Dir(dir)), filepath.Base(dir))
-	if within(t.top, top) || within(filepath.Join(t.top, t.prefix), top) || within(t.skip[0], top) {
+	top := filepath.Join(disk.RealPath(filepath.Dir(dir)), filepath.Base(dir))
+	if disk.Within(t.top, top) || disk.Within(filepath.Join(t.top, t.prefix), top) || disk.Within(t.skip[0], top) {
 		return nil, fmt.Errorf("cannot copy a checkpoint to %s, which holds the workdir or its checkpoints", dir)
 	}
 	if !filepath.IsLocal(cmp.Or(string(m.Prefix), ".")) {
-		return nil, fmt.Errorf("checkpoint %q is %w", id, errDamaged)
+		return nil, fmt.Errorf("checkpoint %q is %w", id, checkpoint.ErrDamaged)
 	}
 	c := &Tree{
-		store: t.store, options: t.options, skip: t.skip, settled: true,
+		store: t.store, options: t.options, skip: t.skip, topChosen: true,
 		workdir: filepath.Join(dir, string(m.Prefix)), top: top, prefix: string(m.Prefix),
+	}
+	c.scanner = scan.New(t.store, top, t.skip, t.options.Cache)
+	if m.Git {
+		c.scanner = scan.New(t.store, top, t.skip, copyCache(top))
 	}
 	if err := t.fill(c, m); err != nil {
 		return nil, fmt.Errorf("copy of the tree in %s: %w", dir, err)
@@ -41,7 +49,7 @@ func (t *Tree) Materialize(id, dir string) (*Tree, error) {
 	return c, nil
 }
 
-func (t *Tree) fill(c *Tree, m manifest) error {
+func (t *Tree) fill(c *Tree, m checkpoint.Manifest) error {
 	// A step may have put a link in its copy's place, and what that leads to is not ours to reset.
 	if info, err := os.Lstat(c.top); err == nil && !info.IsDir() {
 		if err := os.Remove(c.top); err != nil {
@@ -53,7 +61,7 @@ func (t *Tree) fill(c *Tree, m manifest) error {
 	}
 	r := &reset{copy: c, source: t, began: time.Now(), keepGit: m.Git}
 	defer r.close()
-	if err := r.folder(byPathOnly(), c.top, c.cached(), m.files(), 0); err != nil {
+	if err := r.folder(scan.Absolute(), c.top, c.scanner.Top(), m.Listing(), 0); err != nil {
 		return err
 	}
 	if m.Git {
@@ -62,42 +70,42 @@ func (t *Tree) fill(c *Tree, m manifest) error {
 		}
 	}
 	// Learn the stamps of many new files now, so that the next reset need not read them.
-	if r.written > worthSaving/fileCost {
+	if r.written > scan.FilesWorthCaching {
 		r.began = time.Now()
-		if err := r.folder(byPathOnly(), c.top, c.root, m.files(), 0); err != nil {
+		if err := r.folder(scan.Absolute(), c.top, c.scanner.Top(), m.Listing(), 0); err != nil {
 			return err
 		}
 	}
-	c.saveCache()
+	c.scanner.SaveCache()
 	return os.MkdirAll(c.workdir, 0o777)
 }
 
 // A reset makes the folders of a copy equal to listings.
 type reset struct {
-	crew
+	scan.WorkerPool
 	copy, source *Tree
 	began        time.Time
 	keepGit      bool
 
 	mu      sync.Mutex
-	idle    []*blobs
+	idle    []*checkpoint.Blobs
 	written int
 }
 
 func (r *reset) close() {
 	for _, b := range r.idle {
-		b.close()
+		b.Close()
 	}
 }
 
-func (r *reset) create(path string, v version) error {
+func (r *reset) create(path string, v checkpoint.Version) error {
 	r.mu.Lock()
-	b := &blobs{tree: r.source}
+	b := r.source.store.Blobs(r.source.top)
 	if n := len(r.idle) - 1; n >= 0 {
 		b, r.idle = r.idle[n], r.idle[:n]
 	}
 	r.mu.Unlock()
-	err := b.create(path, v)
+	err := create(b, path, v)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.idle = append(r.idle, b)
@@ -105,85 +113,73 @@ func (r *reset) create(path string, v version) error {
 	return err
 }
 
-func (r *reset) folder(parent place, name string, f *folder, listing sum, depth int) error {
-	st, err := parent.stat(name)
-	if err == nil && st.mode&0o700 != 0o700 {
-		err = os.Chmod(parent.join(name), 0o755)
+func (r *reset) folder(parent scan.Dir, name string, f *scan.Folder, listing checkpoint.Sum, depth int) error {
+	st, err := parent.Stat(name)
+	if err == nil && st.Mode&0o700 != 0o700 {
+		err = os.Chmod(parent.Join(name), 0o755)
 	}
 	if err != nil {
 		return err
 	}
-	p, err := parent.enter(name, f, r.began)
+	p, err := parent.Enter(name, f, r.began)
 	if err != nil {
 		return err
 	}
-	defer p.close()
-	entries, err := r.source.store.list(listing)
+	defer p.Close()
+	entries, err := r.source.store.List(listing)
 	if err != nil {
 		return err
 	}
 	// A folder that ignores all of itself, as a virtualenv does, is left out like any ignored one.
-	entries = slices.DeleteFunc(entries, func(e entry) bool {
-		inner, _ := r.source.store.piece(e.listing()) // a failure comes again on entering it
-		return len(inner.entries) == 1 && inner.entries[0].name == ignoreName
+	entries = slices.DeleteFunc(entries, func(e checkpoint.Entry) bool {
+		return r.source.store.IgnoresItself(e.Listing())
 	})
-	slices.SortFunc(entries, byName)
-	for i := range f.items {
-		name := f.items[i].name
-		if _, wanted := slices.BinarySearchFunc(entries, entry{name: name},
-			byName); wanted && name != ".git" ||
-			name == ".git" && depth == 0 && r.keepGit {
+	slices.SortFunc(entries, checkpoint.ByName)
+	for i := range f.Items {
+		name := f.Items[i].Name
+		_, wanted := slices.BinarySearchFunc(entries, checkpoint.Entry{Name: name}, checkpoint.ByName)
+		if wanted && name != ".git" || name == ".git" && depth == 0 && r.keepGit {
 			continue
 		}
-		if err := removeAll(p.join(name)); err != nil {
+		if err := disk.RemoveAll(p.Join(name)); err != nil {
 			return err
 		}
 	}
-	wide := len(entries) > 128 || slices.ContainsFunc(entries, func(e entry) bool { return e.mode.is(typeFolder) })
-	return r.each(len(entries), wide, func(i int) error {
+	isFolder := func(e checkpoint.Entry) bool { return e.IsFolder() }
+	wide := len(entries) > 128 || slices.ContainsFunc(entries, isFolder)
+	return r.Each(len(entries), wide, func(i int) error {
 		e := entries[i]
-		if strings.EqualFold(e.name, ".git") {
+		if strings.EqualFold(e.Name, ".git") {
 			return nil
 		}
-		return r.entry(p, cmp.Or(f.item(e.name), &item{name: e.name}), e.version, depth)
+		return r.entry(p, cmp.Or(f.Item(e.Name), &scan.Item{Name: e.Name}), e.Version, depth)
 	})
 }
 
-func (r *reset) entry(p place, it *item, want version, depth int) error {
-	st, err := p.stat(it.name)
+func (r *reset) entry(p scan.Dir, it *scan.Item, want checkpoint.Version, depth int) error {
+	st, err := p.Stat(it.Name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err == nil && want.mode.is(typeFolder) && st.mode.is(typeFolder) {
-		return r.folder(p, it.name, it.folder(), want.id, depth+1)
+	if err == nil && want.IsFolder() && st.Mode.Is(checkpoint.TypeFolder) {
+		return r.folder(p, it.Name, it.Folder(), want.ID, depth+1)
 	}
 	if err == nil {
-		if r.holds(p, it, st, want) {
+		if r.copy.scanner.Holds(p, it, st, want, r.began) {
 			return nil
 		}
-		if err := removeAll(p.join(it.name)); err != nil {
+		if err := disk.RemoveAll(p.Join(it.Name)); err != nil {
 			return err
 		}
 	}
 	switch {
-	case want.mode.is(typeFolder):
-		if err := os.Mkdir(p.join(it.name), 0o777); err != nil {
+	case want.IsFolder():
+		if err := os.Mkdir(p.Join(it.Name), 0o777); err != nil {
 			return err
 		}
-		return r.folder(p, it.name, it.folder(), want.id, depth+1)
-	case want.creatable():
-		return r.create(p.join(it.name), want)
+		return r.folder(p, it.Name, it.Folder(), want.ID, depth+1)
+	case want.Creatable():
+		return r.create(p.Join(it.Name), want)
 	}
 	return nil
-}
-
-func (r *reset) holds(p place, it *item, st stamp, want version) bool {
-	if same := st.mode == want.mode || st.mode.is(typeLink) && want.mode.is(typeLink); !same || !want.hasContent() {
-		return false
-	}
-	if st == it.stamp {
-		return it.id == want.id
-	}
-	id, err := r.copy.digest(p, it, st, r.began, func(sum, int64) bool { return true })
-	return err == nil && id == want.id
 }

@@ -4,17 +4,16 @@ import (
 	"io"
 	"strings"
 	"testing"
+
+	"github.com/vernier-loops/vernier/internal/git"
 )
 
 const gitState = `git rev-parse HEAD; git symbolic-ref -q HEAD || :; git status --porcelain; git for-each-ref; git stash list; cat .git/config; ls .git/hooks`
 
 func TestCopyIsResetByDifference(t *testing.T) {
 	t.Parallel()
-	s := newSite(
-		t,
-		committed+large+`git tag v1; echo 1 >a; git add a; echo 2 >a; rm b; ln -s a l; chmod 700 d/c; mkdir empty; : >.git/hooks/h
-		mkdir venv; echo '*' >venv/.gitignore`,
-	)
+	s := newSite(t, committed+large+`git tag v1; echo 1 >a; git add a; echo 2 >a; rm b; ln -s a l; chmod 700 d/c; mkdir empty; : >.git/hooks/h
+		mkdir venv; echo '*' >venv/.gitignore`)
 	id := s.checkpoint()
 	s.sh("rm -r old.log venv; mkdir ../outside; : >../outside/kept")
 	c := s.copy(id, "copy")
@@ -77,12 +76,11 @@ func TestStoreServesAnotherClone(t *testing.T) {
 	s.sh(`cp -R ../run ../moved; rm -rf ../run "$PWD"`)
 
 	other := s.at("../clone")
-	other.store = resolve(other.dir, "../moved/checkpoints")
+	other.store = git.Resolve(other.dir, "../moved/checkpoints")
 	equal(t, other.reopen().patch(spans), patch)
 	c := other.copy(after, "copy")
 	equal(t, c.contents(), contents)
-	equal(t, strings.Join(strings.Fields(c.sh("git log -1 --format=%s; git status -s")), " "),
-		"large M a M large ?? new")
+	equal(t, strings.Join(strings.Fields(c.sh("git log -1 --format=%s; git status -s")), " "), "large M a M large ?? new")
 	c.write("b", "x")
 	_, changes, _ := c.reopen().observe(after)
 	equal(t, changes, "modified b")

@@ -6,17 +6,22 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+	"github.com/vernier-loops/vernier/loop/internal/patch"
+	"github.com/vernier-loops/vernier/loop/internal/scan"
 )
 
 // Merge brings what changed from base to branch into the tree, by file and then
 // by line, and returns those paths. If any conflict, it changes nothing and
 // returns only the conflicts. It may be repeated after a crash.
 func (t *Tree) Merge(base, branch string) (changed, conflicts []string, err error) {
-	from, err := t.adopt(base)
+	from, err := t.alignWith(base)
 	if err != nil {
 		return nil, nil, err
 	}
-	to, err := t.store.manifest(branch)
+	to, err := t.store.Manifest(branch)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -24,20 +29,21 @@ func (t *Tree) Merge(base, branch string) (changed, conflicts []string, err erro
 	if err != nil {
 		return nil, nil, err
 	}
-	m := &merge{Tree: t, blobs: &blobs{tree: t}, name: base + branch, deleted: map[string]bool{}}
-	defer m.blobs.close()
+	m := &merge{Tree: t, blobs: t.store.Blobs(t.top), name: base + branch, deleted: map[string]bool{}}
+	defer m.blobs.Close()
 	for _, d := range theirs {
-		m.deleted[d.path] = d.to.mode == 0
+		m.deleted[d.Path] = d.To.Mode == 0
 	}
-	var plan []difference
+	var plan []checkpoint.Difference
 	for _, d := range theirs {
 		step, ok, err := m.file(d)
 		if err != nil {
-			return nil, nil, fmt.Errorf("merge %s: %w", from.outer(d.path), err)
+			return nil, nil, fmt.Errorf("merge %s: %w", from.Outer(d.Path), err)
 		}
-		if changed = append(changed, from.outer(d.path)); !ok {
-			conflicts = append(conflicts, from.outer(d.path))
-		} else if step.from != step.to {
+		changed = append(changed, from.Outer(d.Path))
+		if !ok {
+			conflicts = append(conflicts, from.Outer(d.Path))
+		} else if step.From != step.To {
 			plan = append(plan, step)
 		}
 	}
@@ -45,31 +51,31 @@ func (t *Tree) Merge(base, branch string) (changed, conflicts []string, err erro
 		slices.Sort(conflicts)
 		return nil, conflicts, nil
 	}
-	if err := t.store.commit(); err != nil {
+	if err := t.store.Commit(); err != nil {
 		return nil, nil, err
 	}
 	slices.Sort(changed)
-	return changed, nil, m.apply(plan, to.files())
+	return changed, nil, m.apply(plan, to.Listing())
 }
 
 // branchChanges leaves out files that are missing only because the branch came to
 // ignore them, and those that no copy could be given.
-func (t *Tree) branchChanges(from, to manifest) ([]difference, error) {
-	all, err := t.store.compare(nil, "", from.files(), to.files())
-	var changes []difference
+func (t *Tree) branchChanges(from, to checkpoint.Manifest) ([]checkpoint.Difference, error) {
+	all, err := t.store.Compare(from.Listing(), to.Listing())
+	var changes []checkpoint.Difference
 	for _, d := range all {
-		if d.to.mode == 0 {
-			watched, err := t.store.watches(to.files(), d.path)
+		if d.To.Mode == 0 {
+			watched, err := t.store.Watches(to.Listing(), d.Path)
 			if err != nil {
 				return nil, err
 			}
-			if !watched || !d.from.creatable() {
+			if !watched || !d.From.Creatable() {
 				continue
 			}
 		}
 		// A branch that removed its .git, or replaced a linked config, says nothing about the user's.
-		if within(d.path, ".git") &&
-			(!to.Git || d.path == ".git/config" && (d.to.mode == 0 || !d.from.mode.is(typeFile))) {
+		configReplaced := d.Path == ".git/config" && (d.To.Mode == 0 || !d.From.IsFile())
+		if disk.Within(d.Path, ".git") && !to.Git || configReplaced {
 			continue
 		}
 		changes = append(changes, d)
@@ -79,54 +85,57 @@ func (t *Tree) branchChanges(from, to manifest) ([]difference, error) {
 
 type merge struct {
 	*Tree
-	blobs   *blobs
+	blobs   *checkpoint.Blobs
 	name    string
 	deleted map[string]bool // by the branch
 }
 
 // file returns what to do on disk for one of the branch's changes, or false for a conflict.
-func (m *merge) file(d difference) (step difference, ok bool, err error) {
-	ours, obstacle, err := m.onDisk(d.path, true)
+func (m *merge) file(d checkpoint.Difference) (step checkpoint.Difference, ok bool, err error) {
+	ours, obstacle, err := m.onDisk(d.Path, true)
 	if err != nil {
 		return step, false, err
 	}
-	step = difference{d.path, ours.leaf(), d.to}
+	step = checkpoint.Difference{Path: d.Path, From: ours.Leaf(), To: d.To}
 	switch {
-	case step.from == d.to:
+	case step.From == d.To:
 		return step, true, nil
-	case d.to.mode != 0 && !d.to.creatable(), obstacle != "" && !m.deleted[obstacle]:
+	case d.To.Mode != 0 && !d.To.Creatable(), obstacle != "" && !m.deleted[obstacle]:
 		return step, false, nil
-	case ours.mode.is(typeFolder):
-		ok, err = m.empties(d.path)
-		return step, ok && d.from.mode == 0, err
-	case ours == d.from:
+	case ours.IsFolder():
+		ok, err = m.empties(d.Path)
+		return step, ok && d.From.Mode == 0, err
+	case ours == d.From:
 		return step, true, nil
-	case !ours.mode.is(typeFile) || !d.from.mode.is(typeFile) || !d.to.mode.is(typeFile):
+	case !ours.IsFile() || !d.From.IsFile() || !d.To.IsFile():
 		return step, false, nil
 	}
 	// Merging the same lines into a file twice can double them, so the store notes each result.
-	note := func(result version) []byte { return fmt.Appendln(nil, "merged", m.name, d.path, result) }
-	if m.store.has(sumOf(note(ours))) {
-		return difference{d.path, ours, ours}, true, nil
+	note := func(result checkpoint.Version) []byte { return fmt.Appendln(nil, "merged", m.name, d.Path, result) }
+	if m.store.Has(checkpoint.SumOf(note(ours))) {
+		return checkpoint.Difference{Path: d.Path, From: ours, To: ours}, true, nil
 	}
-	if step.to.mode, ok = pick(d.from.mode, ours.mode, d.to.mode); !ok {
-		return step, false, nil
-	}
-	if step.to.id, ok = pick(d.from.id, ours.id, d.to.id); ok {
-		return step, true, nil
-	}
-	var texts [3][]string
-	for i, id := range []sum{d.from.id, ours.id, d.to.id} {
-		if texts[i], ok, err = m.blobs.lines(id); !ok {
-			return step, false, err
-		}
-	}
-	merged, ok := mergeLines(texts[0], texts[1], texts[2])
+	step.To.Mode, ok = pick(d.From.Mode, ours.Mode, d.To.Mode)
 	if !ok {
 		return step, false, nil
 	}
-	if step.to.id, err = m.store.put([]byte(merged)); err == nil {
-		_, err = m.store.put(note(step.to))
+	step.To.ID, ok = pick(d.From.ID, ours.ID, d.To.ID)
+	if ok {
+		return step, true, nil
+	}
+	var texts [3][]string
+	for i, id := range []checkpoint.Sum{d.From.ID, ours.ID, d.To.ID} {
+		texts[i], ok, err = patch.ReadLines(m.blobs, id)
+		if !ok {
+			return step, false, err
+		}
+	}
+	merged, ok := patch.MergeLines(texts[0], texts[1], texts[2])
+	if !ok {
+		return step, false, nil
+	}
+	if step.To.ID, err = m.store.Put([]byte(merged)); err == nil {
+		_, err = m.store.Put(note(step.To))
 	}
 	return step, true, err
 }
@@ -142,7 +151,8 @@ func pick[T comparable](base, ours, theirs T) (T, bool) {
 func (m *merge) empties(folder string) (bool, error) {
 	all, dir := true, m.locate(folder)
 	err := filepath.WalkDir(dir, func(path string, e fs.DirEntry, err error) error {
-		if all = all && err == nil && (e.IsDir() || m.deleted[folder+path[len(dir):]]); !all {
+		all = all && err == nil && (e.IsDir() || m.deleted[folder+path[len(dir):]])
+		if !all {
 			return cmp.Or(err, fs.SkipAll)
 		}
 		return nil
@@ -151,25 +161,27 @@ func (m *merge) empties(folder string) (bool, error) {
 }
 
 // apply carries out a plan, and takes it back if a write fails.
-func (m *merge) apply(plan []difference, listing sum) error {
-	slices.SortFunc(plan, func(a, b difference) int { return cmp.Or(cmp.Compare(a.to.mode, b.to.mode), byPath(a, b)) })
-	set := func(path string, v version) error {
-		if v.mode == 0 {
+func (m *merge) apply(plan []checkpoint.Difference, listing checkpoint.Sum) error {
+	slices.SortFunc(plan, func(a, b checkpoint.Difference) int {
+		return cmp.Or(cmp.Compare(a.To.Mode, b.To.Mode), checkpoint.ByPath(a, b))
+	})
+	set := func(path string, v checkpoint.Version) error {
+		if v.Mode == 0 {
 			return m.remove(path, listing)
 		}
-		if st, err := byPathOnly().stat(m.locate(path)); err == nil && st.mode.is(typeFolder) {
-			if err := removeAll(m.locate(path)); err != nil { // it holds only empty folders by now
+		if st, err := scan.Absolute().Stat(m.locate(path)); err == nil && st.Mode.Is(checkpoint.TypeFolder) {
+			if err := disk.RemoveAll(m.locate(path)); err != nil { // it holds only empty folders by now
 				return err
 			}
 		}
 		return m.replace(m.blobs, path, v)
 	}
 	for n, step := range plan {
-		if err := set(step.path, step.to); err != nil {
+		if err := set(step.Path, step.To); err != nil {
 			for _, done := range slices.Backward(plan[:n]) {
-				_ = set(done.path, done.from)
+				_ = set(done.Path, done.From)
 			}
-			return fmt.Errorf("merge %s: %w", step.path, err)
+			return fmt.Errorf("merge %s: %w", step.Path, err)
 		}
 	}
 	return nil

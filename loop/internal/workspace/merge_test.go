@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vernier-loops/vernier/internal/seeded"
+	"github.com/vernier-loops/vernier/loop/internal/patch"
 )
 
 func TestMerge(t *testing.T) {
@@ -62,7 +63,7 @@ func TestMergeLinesKeepsEditsThatAreApart(t *testing.T) {
 			return strings.ReplaceAll(texts(300).Draw(t, name), "\n", mark+"\n") + mark
 		}
 		head, tail, ours, theirs := half("head", "<"), half("tail", ">"), half("ours", "<"), half("theirs", ">")
-		merged, ok := mergeLines(split(head, tail), split(ours, tail), split(head, theirs))
+		merged, ok := patch.MergeLines(split(head, tail), split(ours, tail), split(head, theirs))
 		if want := strings.Join(split(ours, theirs), ""); !ok || merged != want {
 			t.Fatalf("got %q, %v; want %q", merged, ok, want)
 		}

@@ -5,33 +5,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/vernier-loops/vernier/internal/git"
-)
-
-func TestMain(m *testing.M) {
-	for _, pair := range os.Environ() {
-		if name, _, _ := strings.Cut(pair,
-			"="); strings.HasPrefix(name, "GIT_") || name == "XDG_CONFIG_HOME" ||
-			name == "EMAIL" {
-			_ = os.Unsetenv(name)
-		}
-	}
-	_ = os.Setenv("HOME", "/nonexistent")
-	_ = os.Setenv("GIT_CONFIG_NOSYSTEM", "1")
-	os.Exit(m.Run())
-}
-
-const (
-	files     = `echo a >a; echo b >b; mkdir d; echo c >d/c; echo '*.log' >.gitignore; echo old >old.log; `
-	initRepo  = `git init -qb main --template=; mkdir .git/hooks .git/info; `
-	committed = files + initRepo + `git add -A; git commit -qm first; `
-	// large adds a file that a checkpoint borrows from git.
-	large = `seq 100000 >large; git add large; git commit -qm large; `
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+	"github.com/vernier-loops/vernier/loop/internal/treetest"
 )
 
 // A site is a folder, and a store beside it.
@@ -42,35 +22,34 @@ type site struct {
 	tree       *Tree
 }
 
+func TestMain(m *testing.M) { treetest.Main(m) }
+
+const (
+	files, initRepo, committed = treetest.Files, treetest.Init, treetest.Committed
+	// large adds a file that a checkpoint borrows from git.
+	large = `seq 100000 >large; git add large; git commit -qm large; `
+)
+
 func newSite(t testing.TB, script string) *site {
-	root := realPath(t.TempDir())
-	// A tree takes in the repository around it, and these tests roll trees back.
-	if top := git.Root(root); top != "" {
-		t.Fatalf("the temporary folder is inside the repository %s; set TMPDIR to one that is not", top)
-	}
-	s := &site{t: t, dir: filepath.Join(root, "my project"), store: filepath.Join(root, "run", "checkpoints")}
-	check(t, os.Mkdir(s.dir, 0o777))
-	if script != "" {
-		s.sh(script)
-	}
-	s.reopen()
-	return s
+	dir := treetest.Project(t, script)
+	s := &site{t: t, dir: dir, store: filepath.Join(dir, "..", "run", "checkpoints")}
+	return s.reopen()
 }
 
 // at returns the site of another folder, on the same store but as in another process.
 func (s *site) at(dir string) *site {
 	other := *s
-	other.dir, other.tree = resolve(s.dir, dir), nil
+	other.dir, other.tree = git.Resolve(s.dir, dir), nil
 	return &other
 }
 
 func (s *site) reopen() *site {
-	s.tree = must(OpenStore(s.store).Tree(s.dir, s.options))
+	s.tree = must(Open(checkpoint.Open(s.store), s.dir, s.options))
 	return s
 }
 
 func (s *site) copy(id, name string) *site {
-	tree, err := s.tree.Materialize(id, resolve(s.dir, "../"+name))
+	tree, err := s.tree.Materialize(id, git.Resolve(s.dir, "../"+name))
 	check(s.t, err)
 	c := s.at(tree.Dir())
 	c.tree = tree
@@ -79,15 +58,7 @@ func (s *site) copy(id, name string) *site {
 
 func (s *site) sh(script string) string {
 	s.t.Helper()
-	cmd := exec.Command("sh", "-ec", "umask 022; "+script)
-	cmd.Dir = s.dir
-	cmd.Env = append(os.Environ(), "GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.com", "GIT_COMMITTER_NAME=t",
-		"GIT_COMMITTER_EMAIL=t@example.com")
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		s.t.Fatalf("%s: %v\n%s", script, err, out)
-	}
-	return strings.TrimSpace(string(out))
+	return treetest.Sh(s.t, s.dir, script)
 }
 
 func (s *site) write(name, text string) {
@@ -102,18 +73,18 @@ func (s *site) checkpoint() string {
 	return id
 }
 
-func (s *site) observe(before string) (after, changes string, spans []Span) {
+func (s *site) observe(before string) (after, changes string, spans []checkpoint.Span) {
 	s.t.Helper()
 	after, found, err := s.tree.Observe(before)
 	check(s.t, err)
 	var all []string
 	for _, c := range found {
-		all, spans = append(all, c.Kind+" "+c.Path), append(spans, Span{c.Path, before, after})
+		all, spans = append(all, c.Kind+" "+c.Path), append(spans, checkpoint.Span{Path: c.Path, From: before, To: after})
 	}
 	return after, strings.Join(all, ", "), spans
 }
 
-func (s *site) patch(spans []Span) string {
+func (s *site) patch(spans []checkpoint.Span) string {
 	s.t.Helper()
 	var b strings.Builder
 	check(s.t, s.tree.Patch(&b, spans))
@@ -133,7 +104,7 @@ func (s *site) contents() string {
 		if e.Type().IsRegular() {
 			text = string(must(os.ReadFile(path)))
 		}
-		fmt.Fprintf(&b, "%q %v %.20q %s\n", path[len(s.dir):], must(e.Info()).Mode()&^0o022, text, sumOf([]byte(text)))
+		fmt.Fprintf(&b, "%q %v %.20q %s\n", path[len(s.dir):], must(e.Info()).Mode()&^0o022, text, checkpoint.SumOf([]byte(text)))
 		return nil
 	}))
 	return b.String()

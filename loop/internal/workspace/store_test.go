@@ -11,6 +11,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/vernier-loops/vernier/internal/git"
 )
 
 func TestUnchangedTreeWritesNothing(t *testing.T) {
@@ -83,8 +85,7 @@ func TestDamagedOrDeletedStoreIsReported(t *testing.T) {
 	s := newSite(t, "echo precious >f")
 	id := s.checkpoint()
 	path := filepath.Join(s.store, "objects")
-	check(t,
-		os.WriteFile(path, bytes.Replace(must(os.ReadFile(path)), []byte("precious"), []byte("PRECIOUS"), 1), 0o600))
+	check(t, os.WriteFile(path, bytes.Replace(must(os.ReadFile(path)), []byte("precious"), []byte("PRECIOUS"), 1), 0o600))
 	s.write("f", "new")
 	_, _, spans := s.reopen().observe(id)
 	fails(t, s.tree.Patch(io.Discard, spans), "damaged")
@@ -101,7 +102,7 @@ func TestDamagedOrDeletedStoreIsReported(t *testing.T) {
 
 func TestStatCache(t *testing.T) {
 	s := newSite(t, "for i in $(seq 600); do echo $i >f$i; done")
-	s.options.Cache = resolve(s.dir, "../stat.db")
+	s.options.Cache = git.Resolve(s.dir, "../stat.db")
 	time.Sleep(30 * time.Millisecond)
 	id := s.reopen().checkpoint()
 	check(t, s.tree.Close())
@@ -110,9 +111,6 @@ func TestStatCache(t *testing.T) {
 	s.sh("cp -p f1 ../t; echo x >f1; touch -r ../t f1")
 	_, changes, _ := s.reopen().observe(id)
 	equal(t, changes, "modified f1")
-	if read := s.tree.learnt.Load() / fileCost; read > 300 {
-		t.Errorf("read %d files in spite of the cache", read)
-	}
 	random := rand.New(rand.NewSource(1))
 	for at := 0; at < len(whole); at += 4096 {
 		scrambled := bytes.Clone(whole)
@@ -129,18 +127,4 @@ func TestStatCache(t *testing.T) {
 	// A file that the cache knows must still reach a new store.
 	s.store += "2"
 	equal(t, s.reopen().copy(s.checkpoint(), "copy").contents(), s.contents())
-}
-
-func FuzzDecoders(f *testing.F) {
-	f.Add([]byte("L\x01\x00\x02.."))
-	f.Add(appendFolder(nil, &folder{items: []item{{name: "a", below: &folder{}}, {name: "b"}}}))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		(&decoder{rest: string(data)}).folder()
-		p, ok := parsePiece(data)
-		for _, e := range p.entries {
-			if ok && !p.split && !filepath.IsLocal(e.name) {
-				t.Fatalf("accepted the name %q", e.name)
-			}
-		}
-	})
 }

@@ -1,18 +1,21 @@
+// Package workspace watches a working tree. It takes checkpoints of it, tells what changed between them,
+// and turns that into rollbacks, private copies and merges.
 package workspace
 
 import (
-	"encoding/json"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
-	"time"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+	"github.com/vernier-loops/vernier/loop/internal/patch"
+	"github.com/vernier-loops/vernier/loop/internal/scan"
 )
 
 // Options say how a tree is watched.
@@ -27,72 +30,20 @@ type Options struct {
 // are relative to the workdir, except for .git/config and .git/hooks, which go
 // by those names from anywhere. A Tree is for one goroutine at a time.
 type Tree struct {
-	store   *Store
-	options Options
-	skip    []string // with links resolved
-	workdir string   // as given
-	top     string   // the watched folder, with links resolved
-	prefix  string   // the workdir's path below top, or ""
-	settled bool     // top will not turn out to be a repository that ignores the workdir
-	base    string
+	store     *checkpoint.Store
+	options   Options
+	skip      []string // with links resolved
+	workdir   string   // as given
+	top       string   // the watched folder, with links resolved
+	prefix    string   // the workdir's path below top, or ""
+	topChosen bool     // top will not turn out to be a repository that ignores the workdir
 
-	root    *folder
+	scanner *scan.Scanner
 	current string // the last checkpoint, if the rules on disk were its own
-	buffers sync.Pool
-	learnt  atomic.Int64 // the reading that a saved cache would spare
 }
 
-// A manifest is the content of a checkpoint. It holds nothing of one machine.
-type manifest struct {
-	Files  string `json:"files"`
-	Prefix []byte `json:"prefix,omitempty"`
-	Git    bool   `json:"git,omitempty"`
-	Base   string `json:"base,omitempty"`
-	Head   string `json:"head,omitempty"`
-	Branch string `json:"branch,omitempty"`
-	Index  string `json:"index,omitempty"`
-}
-
-func (m manifest) files() sum { return parseSum(m.Files) }
-
-// inner turns a path relative to the workdir into one below the top.
-func (m manifest) inner(name string) (string, error) {
-	if name = path.Clean(nameAsBytes(name)); within(name, ".git") {
-		return name, nil
-	}
-	inner := path.Join(string(m.Prefix), name)
-	if !filepath.IsLocal(inner) || inner == "." || path.IsAbs(name) {
-		return "", fmt.Errorf("%q is no file of the watched tree", name)
-	}
-	return inner, nil
-}
-
-func (m manifest) outer(name string) string {
-	if len(m.Prefix) == 0 || within(name, ".git") {
-		return nameAsText(name)
-	}
-	outer, _ := filepath.Rel(string(m.Prefix), name) // both are clean and relative
-	return nameAsText(outer)
-}
-
-func (s *Store) manifest(id string) (m manifest, err error) {
-	if !s.has(parseSum(id)) {
-		if err := s.refresh(); err != nil {
-			return m, err
-		}
-	}
-	data, err := s.read(parseSum(id))
-	if err == nil {
-		err = json.Unmarshal(data, &m)
-	}
-	if err != nil {
-		return m, fmt.Errorf("checkpoint %q: %w", id, err)
-	}
-	return m, nil
-}
-
-// Tree returns the tree of a workdir. It scans and writes nothing yet.
-func (s *Store) Tree(workdir string, o Options) (*Tree, error) {
+// Open returns the tree of a workdir, whose checkpoints go to s. It scans and writes nothing yet.
+func Open(s *checkpoint.Store, workdir string, o Options) (*Tree, error) {
 	workdir, err := filepath.Abs(workdir)
 	if err != nil {
 		return nil, err
@@ -102,29 +53,26 @@ func (s *Store) Tree(workdir string, o Options) (*Tree, error) {
 		return nil, fmt.Errorf("workdir: %w", err)
 	}
 	t := &Tree{store: s, options: o, workdir: workdir, top: dir}
-	for _, folder := range append([]string{s.dir}, o.Skip...) {
-		t.skip = append(t.skip, realPath(folder))
+	for _, folder := range append([]string{s.Dir()}, o.Skip...) {
+		t.skip = append(t.skip, disk.RealPath(folder))
 	}
 	// A home folder that keeps its dotfiles in git is not the project, and too large to watch.
 	top := git.Root(dir)
-	if top != "" && top != dir && top != realPath(os.Getenv("HOME")) &&
-		!slices.ContainsFunc(
-			t.skip, func(skip string) bool { return within(dir, skip) && within(skip, top) && skip != top },
-		) {
+	between := func(skip string) bool { return disk.Within(dir, skip) && disk.Within(skip, top) && skip != top }
+	if top != "" && top != dir && top != disk.RealPath(os.Getenv("HOME")) && !slices.ContainsFunc(t.skip, between) {
 		t.top, t.prefix = top, strings.TrimPrefix(dir[len(top):], "/")
 	}
-	return t, s.refresh()
+	t.watch()
+	return t, s.Refresh()
 }
 
-// realPath resolves the links in as much of a path as exists.
-func realPath(name string) string {
-	if resolved, err := filepath.EvalSymlinks(name); err == nil {
-		return resolved
+// watch gives the tree a scanner for its top. A copy has its own cache, which goes when the copy does.
+func (t *Tree) watch() {
+	cache := t.options.Cache
+	if isCopy(t.top) {
+		cache = copyCache(t.top)
 	}
-	if parent := filepath.Dir(name); parent != name {
-		return filepath.Join(realPath(parent), filepath.Base(name))
-	}
-	return name
+	t.scanner = scan.New(t.store, t.top, t.skip, cache)
 }
 
 // Dir returns the workdir.
@@ -132,13 +80,13 @@ func (t *Tree) Dir() string { return t.workdir }
 
 // Close saves the stat cache. The tree's checkpoints are durable without it.
 func (t *Tree) Close() error {
-	t.saveCache()
+	t.scanner.SaveCache()
 	return nil
 }
 
-// adopt watches the same folder as the checkpoint did, though a step may since have made or removed a repository.
-func (t *Tree) adopt(id string) (manifest, error) {
-	m, err := t.store.manifest(id)
+// alignWith watches the same folder as the checkpoint did, though a step may since have made or removed a repository.
+func (t *Tree) alignWith(id string) (checkpoint.Manifest, error) {
+	m, err := t.store.Manifest(id)
 	if err != nil {
 		return m, err
 	}
@@ -155,115 +103,59 @@ func (t *Tree) setPrefix(prefix string) error {
 			return fmt.Errorf("the checkpoint is of the subfolder %s of a repository, and the workdir %s is not",
 				prefix, t.workdir)
 		}
-		t.top, t.prefix, t.root = top, prefix, nil
+		t.top, t.prefix = top, prefix
+		t.watch()
 	}
-	t.settled = true
+	t.topChosen = true
 	return nil
 }
 
-// settle takes a workdir that its repository ignores as being outside git, as nothing in it would be watched.
-func (t *Tree) settle() error {
-	if t.settled || t.prefix == "" {
+// chooseTop takes a workdir that its repository ignores as being outside git, as nothing in it would be watched.
+func (t *Tree) chooseTop() error {
+	if t.topChosen || t.prefix == "" {
 		return nil
 	}
-	top := t.cached()
-	top.repository = &repository{}
-	if err := top.repository.refresh(t.store, t.top); err != nil {
+	watched, err := t.scanner.Watches(t.prefix)
+	if err != nil {
 		return err
 	}
-	f, err := filter{}.with(t.store, top.repository.rules, 0)
-	names := strings.Split(t.prefix, "/")
-	for depth := 0; depth < len(names) && err == nil; depth++ {
-		text := smallFile(filepath.Join(t.top, path.Join(names[:depth]...), ".gitignore"))
-		f.layer = &layer{f.layer, depth, parsePatterns(text)}
-		var watched bool
-		if f, watched, err = f.admit(t.store, names[:depth+1], true); !watched && err == nil {
-			return t.setPrefix("")
-		}
+	if !watched {
+		return t.setPrefix("")
 	}
-	t.settled = err == nil
-	return err
+	t.topChosen = true
+	return nil
 }
 
 // Checkpoint scans the tree by the ignore rules on disk. The id is durable on return.
 func (t *Tree) Checkpoint() (id string, err error) {
-	if err := t.settle(); err != nil {
+	if err := t.chooseTop(); err != nil {
 		return "", err
 	}
 	id, _, err = t.capture(nil)
 	return id, err
 }
 
-func (t *Tree) capture(before *manifest) (id string, m manifest, err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("checkpoint of %s: %w", t.workdir, err)
-		}
-	}()
-	s := &scan{Tree: t, began: time.Now(), pinned: before != nil}
+// capture scans the tree and stores a checkpoint. With before, it goes by the ignore rules of that one.
+func (t *Tree) capture(before *checkpoint.Manifest) (id string, m checkpoint.Manifest, err error) {
 	t.current = ""
-	root := t.cached()
-	var v visit
-	if v.place, err = byPathOnly().enter(t.top, root, s.began); err != nil {
-		return "", m, err
-	}
-	defer v.close()
-	if err := s.findRepository(t.top, root); err != nil {
-		return "", m, err
-	}
-	if r := root.repository; r != nil {
-		m = manifest{Git: true, Head: r.head, Branch: r.branch, Index: r.rules.tracked.id.String()}
-	}
-	if t.base, err = t.store.baseCommit(m.Head); err != nil {
-		return "", m, err
-	}
-	if before != nil {
-		v.before = before.files()
-	}
-	files, err := s.folder(v, root, filter{})
-	if err != nil {
-		return "", m, err
-	}
-	m.Files, m.Prefix, m.Base = files.String(), []byte(t.prefix), t.base
-	data, err := json.Marshal(m)
-	if err != nil {
-		return "", m, err
-	}
-	stored, err := t.store.put(data)
+	m, outdated, err := t.scanner.Scan(before)
 	if err == nil {
-		err = t.store.commit()
+		m.Prefix = []byte(t.prefix)
+		id, err = t.store.PutManifest(m)
 	}
 	if err != nil {
-		return "", m, err
+		return "", m, fmt.Errorf("checkpoint of %s: %w", t.workdir, err)
 	}
-	if !s.outdated.Load() {
-		t.current = stored.String()
+	if !outdated {
+		t.current = id
 	}
-	return stored.String(), m, nil
+	return id, m, nil
 }
 
-// Change is a file that was "created", "modified", "deleted", given another "mode", or "linked".
-type Change struct{ Path, Kind string }
-
-func (d difference) kind() string {
-	switch {
-	case d.from.mode.is(typeFolder|unreadable) || d.to.mode.is(typeFolder|unreadable):
-		return "mode"
-	case d.to.mode == 0:
-		return "deleted"
-	case d.to.mode.is(typeLink):
-		return "linked"
-	case d.from.mode == 0:
-		return "created"
-	case d.from.mode&typeMask == d.to.mode&typeMask && (d.from.id == d.to.id || (d.from.mode^d.to.mode)&unreadable != 0):
-		return "mode"
-	}
-	return "modified"
-}
-
-// Observe scans the tree by the ignore rules of the checkpoint before, and returns what differs from it, sorted by path.
-func (t *Tree) Observe(before string) (after string, changes []Change, err error) {
-	from, err := t.adopt(before)
+// Observe scans the tree by the ignore rules of the checkpoint before.
+// It returns what differs from that, sorted by path.
+func (t *Tree) Observe(before string) (after string, changes []checkpoint.Change, err error) {
+	from, err := t.alignWith(before)
 	if err != nil {
 		return "", nil, err
 	}
@@ -271,14 +163,14 @@ func (t *Tree) Observe(before string) (after string, changes []Change, err error
 	if err != nil {
 		return "", nil, err
 	}
-	found, err := t.store.compare(nil, "", from.files(), to.files())
+	found, err := t.store.Compare(from.Listing(), to.Listing())
 	if err != nil {
 		return "", nil, err
 	}
 	for _, d := range found {
-		changes = append(changes, Change{to.outer(d.path), d.kind()})
+		changes = append(changes, checkpoint.Change{Path: to.Outer(d.Path), Kind: d.Kind()})
 	}
-	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(changes, func(a, b checkpoint.Change) int { return strings.Compare(a.Path, b.Path) })
 	return after, changes, nil
 }
 
@@ -289,4 +181,52 @@ func (t *Tree) Next(after string) (string, error) {
 		return after, nil
 	}
 	return t.Checkpoint()
+}
+
+// Differing returns the spans whose two sides differ. A path that was ignored
+// by the time of To is read from disk, so ignoring a change does not undo it.
+func (t *Tree) Differing(spans []checkpoint.Span) ([]checkpoint.Span, error) {
+	var differing []checkpoint.Span
+	for _, span := range spans {
+		from, to, err := t.store.Sides(span)
+		if err == nil && to.Unknown {
+			if _, err = t.alignWith(span.To); err == nil {
+				to.Version, _, err = t.onDisk(to.Path, false)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		if from.Leaf() != to.Leaf() {
+			differing = append(differing, span)
+		}
+	}
+	return differing, nil
+}
+
+// File returns a file as it was at a checkpoint: its content or its link's target, and its
+// mode. The error is an fs.ErrNotExist if the checkpoint has no file or link there.
+func (t *Tree) File(id, name string) ([]byte, fs.FileMode, error) {
+	at, err := t.store.Side(id, name)
+	if err != nil {
+		return nil, 0, err
+	}
+	if !at.HasContent() {
+		return nil, 0, fs.ErrNotExist
+	}
+	b := t.store.Blobs(t.top)
+	defer b.Close()
+	data, err := b.Read(at.ID)
+	if at.Mode.Is(checkpoint.TypeLink) {
+		return data, fs.ModeSymlink, err
+	}
+	return data, fs.FileMode(at.Mode).Perm(), err
+}
+
+// Own stores what the patch between two checkpoints would otherwise borrow from git.
+func (t *Tree) Own(before, after string) error { return t.store.Own(t.top, before, after) }
+
+// Patch writes the spans as `git diff --binary` would.
+func (t *Tree) Patch(w io.Writer, spans []checkpoint.Span) error {
+	return patch.Write(w, t.store, t.top, spans)
 }

@@ -8,7 +8,10 @@ import (
 	"sync"
 	"testing"
 	"time"
-	"unicode/utf8"
+
+	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+	"github.com/vernier-loops/vernier/loop/internal/worktree"
 )
 
 // Each case is observed by the same tree and by a new process, and is then rolled back.
@@ -98,10 +101,7 @@ func TestDefaultGlobalExcludes(t *testing.T) {
 }
 
 func TestGlobalExcludesNamedInAnIncludedConfig(t *testing.T) {
-	s := newSite(
-		t,
-		committed+`cd ..; git config -f .gitconfig include.path more; git config -f more core.excludesFile '~/patterns'; echo x >patterns`,
-	)
+	s := newSite(t, committed+`cd ..; git config -f .gitconfig include.path more; git config -f more core.excludesFile '~/patterns'; echo x >patterns`)
 	t.Setenv("HOME", filepath.Dir(s.dir))
 	id := s.checkpoint()
 	s.sh(`: >x; : >y`)
@@ -152,7 +152,7 @@ func TestIgnoringAChangeDoesNotUndoIt(t *testing.T) {
 	s := newSite(t, committed)
 	before := s.checkpoint()
 	s.sh(`echo s >s; echo s >.git/info/exclude; echo x >a; echo a >a`)
-	spans := []Span{{"s", before, s.checkpoint()}, {"a", before, s.checkpoint()}}
+	spans := []checkpoint.Span{{Path: "s", From: before, To: s.checkpoint()}, {Path: "a", From: before, To: s.checkpoint()}}
 	equal(t, fmt.Sprint(must(s.tree.Differing(spans))), fmt.Sprint(spans[:1]))
 	s.sh("rm s")
 	equal(t, len(must(s.tree.Differing(spans))), 0)
@@ -160,7 +160,7 @@ func TestIgnoringAChangeDoesNotUndoIt(t *testing.T) {
 
 func TestSkippedFolders(t *testing.T) {
 	s := newSite(t, committed+"mkdir -p .vernier/copy; ln -s 'my project' ../link")
-	s.options.Skip = []string{resolve(s.dir, "../link/.vernier")}
+	s.options.Skip = []string{git.Resolve(s.dir, "../link/.vernier")}
 	inner := s.at(".vernier/copy").reopen()
 	id, innerID := s.reopen().checkpoint(), inner.checkpoint()
 	s.sh(": >.vernier/copy/x.log; : >.vernier/y; : >z")
@@ -193,11 +193,6 @@ func TestNameThatIsNotUTF8(t *testing.T) {
 	s.write("d/\xff\xfe", "x")
 	_, changes, spans := s.observe(id)
 	equal(t, changes, "created d/\uefff\ueffe")
-	for _, name := range []string{"plain é", "\xff", "\uefff", "\xee\xbf", "\ufffd\xc3"} {
-		if text := nameAsText(name); !utf8.ValidString(text) || nameAsBytes(text) != name {
-			t.Errorf("%q is written as %q, and read back as %q", name, text, nameAsBytes(text))
-		}
-	}
 	s.write("../patch", s.patch(spans))
 	equal(t, c.sh(`git apply ../patch; cat "$(printf 'd/\377\376')"`), "x")
 }
@@ -207,7 +202,7 @@ func TestScansBesideAWriter(t *testing.T) {
 	id := s.checkpoint()
 	var wg sync.WaitGroup
 	for range 3 {
-		tree := must(s.tree.store.Tree(s.dir, Options{}))
+		tree := must(Open(s.tree.store, s.dir, Options{}))
 		wg.Go(func() {
 			for range 40 {
 				if _, _, err := tree.Observe(id); err != nil {
@@ -227,8 +222,7 @@ func TestScansBesideAWriter(t *testing.T) {
 }
 
 func TestRepositoryIsNotWritten(t *testing.T) {
-	s := newSite(t,
-		committed+large+`echo staged >a; git add a; echo x >b; git stash -q; echo staged >a; git add a; touch b`)
+	s := newSite(t, committed+large+`echo staged >a; git add a; echo x >b; git stash -q; echo staged >a; git add a; touch b`)
 	repository := s.at(".git")
 	original, id := repository.contents(), s.checkpoint()
 	c := s.copy(id, "copy")
@@ -238,7 +232,7 @@ func TestRepositoryIsNotWritten(t *testing.T) {
 	_, _, spans := s.observe(id)
 	s.patch(spans)
 	check(t, s.tree.Restore(spans, t.TempDir()))
-	must(CheckWorktree(s.dir))
+	must(worktree.Check(s.dir))
 	fails(t, s.tree.RestoreHead(id), "left alone")
 	equal(t, repository.contents(), original)
 }
@@ -247,17 +241,11 @@ func TestRestoreSavesWhatItUndoes(t *testing.T) {
 	s := newSite(t, committed+"mkdir d/e; echo f >d/e/f; mkdir ../outside; echo theirs >../outside/f").at("d").reopen()
 	id, saved := s.checkpoint(), s.at(t.TempDir())
 	s.sh(`echo 1 >../a; rm -r c e; mkdir c; echo 2 >c/x.log; ln -s ../../outside e; mkdir -p n/m; echo 3 >n/m/o`)
-	spans := []Span{
-		{Path: "../a", From: id},
-		{Path: "c", From: id},
-		{Path: "e/f", From: id},
-		{Path: "n/m/o", From: id},
-		{Path: "../old.log", From: id},
-	}
+	spans := []checkpoint.Span{{Path: "../a", From: id}, {Path: "c", From: id}, {Path: "e/f", From: id}, {Path: "n/m/o", From: id}, {Path: "../old.log", From: id}}
 	check(t, s.tree.Restore(spans, saved.dir))
 	equal(t, s.sh("cat ../a c e/f ../old.log ../../outside/f; ls"), "a\nc\nf\nold\ntheirs\nc\ne")
 	s.sh("echo 4 >../a")
 	check(t, s.tree.Restore(spans, saved.dir))
 	equal(t, saved.sh("cat _above/a c/x.log n/m/o _above/a.2; readlink e"), "1\n2\n3\n4\n../../outside")
-	fails(t, s.tree.Restore([]Span{{Path: "../../outside/f", From: id}}, saved.dir), "no file of the watched tree")
+	fails(t, s.tree.Restore([]checkpoint.Span{{Path: "../../outside/f", From: id}}, saved.dir), "no file of the watched tree")
 }

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+
+	"github.com/vernier-loops/vernier/internal/git"
 )
 
 func addWorktree(s *site, name string) (Worktree, *site) {
-	w, dir, err := AddWorktree(s.dir, resolve(s.dir, ".vernier/"+name), "vernier/"+name)
+	w, dir, err := AddWorktree(s.dir, git.Resolve(s.dir, ".vernier/"+name), "vernier/"+name)
 	check(s.t, err)
 	return w, s.at(dir).reopen()
 }

@@ -1,4 +1,4 @@
-package workspace
+package scan
 
 import (
 	"crypto/sha1"
@@ -7,26 +7,29 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
 
-// readIndex stores the index as a listing, which shares most pieces with the files' own.
-func (r *repository) readIndex(s *Store, top string) error {
-	files, ok := parseIndex(smallFile(filepath.Join(r.own, "index")))
+// readIndex stores the index as a listing, which shares most shards with the files' own.
+func (r *repository) readIndex(s *checkpoint.Store, top string) error {
+	files, ok := parseIndex(git.ReadFile(filepath.Join(r.own, "index")))
 	if !ok {
-		out, err := r.ask(top, "ls-files", "--stage", "-z")
+		out, err := r.git(top, "ls-files", "--stage", "-z")
 		if err != nil {
 			return err
 		}
 		files = parseStage(out)
 	}
-	id, err := s.putPaths(slices.CompactFunc(files, func(a, b entry) bool { return a.name == b.name }))
-	r.rules.tracked = version{typeFolder, id}
+	id, err := putPaths(s, slices.CompactFunc(files, func(a, b checkpoint.Entry) bool { return a.Name == b.Name }))
+	r.rules.Tracked = checkpoint.Folder(id)
 	return err
 }
 
 // parseIndex reads the usual form of git's index, as starting git costs more than
 // a small tree's whole scan. It declines version 4, SHA-256, and split and sparse indexes.
-func parseIndex(text string) (files []entry, ok bool) {
+func parseIndex(text string) (files []checkpoint.Entry, ok bool) {
 	const modeAt, idAt, flagsAt, nameAt, extended = 24, 40, 60, 62, 0x40
 	if text == "" {
 		return nil, true
@@ -40,7 +43,7 @@ func parseIndex(text string) (files []entry, ok bool) {
 	}
 	number := func(text string) int { return int(binary.BigEndian.Uint32([]byte(text[:4]))) }
 	rest := text[12:end]
-	files = make([]entry, 0, min(number(text[8:]), len(rest)/nameAt))
+	files = make([]checkpoint.Entry, 0, min(number(text[8:]), len(rest)/nameAt))
 	for range number(text[8:]) {
 		start := nameAt
 		if len(rest) > start && rest[flagsAt]&extended != 0 {
@@ -51,8 +54,9 @@ func parseIndex(text string) (files []entry, ok bool) {
 		if size > len(rest) {
 			return nil, false
 		}
-		files, rest = append(files,
-			entry{name, version{mode(number(rest[modeAt:])), sum(rest[idAt:flagsAt])}}), rest[size:]
+		v := checkpoint.Version{Mode: checkpoint.Mode(number(rest[modeAt:])), ID: checkpoint.Sum(rest[idAt:flagsAt])}
+		files = append(files, checkpoint.Entry{Name: name, Version: v})
+		rest = rest[size:]
 	}
 	// Only an extension whose name starts with a capital may be passed over.
 	for len(rest) >= 8 && 'A' <= rest[0] && rest[0] <= 'Z' && number(rest[4:]) <= len(rest)-8 {
@@ -62,37 +66,38 @@ func parseIndex(text string) (files []entry, ok bool) {
 }
 
 // parseStage reads the output of `git ls-files --stage -z`.
-func parseStage(out string) (files []entry) {
+func parseStage(out string) (files []checkpoint.Entry) {
 	for line := range strings.SplitSeq(out, "\x00") {
 		if about, path, ok := strings.Cut(line, "\t"); ok {
 			octal, rest, _ := strings.Cut(about, " ")
 			id, _, _ := strings.Cut(rest, " ")
 			bits, _ := strconv.ParseUint(octal, 8, 32)
-			files = append(files, entry{path, version{mode(bits), parseSum(id)}})
+			v := checkpoint.Version{Mode: checkpoint.Mode(bits), ID: checkpoint.ParseSum(id)}
+			files = append(files, checkpoint.Entry{Name: path, Version: v})
 		}
 	}
 	return files
 }
 
 // putPaths stores files, named by path and in the order of git's index, as nested listings.
-func (s *Store) putPaths(files []entry) (sum, error) {
-	var entries []entry
+func putPaths(s *checkpoint.Store, files []checkpoint.Entry) (checkpoint.Sum, error) {
+	var entries []checkpoint.Entry
 	for len(files) > 0 {
-		name, _, nested := strings.Cut(files[0].name, "/")
+		name, _, nested := strings.Cut(files[0].Name, "/")
 		if !nested {
 			entries, files = append(entries, files[0]), files[1:]
 			continue
 		}
 		n, prefix := 0, name+"/"
-		for ; n < len(files) && strings.HasPrefix(files[n].name, prefix); n++ {
-			files[n].name = files[n].name[len(prefix):]
+		for ; n < len(files) && strings.HasPrefix(files[n].Name, prefix); n++ {
+			files[n].Name = files[n].Name[len(prefix):]
 		}
-		id, err := s.putPaths(files[:n])
+		id, err := putPaths(s, files[:n])
 		if err != nil {
 			return "", err
 		}
-		entries, files = append(entries, entry{name, version{typeFolder, id}}), files[n:]
+		entries, files = append(entries, checkpoint.Entry{Name: name, Version: checkpoint.Folder(id)}), files[n:]
 	}
-	slices.SortStableFunc(entries, byName)
-	return s.putListing(entries, 0)
+	slices.SortStableFunc(entries, checkpoint.ByName)
+	return s.PutListing(entries)
 }

@@ -1,49 +1,23 @@
-// Package workspace watches a working tree. It stores checkpoints of it, tells
-// what changed between them, and turns that into patches, rollbacks, private
-// copies and merges. It reads the user's git repository and never writes to it,
-// except to add the worktree that a run asks for.
-package workspace
+// Package checkpoint holds the checkpoints of a run: file contents, folder listings and manifests,
+// each stored once in an append-only file. docs/formats.md gives the bytes.
+package checkpoint
 
 import (
 	"bufio"
-	"bytes"
 	"crypto/sha1"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/vernier-loops/vernier/internal/disk"
 )
-
-// A sum names content by the raw bytes of its git blob id. "" is no content.
-type sum string
-
-func (s sum) String() string { return hex.EncodeToString([]byte(s)) }
-
-func parseSum(text string) sum {
-	raw, _ := hex.DecodeString(text)
-	return sum(raw)
-}
-
-func newHash(size int64) hash.Hash {
-	h := sha1.New()
-	h.Write(append(strconv.AppendInt([]byte("blob "), size, 10), 0))
-	return h
-}
-
-func sumOf(data []byte) sum {
-	h := newHash(int64(len(data)))
-	h.Write(data)
-	return sum(h.Sum(nil))
-}
 
 // The store is one append-only file of records: a kind, a size, a sum and the content.
 const (
@@ -58,26 +32,26 @@ type extent struct{ offset, size int64 }
 
 // Store holds the checkpoints of one run. It is safe for concurrent use.
 type Store struct {
-	dir    string
-	pieces pieceCache
-	loan   loan
+	folder    string
+	shards    shardCache
+	baseBlobs baseBlobs
 
 	mu       sync.Mutex
 	file     *os.File
 	writable bool
-	objects  map[sum]extent
+	objects  map[Sum]extent
 	base     *extent
 	end      int64 // of the last whole record
 	unsynced bool
 	created  bool // the file's name is not yet durable
 }
 
-// OpenStore returns the store in dir, which is created on first need.
-func OpenStore(dir string) *Store {
-	return &Store{dir: dir, objects: map[sum]extent{}}
+// Open returns the store in dir, which is created on first need.
+func Open(dir string) *Store {
+	return &Store{folder: dir, objects: map[Sum]extent{}}
 }
 
-func (s *Store) path() string { return filepath.Join(s.dir, "objects") }
+func (s *Store) path() string { return filepath.Join(s.folder, "objects") }
 
 // load indexes the records that other processes have added, up to a torn one,
 // and returns the size of the file.
@@ -98,7 +72,7 @@ func (s *Store) load() (int64, error) {
 	type record struct {
 		extent
 		kind byte
-		id   sum
+		id   Sum
 	}
 	var records []record
 	var synced int64
@@ -115,8 +89,9 @@ func (s *Store) load() (int64, error) {
 		if header[0] == syncedRecord {
 			synced = int64(binary.BigEndian.Uint64(header[9:]))
 		}
-		records = append(records, record{extent{at, n}, header[0], sum(header[9:])})
-		if at += n; n <= int64(r.Buffered()) {
+		records = append(records, record{extent{at, n}, header[0], Sum(header[9:])})
+		at += n
+		if n <= int64(r.Buffered()) {
 			_, _ = r.Discard(int(n))
 		} else {
 			r.Reset(io.NewSectionReader(s.file, at, size))
@@ -124,7 +99,7 @@ func (s *Store) load() (int64, error) {
 	}
 	for _, r := range records {
 		if r.kind != syncedRecord && r.offset+r.size > synced {
-			if _, err := io.Copy(io.Discard, s.reader(r.id, r.extent)); errors.Is(err, errDamaged) {
+			if _, err := io.Copy(io.Discard, s.reader(r.id, r.extent)); errors.Is(err, ErrDamaged) {
 				break
 			} else if err != nil {
 				return 0, err
@@ -136,7 +111,7 @@ func (s *Store) load() (int64, error) {
 	return size, nil
 }
 
-func (s *Store) index(kind byte, id sum, at extent) {
+func (s *Store) index(kind byte, id Sum, at extent) {
 	switch {
 	case kind == objectRecord:
 		s.objects[id] = at
@@ -149,7 +124,7 @@ func (s *Store) index(kind byte, id sum, at extent) {
 // appending calls write with the file locked and cut to its last whole record. The caller holds mu.
 func (s *Store) appending(write func() error) error {
 	if !s.writable {
-		if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		if err := os.MkdirAll(s.folder, 0o700); err != nil {
 			return err
 		}
 		f, err := os.OpenFile(s.path(), os.O_RDWR|os.O_CREATE, 0o600)
@@ -160,7 +135,7 @@ func (s *Store) appending(write func() error) error {
 		s.file, s.writable, s.created = f, true, s.end == 0
 	}
 	fd := int(s.file.Fd())
-	if err := retry(func() error { return unix.Flock(fd, unix.LOCK_EX) }); err != nil {
+	if err := disk.Retry(func() error { return unix.Flock(fd, unix.LOCK_EX) }); err != nil {
 		return fmt.Errorf("lock %s: %w", s.path(), err)
 	}
 	defer func() { _ = unix.Flock(fd, unix.LOCK_UN) }()
@@ -180,14 +155,14 @@ func (s *Store) appending(write func() error) error {
 }
 
 func (s *Store) lost() error {
-	return fmt.Errorf("the checkpoints in %s were deleted or replaced while in use", s.dir)
+	return fmt.Errorf("the checkpoints in %s were deleted or replaced while in use", s.folder)
 }
 
-func header(kind byte, id sum, size int64) []byte {
+func header(kind byte, id Sum, size int64) []byte {
 	return append(binary.BigEndian.AppendUint64([]byte{kind}, uint64(size)), id...)
 }
 
-func (s *Store) add(kind byte, id sum, data []byte) error {
+func (s *Store) add(kind byte, id Sum, data []byte) error {
 	return s.appending(func() error {
 		size := int64(len(data))
 		if _, err := s.file.WriteAt(append(header(kind, id, size), data...), s.end); err != nil {
@@ -199,9 +174,9 @@ func (s *Store) add(kind byte, id sum, data []byte) error {
 	})
 }
 
-// put stores data unless it is there. It is durable after the next commit.
-func (s *Store) put(data []byte) (sum, error) {
-	id := sumOf(data)
+// Put stores data unless it is there. It is durable after the next commit.
+func (s *Store) Put(data []byte) (Sum, error) {
+	id := SumOf(data)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, ok := s.objects[id]; ok {
@@ -210,16 +185,16 @@ func (s *Store) put(data []byte) (sum, error) {
 	return id, s.add(objectRecord, id, data)
 }
 
-// putStream stores the next size bytes of r, and returns io.EOF if it has fewer.
-func (s *Store) putStream(r io.Reader, size int64) (id sum, err error) {
+// PutStream stores the next size bytes of r, and returns io.EOF if it has fewer.
+func (s *Store) PutStream(r io.Reader, size int64) (id Sum, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err = s.appending(func() error {
-		h, at := newHash(size), extent{s.end + headerSize, size}
+		h, at := NewHash(size), extent{s.end + headerSize, size}
 		if _, err := io.CopyN(io.MultiWriter(h, io.NewOffsetWriter(s.file, at.offset)), r, size); err != nil {
 			return err
 		}
-		id = sum(h.Sum(nil))
+		id = Sum(h.Sum(nil))
 		if _, err := s.file.WriteAt(header(objectRecord, id, size), s.end); err != nil {
 			return err
 		}
@@ -230,8 +205,8 @@ func (s *Store) putStream(r io.Reader, size int64) (id sum, err error) {
 	return id, err
 }
 
-// commit makes all that was put durable.
-func (s *Store) commit() error {
+// Commit makes all that was put durable.
+func (s *Store) Commit() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.unsynced {
@@ -245,37 +220,25 @@ func (s *Store) commit() error {
 		return s.lost()
 	}
 	if s.created {
-		if err := errors.Join(syncFolder(s.dir), syncFolder(filepath.Dir(s.dir))); err != nil {
+		if err := errors.Join(disk.SyncFolder(s.folder), disk.SyncFolder(filepath.Dir(s.folder))); err != nil {
 			return err
 		}
 	}
 	s.unsynced, s.created = false, false
 	var offset [sha1.Size]byte
 	binary.BigEndian.PutUint64(offset[:], uint64(s.end))
-	return s.add(syncedRecord, sum(offset[:]), nil)
+	return s.add(syncedRecord, Sum(offset[:]), nil)
 }
 
-func syncFolder(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	if err := f.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	return nil
-}
-
-// refresh takes in what other processes have stored.
-func (s *Store) refresh() error {
+// Refresh takes in what other processes have stored.
+func (s *Store) Refresh() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, err := s.load()
 	return err
 }
 
-func (s *Store) has(id sum) bool {
+func (s *Store) Has(id Sum) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, ok := s.objects[id]
@@ -283,7 +246,7 @@ func (s *Store) has(id sum) bool {
 }
 
 // open returns nil if the store does not hold id.
-func (s *Store) open(id sum) *content {
+func (s *Store) open(id Sum) *content {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	at, ok := s.objects[id]
@@ -293,44 +256,17 @@ func (s *Store) open(id sum) *content {
 	return s.reader(id, at)
 }
 
-func (s *Store) reader(id sum, at extent) *content {
+func (s *Store) reader(id Sum, at extent) *content {
 	return newContent(io.NewSectionReader(s.file, at.offset, at.size), id, at.size, s.path())
 }
 
-func (s *Store) read(id sum) ([]byte, error) {
+func (s *Store) read(id Sum) ([]byte, error) {
 	c := s.open(id)
 	if c == nil {
 		return nil, fmt.Errorf("%s lacks %s: the run's checkpoints were deleted or are damaged", s.path(), id)
 	}
-	return c.bytes()
+	return c.Bytes()
 }
 
-var errDamaged = errors.New("damaged")
-
-// content reads a stored file, and fails at its end unless it matches its sum.
-type content struct {
-	r      io.Reader
-	hash   hash.Hash
-	id     sum
-	size   int64
-	source string
-}
-
-func newContent(r io.Reader, id sum, size int64, source string) *content {
-	return &content{r, newHash(size), id, size, source}
-}
-
-func (c *content) Read(p []byte) (int, error) {
-	n, err := c.r.Read(p)
-	c.hash.Write(p[:n])
-	if errors.Is(err, io.EOF) && sum(c.hash.Sum(nil)) != c.id {
-		err = fmt.Errorf("%s is %w: the content of %s does not match its checksum", c.source, errDamaged, c.id)
-	}
-	return n, err
-}
-
-func (c *content) bytes() ([]byte, error) {
-	b := bytes.NewBuffer(make([]byte, 0, c.size+bytes.MinRead))
-	_, err := b.ReadFrom(c)
-	return b.Bytes(), err
-}
+// Dir returns the folder of the store.
+func (s *Store) Dir() string { return s.folder }

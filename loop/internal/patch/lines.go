@@ -1,4 +1,4 @@
-package workspace
+package patch
 
 import (
 	"bytes"
@@ -6,18 +6,20 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
+
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
 
 // maxText is the size above which a file counts as binary, and is streamed.
 const maxText = 16 << 20
 
-// lines returns content as lines with their endings, or false if it is binary.
-func (b *blobs) lines(id sum) ([]string, bool, error) {
-	c, err := b.open(id)
-	if err != nil || c.size > maxText {
+// ReadLines returns content as lines with their endings, or false if it is binary.
+func ReadLines(b *checkpoint.Blobs, id checkpoint.Sum) ([]string, bool, error) {
+	c, err := b.Open(id)
+	if err != nil || c.Size > maxText {
 		return nil, false, err
 	}
-	data, err := c.bytes()
+	data, err := c.Bytes()
 	if err != nil || bytes.IndexByte(data, 0) >= 0 {
 		return nil, false, err
 	}
@@ -87,15 +89,16 @@ func anchors(a, b []string) [][2]int {
 	}
 	series := make([][2]int, len(tails))
 	for n := len(tails) - 1; n >= 0; n-- {
-		if series[n] = tails[n].at; n > 0 {
+		series[n] = tails[n].at
+		if n > 0 {
 			tails[n-1] = tails[n].before
 		}
 	}
 	return series
 }
 
-// mergeLines applies both sides' edits to base. As in git, different edits conflict if they overlap or touch.
-func mergeLines(base, ours, theirs []string) (string, bool) {
+// MergeLines applies both sides' edits to base. As in git, different edits conflict if they overlap or touch.
+func MergeLines(base, ours, theirs []string) (string, bool) {
 	sides := [2][]edit{diffLines(base, ours), diffLines(base, theirs)}
 	var merged strings.Builder
 	at := 0

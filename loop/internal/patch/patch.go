@@ -1,4 +1,5 @@
-package workspace
+// Package patch compares and merges files by line, and writes what changed between checkpoints as a git patch.
+package patch
 
 import (
 	"bufio"
@@ -9,62 +10,53 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
 
-// Patch writes the spans as `git diff --binary` would, with paths from the top
+// Write writes the spans as `git diff --binary` would, with paths from the top
 // of the repository. What git cannot apply, such as a hook or a FIFO, is named
 // in comment lines that come first.
-func (t *Tree) Patch(w io.Writer, spans []Span) error {
-	var files []difference
+func Write(w io.Writer, store *checkpoint.Store, top string, spans []checkpoint.Span) error {
+	var files []checkpoint.Difference
 	var notes []string
 	for _, span := range spans {
-		from, to, err := t.store.sides(span)
+		from, to, err := store.Sides(span)
 		if err != nil {
 			return err
 		}
-		d := difference{from.path, from.leaf(), to.leaf()}
-		plain := func(v version) bool { return v.mode == 0 || v.hasContent() }
+		d := checkpoint.Difference{Path: from.Path, From: from.Leaf(), To: to.Leaf()}
+		plain := func(v checkpoint.Version) bool { return v.Mode == 0 || v.HasContent() }
 		switch {
-		case d.from == d.to:
-		case from.unknown || to.unknown:
-			notes = append(notes, "ignored at one end, not in this patch: "+quote(d.path))
-		case within(d.path, ".git") || !plain(d.from) || !plain(d.to):
-			notes = append(notes, d.kind()+", not in this patch: "+quote(d.path))
-		case d.from.id == d.to.id && d.from.mode.inGit() == d.to.mode.inGit():
-			notes = append(
-				notes,
-				fmt.Sprintf("mode %o to %o, not in this patch: %s",
-					d.from.mode&permissions, d.to.mode&permissions, quote(d.path)),
-			)
-		case d.from.mode != 0 && d.to.mode != 0 && d.from.mode.is(typeLink) != d.to.mode.is(typeLink):
-			files = append(files, difference{path: d.path, from: d.from}, difference{path: d.path, to: d.to})
+		case d.From == d.To:
+		case from.Unknown || to.Unknown:
+			notes = append(notes, "ignored at one end, not in this patch: "+quote(d.Path))
+		case disk.Within(d.Path, ".git") || !plain(d.From) || !plain(d.To):
+			notes = append(notes, d.Kind()+", not in this patch: "+quote(d.Path))
+		case d.From.ID == d.To.ID && d.From.Mode.InGit() == d.To.Mode.InGit():
+			was, is := d.From.Mode&checkpoint.Permissions, d.To.Mode&checkpoint.Permissions
+			notes = append(notes, fmt.Sprintf("mode %o to %o, not in this patch: %s", was, is, quote(d.Path)))
+		case d.From.Mode != 0 && d.To.Mode != 0 && d.From.IsFile() != d.To.IsFile():
+			files = append(files, checkpoint.Difference{Path: d.Path, From: d.From})
+			files = append(files, checkpoint.Difference{Path: d.Path, To: d.To})
 		default:
 			files = append(files, d)
 		}
 	}
-	p := patch{bufio.NewWriter(w), &blobs{tree: t}}
-	defer p.blobs.close()
+	p := writer{bufio.NewWriter(w), store.Blobs(top)}
+	defer p.blobs.Close()
 	slices.Sort(notes)
 	for _, note := range notes {
 		p.printf("# %s\n", note)
 	}
-	slices.SortStableFunc(files, byPath)
+	slices.SortStableFunc(files, checkpoint.ByPath)
 	for _, d := range files {
 		if err := p.file(d); err != nil {
-			return fmt.Errorf("patch of %s: %w", quote(d.path), err)
+			return fmt.Errorf("patch of %s: %w", quote(d.Path), err)
 		}
 	}
 	return p.out.Flush()
-}
-
-func (m mode) inGit() mode {
-	switch {
-	case !m.is(typeFile):
-		return m
-	case m&0o100 != 0:
-		return typeFile | 0o755
-	}
-	return typeFile | 0o644
 }
 
 // quote writes a path as git does by default.
@@ -85,21 +77,21 @@ func quote(path string) string {
 	return `"` + b.String() + `"`
 }
 
-// A patch leaves write errors to the final flush.
-type patch struct {
+// A writer leaves write errors to the final flush.
+type writer struct {
 	out   *bufio.Writer
-	blobs *blobs
+	blobs *checkpoint.Blobs
 }
 
-func (p patch) printf(format string, args ...any) { _, _ = fmt.Fprintf(p.out, format, args...) }
+func (p writer) printf(format string, args ...any) { _, _ = fmt.Fprintf(p.out, format, args...) }
 
-func (p patch) file(d difference) error {
-	a, b := quote("a/"+d.path), quote("b/"+d.path)
+func (p writer) file(d checkpoint.Difference) error {
+	a, b := quote("a/"+d.Path), quote("b/"+d.Path)
 	p.printf("diff --git %s %s\n", a, b)
-	if strings.Contains(d.path, " ") {
+	if strings.Contains(d.Path, " ") {
 		a, b = a+"\t", b+"\t"
 	}
-	from, to, sameMode := d.from.mode.inGit(), d.to.mode.inGit(), ""
+	from, to, sameMode := d.From.Mode.InGit(), d.To.Mode.InGit(), ""
 	switch {
 	case from == 0:
 		a = "/dev/null"
@@ -112,22 +104,22 @@ func (p patch) file(d difference) error {
 	default:
 		sameMode = fmt.Sprintf(" %o", to)
 	}
-	if d.from.id == d.to.id {
+	if d.From.ID == d.To.ID {
 		return nil
 	}
-	none := sum(make([]byte, len(sumOf(nil))))
-	p.printf("index %s..%s%s\n", cmp.Or(d.from.id, none), cmp.Or(d.to.id, none), sameMode)
-	before, wasText, err := p.blobs.lines(d.from.id)
+	none := checkpoint.Sum(make([]byte, checkpoint.SumSize))
+	p.printf("index %s..%s%s\n", cmp.Or(d.From.ID, none), cmp.Or(d.To.ID, none), sameMode)
+	before, wasText, err := ReadLines(p.blobs, d.From.ID)
 	if err != nil {
 		return err
 	}
-	after, isText, err := p.blobs.lines(d.to.id)
+	after, isText, err := ReadLines(p.blobs, d.To.ID)
 	if err != nil {
 		return err
 	}
 	if !wasText || !isText {
 		p.printf("GIT binary patch\n")
-		return cmp.Or(p.literal(d.to.id), p.literal(d.from.id))
+		return cmp.Or(p.literal(d.To.ID), p.literal(d.From.ID))
 	}
 	if edits := diffLines(before, after); len(edits) > 0 {
 		p.printf("--- %s\n+++ %s\n", a, b)
@@ -136,7 +128,7 @@ func (p patch) file(d difference) error {
 	return nil
 }
 
-func (p patch) hunks(old []string, edits []edit) {
+func (p writer) hunks(old []string, edits []edit) {
 	const context = 3
 	for shift := 0; len(edits) > 0; {
 		n, growth := 0, 0
@@ -163,20 +155,21 @@ func lineRange(start, count int) string {
 	return fmt.Sprintf("%d,%d", start+min(count, 1), count)
 }
 
-func (p patch) lines(sign byte, lines []string) {
+func (p writer) lines(sign byte, lines []string) {
 	for _, line := range lines {
-		if p.printf("%c%s", sign, line); !strings.HasSuffix(line, "\n") {
+		p.printf("%c%s", sign, line)
+		if !strings.HasSuffix(line, "\n") {
 			p.printf("\n\\ No newline at end of file\n")
 		}
 	}
 }
 
-func (p patch) literal(id sum) error {
-	c, err := p.blobs.open(id)
+func (p writer) literal(id checkpoint.Sum) error {
+	c, err := p.blobs.Open(id)
 	if err != nil {
 		return err
 	}
-	p.printf("literal %d\n", c.size)
+	p.printf("literal %d\n", c.Size)
 	encoder := &base85{out: p.out}
 	z, _ := zlib.NewWriterLevel(encoder, zlib.BestSpeed) // the level is valid
 	if _, err := io.Copy(z, c); err != nil {
@@ -197,7 +190,8 @@ type base85 struct {
 func (e *base85) Write(data []byte) (int, error) {
 	for rest := data; len(rest) > 0; {
 		n := copy(e.line[e.used:], rest)
-		if e.used, rest = e.used+n, rest[n:]; e.used == len(e.line) {
+		e.used, rest = e.used+n, rest[n:]
+		if e.used == len(e.line) {
 			if err := e.flush(); err != nil {
 				return 0, err
 			}
@@ -215,8 +209,9 @@ func (e *base85) flush() error {
 	text := append(make([]byte, 0, 67), digits[9+e.used])
 	for i := 0; i < e.used; i += 4 {
 		n := binary.BigEndian.Uint32(e.line[i:])
-		text = append(text, digits[n/(85*85*85*85)], digits[n/(85*85*85)%85], digits[n/(85*85)%85], digits[n/85%85],
-			digits[n%85])
+		for unit := uint32(85 * 85 * 85 * 85); unit > 0; unit /= 85 {
+			text = append(text, digits[n/unit%85])
+		}
 	}
 	e.used = 0
 	_, err := e.out.Write(append(text, '\n'))

@@ -1,6 +1,29 @@
-package workspace
+// Package ignore matches paths against the patterns of .gitignore files, as git does.
+package ignore
 
 import "strings"
+
+// A Layer is one file of patterns, on top of those that it overrides. The nil layer ignores nothing.
+type Layer struct {
+	below    *Layer
+	depth    int // of the folder that the patterns are relative to
+	patterns []pattern
+}
+
+// Push returns a layer with the patterns in text on top of l. Their folder lies depth names below the top.
+func (l *Layer) Push(text string, depth int) *Layer { return &Layer{l, depth, parsePatterns(text)} }
+
+// Ignores judges a path, given as its names from the top. With fold, the case of ASCII letters does not count.
+func (l *Layer) Ignores(path []string, folder, fold bool) bool {
+	for ; l != nil; l = l.below {
+		for i := len(l.patterns) - 1; i >= 0; i-- {
+			if p := &l.patterns[i]; p.matches(path[l.depth:], folder, fold) {
+				return !p.negated
+			}
+		}
+	}
+	return false
+}
 
 // A pattern is one line of a .gitignore. Git's globs differ from doublestar's:
 // they have no braces, compare bytes, and know classes such as [[:digit:]].
@@ -11,11 +34,12 @@ type pattern struct {
 	folderOnly bool
 }
 
-const byteOrderMark = "\xef\xbb\xbf"
+// ByteOrderMark may begin an ignore file, and is no part of its first pattern.
+const ByteOrderMark = "\xef\xbb\xbf"
 
 func parsePatterns(text string) []pattern {
 	var patterns []pattern
-	for line := range strings.SplitSeq(strings.TrimPrefix(text, byteOrderMark), "\n") {
+	for line := range strings.SplitSeq(strings.TrimPrefix(text, ByteOrderMark), "\n") {
 		line = strings.TrimSuffix(line, "\r")
 		end := 0
 		for i := 0; i < len(line); i++ {
@@ -26,7 +50,8 @@ func parsePatterns(text string) []pattern {
 			}
 			end = min(i+1, len(line))
 		}
-		if line = line[:end]; line == "" || line[0] == '#' {
+		line = line[:end]
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		var p pattern
@@ -172,7 +197,8 @@ func matchClass(glob string, c byte) (int, bool) {
 // namedClass returns the first and last byte of each range in a POSIX class.
 func namedClass(name string) string {
 	return map[string]string{
-		"alnum": "09AZaz", "alpha": "AZaz", "blank": "  \t\t", "cntrl": "\x00\x1f\x7f\x7f", "digit": "09", "graph": "!~",
-		"lower": "az", "print": " ~", "punct": "!/:@[`{~", "space": "  \t\n\r\r", "upper": "AZ", "xdigit": "09AFaf",
+		"alnum": "09AZaz", "alpha": "AZaz", "blank": "  \t\t", "cntrl": "\x00\x1f\x7f\x7f", "digit": "09",
+		"graph": "!~", "lower": "az", "print": " ~", "punct": "!/:@[`{~", "space": "  \t\n\r\r",
+		"upper": "AZ", "xdigit": "09AFaf",
 	}[name]
 }

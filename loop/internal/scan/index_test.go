@@ -1,9 +1,13 @@
-package workspace
+package scan
 
 import (
 	"crypto/sha1"
 	"slices"
 	"testing"
+
+	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+	"github.com/vernier-loops/vernier/loop/internal/treetest"
 )
 
 func TestIndexIsReadAsGitReadsIt(t *testing.T) {
@@ -15,14 +19,22 @@ func TestIndexIsReadAsGitReadsIt(t *testing.T) {
 		`git update-index --split-index`:                                                             false,
 		`git sparse-checkout set --cone --sparse-index none`:                                         false,
 	} {
-		s := newSite(t, committed+step)
-		got, ok := parseIndex(smallFile(s.dir + "/.git/index"))
-		equal(t, ok, parsed)
-		if want := parseStage(s.sh("git ls-files --stage -z")); ok && !slices.Equal(got, want) {
+		dir := treetest.Project(t, treetest.Committed+step)
+		got, ok := parseIndex(git.ReadFile(dir + "/.git/index"))
+		if ok != parsed {
+			t.Errorf("%s: parsed is %v", step, ok)
+		}
+		if want := parseStage(treetest.Sh(t, dir, "git ls-files --stage -z")); ok && !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", step, got, want)
 		}
-		m := must(s.tree.store.manifest(s.checkpoint()))
-		equal(t, must(s.tree.store.findPath(parseSum(m.Index), "d/c")).id, sumOf([]byte("c\n")))
+		store := checkpoint.Open(t.TempDir())
+		m, _, err := New(store, dir, nil, "").Scan(nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if v, _ := store.FindPath(checkpoint.ParseSum(m.Index), "d/c"); v.ID != checkpoint.SumOf([]byte("c\n")) {
+			t.Errorf("%s: the stored index has %v for d/c", step, v)
+		}
 	}
 }
 

@@ -1,4 +1,4 @@
-package workspace
+package checkpoint
 
 import (
 	"strings"
@@ -28,7 +28,8 @@ func nameAsText(name string) string {
 	return text.String()
 }
 
-func nameAsBytes(text string) string {
+// NameAsBytes returns the name on disk of a path that a record gives.
+func NameAsBytes(text string) string {
 	if !strings.ContainsFunc(text, standsIn) {
 		return text
 	}

@@ -1,4 +1,6 @@
-package workspace
+// Package worktree makes, commits and removes the git worktree of a run.
+// It is the only package that writes to the user's repository.
+package worktree
 
 import (
 	"errors"
@@ -11,44 +13,42 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 )
 
 // Worktree is a git worktree at Path, on a new Branch from the commit Base of the tree at Repository.
 type Worktree struct{ Repository, Path, Branch, Base string }
 
-// CheckWorktree says why no worktree can be made for a workdir, or whether it
+// Check says why no worktree can be made for a workdir, or whether it
 // has uncommitted changes, which the worktree would lack.
-func CheckWorktree(workdir string) (dirty bool, err error) {
+func Check(workdir string) (dirty bool, err error) {
 	top, _, err := worktreeBase(workdir)
 	if err != nil {
 		return false, err
 	}
-	status, err := run(top, nil, "status", "--porcelain")
+	status, err := git.Run(top, nil, "status", "--porcelain")
 	return status != "", err
 }
 
 func worktreeBase(workdir string) (top, commit string, err error) {
-	if top = git.Root(realPath(workdir)); top == "" {
-		return "", "", fmt.Errorf(
-			"a worktree needs a git repository, and %s is not in one; run `git init` and commit, or run without --worktree",
-			workdir,
-		)
+	top = git.Root(disk.RealPath(workdir))
+	if top == "" {
+		return "", "", fmt.Errorf("a worktree needs a git repository, and %s is not in one; "+
+			"run `git init` and commit, or run without --worktree", workdir)
 	}
-	if commit, err = run(top, nil, "rev-parse", "-q", "--verify", "HEAD^{commit}"); err == nil {
+	if commit, err = git.Run(top, nil, "rev-parse", "-q", "--verify", "HEAD^{commit}"); err == nil {
 		return top, commit, nil
 	}
-	if _, err := run(top, nil, "rev-parse", "--git-dir"); err != nil {
+	if _, err := git.Run(top, nil, "rev-parse", "--git-dir"); err != nil {
 		return "", "", err
 	}
-	return "", "", fmt.Errorf(
-		"a worktree starts from a commit, and the repository %s has none yet; commit first, or run without --worktree",
-		top,
-	)
+	return "", "", fmt.Errorf("a worktree starts from a commit, and the repository %s has none yet; "+
+		"commit first, or run without --worktree", top)
 }
 
-// AddWorktree checks HEAD out at path on a new branch, and returns the workdir's counterpart in it.
-func AddWorktree(workdir, path, branch string) (w Worktree, newWorkdir string, err error) {
+// Add checks HEAD out at path on a new branch, and returns the workdir's counterpart in it.
+func Add(workdir, path, branch string) (w Worktree, newWorkdir string, err error) {
 	if w.Path, err = filepath.Abs(path); err != nil {
 		return Worktree{}, "", err
 	}
@@ -57,17 +57,17 @@ func AddWorktree(workdir, path, branch string) (w Worktree, newWorkdir string, e
 	}
 	w.Branch = branch
 	defer w.lock()()
-	if _, err := run(w.Repository, nil, "worktree", "add", "--quiet", "-b", branch, w.Path, w.Base); err != nil {
+	if _, err := git.Run(w.Repository, nil, "worktree", "add", "--quiet", "-b", branch, w.Path, w.Base); err != nil {
 		return Worktree{}, "", err
 	}
-	newWorkdir = filepath.Join(w.Path, strings.TrimPrefix(realPath(workdir), w.Repository))
+	newWorkdir = filepath.Join(w.Path, strings.TrimPrefix(disk.RealPath(workdir), w.Repository))
 	return w, newWorkdir, os.MkdirAll(newWorkdir, 0o777)
 }
 
 // lock keeps runs from changing the list of worktrees at once: git fails on
 // reading one that is half made. Locking the folder itself leaves no file in it.
 func (w Worktree) lock() (unlock func()) {
-	_, common := gitDirs(w.Repository)
+	_, common := git.Dirs(w.Repository)
 	l := flock.New(common, flock.SetFlag(os.O_RDONLY))
 	_ = l.Lock() // where folders cannot be locked, git is tried all the same
 	return func() { _ = l.Close() }
@@ -75,7 +75,7 @@ func (w Worktree) lock() (unlock func()) {
 
 // check fails if the worktree has lost its link to git, which would then act on a repository above it.
 func (w Worktree) check() error {
-	if own, common := gitDirs(w.Path); own == common {
+	if own, common := git.Dirs(w.Path); own == common {
 		return fmt.Errorf("%s is no longer a worktree of %s; `git worktree repair` there may mend it",
 			w.Path, w.Repository)
 	}
@@ -92,7 +92,7 @@ func (w Worktree) Commit(message string) (committed bool, err error) {
 	}
 	do := func(args ...string) (out string) {
 		if err == nil {
-			out, err = run(w.Path, strings.NewReader(strings.TrimSpace(message)+"\n"), args...)
+			out, err = git.Run(w.Path, strings.NewReader(strings.TrimSpace(message)+"\n"), args...)
 		}
 		return out
 	}
@@ -103,11 +103,11 @@ func (w Worktree) Commit(message string) (committed bool, err error) {
 	if ahead := do("rev-list", "--ignore-missing", "-1", w.ref(), "^"+head); ahead != "" {
 		parents = append(parents, "-p", ahead)
 	}
-	if committed = tree != headTree || len(parents) > 2; committed {
+	committed = tree != headTree || len(parents) > 2
+	if committed {
 		args := append([]string{"commit-tree", "--no-gpg-sign", tree}, parents...)
-		if _, unknown := run(
-			w.Path, nil, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT",
-		); unknown != nil {
+		_, unknown := git.Run(w.Path, nil, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
+		if unknown != nil {
 			args = append([]string{"-c", "user.name=vernier", "-c", "user.email=vernier@localhost"}, args...)
 		}
 		head = do(args...)
@@ -124,12 +124,11 @@ func (w Worktree) Unmerged() (bool, error) {
 		if err := w.check(); err != nil {
 			return true, err
 		}
-		if status, err := run(w.Path, nil, "status", "--porcelain",
-			"--untracked-files=normal"); err != nil ||
-			status != "" {
+		status, err := git.Run(w.Path, nil, "status", "--porcelain", "--untracked-files=normal")
+		if err != nil || status != "" {
 			return true, err
 		}
-		head, err := run(w.Path, nil, "rev-parse", "HEAD")
+		head, err := git.Run(w.Path, nil, "rev-parse", "HEAD")
 		if err != nil {
 			return true, err
 		}
@@ -140,28 +139,28 @@ func (w Worktree) Unmerged() (bool, error) {
 	if folder := path.Dir(w.Branch); folder != "." {
 		runs = folder + "/*"
 	}
-	out, err := run(w.Repository, nil, append(args, "--not", w.Base, "--exclude="+runs, "--branches")...)
+	out, err := git.Run(w.Repository, nil, append(args, "--not", w.Base, "--exclude="+runs, "--branches")...)
 	return err != nil || out != "", err
 }
 
 // Remove deletes the worktree and its branch, merged or not. Either may be gone already.
 func (w Worktree) Remove() error {
 	defer w.lock()()
-	list, err := run(w.Repository, nil, "worktree", "list", "--porcelain")
+	list, err := git.Run(w.Repository, nil, "worktree", "list", "--porcelain")
 	if err != nil {
 		return err
 	}
-	if dir := realPath(w.Path); strings.Contains(list, "\nworktree "+dir+"\n") {
-		if err := removeAll(dir); err != nil {
+	if dir := disk.RealPath(w.Path); strings.Contains(list, "\nworktree "+dir+"\n") {
+		if err := disk.RemoveAll(dir); err != nil {
 			return err
 		}
-		if _, err := run(w.Repository, nil, "worktree", "remove", "--force", dir); err != nil {
+		if _, err := git.Run(w.Repository, nil, "worktree", "remove", "--force", dir); err != nil {
 			return err
 		}
 	}
-	found, err := run(w.Repository, nil, "for-each-ref", w.ref())
+	found, err := git.Run(w.Repository, nil, "for-each-ref", w.ref())
 	if found != "" {
-		_, err = run(w.Repository, nil, "branch", "--quiet", "-D", w.Branch)
+		_, err = git.Run(w.Repository, nil, "branch", "--quiet", "-D", w.Branch)
 	}
 	return err
 }
