@@ -1,6 +1,9 @@
 package journal
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Started is durable before its attempt begins.
 type Started struct {
@@ -12,6 +15,9 @@ type Started struct {
 	Checkpoint string   `json:"checkpoint,omitempty"`
 	// Files begins the name of each of its evidence files, as "0003-review" does.
 	Files string `json:"files,omitempty"`
+	// FallbackFor is the step's own executor, if ExecutorID stands in for it.
+	FallbackFor  string        `json:"fallbackFor,omitempty"`
+	Conversation *Conversation `json:"conversation,omitempty"`
 }
 
 // The executors of steps that are not agents.
@@ -51,12 +57,21 @@ type Result struct {
 	// Error is the cause of a failure or of an invalid output, and Advice what to do.
 	Error  string `json:"error,omitempty"`
 	Advice string `json:"advice,omitempty"`
-	// Class is "login", "setup", "rate_limit", "outage", "budget", "timeout" or "failed".
+	// Class is "login", "setup", "rate_limit", "outage", "budget", "timeout", "overflow", "declined", "gone" or "failed".
 	Class        string      `json:"class,omitempty"`
 	RetryAfterMs int64       `json:"retryAfterMs,omitempty"`
 	Evidence     []Evidence  `json:"evidence"`
 	Usage        Usage       `json:"usage"`
 	Skills       []SkillLoad `json:"skills,omitempty"`
+	// ResetAt is when a usage limit ends, if the provider said.
+	ResetAt time.Time `json:"resetAt,omitzero"`
+	// Conversation is what the attempt left that can be taken up.
+	Conversation *Kept     `json:"conversation,omitempty"`
+	Refusals     []Refusal `json:"refusals,omitempty"`
+	// Login says what was billed, and Provider and Model who answered, as far as the agent tells.
+	Login    string `json:"login,omitempty"`
+	Provider string `json:"provider,omitempty"`
+	Model    string `json:"model,omitempty"`
 }
 
 // Evidence is a file that an attempt left.
@@ -85,6 +100,9 @@ type SkillLoad struct {
 	Evidence string `json:"evidence"`
 	// Offered marks a skill that the agent was free to leave.
 	Offered bool `json:"offered,omitempty"`
+	// Earlier says that an earlier attempt of the conversation got the skill. With the evidence "none",
+	// a compaction has since taken it away.
+	Earlier bool `json:"earlier,omitempty"`
 	// Damage lists the files of its snapshot that the attempt changed or deleted.
 	Damage []string `json:"damage,omitempty"`
 }

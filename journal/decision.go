@@ -1,6 +1,9 @@
 package journal
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Kind is what the policy decided.
 type Kind string
@@ -30,24 +33,39 @@ type Cause string
 
 // The causes of a decision.
 const (
-	CauseFailed      Cause = "failed"      // the attempt or its checks failed
-	CauseScope       Cause = "scope"       // a change out of scope
-	CauseSetup       Cause = "setup"       // a bad login or set-up
-	CauseOutage      Cause = "outage"      // a rate limit or an outage
-	CauseUnloaded    Cause = "unloaded"    // a bound skill did not reach the model
-	CauseInterrupted Cause = "interrupted" // the attempt was cut short
-	CauseBudget      Cause = "budget"      // a budget is spent
-	CausePasses      Cause = "passes"      // a repeat reached its max
-	CauseConflict    Cause = "conflict"    // branches overlap, or did not merge
-	CauseExpression  Cause = "expression"  // an expression could not be evaluated
-	CauseRejected    Cause = "rejected"    // a person said no
-	CauseCancelled   Cause = "cancelled"   // the run was cancelled
+	CauseFailed       Cause = "failed"       // the attempt or its checks failed
+	CauseScope        Cause = "scope"        // a change out of scope
+	CauseSetup        Cause = "setup"        // a bad login or set-up
+	CauseOutage       Cause = "outage"       // a rate limit or an outage
+	CauseUnloaded     Cause = "unloaded"     // a bound skill did not reach the model
+	CauseConversation Cause = "conversation" // a conversation could not go on as it was
+	CauseInterrupted  Cause = "interrupted"  // the attempt was cut short
+	CauseBudget       Cause = "budget"       // a budget is spent
+	CausePasses       Cause = "passes"       // a repeat reached its max
+	CauseConflict     Cause = "conflict"     // branches overlap, or did not merge
+	CauseExpression   Cause = "expression"   // an expression could not be evaluated
+	CauseRejected     Cause = "rejected"     // a person said no
+	CauseCancelled    Cause = "cancelled"    // the run was cancelled
 )
 
 // Wait says that the next attempt waits out a rate limit or an outage.
 type Wait struct {
 	DurationMs int64  `json:"durationMs"`
 	Reason     string `json:"reason"`
+	// Reset says that it lasts until a time that the provider named.
+	Reset bool `json:"reset,omitempty"`
+}
+
+// WaitEnded says that a person has cut a wait short.
+type WaitEnded struct {
+	// By is the name of their account.
+	By string `json:"by,omitempty"`
+}
+
+// Waiting is the wait of a run that has nothing else to do. It is no record.
+type Waiting struct {
+	Until  time.Time `json:"until"`
+	Reason string    `json:"reason"`
 }
 
 // Question is what an `ask` step put to a person.

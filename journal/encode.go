@@ -49,6 +49,8 @@ func (r *Record) payload() (value any, key string) {
 		value = present(&r.Rollback)
 	case TypeWait:
 		value = present(&r.Wait)
+	case TypeWaitEnded:
+		value = present(&r.WaitEnded)
 	case TypeQuestion:
 		value = present(&r.Question)
 	case TypeAnswer:

@@ -84,7 +84,7 @@ func scratch(t testing.TB) string { return filepath.Join(t.TempDir(), FileName) 
 var allTypes = []Type{
 	TypeMeta, TypeStepStarted, TypeStepResult, TypeEffects, TypeContract, TypeDecision, TypeSkipped, TypeBlockStarted,
 	TypeBlockEnded, TypeCheckpoint, TypeMerge, TypeRollback, TypeWait, TypeQuestion, TypeAnswer, TypeSkill,
-	TypeResumed, TypeRebind, TypeStatus,
+	TypeResumed, TypeRebind, TypeStatus, TypeWaitEnded,
 }
 
 // fill sets everything in v to something other than its zero value.
@@ -104,6 +104,10 @@ func fill(v reflect.Value, text string) {
 		}
 		fill(v.Elem(), text)
 	case reflect.Struct:
+		if v.Type() == reflect.TypeFor[time.Time]() {
+			v.Set(reflect.ValueOf(time.Unix(1e9, 0).UTC()))
+			return
+		}
 		for i := range v.NumField() {
 			fill(v.Field(i), text)
 		}

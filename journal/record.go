@@ -29,6 +29,7 @@ const (
 	TypeMerge        Type = "merge"         // Merge
 	TypeRollback     Type = "rollback"      // Rollback
 	TypeWait         Type = "wait"          // Wait
+	TypeWaitEnded    Type = "wait_ended"    // WaitEnded
 	TypeQuestion     Type = "question"      // Question
 	TypeAnswer       Type = "answer"        // Answer
 	TypeSkill        Type = "skill"         // SkillEvent
@@ -66,6 +67,7 @@ type Record struct {
 	Merge      *Merge
 	Rollback   *Rollback
 	Wait       *Wait
+	WaitEnded  *WaitEnded
 	Question   *Question
 	Answer     *Answer
 	SkillEvent *SkillEvent

@@ -25,6 +25,8 @@ type Meta struct {
 	NoPark     bool      `json:"noPark,omitempty"`
 	Parent     *Parent   `json:"parent,omitempty"`
 	Trial      *Trial    `json:"trial,omitempty"`
+	// TraceParent is the W3C trace context that the run was started in, from $TRACEPARENT.
+	TraceParent string `json:"traceParent,omitempty"`
 }
 
 // Pinned is what later edits cannot change.
@@ -34,6 +36,8 @@ type Pinned struct {
 	Digest string `json:"digest"`
 	// Bindings has an entry for each agent step, by StepID.
 	Bindings map[string]Binding `json:"bindings,omitempty"`
+	// Settings has, by executor, the digest of the user's own settings as the run found them.
+	Settings map[string]string `json:"settings,omitempty"`
 }
 
 // Binding is the executor and the skills of one agent step. Each layer is "flag", "config" or "step".
@@ -104,6 +108,8 @@ type Resumed struct {
 	// Workdir and Budget, where set, hold from here on.
 	Workdir string  `json:"workdir,omitempty"`
 	Budget  *Budget `json:"budget,omitempty"`
+	// Settings adds to Pinned.Settings those of executors that the run did not have.
+	Settings map[string]string `json:"settings,omitempty"`
 	// Drift names the sources that no longer match what was pinned.
 	Drift []string `json:"drift,omitempty"`
 }

@@ -35,35 +35,50 @@ type agent struct {
 	tokensLeft int
 	// served holds the skills that it has asked the server for. Only the driver touches it.
 	served map[string]bool
+	// from is the conversation that it takes up, or nil.
+	from *state.Conversation
+	// calledTool is set once it has called a tool, which shows that the model has answered.
+	calledTool atomic.Bool
+	// unfit says why it cannot start.
+	unfit *executor.Failure
 }
 
 type skillCopy struct {
 	pin                       journal.Skill
 	dir                       string
 	offered, native, embedded bool
+	// earlier is the evidence from an earlier attempt, if the conversation still holds the skill.
+	earlier string
 }
 
 // newAgent prepares an attempt, and says in w.Started what it gets.
 func (d *driver) newAgent(w *state.Work, s *setting, files *evidence) (*agent, error) {
+	name, model := d.project.splitModel(w.Binding.ExecutorID)
 	a := &agent{
 		driver:   d,
 		work:     w,
 		setting:  s,
 		files:    files,
-		executor: d.project.Executors[w.Binding.ExecutorID],
+		executor: d.project.Executors[name],
 		served:   map[string]bool{},
 	}
-	w.Started.ExecutorID = w.Binding.ExecutorID
+	w.Started.ExecutorID, w.Started.FallbackFor = w.Binding.ExecutorID, w.FallbackFor
 	if a.executor == nil {
+		a.unfit = &executor.Failure{Class: executor.Setup, Message: fmt.Sprintf("executor %q does not exist here", name)}
 		return a, nil
 	}
-	can, granted := a.executor.Capabilities(), grantsOf(w.Step)
+	can, granted := capabilitiesFor(a.executor, w.Step), grantsOf(w.Step)
 	a.request = executor.Request{
 		Workdir:    s.workdir,
 		Dir:        s.dir,
 		Env:        s.own,
 		Writes:     w.Writes,
 		Shell:      w.Step.Shell,
+		Commands:   w.Step.Commands,
+		NoTools:    w.Step.NoTools,
+		Writable:   d.project.SandboxAllow,
+		Source:     sourceOf(d.state.Meta, d.state.Workdir),
+		Model:      model,
 		Web:        granted.web,
 		Readable:   namedIn(w.Prompt+"\n"+strings.Join(w.Env, "\n"), d.dir),
 		Supervisor: s.supervisor,
@@ -82,10 +97,14 @@ func (d *driver) newAgent(w *state.Work, s *setting, files *evidence) (*agent, e
 	if w.Step.Output != nil && can.Schema {
 		a.request.Schema = w.Step.Output.JSON()
 	}
-	for _, name := range granted.servers {
-		server := d.project.Servers[name.Text]
-		server.Name = name.Text
+	for _, grant := range granted.servers {
+		server := d.project.Servers[grant.Text]
+		server.Name, server.Tools = grant.Text, grant.tools
 		a.request.Servers = append(a.request.Servers, server)
+	}
+	a.unfit = a.usePinnedSettings(name)
+	if err := a.openConversation(can); err != nil {
+		return nil, err
 	}
 	delivery, err := a.placeSkills(can)
 	if err != nil {
@@ -103,7 +122,11 @@ func (d *driver) newAgent(w *state.Work, s *setting, files *evidence) (*agent, e
 	// `vernier skills query` leaves these out, so that none is loaded twice.
 	a.request.Env = append(a.request.Env, "VERNIER_SKILLS="+strings.Join(names[:len(w.Binding.Skills)], ","))
 	bound, offered := loaded[:len(w.Binding.Skills)], loaded[len(w.Binding.Skills):]
-	if a.request.Prompt, err = compose(w.Prompt, w.Step, can, delivery, bound, offered); err != nil {
+	m := message{text: w.Prompt, delivery: delivery, bound: bound, offered: offered, output: w.Step.Output}
+	if a.from != nil {
+		m = a.onlyNew(m)
+	}
+	if a.request.Prompt, err = m.compose(can); err != nil {
 		return nil, err
 	}
 	return a, a.planServer(can, granted, loaded)
@@ -139,6 +162,9 @@ func (a *agent) placeSkills(can executor.Capabilities) (delivery string, err err
 		c := skillCopy{pin: pin, dir: filepath.Join(pins.dir, pin.Snapshot), offered: i >= len(b.Skills)}
 		c.embedded = !c.offered && delivery == stored.ViaPrompt
 		c.native = can.NativeSkills && !c.embedded
+		if a.from != nil {
+			c.earlier = a.from.Evidence[pin.Name]
+		}
 		a.copies = append(a.copies, c)
 	}
 	if inside := a.inPlugin(); len(inside) > 0 {
@@ -199,7 +225,7 @@ func (a *agent) planServer(can executor.Capabilities, granted grants, loaded []*
 		}
 	}
 	for _, c := range a.copies {
-		if c.embedded {
+		if c.embedded || c.earlier != "" {
 			server.Active = append(server.Active, c.pin.Name)
 		}
 	}
@@ -210,8 +236,8 @@ func (a *agent) planServer(can executor.Capabilities, granted grants, loaded []*
 }
 
 func (a *agent) run(ctx context.Context) executor.Result {
-	if a.executor == nil {
-		return notStarted(executor.Setup, fmt.Sprintf("executor %q does not exist here", a.work.Binding.ExecutorID))
+	if a.unfit != nil {
+		return executor.Result{Failure: a.unfit, ExitCode: 1, Usage: executor.Usage{CostUSD: new(float64)}}
 	}
 	// A failure to write is reported when the files are closed.
 	_, _ = io.WriteString(a.files.stream(stored.RolePrompt), a.request.Prompt)
@@ -230,6 +256,9 @@ func (a *agent) run(ctx context.Context) executor.Result {
 	a.request.Progress = func(p executor.Progress) {
 		if p.Usage != nil {
 			tokens.Store(int64(p.Usage.InputTokens + p.Usage.OutputTokens))
+		}
+		if p.Tool != "" {
+			a.calledTool.Store(true)
 		}
 		// Only a tool call is cut off, as it leads to more tokens. A last answer has been paid for.
 		if p.Tool != "" && a.tokensLeft > 0 && tokens.Load() >= int64(a.tokensLeft) {
@@ -296,21 +325,43 @@ func (a *agent) conclude(r *journal.Result, out executor.Result) error {
 		return err
 	}
 	// A prompt that the provider refused, or that was never sent, reached no model.
-	refusals := []executor.Class{executor.Login, executor.Setup, executor.RateLimit, executor.Outage}
-	reached := out.Failure == nil || r.Usage.InputTokens > 0 || !slices.Contains(refusals, out.Failure.Class)
-	for i, c := range a.copies {
-		evidence := out.Loads[c.pin.Name]
-		if c.embedded && reached {
-			evidence = stored.LoadEmbedded
-		} else if a.served[c.pin.Name] && evidence == "" {
-			evidence = stored.LoadServed
-		}
-		r.Skills = append(r.Skills, journal.SkillLoad{
-			Name:     c.pin.Name,
-			Evidence: cmp.Or(evidence, stored.LoadNone),
-			Offered:  c.offered,
-			Damage:   damage[i],
-		})
+	unsent := []executor.Class{executor.Login, executor.Setup, executor.RateLimit, executor.Outage, executor.Gone}
+	reached := out.Failure == nil || r.Usage.InputTokens > 0 || a.calledTool.Load() ||
+		!slices.Contains(unsent, out.Failure.Class)
+	if !reached {
+		out.Kept = nil
 	}
-	return nil
+	for i, c := range a.copies {
+		load := journal.SkillLoad{Name: c.pin.Name, Offered: c.offered, Damage: damage[i]}
+		switch {
+		case c.embedded && reached && c.earlier == "":
+			load.Evidence = stored.LoadEmbedded
+		case out.Loads[c.pin.Name] != "":
+			load.Evidence = out.Loads[c.pin.Name]
+		case a.served[c.pin.Name]:
+			load.Evidence = stored.LoadServed
+		case out.Kept != nil && out.Kept.Compacted:
+			load.Earlier = c.earlier != ""
+		default:
+			load.Evidence, load.Earlier = c.earlier, c.earlier != ""
+		}
+		load.Evidence = cmp.Or(load.Evidence, stored.LoadNone)
+		r.Skills = append(r.Skills, load)
+	}
+	r.Login, r.Provider, r.Model, r.Refusals = out.Login, out.Provider, out.Model, recordedRefusals(out.Refusals)
+	return a.keepConversation(r, out.Kept)
+}
+
+// maxRefusals bounds a record and a hint, as an agent may try without end.
+const maxRefusals = 20
+
+func recordedRefusals(all []executor.Refusal) (recorded []journal.Refusal) {
+	short := func(text string) string { return fmt.Sprintf("%.300s", strings.Join(strings.Fields(text), " ")) }
+	for _, r := range all {
+		refusal := journal.Refusal{Tool: short(r.Tool), Subject: short(r.Subject), Reason: short(r.Reason)}
+		if len(recorded) < maxRefusals && !slices.Contains(recorded, refusal) {
+			recorded = append(recorded, refusal)
+		}
+	}
+	return recorded
 }

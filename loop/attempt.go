@@ -80,12 +80,9 @@ type performer func(context.Context) executor.Result
 
 // start records an attempt, and queues it.
 func (d *driver) start(w *state.Work) error {
-	if wait := time.Until(w.NotBefore); wait > 0 {
+	if time.Now().Before(w.NotBefore) {
 		d.launch(w, func(ctx context.Context) func() error {
-			select {
-			case <-ctx.Done():
-			case <-time.After(wait):
-			}
+			sleepUntil(ctx, w.NotBefore)
 			return func() error { d.trees.forget(); return nil }
 		}).waiting = true
 		return nil
@@ -175,12 +172,7 @@ func resultOf(step *spec.Step, out executor.Result, cut error) *journal.Result {
 		Text:      out.Text,
 		Truncated: out.Truncated,
 		ExitCode:  out.ExitCode,
-		Usage: journal.Usage{
-			InputTokens:  out.Usage.InputTokens,
-			OutputTokens: out.Usage.OutputTokens,
-			CachedTokens: out.Usage.CachedTokens,
-			CostUSD:      out.Usage.CostUSD,
-		},
+		Usage:     recordedUsage(out.Usage),
 	}
 	if len(r.Text) > executor.MaxText {
 		var text executor.Text
@@ -201,6 +193,7 @@ func resultOf(step *spec.Step, out executor.Result, cut error) *journal.Result {
 	case out.Failure != nil:
 		r.Class, r.Error, r.Advice = string(out.Failure.Class), out.Failure.Message, out.Failure.Advice
 		r.RetryAfterMs = out.Failure.RetryAfter.Milliseconds()
+		r.ResetAt = resetOf(out.Failure)
 	default:
 		r.Status, r.OutputValid, r.Output = journal.AttemptCompleted, true, out.Output
 		if step.Output != nil {
@@ -208,6 +201,12 @@ func resultOf(step *spec.Step, out executor.Result, cut error) *journal.Result {
 		}
 	}
 	return r
+}
+
+func recordedUsage(u executor.Usage) journal.Usage {
+	return journal.Usage{
+		InputTokens: u.InputTokens, OutputTokens: u.OutputTokens, CachedTokens: u.CachedTokens, CostUSD: u.CostUSD,
+	}
 }
 
 // validate holds an answer to the step's schema, whatever its provider claims.

@@ -94,12 +94,7 @@ func (pl *Plan) bindExecutor(s *Step) {
 	if pinned, ok := pl.pinned[s.StepID]; ok && s.ExecutorBy != stored.ByFlag {
 		s.Resolved, s.ExecutorBy = pinned.ExecutorID, pinned.ExecutorBy
 	}
-	ex := p.Executors[s.Resolved]
-	if ex != nil {
-		s.executor, s.can = ex, ex.Capabilities()
-		if err := pl.locate(s.Resolved); err != nil {
-			s.fail(fmt.Errorf("executor %q cannot run: %w", s.Resolved, err))
-		}
+	if pl.useExecutor(s) {
 		return
 	}
 	ids := slices.Sorted(maps.Keys(p.Executors))

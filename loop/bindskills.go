@@ -68,6 +68,10 @@ func (pl *Plan) bindSkills(s *Step) {
 	s.Offered = slices.DeleteFunc(s.Offered, func(offered BoundSkill) bool {
 		return slices.ContainsFunc(s.Skills, func(b BoundSkill) bool { return b.Name == offered.Name })
 	})
+	if s.Spec.NoTools && len(s.Offered) > 0 {
+		pl.warnf("step %q is offered no skills: with `reads: false` it could load none", s.StepID)
+		s.Offered, s.OfferedBy = nil, ""
+	}
 	if len(s.Skills) > 0 {
 		s.Delivery = deliveryOf(s.can, usable(s.Skills), false)
 	}
@@ -114,7 +118,7 @@ func (pl *Plan) find(s *Step, verb, layer string, names []spec.Name) []BoundSkil
 				s.fail(fmt.Errorf("step %q %s two skills named %q: %s and %s",
 					s.StepID, verb, skill.Name, other.Dir, skill.Dir))
 			case other != nil:
-			case skill.Plugin() != "" && !s.can.NativeSkills:
+			case skill.Plugin() != "" && (s.executor == nil || !s.executor.Capabilities().NativeSkills):
 				pl.warnf("step %q goes without %s: executor %q cannot load a plugin's skill",
 					s.StepID, name.Text, s.Resolved)
 			default:
@@ -187,14 +191,22 @@ func usable(list []BoundSkill) (found []*skills.Skill) {
 
 // grants is a step's `tools`, sorted by kind.
 type grants struct {
-	web            bool
-	servers, tools []spec.Name
+	web     bool
+	servers []serverGrant
+	tools   []spec.Name
+}
+
+// serverGrant is an MCP server, and the only tools of it that are granted. With none named, all are.
+type serverGrant struct {
+	spec.Name
+	tools []string
 }
 
 func grantsOf(step *spec.Step) (g grants) {
 	for _, name := range step.Tools {
-		if server, ok := strings.CutPrefix(name.Text, "mcp:"); ok {
-			g.servers = append(g.servers, spec.Name{Text: server, Pos: name.Pos})
+		if rest, ok := strings.CutPrefix(name.Text, "mcp:"); ok {
+			server, tool, _ := strings.Cut(rest, ":")
+			g.addServer(spec.Name{Text: server, Pos: name.Pos}, tool)
 		} else if name.Text == "web" {
 			g.web = true
 		} else {
@@ -202,6 +214,21 @@ func grantsOf(step *spec.Step) (g grants) {
 		}
 	}
 	return g
+}
+
+// addServer grants one tool of a server or, with no tool, all of them.
+func (g *grants) addServer(server spec.Name, tool string) {
+	i := slices.IndexFunc(g.servers, func(other serverGrant) bool { return other.Text == server.Text })
+	switch {
+	case i < 0 && tool == "":
+		g.servers = append(g.servers, serverGrant{Name: server})
+	case i < 0:
+		g.servers = append(g.servers, serverGrant{server, []string{tool}})
+	case tool == "":
+		g.servers[i].tools = nil
+	case g.servers[i].tools != nil:
+		g.servers[i].tools = append(g.servers[i].tools, tool)
+	}
 }
 
 // toolNames lists the tools that some skills declare.

@@ -52,7 +52,7 @@ func (pl *Plan) StartIn(ctx context.Context, c *Copy) (*Run, error) {
 		if err := c.fill(r, checkpoint); err != nil {
 			return err
 		}
-		meta.Workdir, meta.Source = r.trees.workdir, o.Source
+		meta.Workdir, meta.Source, meta.Pinned.Settings = r.trees.workdir, o.Source, o.kept.Settings
 		if o.kept.Parent != nil {
 			meta.Parent = &journal.Parent{
 				RunID:   o.kept.Parent.RunID,

@@ -165,6 +165,7 @@ func (o *Origin) reuse() error {
 		return r.Rebind != nil || r.Outcome != nil || r.Resumed != nil && r.Resumed.Budget == nil
 	})
 	o.kept.Files = map[string]string{}
+	o.takeSettings()
 	renamed, attempts := map[string]string{}, 0
 	for i := range o.kept.Records {
 		r := &o.kept.Records[i]
@@ -179,6 +180,9 @@ func (o *Origin) reuse() error {
 				o.kept.Files[renamed[name]] = name
 			}
 			r.Started.Files = number + strings.TrimPrefix(r.Started.Files, old)
+			if c := r.Started.Conversation; c != nil && c.Dir != "" {
+				c.Dir = cmp.Or(renamed[c.Dir], runfolder.ConversationName(r.Started.Files))
+			}
 		case r.Result != nil:
 			for j, e := range r.Result.Evidence {
 				r.Result.Evidence[j].Path = cmp.Or(renamed[e.Path], e.Path)

@@ -40,6 +40,8 @@ type Result struct {
 	Worktree *journal.Worktree `json:"worktree,omitempty"`
 	// Repository is set if the run is a pool's.
 	Repository *journal.Repository `json:"repository,omitempty"`
+	// Waiting is set while it does nothing but wait for a usage limit or an outage.
+	Waiting *journal.Waiting `json:"waiting,omitempty"`
 	// Paused is set when Drive left an interrupted run because it was asked to.
 	Paused bool `json:"paused,omitempty"`
 }
@@ -56,6 +58,7 @@ func (r *Run) result(held bool) *Result {
 		Workdir:     s.Workdir,
 		Gates:       s.Gates(),
 		Spent:       s.Spent(),
+		Waiting:     s.Waiting(),
 		Budget:      s.Budget,
 		Changed:     len(s.Changes()),
 		Worktree:    s.Meta.Worktree,

@@ -45,6 +45,8 @@ type savedOrigin struct {
 	Records    []journal.Record `json:"records,omitempty"`
 	// Files maps the name that each file has in a new run to the one that it has in dir.
 	Files map[string]string `json:"files,omitempty"`
+	// Settings are the digests of the settings that its run pinned, whose folders are among Files.
+	Settings map[string]string `json:"settings,omitempty"`
 }
 
 // cutAttempt was at work beside the step, so a fork must make it again.

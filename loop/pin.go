@@ -29,6 +29,8 @@ type pins struct {
 	trusted map[string]bool
 	// plugins maps each step to the skills of its first plugin.
 	plugins map[string]string
+	// extensible maps the folder of each conversation that this process saw end to the attempt that left it.
+	extensible map[string]string
 }
 
 func newPins(dir string) *pins {
@@ -37,7 +39,7 @@ func newPins(dir string) *pins {
 		placed:  map[string]journal.Skill{},
 		digests: map[string]string{},
 		trusted: map[string]bool{},
-		plugins: map[string]string{},
+		plugins: map[string]string{}, extensible: map[string]string{},
 	}
 }
 
@@ -277,7 +279,8 @@ func drift(bindings map[string]journal.Binding) (changed []string) {
 				continue
 			}
 			seen[pin.Dir] = true
-			if digest, err := skills.Digest(pin.Dir); err != nil || digest != pin.Digest {
+			// The snapshot of a plugin's skill may hold more than its folder. Each version has a folder of its own.
+			if digest, err := skills.Digest(pin.Dir); err != nil || digest != pin.Digest && pin.Origin != "plugin" {
 				changed = append(changed, pin.Dir)
 			}
 		}

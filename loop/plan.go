@@ -60,6 +60,8 @@ type Step struct {
 	Declared   string `json:"declared"`
 	Resolved   string `json:"resolved"`
 	ExecutorBy string `json:"executorBy,omitempty"`
+	// Fallbacks take over, in this order, while that executor is at a usage limit or down.
+	Fallbacks []string `json:"fallbacks,omitempty"`
 	// Why says what keeps it from running, unless it is OK.
 	OK  bool   `json:"ok"`
 	Why string `json:"why"`
@@ -126,6 +128,8 @@ func (pl *Plan) bind() {
 			pl.bindExecutor(s)
 			pl.bindSkills(s)
 			pl.checkAgent(s)
+			pl.checkConversation(s)
+			pl.bindFallbacks(s)
 		case spec.Command:
 			s.Declared, s.Resolved = journal.ScriptExecutor, journal.ScriptExecutor
 			fallthrough
@@ -198,7 +202,11 @@ func (pl *Plan) Prompt(s *Step) (string, error) {
 	if pl.Input != nil && s.StepID == s.Spec.ID {
 		env.Input, _ = contract.Decode(pl.Input)
 	}
-	return compose(s.Spec.Prompt.Preview(env), s.Spec, s.can, s.Delivery, usable(s.Skills), usable(s.Offered))
+	m := message{
+		text: s.Spec.Prompt.Preview(env), delivery: s.Delivery, bound: usable(s.Skills), offered: usable(s.Offered),
+		output: s.Spec.Output,
+	}
+	return m.compose(s.can)
 }
 
 func (pl *Plan) fault(err error) { pl.faults = append(pl.faults, err) }

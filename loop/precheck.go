@@ -42,7 +42,11 @@ func (pl *Plan) checkAgent(s *Step) {
 		fault := s.Spec.Pos.Faultf("step %q is granted `web`, which executor %q cannot supply", s.StepID, s.Resolved)
 		s.fail(fault.Hintf("bind the step to another executor, or take `web` out of its `tools`"))
 	}
-	for _, name := range slices.Concat(g.servers, g.tools) {
+	overMCP := slices.Clone(g.tools)
+	for _, server := range g.servers {
+		overMCP = append(overMCP, server.Name)
+	}
+	for _, name := range overMCP {
 		if !s.can.MCP {
 			fault := name.Pos.Faultf("step %q is granted %q, which needs MCP, and executor %q has none",
 				s.StepID, name.Text, s.Resolved)
@@ -56,6 +60,7 @@ func (pl *Plan) checkAgent(s *Step) {
 			s.fail(fault.Hintf("%s", suggest.DidYouMean(name.Text, slices.Collect(maps.Keys(pl.project.Servers)))))
 		}
 	}
+	pl.checkHeld(s, g)
 	if len(g.tools) > 0 && s.OK {
 		pl.checkTools(s, g.tools)
 	}
@@ -80,7 +85,7 @@ func (pl *Plan) checkTools(s *Step, granted []spec.Name) {
 			fault := name.Pos.Faultf("step %q is granted tool %q, which none of its skills declares",
 				s.StepID, name.Text)
 			s.fail(fault.Hintf("%s", sentences(suggest.DidYouMean(name.Text, append(declared, "web")),
-				"`tools` takes `web`, `mcp:<server>`, or a name from the tools.yaml of a bound or offered skill")))
+				"`tools` takes `web`, `mcp:<server>[:<tool>]`, or a name from the tools.yaml of a bound or offered skill")))
 		}
 	}
 	if err := server.Check(); err != nil {

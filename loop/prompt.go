@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/internal/stored"
-	"github.com/vernier-loops/vernier/loop/spec"
 	"github.com/vernier-loops/vernier/skills"
 )
 
@@ -30,38 +30,43 @@ func offerOf(can executor.Capabilities) string {
 	return stored.ViaPath
 }
 
-// compose adds the skills, and the form of the answer, to a step's rendered prompt.
-func compose(
-	prompt string, step *spec.Step, can executor.Capabilities, delivery string, bound, offered []*skills.Skill,
-) (string, error) {
-	parts := []string{prompt}
+// message is what an agent is sent.
+type message struct {
+	text, delivery string
+	bound, offered []*skills.Skill
+	output         *contract.Schema
+}
+
+// compose adds the skills, and the form of the answer, to the text.
+func (m message) compose(can executor.Capabilities) (string, error) {
+	parts := []string{m.text}
 	switch {
-	case len(bound) == 0:
-	case delivery == stored.ViaNative:
+	case len(m.bound) == 0:
+	case m.delivery == stored.ViaNative:
 		directive := "## Agent Skills\n\n" +
 			"Before you start, load each of these skills with your skill tool, and follow it:\n"
-		for _, skill := range bound {
+		for _, skill := range m.bound {
 			directive += fmt.Sprintf("\n- /%s:%s", executor.PluginName, skill.Name)
 		}
 		parts = append(parts, directive)
 	default:
-		fences, err := skills.Fence(bound)
+		fences, err := skills.Fence(m.bound)
 		if err != nil {
 			return "", err
 		}
 		parts = append(parts, fences)
 	}
 	if via := offerOf(can); via != stored.ViaNative {
-		if block, _ := skills.Index(offered, skills.IndexOptions{MCP: via == stored.ViaMCP}); block != "" {
+		if block, _ := skills.Index(m.offered, skills.IndexOptions{MCP: via == stored.ViaMCP}); block != "" {
 			parts = append(parts, block)
 		}
 	}
-	if step.Output != nil && !can.Schema {
+	if m.output != nil && !can.Schema {
 		const lead = "## Answer format\n\nEnd with your answer as one JSON value that meets this JSON Schema:\n\n"
-		parts = append(parts, lead+string(step.Output.JSON()))
+		parts = append(parts, lead+string(m.output.JSON()))
 	}
 	if len(parts) == 1 {
-		return prompt, nil
+		return m.text, nil
 	}
 	for i, part := range parts {
 		parts[i] = strings.TrimRight(part, "\n")

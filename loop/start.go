@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
@@ -47,9 +48,11 @@ func (pl *Plan) start(makeWorkdir func(*Run, *journal.Meta) error) (_ *Run, err 
 		LoopID: pl.Loop.ID, LoopVersion: pl.Loop.Version, Inputs: pl.Input, Workdir: pl.Workdir, Vernier: p.Version,
 		Pinned: journal.Pinned{Source: pl.Loop.Source, Digest: bundle.Digest()},
 		Budget: pl.Budget, Sandbox: o.Sandbox, NoPark: o.NoPark, Trial: o.Trial,
+		TraceParent: os.Getenv("TRACEPARENT"),
 	}
 	r := p.newRun(string(runfolder.Root(p.Root()).Run(meta.RunID)))
 	r.loop, r.state = pl.Loop, state.New(pl.Loop, r.dir)
+	r.state.Fallbacks = pl.fallbacks()
 	if err := r.startSupervisor(); err != nil {
 		return nil, err
 	}
@@ -84,6 +87,12 @@ func (pl *Plan) start(makeWorkdir func(*Run, *journal.Meta) error) (_ *Run, err 
 	if err := r.occupy(meta.Workdir); err != nil {
 		return nil, err
 	}
+	settings, err := r.pinSettings(pl, sourceOf(meta, meta.Workdir), meta.Pinned.Settings)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(settings, meta.Pinned.Settings)
+	meta.Pinned.Settings = settings
 	if meta.Checkpoint, err = r.trees.checkpoint(state.Tree{}); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/doctor"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/loop"
 )
 
@@ -29,9 +30,10 @@ func newDoctor(app *cli.App) *cobra.Command {
 		Long: `Make the checks that "run" makes, for one loop or for all, and show for each step
 its executor, its skills, the layer that bound them and their delivery.
 
-It asks the programs that are needed for their versions. It calls no model, so it
-cannot tell whether you are logged in. It exits with 1 if a loop cannot run;
-a draft counts only if you name it.`,
+For each program that is needed it gives the version, the login that will be billed,
+and what is kept and left out of your own set-up. It calls no model, so it cannot tell
+whether that login still works. It exits with 1 if a loop cannot run; a draft counts
+only if you name it.`,
 		Example: `  vernier doctor
   vernier doctor fix --executor review=codex --sandbox`,
 		SuggestFor:        []string{"check", "validate", "lint"},
@@ -84,6 +86,9 @@ func writeDiagnosis(w io.Writer, color bool, show func(string) string, r *doctor
 		switch {
 		case e.Needed:
 			executors.Add(okMark(e.OK), view.Cell{Text: e.ID}, view.Cell{Text: e.Detail})
+			for _, line := range findingLines(e.Findings) {
+				executors.Add(view.Cell{}, view.Cell{}, view.Cell{Text: line})
+			}
 		case e.OK:
 			executors.Add(view.Cell{Text: "·"}, view.Cell{Text: e.ID},
 				view.Cell{Text: e.Detail + " (not used)", Style: view.Dim})
@@ -142,4 +147,17 @@ func writeDiagnosis(w io.Writer, color bool, show func(string) string, r *doctor
 	mark := okMark(r.OK)
 	fmt.Fprintf(w, "\n%s %d of %s can run\n",
 		mark.Style.Paint(color, mark.Text), runnable, view.Count(len(r.Loops), "loop"))
+}
+
+func findingLines(f executor.Findings) (lines []string) {
+	if f.Login != "" {
+		lines = append(lines, "billed to: "+f.Login)
+	}
+	for _, kept := range f.Kept {
+		lines = append(lines, "kept:      "+kept)
+	}
+	for _, left := range f.LeftOut {
+		lines = append(lines, "left out:  "+left)
+	}
+	return lines
 }

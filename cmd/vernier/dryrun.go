@@ -42,6 +42,11 @@ type dryStep struct {
 	Attempts int      `json:"attempts,omitempty"`
 	Checks   []string `json:"checks,omitempty"`
 	Prompt   string   `json:"prompt,omitempty"`
+
+	Commands     []string `json:"commands,omitempty"`
+	Reads        *bool    `json:"reads,omitempty"`
+	Conversation string   `json:"conversation,omitempty"`
+	MaxWait      string   `json:"maxWait,omitempty"`
 }
 
 // dryRun prints a plan. One with faults fails as the run would, after showing what is bound.
@@ -99,6 +104,13 @@ func preview(s *loop.Step, env spec.Env) dryStep {
 			words = append(words, view.Quote(word.Preview(env)))
 		}
 		d.Run = step.Run.Shell + strings.Join(words, " ")
+	}
+	d.Commands, d.Conversation = step.Commands, step.Conversation
+	if step.NoTools {
+		d.Reads = new(false)
+	}
+	if step.MaxWait != nil {
+		d.MaxWait = step.MaxWait.String()
 	}
 	if step.Question != nil {
 		d.Ask = step.Question.Preview(env)
@@ -163,10 +175,10 @@ func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step) {
 			line("writes", strings.Join(s.Writes, " "))
 			line("attempts", fmt.Sprint(s.Attempts))
 		}
-		if s.Shell {
-			s.Tools = append([]string{"shell"}, s.Tools...)
-		}
-		line("granted", strings.Join(s.Tools, ", "))
+		line("granted", s.granted())
+		line("continues", s.conversation())
+		line("fallback", strings.Join(s.Fallbacks, ", then "))
+		line("maxWait", s.MaxWait)
 		for _, check := range s.Checks {
 			line("check", check)
 		}
@@ -176,4 +188,26 @@ func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step) {
 		line("prompt", s.Prompt)
 	}
 	fmt.Fprintln(w, "\nThis was a dry run: nothing was started.")
+}
+
+func (s dryStep) granted() string {
+	switch {
+	case s.Reads != nil:
+		return "no tools, not even to read"
+	case len(s.Commands) > 0:
+		return strings.Join(append([]string{"shell (" + strings.Join(s.Commands, "; ") + ")"}, s.Tools...), ", ")
+	case s.Shell:
+		return strings.Join(append([]string{"shell"}, s.Tools...), ", ")
+	}
+	return strings.Join(s.Tools, ", ")
+}
+
+func (s dryStep) conversation() string {
+	switch s.Conversation {
+	case "":
+		return ""
+	case spec.Continue:
+		return "its own conversation"
+	}
+	return "the conversation of " + s.Conversation
 }

@@ -2,6 +2,7 @@ package runfolder
 
 import (
 	"fmt"
+	"net/url"
 
 	"github.com/vernier-loops/vernier/internal/stored"
 )
@@ -20,3 +21,11 @@ func EvidencePrefix(number int, stepID string) string { return fmt.Sprintf("%04d
 
 // EvidenceName names the file of an attempt that has a role.
 func EvidenceName(prefix, role string) string { return prefix + evidenceSuffixes[role] }
+
+// ConversationName names the folder of the conversation that an attempt began, or took a copy of.
+func ConversationName(prefix string) string { return prefix + "-conversation" }
+
+// SettingsName names the folder of the user's own settings for an executor, as the run found them.
+func SettingsName(executorID string) string {
+	return "agent-settings/for-" + url.PathEscape(executorID)
+}

@@ -138,6 +138,7 @@ func passedOrFailed(row *Row) bool {
 	}
 	switch row.Judged.Cause {
 	case journal.CauseSetup, journal.CauseOutage, journal.CauseInterrupted, journal.CauseUnloaded,
+		journal.CauseConversation,
 		journal.CauseBudget, journal.CauseCancelled:
 		return false
 	}

@@ -113,6 +113,8 @@ func (t *Timeline) apply(r *journal.Record) *Row {
 		row.State, row.Wait, row.Until = Waiting, r.Wait, r.At.Add(wait)
 		row.Note = "waits " + wait.String() + ": " + r.Wait.Reason
 		t.waits = append(t.waits, row)
+	case journal.TypeWaitEnded:
+		row.State, row.Note = Again, "its wait was ended"
 	case journal.TypeQuestion:
 		row.Kind, row.State, row.Note = KindAsk, NeedsHuman, r.Question.Text
 		t.Latest = row

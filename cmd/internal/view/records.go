@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
@@ -27,7 +28,13 @@ func Event(r *journal.Record, row *history.Row) (Style, string) {
 			return Red, fmt.Sprintf("%s failed: %s", r.Address, r.Ended.Error)
 		}
 	case journal.TypeWait:
-		return Yellow, fmt.Sprintf("%s waits %s: %s", r.Address, Duration(Millis(r.Wait.DurationMs)), r.Wait.Reason)
+		length := Duration(Millis(r.Wait.DurationMs))
+		if r.Wait.Reset {
+			length += ", until " + Until(row.Until)
+		}
+		return Yellow, fmt.Sprintf("%s waits %s: %s", r.Address, length, r.Wait.Reason)
+	case journal.TypeWaitEnded:
+		return Plain, r.Address + " waits no longer"
 	case journal.TypeQuestion:
 		return Yellow, fmt.Sprintf("%s asks: %s", r.Address, r.Question.Text)
 	case journal.TypeSkill:
@@ -45,6 +52,9 @@ func Event(r *journal.Record, row *history.Row) (Style, string) {
 	}
 	return Plain, ""
 }
+
+// Until gives the end of a wait, in local time.
+func Until(t time.Time) string { return t.Local().Format("Mon 2 Jan 15:04") }
 
 // DecisionStyle returns the colour of a decision.
 func DecisionStyle(d *journal.Decision) Style {

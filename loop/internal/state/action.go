@@ -64,6 +64,9 @@ type Work struct {
 	Prompt  string
 	Binding journal.Binding
 	Embed   bool
+	// FallbackFor is the step's own executor, if that of Binding stands in for it.
+	FallbackFor string
+	Talk        Talk
 	// Argv and Stdin are a command's.
 	Argv  []string
 	Stdin string

@@ -36,7 +36,15 @@ func (s *State) start(n *node) *Action {
 		Binding:   s.Bindings[n.id],
 		Embed:     s.embed[n.id],
 	}
-	if err := w.render(s.env(n, n.frame)); err != nil {
+	env := s.env(n, n.frame)
+	err := w.render(env)
+	if err == nil && n.step.Kind == spec.Agent {
+		if id := s.executorFor(n); id != w.Binding.ExecutorID {
+			w.FallbackFor, w.Binding.ExecutorID = w.Binding.ExecutorID, id
+		}
+		w.Talk, err = s.talk(n, w.Binding, env)
+	}
+	if err != nil {
 		return s.unevaluated(n, err)
 	}
 	for _, other := range s.concurrentWith(n) {

@@ -130,6 +130,9 @@ func (s *State) observed(n *node, r *journal.Record) {
 		if _, known := a.touched[path]; !known {
 			a.touched[path] = e.Before
 		}
+		if a.result != nil && a.cutOff() {
+			n.noteHalfDone(path)
+		}
 		noteChange(n, r.Seq, workspace.Span{Path: path, From: e.Before, To: e.After}, kind)
 	}
 	n.outOfScope, n.tree.Checkpoint = outOfScope, e.After
@@ -151,6 +154,7 @@ func (s *State) rolledBack(n *node, r *journal.Record) {
 		delete(n.outOfScope, path)
 		delete(n.try.touched, path)
 	}
+	s.noteRollback(n, r.Rollback.Paths)
 	n.try.rollback = r.Rollback
 	n.try.rollbacks++
 	n.try.base, n.tree.Checkpoint = r.Rollback.After, r.Rollback.After

@@ -30,12 +30,12 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		n.frame.skip(n.step)
 		s.finish(n, "")
 	case journal.TypeStepStarted:
-		if !in(entering, ready) || n.isBlock() || n.step.Kind == spec.Ask {
+		if !in(entering, ready, backingOff) || n.isBlock() || n.step.Kind == spec.Ask {
 			return false
 		}
 		s.Attempts++
 		n.serial++
-		n.phase = running
+		n.phase, n.notBefore = running, time.Time{}
 		s.beginAttempt(n, &attempt{started: r.Started, scope: scope.New(r.Started.Writes), base: r.Started.Checkpoint})
 	case journal.TypeStepResult:
 		if !in(running) {
@@ -72,10 +72,13 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		if !in(backingOff) {
 			return false
 		}
-		wait := time.Duration(r.Wait.DurationMs) * time.Millisecond
-		n.outages++
-		n.waited += wait
-		n.notBefore, n.phase = r.At.Add(wait), ready
+		n.beginWait(r)
+	case journal.TypeWaitEnded:
+		if !in(backingOff, ready) {
+			return false
+		}
+		s.endWait(n)
+		n.phase = ready
 	case journal.TypeQuestion:
 		if !in(entering) || n.step.Kind != spec.Ask {
 			return false
@@ -128,6 +131,14 @@ func (s *State) resulted(n *node, r *journal.Record) {
 		n.phase = checking
 	}
 	n.value.take(r.Result)
+	s.noteAvailability(n, r)
+	if n.step.Kind != spec.Agent {
+		return
+	}
+	s.keepConversation(n, r)
+	if !unfinished(r.Result) && !n.try.cutOff() {
+		n.halfDone, s.refusals[n.key()] = nil, r.Result.Refusals
+	}
 }
 
 func (n *node) answered(a *journal.Answer) {
@@ -263,7 +274,7 @@ func (s *State) decided(n *node, r *journal.Record) bool {
 	case journal.Continue:
 		s.goOn(n, d)
 	case journal.Retry:
-		n.retry(d, was)
+		s.retry(n, d, was)
 	case journal.Iterate:
 		if n.step.Kind != spec.Repeat {
 			return false
@@ -299,13 +310,17 @@ func (s *State) goOn(n *node, d *journal.Decision) {
 	}
 }
 
-func (n *node) retry(d *journal.Decision, was phase) {
+func (s *State) retry(n *node, d *journal.Decision, was phase) {
 	n.hint, n.phase = d.RetryHint, ready
 	switch {
 	case was == answered && (n.isBlock() || n.before == entering):
 		n.phase = n.before
 	case was == answered:
-		n.limit, n.outages, n.waited = max(n.limit, n.used+1), 0, 0
+		n.limit = max(n.limit, n.used+1)
+		if n.gate.Cause == journal.CauseOutage {
+			s.endWait(n)
+		}
+		n.waits = waits{}
 	case d.Cause == journal.CauseOutage:
 		n.phase = backingOff
 	}

@@ -12,7 +12,7 @@ import (
 
 // fullHint is the feedback of each repeat whose first agent step n is, and then n's own hint.
 func (n *node) fullHint() string {
-	hint := n.hint
+	hint := paragraphs(n.hint, n.halfDoneHint())
 	for at := n.parent; at != nil; at = at.parent {
 		if at.feedback == "" || at.finishing {
 			continue
@@ -85,7 +85,33 @@ func (a *attempt) failureHint() string {
 		}
 		parts = append(parts, text)
 	}
-	return paragraphs(parts...)
+	return paragraphs(append(parts, refusalHint(a.result.Refusals))...)
+}
+
+func refusalHint(refusals []journal.Refusal) string {
+	if len(refusals) == 0 {
+		return ""
+	}
+	text := "The previous attempt was not allowed to make these calls. Do without them, or say what you need:"
+	for _, r := range refusals {
+		text += "\n- " + r.String()
+	}
+	return text
+}
+
+func (n *node) noteHalfDone(path string) {
+	if n.halfDone == nil {
+		n.halfDone = map[string]bool{}
+	}
+	n.halfDone[path] = true
+}
+
+func (n *node) halfDoneHint() string {
+	if len(n.halfDone) == 0 {
+		return ""
+	}
+	files := listUpTo(slices.Sorted(maps.Keys(n.halfDone)), 100)
+	return "Work on this task was cut off. It had changed these files, which may be half done: " + files
 }
 
 func (a *attempt) interruptionHint() string {

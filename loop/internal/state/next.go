@@ -66,10 +66,7 @@ func (s *State) action(n *node) *Action {
 	case ready:
 		return s.start(n)
 	case backingOff:
-		return record(n, journal.Record{
-			Type: journal.TypeWait,
-			Wait: &journal.Wait{DurationMs: n.backoff().Milliseconds(), Reason: n.try.result.Error},
-		})
+		return s.backOff(n)
 	case running:
 		return &Action{Kind: Recover, Work: s.work(n)}
 	case observing:

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/scope"
@@ -45,9 +44,11 @@ type tries struct {
 	serial, used, limit int
 	// hint goes to the next attempt; failure is its part about the last failed one.
 	hint, failure string
-	outages       int
-	waited        time.Duration
-	notBefore     time.Time
+	waits
+	// halfDone holds the files that its tries had changed when they were cut off.
+	halfDone map[string]bool
+	// lost says why its next attempt cannot take up a conversation.
+	lost string
 	// outOfScope maps each change out of scope that is not yet undone or approved
 	// to the checkpoint that has the file as it should be.
 	outOfScope map[string]string
@@ -163,6 +164,9 @@ func (s *State) enter(parent *node, step *spec.Step) {
 	n.address = around.Child(step.ID).String()
 	n.id = n.frame.prefix + step.ID
 	n.value, n.limit = n.frame.value(step.ID), step.Attempts
+	if step.Kind == spec.Agent {
+		n.hint = refusalHint(s.refusals[n.key()])
+	}
 	s.add(n)
 }
 

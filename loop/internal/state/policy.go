@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/internal/stored"
@@ -25,7 +24,7 @@ const allowed = " (allowed to fail)"
 // unfinished reports whether an attempt ended through no fault of its own, before its work was done.
 func unfinished(r *journal.Result) bool {
 	switch executor.Class(r.Class) {
-	case executor.Login, executor.Setup, executor.RateLimit, executor.Outage, executor.Budget:
+	case executor.Login, executor.Setup, executor.RateLimit, executor.Outage, executor.Budget, executor.Gone:
 		return true
 	}
 	return r.Status == journal.AttemptInterrupted
@@ -44,6 +43,9 @@ func (s *State) decide(n *node) journal.Decision {
 		d.Free, d.RetryHint = unfinished(r), paragraphs(n.try.failureHint(), d.RetryHint)
 		return d
 
+	case n.try.unavailable():
+		return s.afterCut(n)
+
 	case class == executor.Login || class == executor.Setup:
 		return journal.Decision{
 			Kind:    journal.Escalate,
@@ -52,20 +54,8 @@ func (s *State) decide(n *node) journal.Decision {
 			Summary: strings.TrimSpace(fmt.Sprintf("%s: %s\n%s", at, r.Error, r.Advice)),
 		}
 
-	case class == executor.RateLimit || class == executor.Outage:
-		if n.waited >= n.step.Timeout {
-			d := s.giveUp(n, journal.CauseOutage,
-				fmt.Sprintf("%s: %s; it has not cleared in %s, the step's timeout", at, r.Error, n.step.Timeout))
-			d.Free = true
-			return d
-		}
-		return journal.Decision{
-			Kind:      journal.Retry,
-			Cause:     journal.CauseOutage,
-			Free:      true,
-			Summary:   at + ": " + r.Error,
-			RetryHint: n.hint,
-		}
+	case class == executor.Gone || class == executor.Overflow && n.try.tookUp():
+		return n.again(at + ": " + r.Error + "; it runs again in a fresh conversation")
 
 	case class == executor.Budget:
 		return journal.Decision{
@@ -89,6 +79,9 @@ func (s *State) decide(n *node) journal.Decision {
 		}
 		return d
 
+	case n.try.failed(checkLoaded) && voided(r):
+		return n.again(fmt.Sprintf("%s lost %s in a compaction, and gets that again", at, list(n.try.unloaded())))
+
 	case n.try.failed(checkLoaded) && n.try.started.Skills.Delivery != stored.ViaPrompt:
 		d := journal.Decision{
 			Kind:      journal.Retry,
@@ -103,6 +96,10 @@ func (s *State) decide(n *node) journal.Decision {
 			d.Summary = fmt.Sprintf("%s did not load %s, and has `rerun: ask`", at, list(n.try.unloaded()))
 		}
 		return d
+
+	case class == executor.Overflow || class == executor.Declined:
+		// A hint would only make the prompt longer.
+		return s.giveUp(n, journal.CauseFailed, strings.TrimSpace(fmt.Sprintf("%s failed: %s\n%s", n.address, why, r.Advice)))
 
 	case why == "":
 		return journal.Decision{Kind: journal.Continue, Summary: at + " passed"}
@@ -119,6 +116,13 @@ func (s *State) decide(n *node) journal.Decision {
 	}
 	d.RetryHint = n.try.failureHint()
 	return d
+}
+
+// again decides on an attempt that its conversation, and not its work, has let down.
+func (n *node) again(summary string) journal.Decision {
+	return journal.Decision{
+		Kind: journal.Retry, Cause: journal.CauseConversation, Free: true, Summary: summary, RetryHint: n.hint,
+	}
 }
 
 func (n *node) scopeEscalation() journal.Decision {
@@ -162,14 +166,6 @@ func (s *State) decision(n *node, d journal.Decision) *Action {
 		d.Kind, d.Summary = journal.Stop, strings.TrimSuffix(d.Summary, ", and runs again")
 	}
 	return &Action{Kind: Record, Record: &journal.Record{Type: journal.TypeDecision, Place: n.place(), Decision: &d}}
-}
-
-// backoff doubles from a second up to five minutes. It is at least what the provider
-// asked for, but never takes the waiting past the step's timeout.
-func (n *node) backoff() time.Duration {
-	wait := min(time.Second<<min(n.outages, 9), 5*time.Minute)
-	wait = max(wait, time.Duration(n.try.result.RetryAfterMs)*time.Millisecond)
-	return max(min(wait, n.step.Timeout-n.waited), time.Millisecond)
 }
 
 // ownChecks are the checks that follow from the result alone.

@@ -203,7 +203,10 @@ func (s *simulation) perform(a *Action) {
 				s.t.Fatalf("%s and %s run at once with overlapping scopes", w.Address, other.Address)
 			}
 		}
-		started := &journal.Started{Writes: w.Writes, Checkpoint: s.checkpoint(w.Tree)}
+		started := &journal.Started{
+			ExecutorID: w.Binding.ExecutorID, FallbackFor: w.FallbackFor,
+			Writes: w.Writes, Checkpoint: s.checkpoint(w.Tree),
+		}
 		if len(w.Binding.Skills) > 0 {
 			started.Skills = &journal.Delivery{Delivery: map[bool]string{false: "native", true: "prompt"}[w.Embed]}
 		}

@@ -8,6 +8,7 @@ package state
 import (
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/internal/address"
@@ -23,6 +24,11 @@ type State struct {
 	Workdir  string
 	Budget   journal.Budget
 	Bindings map[string]journal.Binding
+	// Settings has the digest of each executor's pinned settings.
+	Settings map[string]string
+	// Fallbacks has, by step, the executors that may take over from its own, in order. The driver sets it from
+	// today's config. Only Next reads it.
+	Fallbacks map[string][]string
 	// Attempts counts the attempts that have started.
 	Attempts int
 	// Outcome is how the last driver left the run, or nil while one is at work or if it died.
@@ -36,6 +42,12 @@ type State struct {
 	nodes map[string]*node
 	// embed holds the steps that fell back to prompt delivery.
 	embed map[string]bool
+	// now is the time of the latest record, and absent holds the executors that cannot work for now.
+	now    time.Time
+	absent map[string]absence
+	// conversations and refusals are what each agent step's last attempt left.
+	conversations map[stepKey]*Conversation
+	refusals      map[stepKey][]journal.Refusal
 	// stop is the decision that stops the run, and last the one that ends a run of one step.
 	stop, last *journal.Decision
 	meter      meter.Meter
@@ -46,7 +58,10 @@ type State struct {
 
 // New returns the state before the first record. Paths in values lead into dir, the run's folder.
 func New(loop *spec.Loop, dir string) *State {
-	return &State{loop: loop, dir: dir, nodes: map[string]*node{}, embed: map[string]bool{}}
+	return &State{
+		Settings: map[string]string{}, loop: loop, dir: dir, nodes: map[string]*node{}, embed: map[string]bool{},
+		absent: map[string]absence{}, conversations: map[stepKey]*Conversation{}, refusals: map[stepKey][]journal.Refusal{},
+	}
 }
 
 // Apply folds in one record. It fails on a record that the loop cannot have produced.
@@ -55,13 +70,16 @@ func (s *State) Apply(r *journal.Record) error {
 		return fmt.Errorf("record %d: a journal has one meta record, and it comes first", r.Seq)
 	}
 	s.meter.Add(r)
+	if !r.Reused {
+		s.now = r.At
+	}
 	switch r.Type {
 	case journal.TypeMeta:
 		return s.begin(r.Meta)
 	case journal.TypeResumed:
 		s.resume(r.Resumed)
 	case journal.TypeRebind:
-		maps.Copy(s.Bindings, r.Rebind.Bindings)
+		s.rebind(r.Rebind.Bindings)
 	case journal.TypeStatus:
 		s.Outcome = r.Outcome
 	case journal.TypeSkill:
@@ -86,6 +104,7 @@ func (s *State) begin(meta *journal.Meta) error {
 	s.Meta, s.Workdir, s.Budget = meta, meta.Workdir, meta.Budget
 	s.Bindings = map[string]journal.Binding{}
 	maps.Copy(s.Bindings, meta.Pinned.Bindings)
+	maps.Copy(s.Settings, meta.Pinned.Settings)
 	s.root = &node{
 		step:      &spec.Step{Kind: spec.Block, Steps: s.loop.Steps, Finally: s.loop.Finally},
 		iteration: 1,
@@ -113,6 +132,8 @@ func (s *State) resume(r *journal.Resumed) {
 		}
 	}
 	s.Outcome = nil
+	maps.Copy(s.Settings, r.Settings)
+	maps.DeleteFunc(s.absent, func(_ string, a absence) bool { return a.broken })
 	if r.Workdir != "" {
 		s.Workdir = r.Workdir
 	}
