@@ -19,17 +19,20 @@ func newPrune(app *cli.App) *cobra.Command {
 	var o history.PruneOptions
 	var age string
 	cmd := &cobra.Command{
-		Use:   "prune",
+		Use:   "prune [RUN]...",
 		Short: "Delete old runs",
-		Long: `Delete finished runs by age or by count, with their worktrees and branches. With both
---older-than and --keep, a run must meet both. Unfinished runs and unmerged work are spared.`,
+		Long: `Delete finished runs by name, by age or by count, with their worktrees and branches. With
+both --older-than and --keep, a run must meet both. Unfinished runs are spared. So is a run
+that holds the last copy of some work, unless you pass --discard.`,
 		Example: `  vernier prune --older-than 30d --dry-run
-  vernier prune --keep 100`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+  vernier prune --keep 100
+  vernier prune last --discard`,
+		ValidArgsFunction: app.CompleteRuns,
+		RunE: func(cmd *cobra.Command, runs []string) (err error) {
 			byAge, byCount := cmd.Flags().Changed("older-than"), cmd.Flags().Changed("keep")
-			if o.All == (byAge || byCount) {
-				return errors.New("say which runs to prune: --older-than 30d, --keep 100 or both, or else --all")
+			byLimit, byName := byAge || byCount, len(runs) > 0
+			if o.All && byLimit || byName == (o.All || byLimit) {
+				return errors.New("say which runs to prune: --older-than 30d, --keep 100 or both, or else --all or their ids")
 			}
 			if byAge {
 				if o.OlderThan, err = parseAge(age); err != nil {
@@ -41,7 +44,7 @@ func newPrune(app *cli.App) *cobra.Command {
 				return err
 			}
 			// A limit of zero, once asked for, chooses every run.
-			o.All, o.Warn = true, historyWarnings(app)
+			o.All, o.Runs, o.Warn = true, runs, historyWarnings(app)
 			pruned, failure := history.Prune(c.Project.Root(), o)
 			if pruned == nil {
 				return failure
@@ -55,6 +58,7 @@ func newPrune(app *cli.App) *cobra.Command {
 	flags.BoolVar(&o.All, "all", false, "every finished run")
 	flags.StringVar(&o.Loop, "loop", "", "only the runs of this loop `id`")
 	flags.BoolVar(&o.Trials, "trials", false, "include the trials of evals")
+	flags.BoolVar(&o.Discard, "discard", false, "also delete work that exists nowhere else")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "say what would go, and delete nothing")
 	cli.CompleteFlag(cmd, "loop", app.CompleteLoops)
 	return cmd
@@ -67,9 +71,8 @@ func parseAge(text string) (time.Duration, error) {
 	}
 	if end := len(text) - 1; end > 0 {
 		unit := map[byte]time.Duration{'d': 24 * time.Hour, 'w': 7 * 24 * time.Hour}[text[end]]
-		if n, err := strconv.ParseInt(text[:end], 10,
-			64); err == nil && unit > 0 && n >= 0 &&
-			n <= int64(math.MaxInt64/unit) {
+		n, err := strconv.ParseInt(text[:end], 10, 64)
+		if err == nil && unit > 0 && n >= 0 && n <= int64(math.MaxInt64/unit) {
 			return time.Duration(n) * unit, nil
 		}
 	}
@@ -86,6 +89,9 @@ func writePruned(w io.Writer, p *history.Pruned) {
 	}
 	for _, spared := range p.Spared {
 		fmt.Fprintf(w, "spared %s: %s\n", view.Line(spared.RunID), view.Line(spared.Reason))
+		if spared.LastCopy {
+			fmt.Fprintf(w, "  vernier prune %s --discard  # delete that work for good\n", view.Line(spared.RunID))
+		}
 	}
 	fmt.Fprintf(w, "%s %s, %s\n", verb, view.Count(len(p.Removed), "run"), view.Bytes(p.Bytes))
 }

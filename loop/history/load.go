@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -58,7 +59,7 @@ func folders(root string) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the runs: %w", err)
 	}
-	return names, nil
+	return slices.DeleteFunc(names, runfolder.IsDeleted), nil
 }
 
 // listing is a folder under runs/, with its journal's stamp or why it has none.

@@ -6,9 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
 )
@@ -21,6 +23,10 @@ type PruneOptions struct {
 	Keep int
 	// All must be set if neither of those is, and then chooses every run.
 	All bool
+	// Runs, in place of those three, names the runs as Find takes them.
+	Runs []string
+	// Discard deletes a finished run even if it holds the last copy of some work.
+	Discard bool
 	// DryRun reports the same, and deletes nothing.
 	DryRun bool
 	// Loop, Trials and Warn are as in Filter.
@@ -42,45 +48,42 @@ type Pruned struct {
 type Spared struct {
 	RunID  string `json:"runId"`
 	Reason string `json:"reason"`
+	// LastCopy says that Discard would delete it.
+	LastCopy bool `json:"lastCopy,omitempty"`
 }
 
-// Prune deletes finished runs, with their worktrees and branches. It spares a run that is
-// unfinished, held, unreadable or the Node.js tool's, and one whose work was never merged.
+// Prune deletes finished runs, with their worktrees and branches. It spares a run that is unfinished, held,
+// unreadable or the Node.js tool's, and one that holds the last copy of some work.
 // If a deletion fails it goes on, and returns the result together with the error.
 func Prune(root string, o PruneOptions) (*Pruned, error) {
-	if o.OlderThan < 0 || o.Keep < 0 {
-		return nil, errors.New("the age and the number of runs to keep cannot be negative")
-	}
-	if o.OlderThan == 0 && o.Keep == 0 && !o.All {
-		return nil, errors.New("say which runs to prune: those past an age, or all but a number of the newest")
-	}
-	entries, err := choose(root, Filter{Loop: o.Loop, Trials: o.Trials, Warn: o.Warn})
+	entries, err := o.choose(root)
 	if err != nil {
 		return nil, err
 	}
 	pruned := &Pruned{DryRun: o.DryRun, Removed: []string{}, Spared: []Spared{}}
-	gone := map[string][]byte{}
 	var failures []error
-	for _, e := range entries[min(o.Keep, len(entries)):] {
-		if o.OlderThan > 0 && time.Since(instant(e.updatedAt)) < o.OlderThan {
+	if !o.DryRun {
+		failures = append(failures, finishDeleting(runfolder.Root(root)))
+	}
+	gone := map[string][]byte{}
+	for _, e := range entries {
+		folder := runfolder.Root(root).Run(e.id)
+		holds, spared := e.examine(folder, o.Discard)
+		if spared != nil {
+			pruned.Spared = append(pruned.Spared, *spared)
 			continue
 		}
-		dir := filepath.Join(runsIn(root), e.id)
-		worktree, reason := e.reasonToSpare(dir)
-		if reason != "" {
-			pruned.Spared = append(pruned.Spared, Spared{e.id, reason})
-			continue
-		}
-		size := sizeOf(dir)
+		size := sizeOf(string(folder))
 		if !o.DryRun {
-			if err := remove(dir, worktree); err != nil {
-				pruned.Spared = append(pruned.Spared, Spared{e.id, "it could not be deleted: " + err.Error()})
+			if err := remove(folder, holds.meta.Worktree); err != nil {
+				pruned.Spared = append(pruned.Spared, Spared{RunID: e.id, Reason: "it could not be deleted: " + err.Error()})
 				failures = append(failures, fmt.Errorf("cannot delete run %s: %w", e.id, err))
 				continue
 			}
 			gone[e.id] = nil
 		}
-		pruned.Removed, pruned.Bytes = append(pruned.Removed, e.id), pruned.Bytes+size
+		pruned.Removed = append(pruned.Removed, e.id)
+		pruned.Bytes += size
 	}
 	if len(gone) > 0 {
 		// Rows that stay are dropped by the next listing.
@@ -89,96 +92,84 @@ func Prune(root string, o PruneOptions) (*Pruned, error) {
 	return pruned, errors.Join(failures...)
 }
 
-// reasonToSpare returns "" and the run's worktree, if any, when nothing is lost with it.
-// It takes no lock, which a full disk might refuse: a finished run cannot be driven again.
-func (e *entry) reasonToSpare(dir string) (worktree *workspace.Worktree, reason string) {
-	switch {
-	case e.problem != "":
-		return nil, "its state is unknown: " + e.problem
-	case e.legacy:
-		return nil, "it is a run of the Node.js vernier, which this one only reads"
-	case e.status == journal.Running:
-		return nil, "it is running"
-	case !e.status.Finished():
-		return nil, fmt.Sprintf("it is unfinished (%s); `vernier cancel %s` ends it", e.status, e.id)
+func (o PruneOptions) choose(root string) ([]*entry, error) {
+	if o.OlderThan < 0 || o.Keep < 0 {
+		return nil, errors.New("the age and the number of runs to keep cannot be negative")
 	}
-	if pid, held := journal.Holder(dir); held {
-		return nil, fmt.Sprintf("it is held by process %d", pid)
+	if o.OlderThan == 0 && o.Keep == 0 && !o.All && len(o.Runs) == 0 {
+		return nil, errors.New("say which runs to prune: those past an age, or all but a number of the newest")
 	}
-	var patches []string
-	// copied is the tree of a fork, where nothing tells whether its changes were ever taken.
-	copied, changed := "", false
-	err := journal.Scan(filepath.Join(dir, journal.FileName), func(r *journal.Record) {
-		if r.Meta != nil && r.Meta.Worktree != nil {
-			w := r.Meta.Worktree
-			worktree = &workspace.Worktree{Repository: w.Repository, Path: w.Path, Branch: w.Branch, Base: w.Base}
+	var named []string
+	for _, ref := range o.Runs {
+		dir, err := Find(root, ref)
+		if err != nil {
+			return nil, err
 		}
-		if r.Meta != nil && r.Meta.Source != "" && r.Meta.Trial == nil {
-			copied = filepath.Join(dir, "tree")
-		}
-		changed = changed || !r.Reused && r.Effects != nil && len(r.Effects.Observation.Changed) > 0
-		var saved string
-		if r.Merge != nil {
-			saved = r.Merge.Saved
-		} else if r.Rollback != nil && len(r.Rollback.Edited) > 0 {
-			saved = r.Rollback.Saved
-		}
-		if saved != "" && !r.Reused {
-			if _, err := os.Lstat(filepath.Join(dir, saved)); !absent(err) {
-				patches = append(patches, filepath.Join(dir, saved))
-			}
-		}
-	})
+		named = append(named, runfolder.Folder(dir).ID())
+	}
+	entries, err := choose(root, Filter{Loop: o.Loop, Trials: o.Trials || named != nil, Warn: o.Warn})
 	if err != nil {
-		return nil, "its state is unknown: " + err.Error()
+		return nil, err
 	}
-	if _, err := os.Lstat(copied); changed && err == nil {
-		patches = append(patches, copied)
-	}
-	if n := len(patches); n > 3 {
-		patches = append(patches[:3], fmt.Sprintf("and %d more", n-3))
-	}
-	if len(patches) > 0 {
-		return nil, "it has unmerged work; apply or discard it, then delete " + strings.Join(patches, ", ")
-	}
-	if worktree == nil {
-		return nil, ""
-	}
-	if unmerged, err := worktree.Unmerged(); err != nil {
-		return nil, fmt.Sprintf("it may have unmerged work on branch %s: %v", worktree.Branch, err)
-	} else if unmerged {
-		return nil, fmt.Sprintf(
-			"it has unmerged work on branch %s; to discard that, remove the worktree %s and delete the branch",
-			worktree.Branch,
-			worktree.Path,
-		)
-	}
-	return worktree, ""
+	return slices.DeleteFunc(entries[min(o.Keep, len(entries)):], func(e *entry) bool {
+		recent := o.OlderThan > 0 && time.Since(instant(e.updatedAt)) < o.OlderThan
+		return recent || named != nil && !slices.Contains(named, e.id)
+	}), nil
 }
 
-// remove deletes the journal last, so that a run which is half deleted is still there to be pruned.
-func remove(dir string, worktree *workspace.Worktree) error {
+// examine returns what a run holds if the run may be deleted, and otherwise why it may not.
+func (e *entry) examine(folder runfolder.Folder, discard bool) (*holdings, *Spared) {
+	if reason := e.reasonToKeep(folder); reason != "" {
+		return nil, &Spared{RunID: e.id, Reason: reason}
+	}
+	holds, err := holdingsOf(folder)
+	if err != nil {
+		return nil, &Spared{RunID: e.id, Reason: "its state is unknown: " + err.Error()}
+	}
+	if discard {
+		return holds, nil
+	}
+	if reason := holds.lastCopies(); reason != "" {
+		return nil, &Spared{RunID: e.id, Reason: reason, LastCopy: true}
+	}
+	return holds, nil
+}
+
+// remove renames each folder before it deletes the first file in it. After a kill or a failure, a folder is
+// therefore whole or marked as deleted, and the run stays listed until its worktree and branch are gone.
+func remove(folder runfolder.Folder, worktree *journal.Worktree) error {
 	if worktree != nil {
-		if err := worktree.Remove(); err != nil {
+		if err := removeFolder(worktree.Path); err != nil {
+			return err
+		}
+		if err := workspace.Worktree(*worktree).Remove(); err != nil {
 			return err
 		}
 	}
-	if info, err := os.Lstat(dir); err == nil && !info.IsDir() {
-		// The run was linked here from elsewhere, and only the link is ours.
-		return os.Remove(dir)
-	}
-	inside, err := os.ReadDir(dir)
-	if err != nil && !absent(err) {
+	// If the run was linked here from elsewhere, only the link goes.
+	return removeFolder(string(folder))
+}
+
+func removeFolder(dir string) error {
+	marked := runfolder.Deleted(dir)
+	if err := os.Rename(dir, marked); err != nil && !absent(err) {
 		return err
 	}
-	for _, file := range inside {
-		if file.Name() != journal.FileName {
-			if err := os.RemoveAll(filepath.Join(dir, file.Name())); err != nil {
-				return err
-			}
+	return disk.RemoveAll(marked)
+}
+
+// finishDeleting removes the folders of runs that an earlier prune had marked.
+func finishDeleting(root runfolder.Root) error {
+	entries, err := os.ReadDir(root.Runs())
+	if absent(err) {
+		return nil
+	}
+	for _, entry := range entries {
+		if runfolder.IsDeleted(entry.Name()) {
+			err = errors.Join(err, disk.RemoveAll(filepath.Join(root.Runs(), entry.Name())))
 		}
 	}
-	return os.RemoveAll(dir)
+	return err
 }
 
 func sizeOf(dir string) (size int64) {

@@ -38,20 +38,8 @@ func TestPruneChooses(t *testing.T) {
 func TestPruneSparesWhatCouldBeLost(t *testing.T) {
 	root, repo := t.TempDir(), t.TempDir()
 	git := func(dir string, args ...string) string {
-		out, err := exec.Command(
-			"git",
-			append(
-				[]string{
-					"-C",
-					dir,
-					"-c",
-					"user.name=t",
-					"-c",
-					"user.email=t@example.com",
-					"-c",
-					"commit.gpgsign=false",
-				},
-				args...)...).CombinedOutput()
+		user := []string{"-C", dir, "-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"}
+		out, err := exec.Command("git", append(user, args...)...).CombinedOutput()
 		if err != nil {
 			t.Fatal(string(out), err)
 		}
@@ -70,14 +58,8 @@ func TestPruneSparesWhatCouldBeLost(t *testing.T) {
 	inWorktree("branch")
 	git(repo, "merge", "vernier/merged")
 	saved := records{{Type: journal.TypeMerge, Merge: &journal.Merge{Saved: "left.patch"}}}
-	must(
-		t,
-		os.WriteFile(
-			filepath.Join(record(t, root, "patch", 0, journal.Meta{}, saved, ends(journal.Done)), "left.patch"),
-			nil,
-			0o600,
-		),
-	)
+	unmerged := record(t, root, "patch", 0, journal.Meta{}, saved, ends(journal.Done))
+	must(t, os.WriteFile(filepath.Join(unmerged, "left.patch"), nil, 0o600))
 	record(t, root, "applied", 0, journal.Meta{}, saved, ends(journal.Stopped))
 	record(t, root, "parked", 0, journal.Meta{}, ends(journal.NeedsHuman))
 	lock, err := journal.Acquire(record(t, root, "held", 0, journal.Meta{}, ends(journal.Done)))
@@ -107,9 +89,8 @@ func TestPruneSparesWhatCouldBeLost(t *testing.T) {
 	if _, err := os.Stat(merged); err == nil || len(left) != len(reasons) || len(pruned.Spared) != len(reasons) {
 		t.Errorf("%v are left; the merged worktree: %v", left, err)
 	}
-	if branches := git(repo,
-		"branch"); strings.Contains(branches, "vernier/merged") ||
-		!strings.Contains(branches, "vernier/branch") {
+	branches := git(repo, "branch")
+	if strings.Contains(branches, "vernier/merged") || !strings.Contains(branches, "vernier/branch") {
 		t.Errorf("the branches are %s", branches)
 	}
 }

@@ -1,0 +1,224 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/lastcopy"
+)
+
+// reasonToKeep says why a run cannot be deleted whatever it holds, or returns "".
+// It takes no lock, which a full disk might refuse: a finished run cannot be driven again.
+func (e *entry) reasonToKeep(folder runfolder.Folder) string {
+	switch {
+	case e.problem != "":
+		return "its state is unknown: " + e.problem
+	case e.legacy:
+		return "it is a run of the Node.js vernier, which this one only reads"
+	case e.status == journal.Running:
+		return "it is running"
+	case !e.status.Finished():
+		return fmt.Sprintf("it is unfinished (%s); `vernier cancel %s` ends it", e.status, e.id)
+	}
+	if pid, held := journal.Holder(string(folder)); held {
+		return fmt.Sprintf("it is held by process %d", pid)
+	}
+	return ""
+}
+
+// holdings is what a finished run's journal says about the places where the run may hold work.
+type holdings struct {
+	folder runfolder.Folder
+	meta   journal.Meta
+	// patches are those of branches that were not merged, and changed are the paths that steps changed.
+	patches, changed []string
+	pauses           lastcopy.Pauses
+}
+
+func holdingsOf(folder runfolder.Folder) (*holdings, error) {
+	h := &holdings{folder: folder}
+	err := journal.Scan(folder.Journal(), func(r *journal.Record) {
+		if r.Reused {
+			return
+		}
+		h.pauses.Add(r)
+		switch {
+		case r.Meta != nil:
+			h.meta = *r.Meta
+		case r.Effects != nil:
+			h.changed = append(h.changed, r.Effects.Observation.Changed...)
+		case r.Merge != nil && r.Merge.Saved != "":
+			h.patches = append(h.patches, folder.Path(r.Merge.Saved))
+		}
+	})
+	return h, err
+}
+
+// usersWorkdir is the folder in the user's own tree that the run's workdir is, or was made from.
+func (h *holdings) usersWorkdir() string {
+	if w := h.meta.Worktree; w != nil {
+		return w.Repository + strings.TrimPrefix(h.meta.Workdir, w.Path)
+	}
+	return cmp.Or(h.meta.Source, h.meta.Workdir)
+}
+
+// lastCopies says what would be lost with the run, or returns "".
+func (h *holdings) lastCopies() string {
+	if h.meta.Trial != nil {
+		return ""
+	}
+	var reasons []string
+	for _, look := range []func() (string, error){h.onBranch, h.inWorktree, h.inFolder} {
+		reason, err := look()
+		if err != nil {
+			reason = "it may hold the only copy of some work: " + err.Error()
+		}
+		if reason != "" {
+			reasons = append(reasons, reason)
+		}
+	}
+	return strings.Join(reasons, "; ")
+}
+
+func (h *holdings) onBranch() (string, error) {
+	w := h.meta.Worktree
+	if w == nil {
+		return "", nil
+	}
+	tip, err := git.Output(context.Background(), w.Repository, "rev-list", "--ignore-missing", "-1", "refs/heads/"+w.Branch)
+	if err != nil || tip == "" {
+		return "", err
+	}
+	if merged, err := lastcopy.Merged(w.Repository, w.Base, tip); merged || err != nil {
+		return "", err
+	}
+	return "it has unmerged work on branch " + w.Branch, nil
+}
+
+func (h *holdings) inWorktree() (string, error) {
+	w := h.meta.Worktree
+	if w == nil {
+		return "", nil
+	}
+	if _, err := os.Lstat(w.Path); absent(err) {
+		return "", nil
+	}
+	if git.Root(w.Path) != w.Path {
+		return "", fmt.Errorf("%s is no longer a worktree; `git worktree repair` there may mend it", w.Path)
+	}
+	loose, err := lastcopy.OffBranch(w.Path, w.Repository)
+	if err != nil {
+		return "", err
+	}
+	var names []string
+	for _, l := range loose {
+		names = append(names, l.String())
+	}
+	head, err := git.Output(context.Background(), w.Path, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
+	if err != nil {
+		return "", err
+	}
+	if commit, ref, _ := strings.Cut(head, "\n"); ref == "HEAD" {
+		merged, err := lastcopy.Merged(w.Repository, w.Base, commit)
+		if err != nil {
+			return "", err
+		}
+		if !merged {
+			names = append(names, "commits on no branch")
+		}
+	}
+	ignored, err := lastcopy.Ignored(w.Path, w.Repository)
+	if err != nil {
+		return "", err
+	}
+	written, err := lastcopy.Among(w.Repository, h.pauses.Touched(ignored))
+	if err != nil || len(names)+len(written) == 0 {
+		return "", err
+	}
+	for _, path := range written {
+		names = append(names, strings.TrimPrefix(path, w.Path+"/")+" (ignored, and made by no step)")
+	}
+	return fmt.Sprintf("only its worktree %s has %s", w.Path, firstOf(names)), nil
+}
+
+// inFolder looks at what rollbacks saved, the patches that did not merge, and the private copies that the run worked in.
+func (h *holdings) inFolder() (string, error) {
+	workdir := h.usersWorkdir()
+	files, err := h.inCopies()
+	if err != nil {
+		return "", err
+	}
+	saved, err := os.ReadDir(h.folder.Saved())
+	if err != nil && !absent(err) {
+		return "", err
+	}
+	for _, entry := range saved {
+		path := filepath.Join(h.folder.Saved(), entry.Name())
+		if slices.Contains(h.patches, path) || path == h.folder.HalfDone() {
+			continue
+		}
+		undone, err := lastcopy.Under(path, workdir)
+		if err != nil {
+			return "", err
+		}
+		files = append(files, undone...)
+	}
+	last, err := lastcopy.Among(workdir, files)
+	if err != nil {
+		return "", err
+	}
+	for _, patch := range h.patches {
+		if _, err := os.Lstat(patch); !absent(err) && !lastcopy.Applied(workdir, patch) {
+			last = append(last, patch)
+		}
+	}
+	if len(last) == 0 {
+		return "", nil
+	}
+	return "it has the only copy of " + firstOf(last), nil
+}
+
+// inCopies lists what a fork's steps changed in its private copy, and what a person changed in any of the run's.
+func (h *holdings) inCopies() ([]lastcopy.File, error) {
+	workdir := h.usersWorkdir()
+	copies, _ := filepath.Glob(filepath.Join(h.folder.Trees(), "*", ".git")) // The pattern is sound.
+	for i := range copies {
+		copies[i] = filepath.Dir(copies[i])
+	}
+	var files []lastcopy.File
+	for _, dir := range append(copies, h.folder.ForkTree()) {
+		all, err := lastcopy.Under(dir, cmp.Or(git.Root(workdir), workdir))
+		if err != nil {
+			return nil, err
+		}
+		// Looking at a repository rewrites its index, and each file of a commit is in the tree too.
+		all = slices.DeleteFunc(all, func(f lastcopy.File) bool { return strings.HasPrefix(f.Path, dir+"/.git/") })
+		files = append(files, h.pauses.Touched(all)...)
+	}
+	_, inTree, isFork := strings.Cut(h.meta.Workdir, runfolder.Folder(h.meta.RunID).ForkTree())
+	if h.meta.Source == "" || !isFork {
+		return files, nil
+	}
+	for _, name := range h.changed {
+		path := filepath.Join(h.folder.ForkTree(), inTree, name)
+		files = append(files, lastcopy.File{Path: path, Twin: filepath.Join(workdir, name)})
+	}
+	return files, nil
+}
+
+func firstOf(names []string) string {
+	const shown = 3
+	names = slices.Compact(names)
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
