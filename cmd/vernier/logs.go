@@ -52,7 +52,7 @@ STEP is a step's id or address. With --quiet, the lines that name each attempt a
 			return printLogs(cmd.Context(), app, &logs, follow)
 		},
 	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing for as long as the run has a driver")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing for as long as the run is running")
 	cmd.Flags().StringVar(&logs.Part, "part", "", "only this `file` of each attempt: "+strings.Join(report.Parts(), ", "))
 	cli.CompleteFlag(cmd, "part", cobra.FixedCompletions(report.Parts(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd

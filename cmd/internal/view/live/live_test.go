@@ -87,3 +87,26 @@ func TestAPipeGetsOnePlainLineForEachEvent(t *testing.T) {
 		t.Errorf("got:\n%s", text)
 	}
 }
+
+func TestALongEachShowsItsCountsAndItsFirstFailures(t *testing.T) {
+	l, err := spec.Parse("many.loop.yaml", `
+steps:
+  - id: items
+    each: {in: 1..12}
+    allowFailure: true
+    steps: [{id: draft, prompt: p, attempts: 1, contract: [{assert: item <= 7}]}]
+`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := NewInset(false, l)
+	project := &loop.Project{Dir: t.TempDir(), Home: t.TempDir(), Executors: map[string]executor.Executor{"agent": noisy{}}}
+	if _, err = project.Run(t.Context(), l, loop.Options{}, loop.Drive{OnRecord: p.Record}); err != nil {
+		t.Fatal(err)
+	}
+	frame := strings.Join(p.Lines(120, 50), "\n")
+	items := strings.Join(regexp.MustCompile(`. \[\d+\]`).FindAllString(frame, -1), ", ")
+	if !regexp.MustCompile(`18k +\$3\.00 +7/12 done · 5 failed`).MatchString(frame) || items != "✗ [7], ✗ [8], ✗ [9]" {
+		t.Errorf("got:\n%s", frame)
+	}
+}
