@@ -19,8 +19,8 @@ import (
 	"github.com/vernier-loops/vernier/loop"
 )
 
-// patience is how long a command waits to hear that a worker has taken up its request.
-const patience = 10 * time.Second
+// requestTimeout is how long a command waits to hear that a worker has taken up its request.
+const requestTimeout = 10 * time.Second
 
 // answerOptions are those of approve, reject and resume.
 type answerOptions struct {
@@ -30,7 +30,7 @@ type answerOptions struct {
 }
 
 // command completes one of the three. prepare fills in what is its own.
-func (o *answerOptions) command(s *site, cmd *cobra.Command, prepare func(*fleet.Run) error) *cobra.Command {
+func (o *answerOptions) command(s *invocation, cmd *cobra.Command, prepare func(*fleet.Run) error) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), cli.CompleteArgs(s.completeRuns)
 	cmd.Flags().BoolVar(&o.wait, "wait", false, "follow the run until it has ended or needs a person again")
 	s.AddGateFlags(cmd, &o.Resume)
@@ -50,7 +50,7 @@ func (o *answerOptions) command(s *site, cmd *cobra.Command, prepare func(*fleet
 	return cmd
 }
 
-func (o *answerOptions) send(ctx context.Context, s *site, pool *fleet.Pool, r *fleet.Run) error {
+func (o *answerOptions) send(ctx context.Context, s *invocation, pool *fleet.Pool, r *fleet.Run) error {
 	if o.Answer != nil {
 		// Left empty, it would be taken for the worker's.
 		o.Answer.Note, o.Answer.By = o.note, cmp.Or(os.Getenv("USER"), "unknown")
@@ -67,10 +67,10 @@ func (o *answerOptions) send(ctx context.Context, s *site, pool *fleet.Pool, r *
 		return err
 	}
 	now := *r
-	if heard, err := s.await(ctx, pool, &now, takenUp, o.wait); err != nil || !heard {
+	if tookEffect, err := s.await(ctx, pool, &now, takenUp, o.wait); err != nil || !tookEffect {
 		return err
 	}
-	if r.Overtaken(&now) {
+	if r.AnsweredByAnother(&now) {
 		return cli.Failure(
 			fmt.Errorf("run %s was answered or cancelled by someone else first, so this answer was not used", r.RunID),
 		)
@@ -83,13 +83,13 @@ func (o *answerOptions) send(ctx context.Context, s *site, pool *fleet.Pool, r *
 	return s.describe(ctx, pool, &now)
 }
 
-// await waits for a request to take effect. If it is not patient and that takes long, it says so and returns false.
-func (s *site) await(
-	ctx context.Context, pool *fleet.Pool, r *fleet.Run, done func(*fleet.Run) bool, patient bool,
+// await waits for a request to take effect. If that takes longer than requestTimeout, it says so and returns false.
+func (s *invocation) await(
+	ctx context.Context, pool *fleet.Pool, r *fleet.Run, done func(*fleet.Run) bool, noTimeout bool,
 ) (bool, error) {
-	limited, cancel := context.WithTimeout(ctx, patience)
+	limited, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if patient {
+	if noTimeout {
 		s.warnOfNoWorkers(ctx, pool)
 		limited = ctx
 	}
@@ -106,7 +106,7 @@ func (s *site) await(
 	})
 }
 
-func newApprove(s *site) *cobra.Command {
+func newApprove(s *invocation) *cobra.Command {
 	var o answerOptions
 	var input cli.InputFlags
 	cmd := &cobra.Command{
@@ -126,7 +126,7 @@ func newApprove(s *site) *cobra.Command {
 	})
 }
 
-func newReject(s *site) *cobra.Command {
+func newReject(s *invocation) *cobra.Command {
 	var o answerOptions
 	cmd := &cobra.Command{
 		Use:     "reject RUN",
@@ -142,7 +142,7 @@ func newReject(s *site) *cobra.Command {
 	})
 }
 
-func newResume(s *site) *cobra.Command {
+func newResume(s *invocation) *cobra.Command {
 	var o answerOptions
 	var budget cli.BudgetFlag
 	var executors []string

@@ -8,7 +8,7 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/fleet"
 )
 
-func newCancel(s *site) *cobra.Command {
+func newCancel(s *invocation) *cobra.Command {
 	var wait bool
 	cmd := &cobra.Command{
 		Use:   "cancel RUN...",
@@ -42,9 +42,9 @@ run's processes, and runs its "finally" steps.`,
 				return s.list(runs)
 			}
 			for _, r := range runs {
-				if heard, err := s.await(ctx, pool, r, func(r *fleet.Run) bool { return r.Status.Finished() },
+				if tookEffect, err := s.await(ctx, pool, r, func(r *fleet.Run) bool { return r.Status.Finished() },
 					wait); err != nil ||
-					!heard {
+					!tookEffect {
 					return err
 				}
 			}

@@ -15,8 +15,8 @@ import (
 	"github.com/vernier-loops/vernier/journal"
 )
 
-// follow shows a run's steps until it is at rest, and then its result. With onlyNew, it leaves out what the run has done so far.
-func (s *site) follow(ctx context.Context, pool *fleet.Pool, r *fleet.Run, onlyNew bool) error {
+// follow shows a run's steps until it ends or parks, and then its result. With onlyNew, it leaves out what the run has done so far.
+func (s *invocation) follow(ctx context.Context, pool *fleet.Pool, r *fleet.Run, onlyNew bool) error {
 	watch, done := fleet.Watch{Outage: s.warnOfOutage}, func() {}
 	if !s.Quiet {
 		mirror, err := pool.Mirror()
@@ -49,12 +49,12 @@ func (s *site) follow(ctx context.Context, pool *fleet.Pool, r *fleet.Run, onlyN
 			for _, record := range records {
 				progress.Record(record)
 			}
-			if r.Problem != "" && !r.AtRest() {
+			if r.Problem != "" && !r.EndedOrParked() {
 				s.Warn("%s", r.Problem)
 			}
 		}
 	}
-	err := pool.Wait(ctx, []*fleet.Run{r}, (*fleet.Run).AtRest, watch)
+	err := pool.Wait(ctx, []*fleet.Run{r}, (*fleet.Run).EndedOrParked, watch)
 	if done(); err != nil {
 		return s.leftRunning(err, "`vernier-fleet status "+view.Quote(r.RunID)+" --wait` follows the run")
 	}
@@ -64,13 +64,13 @@ func (s *site) follow(ctx context.Context, pool *fleet.Pool, r *fleet.Run, onlyN
 	return cli.Exit{Code: 1}
 }
 
-func (s *site) leftRunning(err error, how string) error {
+func (s *invocation) leftRunning(err error, how string) error {
 	fmt.Fprintf(s.Err, "The pool goes on without this command; %s.\n", how)
 	return err
 }
 
 // followAll shows how runs end, with a live count in a terminal, and then lists them.
-func (s *site) followAll(ctx context.Context, pool *fleet.Pool, runs []*fleet.Run) error {
+func (s *invocation) followAll(ctx context.Context, pool *fleet.Pool, runs []*fleet.Run) error {
 	var mu sync.Mutex
 	seen, counts := map[string]string{}, map[journal.Status]int{}
 	statuses := map[string]journal.Status{}
@@ -92,13 +92,13 @@ func (s *site) followAll(ctx context.Context, pool *fleet.Pool, runs []*fleet.Ru
 			return []string{view.Shorten(view.Line(strings.Join(parts, " · ")), width)}
 		}).Close
 	}
-	err := pool.Wait(ctx, runs, (*fleet.Run).AtRest, fleet.Watch{Outage: s.warnOfOutage, Changed: func(r *fleet.Run) {
+	err := pool.Wait(ctx, runs, (*fleet.Run).EndedOrParked, fleet.Watch{Outage: s.warnOfOutage, Changed: func(r *fleet.Run) {
 		mu.Lock()
 		counts[statuses[r.RunID]]--
 		counts[r.Status]++
 		statuses[r.RunID] = r.Status
 		mu.Unlock()
-		news := !terminal.Live || r.Problem != "" || r.AtRest() && r.Status != journal.Done
+		news := !terminal.Live || r.Problem != "" || r.EndedOrParked() && r.Status != journal.Done
 		if brief := r.Brief(); news && !s.Quiet && seen[r.RunID] != brief {
 			seen[r.RunID] = brief
 			fmt.Fprintln(s.Err, view.Line(r.RunID+" is "+brief))

@@ -9,10 +9,10 @@ import (
 
 // temporalLog passes on the Temporal client's warnings, each at most once a minute: every poller repeats them in an outage.
 type temporalLog struct {
-	say func(format string, args ...any)
+	logf func(format string, args ...any)
 
-	mu   sync.Mutex
-	said map[string]time.Time
+	mu     sync.Mutex
+	logged map[string]time.Time
 }
 
 func (l *temporalLog) Enabled(_ context.Context, level slog.Level) bool {
@@ -25,13 +25,13 @@ func (l *temporalLog) Handle(_ context.Context, r slog.Record) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// The worker reports its own activities' errors.
-	if r.Message == "Activity error." || time.Since(l.said[r.Message]) < time.Minute {
+	if r.Message == "Activity error." || time.Since(l.logged[r.Message]) < time.Minute {
 		return nil
 	}
-	if l.said == nil {
-		l.said = map[string]time.Time{}
+	if l.logged == nil {
+		l.logged = map[string]time.Time{}
 	}
-	l.said[r.Message] = time.Now()
+	l.logged[r.Message] = time.Now()
 	cause := ""
 	r.Attrs(func(a slog.Attr) bool {
 		if a.Key == "Error" {
@@ -39,6 +39,6 @@ func (l *temporalLog) Handle(_ context.Context, r slog.Record) error {
 		}
 		return true
 	})
-	l.say("temporal: %s%s", r.Message, cause)
+	l.logf("temporal: %s%s", r.Message, cause)
 	return nil
 }

@@ -23,7 +23,7 @@ commands on its workers.`,
   vernier-fleet submit fix --store ./store --repo . -i task="Fix the login" --wait`,
 	}
 	cobra.EnableCommandSorting = false
-	s := &site{App: app}
+	s := &invocation{App: app}
 	s.addFlags(root)
 	root.AddCommand(
 		newWorker(s), newSubmit(s), newEval(s), newStatus(s),

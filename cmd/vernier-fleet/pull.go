@@ -12,12 +12,12 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 )
 
-func newPull(s *site) *cobra.Command {
+func newPull(s *invocation) *cobra.Command {
 	var branch bool
 	var into string
 	cmd := &cobra.Command{
 		Use:   "pull RUN",
-		Short: "Bring a run home",
+		Short: "Copy a run into this project",
 		Long: `Copy a run into this project, where vernier's show, diff, logs, verify and ui
 treat it as any other. The rules that it remembered join the project's memory.
 --branch also adds its work to your repository as vernier/RUN, and touches none

@@ -18,7 +18,7 @@ import (
 	"github.com/vernier-loops/vernier/journal"
 )
 
-func newStatus(s *site) *cobra.Command {
+func newStatus(s *invocation) *cobra.Command {
 	var filter fleet.Filter
 	var wait bool
 	statuses := []string{
@@ -88,7 +88,7 @@ project submitted last.`,
 }
 
 // list prints runs, a line each.
-func (s *site) list(runs []*fleet.Run) error {
+func (s *invocation) list(runs []*fleet.Run) error {
 	return s.Emit(runs, func(w io.Writer) {
 		if len(runs) == 0 {
 			fmt.Fprintln(s.Err, "No run matches. `vernier-fleet submit LOOP --repo URL` queues one.")
@@ -101,7 +101,7 @@ func (s *site) list(runs []*fleet.Run) error {
 		}
 		table.Write(w, s.Color())
 		if i := slices.IndexFunc(runs,
-			func(r *fleet.Run) bool { return r.AtRest() && r.Status != journal.Done }); i >= 0 &&
+			func(r *fleet.Run) bool { return r.EndedOrParked() && r.Status != journal.Done }); i >= 0 &&
 			s.Width() > 0 {
 			fmt.Fprintf(w, "\n`vernier-fleet status %s` says why that one is not done.\n", view.Line(runs[i].RunID))
 		}
@@ -123,14 +123,14 @@ func repository(r *fleet.Run) string {
 }
 
 // describe prints where one run stands, and what to type next.
-func (s *site) describe(ctx context.Context, pool *fleet.Pool, r *fleet.Run) error {
+func (s *invocation) describe(ctx context.Context, pool *fleet.Pool, r *fleet.Run) error {
 	if r.Status != fleet.Queued {
 		if err := pool.Complete(ctx, r); err != nil {
 			return err
 		}
 	}
 	return s.Emit(r, func(w io.Writer) {
-		if r.Result != nil && r.AtRest() && r.Problem == "" {
+		if r.Result != nil && r.EndedOrParked() && r.Problem == "" {
 			report.Result(w, s.Color(), r.Result)
 			return
 		}
@@ -156,7 +156,7 @@ func (s *site) describe(ctx context.Context, pool *fleet.Pool, r *fleet.Run) err
 			if r.Result == nil {
 				fmt.Fprintln(w, "\nNo worker began it.")
 			}
-		case r.AtRest():
+		case r.EndedOrParked():
 			fmt.Fprintf(
 				w,
 				"\n  vernier-fleet resume %s  # once that is put right\n  vernier-fleet cancel %[1]s  # stop for good\n",

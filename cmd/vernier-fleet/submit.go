@@ -29,7 +29,7 @@ type submitOptions struct {
 	wait, dryRun       bool
 }
 
-func newSubmit(s *site) *cobra.Command {
+func newSubmit(s *invocation) *cobra.Command {
 	var o submitOptions
 	cmd := &cobra.Command{
 		Use:   "submit LOOP {--repo URL[@ref] | --batch FILE}",
@@ -44,7 +44,7 @@ A batch file has a line for each run: {"repo": "URL[@ref]", "input": {...}}.
   vernier-fleet submit upgrade --batch repos.jsonl --skill implement=migrate --budget usd=2`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cli.CompleteArgs(s.CompleteLoops),
-		RunE:              func(cmd *cobra.Command, args []string) error { return classified(o.run(cmd.Context(), s, args[0])) },
+		RunE:              func(cmd *cobra.Command, args []string) error { return markOutage(o.run(cmd.Context(), s, args[0])) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.repo, "repo", "",
@@ -63,7 +63,7 @@ A batch file has a line for each run: {"repo": "URL[@ref]", "input": {...}}.
 	return cmd
 }
 
-func (o *submitOptions) run(ctx context.Context, s *site, ref string) error {
+func (o *submitOptions) run(ctx context.Context, s *invocation, ref string) error {
 	submission, err := o.check(s, ref)
 	if err != nil {
 		return err
@@ -83,10 +83,8 @@ func (o *submitOptions) run(ctx context.Context, s *site, ref string) error {
 	if len(runs) == 0 {
 		return err
 	}
-	if path, _ := s.lastFile(); errors.Join(
-		submission.Project.MakeRoot(), os.WriteFile(path, []byte(runs[len(runs)-1].RunID), 0o600),
-	) != nil {
-		s.Warn("%s cannot be written, so `last` does not mean this run", path)
+	if err := setLast(submission.Project, runs[len(runs)-1].RunID); err != nil {
+		s.Warn("`last` does not mean this run: %v", err)
 	}
 	if err != nil {
 		return errors.Join(
@@ -108,7 +106,7 @@ func (o *submitOptions) run(ctx context.Context, s *site, ref string) error {
 }
 
 // check finds all that is wrong, short of asking another machine.
-func (o *submitOptions) check(s *site, ref string) (submission fleet.Submission, err error) {
+func (o *submitOptions) check(s *invocation, ref string) (submission fleet.Submission, err error) {
 	var bindingErr, budgetErr, whereErr error
 	o.Bindings, o.NoSkills, bindingErr = o.bindings.Bindings()
 	o.Budget, budgetErr = o.budget.Budget()
@@ -152,7 +150,7 @@ func (o *submitOptions) check(s *site, ref string) (submission fleet.Submission,
 	return submission, nil
 }
 
-func (o *submitOptions) jobs(s *site, l *spec.Loop) (jobs []fleet.Job, err error) {
+func (o *submitOptions) jobs(s *invocation, l *spec.Loop) (jobs []fleet.Job, err error) {
 	cwd, err := os.Getwd()
 	if err != nil {
 		return nil, err

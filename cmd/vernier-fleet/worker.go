@@ -18,7 +18,7 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 )
 
-func newWorker(s *site) *cobra.Command {
+func newWorker(s *invocation) *cobra.Command {
 	var o fleet.WorkerOptions
 	cmd := &cobra.Command{
 		Use:   "worker",
@@ -38,7 +38,7 @@ back and exits with 0. A second signal ends it at once.`,
 	return cmd
 }
 
-func work(ctx context.Context, s *site, o fleet.WorkerOptions) error {
+func work(ctx context.Context, s *invocation, o fleet.WorkerOptions) error {
 	if o.Concurrency < 1 || o.Drain < 0 {
 		return errors.New("--concurrency must be at least 1, and --drain cannot be negative")
 	}
@@ -57,8 +57,8 @@ func work(ctx context.Context, s *site, o fleet.WorkerOptions) error {
 	if s.Quiet {
 		lines.SetOutput(io.Discard)
 	}
-	o.Say = func(format string, args ...any) { lines.Print(view.Line(fmt.Sprintf(format, args...))) }
-	s.settings.Log = slog.New(&temporalLog{say: o.Say})
+	o.Logf = func(format string, args ...any) { lines.Print(view.Line(fmt.Sprintf(format, args...))) }
+	s.settings.Log = slog.New(&temporalLog{logf: o.Logf})
 	pool, err := s.dial(ctx, true)
 	if err != nil {
 		return err
@@ -67,6 +67,6 @@ func work(ctx context.Context, s *site, o fleet.WorkerOptions) error {
 	if err := pool.Work(ctx, o); err != nil {
 		return cli.Failure(err)
 	}
-	o.Say("drained")
+	o.Logf("drained")
 	return s.Emit(map[string]string{"status": "drained"}, func(io.Writer) {})
 }

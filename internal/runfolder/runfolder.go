@@ -45,6 +45,12 @@ func (r Root) Cache() string { return r.join("cache") }
 // LastSubmitted names the run that was last sent to a pool.
 func (r Root) LastSubmitted() string { return r.join("last-submitted") }
 
+// WorkerTree is the tree of the one run in a root that a pool's worker has made.
+func (r Root) WorkerTree() string { return r.join("tree") }
+
+// WorkerRoot returns the root of which tree is the WorkerTree.
+func WorkerRoot(tree string) Root { return Root(filepath.Dir(tree)) }
+
 // Names in a run's folder. A record gives a path from that folder, so that a run can move.
 const (
 	JournalName     = "journal.jsonl"

@@ -3,41 +3,34 @@ package evalcmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
-	"github.com/vernier-loops/vernier/cmd/internal/config"
-	"github.com/vernier-loops/vernier/cmd/internal/eval"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/eval"
+	"github.com/vernier-loops/vernier/internal/evalpool"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop"
 )
 
-// Pool runs an eval's trials on other machines.
+// Pool says how to reach the pool that runs an eval's trials.
 type Pool struct {
 	// Flags names the flags that say where it is.
-	Flags string
+	Flags []string
 	// Dial is called before anything is written.
-	Dial func(context.Context) (Runners, error)
+	Dial func(context.Context) (evalpool.Pool, error)
 }
-
-// Runners prepares for a stored eval, and returns a way to make its runners.
-type Runners func(*eval.Eval, *eval.Progress) (func() eval.Runner, error)
 
 // poolConcurrency is how many trials a pool is given at once, unless the user says.
 const poolConcurrency = 64
 
 type options struct {
 	pool *Pool
-	eval.Request
+	eval.Options
 	variants, executors       []string
 	budget                    cli.BudgetFlag
 	resume, report            string
@@ -111,162 +104,123 @@ trial works in a copy of the tree. The first variant is the baseline.`,
 	return cmd
 }
 
-// read checks the flags, and refuses those that would be ignored.
-func (o *options) read(flags *pflag.FlagSet, app *cli.App, args []string) (err error) {
-	const reporting = "json quiet config markdown csv html fail-if-worse "
-	var faults []error
-	stored, anywhere := false, ""
-	if o.pool != nil {
-		if anywhere = o.pool.Flags; !flags.Changed("concurrency") && o.resume == "" {
-			o.Concurrency = poolConcurrency
-		}
-	}
-	for _, mode := range [][2]string{{"list", "json quiet config "}, {"report", reporting}, {"resume", reporting + "budget concurrency"}} {
-		if !flags.Changed(mode[0]) || stored {
-			continue
-		}
-		if stored = true; len(args) > 0 {
-			faults = append(faults, fmt.Errorf("--%s takes no RUN, STEP or FILE beside it", mode[0]))
-		}
-		flags.Visit(func(f *pflag.Flag) {
-			if f.Name != mode[0] && !slices.Contains(strings.Fields(mode[1]+" "+anywhere), f.Name) {
-				faults = append(faults, fmt.Errorf("--%s does not go with --%s", f.Name, mode[0]))
-			}
-		})
-	}
-	switch {
-	case len(args) == 0 && o.resume+o.report == "" && !o.list:
-		faults = append(
-			faults,
-			errors.New(
-				"name a run and one of its steps, a suite's file or a skill, as in `vernier eval last implement`",
-			),
-		)
-	case len(args) == 2 && o.Shell:
-		faults = append(faults,
-			errors.New("--shell is for a skill's evals.json; a recorded step keeps what it was granted"))
-	}
-	if flags.Changed("trials") && o.Trials < 1 || flags.Changed("concurrency") && o.Concurrency < 1 {
-		faults = append(faults, errors.New("--trials and --concurrency must each be at least 1"))
-	}
-	if !flags.Changed("seed") {
-		o.Seed = rand.Uint64N(1_000_000)
-	}
-	for _, text := range o.variants {
-		arm, err := eval.ParseArm(text)
-		o.Variants, faults = append(o.Variants, arm), append(faults, err)
-	}
-	o.Bindings = map[string]string{}
-	for _, text := range o.executors {
-		switch key, id, bound := strings.Cut(text, "="); {
-		case key == "" || bound && id == "":
-			faults = append(faults,
-				fmt.Errorf("--executor %s: write an executor, or a step id or role, `=` and one", text))
-		case bound:
-			o.Bindings[key] = id
-		default:
-			o.Executors = append(o.Executors, strings.Split(text, ",")...)
-		}
-	}
-	o.Budget, err = o.budget.Budget()
-	faults = append(faults, err, o.files.check(app))
-	o.Dir, err = os.Getwd()
-	return errors.Join(append(faults, err)...)
-}
-
 func (o *options) run(ctx context.Context, app *cli.App, args []string) error {
 	c, err := app.Config()
 	if err != nil {
 		return err
 	}
-	if o.list {
-		return listEvals(app, c.Project.Root())
+	project := c.Project
+	if o.pool != nil {
+		project = project.Away()
 	}
-	if o.report != "" {
-		report, err := eval.ReadReport(c.Project.Root(), o.report)
+	o.LoadLoop = c.Loop
+	switch {
+	case o.list:
+		return listEvals(app, project)
+	case o.report != "":
+		report, err := eval.ReadReport(project, o.report)
 		if err != nil {
 			return err
 		}
 		return o.conclude(app, report, o.failIfWorse)
-	}
-	program, runners := "vernier", func(e *eval.Eval, p *eval.Progress) (func() eval.Runner, error) {
-		return func() eval.Runner { return e.Here(p) }, nil
+	case o.dryRun:
+		return o.describePlan(app, project, args)
 	}
 	if o.pool != nil {
-		if program, c.Project = "vernier-fleet", c.Project.Away(); !o.dryRun {
-			if runners, err = o.pool.Dial(ctx); err != nil {
-				return err
-			}
+		pool, err := o.pool.Dial(ctx)
+		if err != nil {
+			return err
 		}
+		ctx = evalpool.With(ctx, pool)
 	}
-	e, err := o.open(ctx, app, c, args)
-	if e == nil {
+	e, err := o.open(ctx, app, project, args)
+	if err != nil {
 		return err
 	}
 	defer e.Close()
-	e.OnPool = o.pool != nil
-
-	pending, shown, terminal := e.Pending(), app.Err, app.Terminal()
-	if app.Quiet {
-		shown, terminal = io.Discard, view.Terminal{}
-	}
-	fmt.Fprintf(shown, "eval %s: %s, %s\n", e.EvalID, view.Count(len(pending), "trial"), e.Calls(pending))
-	progress := eval.NewProgress(shown, terminal, &e.Design, e.Outcomes)
-	var report *eval.Report
-	newRunner, err := runners(e, progress)
-	if err == nil {
-		report, err = e.Run(ctx, progress, newRunner)
-	}
-	if progress.Close(); err != nil {
-		return cli.Failure(
-			fmt.Errorf("%w\nonce that is put right, `%s eval --resume %s` goes on", err, program, e.EvalID),
-		)
+	report, err := runTrials(ctx, app, e)
+	if err != nil {
+		return cli.Failure(fmt.Errorf("%w\nonce that is put right, `%s` goes on", err, resumeCommand(report)))
 	}
 	return o.conclude(app, report, true)
 }
 
-// open returns the eval to run, or nil after a dry run.
-func (o *options) open(ctx context.Context, app *cli.App, c *config.Config, args []string) (e *eval.Eval, err error) {
-	var draft *eval.Draft
-	switch len(args) {
-	case 0:
-		if e, err = eval.Open(ctx, c.Project, o.resume); err == nil {
-			e.Limit(o.Budget, o.Concurrency)
-		}
-		return e, err
-	case 1:
-		draft, err = eval.OfFile(c, args[0], o.Request)
-	default:
-		draft, err = eval.OfStep(c.Project, args[0], args[1], o.Request)
+// plan plans the eval that the arguments name, and prints its warnings.
+func (o *options) plan(app *cli.App, project *loop.Project, args []string) (plan *eval.Plan, err error) {
+	if len(args) == 1 {
+		plan, err = eval.PlanSuite(project, args[0], o.Options)
+	} else {
+		plan, err = eval.PlanStep(project, args[0], args[1], o.Options)
 	}
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range draft.Warnings {
+	for _, warning := range plan.Warnings {
 		app.Warn("%s", warning)
 	}
-	if !o.dryRun {
-		e, err = draft.Create()
-		return e, cli.Failure(err)
+	return plan, nil
+}
+
+func (o *options) describePlan(app *cli.App, project *loop.Project, args []string) error {
+	plan, err := o.plan(app, project, args)
+	if err != nil {
+		return err
 	}
-	trials := draft.Trials()
-	calls := draft.Calls(trials)
-	return nil, app.Emit(struct {
+	trials, calls := plan.Trials(), plan.Calls()
+	result := struct {
 		Subject string       `json:"subject"`
 		Seed    uint64       `json:"seed"`
 		Calls   eval.Calls   `json:"agentCalls"`
 		Trials  []eval.Trial `json:"trials"`
-	}{draft.Subject, draft.Seed, calls, trials}, func(w io.Writer) {
-		fmt.Fprintf(w, "%s: %s, %s\n", view.Line(draft.Subject), view.Count(len(trials), "trial"), calls)
+	}{plan.Subject, o.Seed, calls, trials}
+	return app.Emit(result, func(w io.Writer) {
+		fmt.Fprintf(w, "%s: %s\n", view.Line(plan.Subject), workload(trials, calls))
 	})
 }
 
-// conclude gives the report. With gate set, one that is not done fails.
-func (o *options) conclude(app *cli.App, r *eval.Report, gate bool) error {
+// open starts a new eval, or with no arguments resumes one.
+func (o *options) open(ctx context.Context, app *cli.App, project *loop.Project, args []string) (*eval.Eval, error) {
+	if len(args) == 0 {
+		return eval.Resume(ctx, project, o.resume, o.Limits)
+	}
+	plan, err := o.plan(app, project, args)
+	if err != nil {
+		return nil, err
+	}
+	e, err := plan.Start()
+	return e, cli.Failure(err)
+}
+
+// runTrials runs an eval and shows its progress.
+func runTrials(ctx context.Context, app *cli.App, e *eval.Eval) (*eval.Report, error) {
+	w, terminal := app.Err, app.Terminal()
+	if app.Quiet {
+		w, terminal = io.Discard, view.Terminal{}
+	}
+	fmt.Fprintf(w, "eval %s: %s\n", e.Report().EvalID, workload(e.Pending(), e.Calls()))
+	progress := newProgress(w, terminal, e)
+	defer progress.close()
+	return e.Run(ctx, progress.watch())
+}
+
+// workload says how many trials and agent calls are to come.
+func workload(trials []eval.Trial, calls eval.Calls) string {
+	text := view.Count(len(trials), "trial") + ", " + view.Count(calls.Once, "agent call")
+	if calls.Most > calls.Once {
+		text += fmt.Sprintf(", or up to %d with retries", calls.Most)
+	}
+	if calls.PerItem {
+		text += ", and more for each further item of an `each`"
+	}
+	return text
+}
+
+// conclude prints the report, and chooses the exit code.
+func (o *options) conclude(app *cli.App, r *eval.Report, mustBeDone bool) error {
 	if err := o.files.write(app, r); err != nil {
 		return err
 	}
-	if o.failIfWorse && r.Worse() || gate && r.Status != journal.Done {
+	if o.failIfWorse && r.Worse() || mustBeDone && r.Status != journal.Done {
 		return cli.Exit{Code: 1}
 	}
 	return nil

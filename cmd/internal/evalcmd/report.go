@@ -12,9 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
-	"github.com/vernier-loops/vernier/cmd/internal/eval"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/cmd/internal/web"
+	"github.com/vernier-loops/vernier/eval"
+	"github.com/vernier-loops/vernier/loop"
 )
 
 // files are the other forms that an eval's report is asked for in.
@@ -22,19 +23,19 @@ type files []*file
 
 type file struct {
 	flag, form, path string
-	write            func(*eval.Report, io.Writer) error
+	write            func(io.Writer, *eval.Report) error
 }
 
 const toStdout = "-"
 
 func (all *files) add(cmd *cobra.Command) {
 	*all = files{
-		{flag: "markdown", form: "Markdown", write: (*eval.Report).WriteMarkdown},
-		{flag: "csv", form: "CSV", write: (*eval.Report).WriteCSV},
+		{flag: "markdown", form: "Markdown", write: writeMarkdown},
+		{flag: "csv", form: "CSV", write: writeCSV},
 		{
 			flag:  "html",
 			form:  "one HTML page",
-			write: func(r *eval.Report, w io.Writer) error { return web.WriteEval(w, r) },
+			write: web.WriteEval,
 		},
 	}
 	for _, f := range *all {
@@ -63,14 +64,14 @@ func (all files) check(app *cli.App) error {
 
 // write prints the report, even if a file cannot be written.
 func (all files) write(app *cli.App, r *eval.Report) error {
-	text := func(w io.Writer) { r.WriteText(w, app.Color()) }
+	text := func(w io.Writer) { writeText(w, r, app.Color()) }
 	var failures []error
 	for _, f := range all {
 		if f.path == "" {
 			continue
 		}
 		var b bytes.Buffer
-		if err := f.write(r, &b); err != nil {
+		if err := f.write(&b, r); err != nil {
 			failures = append(failures, err)
 		} else if f.path == toStdout {
 			text = func(w io.Writer) { _, _ = w.Write(b.Bytes()) }
@@ -81,8 +82,8 @@ func (all files) write(app *cli.App, r *eval.Report) error {
 	return errors.Join(app.Emit(r, text), cli.Failure(errors.Join(failures...)))
 }
 
-func listEvals(app *cli.App, root string) error {
-	reports, err := eval.List(root)
+func listEvals(app *cli.App, project *loop.Project) error {
+	reports, err := eval.List(project)
 	if err != nil {
 		return cli.Failure(err)
 	}
@@ -107,7 +108,7 @@ func completeEvals(app *cli.App) cobra.CompletionFunc {
 	return func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		ids := []string{"last"}
 		if c, err := app.Config(); err == nil {
-			reports, _ := eval.List(c.Project.Root())
+			reports, _ := eval.List(c.Project)
 			for _, r := range reports {
 				ids = append(ids, r.EvalID+"\t"+string(r.Status))
 			}

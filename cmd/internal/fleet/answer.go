@@ -21,7 +21,7 @@ func (p *Pool) Resume(
 		return nil, fmt.Errorf("run %s is already %s", r.RunID, r.Status)
 	case !parked(r.Status):
 		return nil, fmt.Errorf("run %s is %s, and waits for no person", r.RunID, r.Status)
-	case o.Answer != nil && !r.standing.Begun:
+	case o.Answer != nil && !r.state.Begun:
 		return nil, fmt.Errorf(
 			"run %s has not begun, so it has nothing to answer; `vernier-fleet resume %[1]s` tries it again",
 			r.RunID,
@@ -38,13 +38,13 @@ func (p *Pool) Resume(
 	if _, closed := errors.AsType[*serviceerror.NotFound](err); closed {
 		return nil, fmt.Errorf("run %s has just ended", r.RunID)
 	}
-	before := r.standing.Answered
+	before := r.state.Answered
 	r.sent = a.ID
-	return func(now *Run) bool { return now.Status.Finished() || now.standing.Answered != before }, p.serverError(err)
+	return func(now *Run) bool { return now.Status.Finished() || now.state.Answered != before }, p.serverError(err)
 }
 
-// Overtaken reports whether another's answer was taken up in place of the one sent for this run.
-func (r *Run) Overtaken(now *Run) bool { return now.standing.Answered != r.sent }
+// AnsweredByAnother reports whether another's answer was taken up in place of the one sent for this run.
+func (r *Run) AnsweredByAnother(now *Run) bool { return now.state.Answered != r.sent }
 
 // check refuses here what a worker would refuse later.
 func (p *Pool) check(ctx context.Context, r *Run, own *loop.Project, o loop.Resume) error {
@@ -57,14 +57,14 @@ func (p *Pool) check(ctx context.Context, r *Run, own *loop.Project, o loop.Resu
 		return err
 	}
 	if len(o.Bindings.Executors) > 0 {
-		if _, err := own.Away().PlanPinned(m.place.path(partPlan),
+		if _, err := own.Away().PlanPinned(m.local.path(partPlan),
 			loop.Options{Bindings: o.Bindings}); err != nil ||
 			o.Answer == nil {
 			return err
 		}
 	}
 	project := m.project()
-	if err := project.Unpack(r.RunID, m.place.path(partPlan)); err != nil {
+	if err := project.Unpack(r.RunID, m.local.path(partPlan)); err != nil {
 		return err
 	}
 	return project.CheckAnswer(r.RunID, o)

@@ -18,7 +18,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 )
 
 // An entry with paxOffset adds to a file that has that size, and one with paxRemoved deletes.
@@ -34,8 +34,8 @@ type stamp struct {
 	inode       uint64
 }
 
-// A held file is one that the layers have. sum is that of its content, if known.
-type held struct {
+// A storedFile is one that the layers have. sum is that of its content, if known.
+type storedFile struct {
 	stamp
 	sum [sha256.Size]byte
 }
@@ -47,17 +47,17 @@ type file struct {
 
 // appendOnly reports whether the engine only ever adds to a file.
 func appendOnly(name string) bool {
-	return name == partRun+"/"+journal.FileName || name == partRun+"/checkpoints/objects"
+	return name == partRun+"/"+runfolder.JournalName || name == partRun+"/"+runfolder.CheckpointsName+"/objects"
 }
 
-// mayLink reports whether a link of that name travels. Nothing that shows a run reads through one of these.
+// mayLink reports whether a link of that name is stored. Nothing that shows a run reads through one of these.
 func mayLink(name string) bool {
-	return strings.HasPrefix(name, partRun+"/saved/") && !strings.HasSuffix(name, ".patch") ||
+	return strings.HasPrefix(name, partRun+"/"+runfolder.SavedName+"/") && !strings.HasSuffix(name, ".patch") ||
 		strings.HasPrefix(name, partGit+"/hooks/")
 }
 
 // list adds what dir holds to files, each folder before its content.
-func list(files []file, prefix, dir string, travels func(name string) bool) ([]file, error) {
+func list(files []file, prefix, dir string, include func(name string) bool) ([]file, error) {
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo
 		if err == nil {
@@ -70,7 +70,7 @@ func list(files []file, prefix, dir string, travels func(name string) bool) ([]f
 		}
 		inner := path[len(dir)+1:]
 		f := file{name: prefix + "/" + inner, path: path, stamp: stamp{mode: info.Mode()}}
-		switch wanted := travels(inner); {
+		switch wanted := include(inner); {
 		case !wanted && info.IsDir():
 			return fs.SkipDir
 		case wanted && info.IsDir():
@@ -91,12 +91,12 @@ func isGone(err error) bool {
 
 // archive writes how files differ from what the layers hold, and returns what they hold then.
 // The same files give the same bytes.
-func archive(w io.Writer, files []file, before map[string]held) (map[string]held, error) {
+func archive(w io.Writer, files []file, before map[string]storedFile) (map[string]storedFile, error) {
 	zip, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // The level is valid.
 	out := tar.NewWriter(zip)
-	after := make(map[string]held, len(files))
+	after := make(map[string]storedFile, len(files))
 	for _, f := range files {
-		after[f.name] = held{stamp: f.stamp}
+		after[f.name] = storedFile{stamp: f.stamp}
 	}
 	var removed []string
 	for name := range maps.Keys(before) {
@@ -133,7 +133,7 @@ func archive(w io.Writer, files []file, before map[string]held) (map[string]held
 	return after, cmp.Or(out.Close(), zip.Close())
 }
 
-func addFile(out *tar.Writer, f file, was held) (now held, err error) {
+func addFile(out *tar.Writer, f file, was storedFile) (now storedFile, err error) {
 	now.stamp = f.stamp
 	h := &tar.Header{Typeflag: tar.TypeDir, Name: f.name, Mode: int64(f.mode.Perm())}
 	if f.mode&fs.ModeSymlink != 0 {

@@ -33,7 +33,7 @@ func TestLayersRebuildAFolderAfterAnyEdits(t *testing.T) {
 	names := []string{"a", "a/b", "a/b/c", "é d", "log"}
 	for seed := range uint64(30) {
 		random, from, to := rand.New(rand.NewPCG(seed, 0)), t.TempDir(), t.TempDir()
-		var stored map[string]held
+		var stored map[string]storedFile
 		for turn := range 30 {
 			// An edit that the folder's shape does not allow changes nothing.
 			path, text := filepath.Join(

@@ -19,26 +19,27 @@ const fetchTimeout = 30 * time.Minute
 // clones are a worker's copies of repositories. They have no files checked out: trees borrow their objects.
 type clones struct {
 	dir string
-	// turns maps each clone's folder to a channel that holds its one token.
-	turns sync.Map
+	// locks maps each clone's folder to a channel that holds its one token.
+	locks sync.Map
 }
 
 // with calls use while no other run changes the clone of a URL.
 func (c *clones) with(ctx context.Context, url string, use func(dir string) error) (string, error) {
 	name := sha256.Sum256([]byte(url))
 	dir := filepath.Join(c.dir, fmt.Sprintf("%x", name[:12]))
-	turn, _ := c.turns.LoadOrStore(dir, make(chan struct{}, 1))
+	entry, _ := c.locks.LoadOrStore(dir, make(chan struct{}, 1))
+	lock := entry.(chan struct{})
 	select {
-	case turn.(chan struct{}) <- struct{}{}:
+	case lock <- struct{}{}:
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
-	defer func() { <-turn.(chan struct{}) }()
+	defer func() { <-lock }()
 	return dir, use(dir)
 }
 
-// holding returns a clone that has the repository's commit. It fetches only if it must.
-func (c *clones) holding(ctx context.Context, r *journal.Repository) (string, error) {
+// withCommit returns a clone that has the repository's commit. It fetches only if it must.
+func (c *clones) withCommit(ctx context.Context, r *journal.Repository) (string, error) {
 	if r == nil || !isCommit(r.Commit) {
 		return "", errors.New("the stored run is damaged: it names no commit")
 	}
@@ -48,31 +49,22 @@ func (c *clones) holding(ctx context.Context, r *journal.Repository) (string, er
 		if _, err := os.Stat(filepath.Join(dir, ".git", ref)); err == nil {
 			return nil
 		}
-		if _, err := runGit(
-			ctx, gitCall{}, "init", "--quiet", "--template=", "--object-format="+objectFormat(r.Commit), dir,
-		); err != nil {
+		if err := initRepository(ctx, dir, r.Commit); err != nil {
 			return err
 		}
 		if err := fetchAll(ctx, dir, r.URL); err != nil {
 			return err
 		}
-		if _, err := runGit(
-			ctx, gitCall{dir: dir}, "rev-list", "--quiet", "--objects", r.Commit, "--not", "--all",
-		); err != nil {
+		call := gitCall{dir: dir}
+		if _, err := runGit(ctx, call, "rev-list", "--quiet", "--objects", r.Commit, "--not", "--all"); err != nil {
+			// No branch or tag has the commit.
 			if err := fetch(ctx, dir, r.URL, r.Commit); err != nil {
 				return fmt.Errorf("cannot get commit %s: %w", r.Commit, err)
 			}
 		}
-		_, err := runGit(ctx, gitCall{dir: dir}, "update-ref", ref, r.Commit)
+		_, err := runGit(ctx, call, "update-ref", ref, r.Commit)
 		return err
 	})
-}
-
-func objectFormat(commit string) string {
-	if len(commit) == 64 {
-		return "sha256"
-	}
-	return "sha1"
 }
 
 func fetchAll(ctx context.Context, dir, url string) error {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,8 +20,8 @@ const (
 	maxLayer  = 64 << 20
 )
 
-// A layer is what a run has gained since the layer before. A chain begins with
-// what was pinned, which a batch shares, and goes on with the run's order.
+// A layer is what has changed in a run since the layer before. A chain begins with what was
+// pinned, which a batch shares, and goes on with the run's request. docs/formats.md has the bytes.
 type layer struct {
 	Format int    `json:"format"`
 	Parent string `json:"parent,omitempty"`
@@ -31,20 +30,20 @@ type layer struct {
 	Files  string `json:"files,omitempty"`
 	Size   int64  `json:"size,omitempty"`
 
-	Order *order `json:"order,omitempty"`
-	// Result is where the run stood, and Commit holds its work if it was at rest.
+	Request *runRequest `json:"order,omitempty"`
+	// Result is the run's state as of this layer. Commit holds its work, if it had ended or parked.
 	Result *loop.Result `json:"result,omitempty"`
 	Commit string       `json:"commit,omitempty"`
 }
 
-// An order is what one run has of its own before it begins.
-type order struct {
+// A runRequest is what one run has of its own before it begins.
+type runRequest struct {
 	RunID      string              `json:"runId"`
 	Repository *journal.Repository `json:"repository,omitempty"`
 	Input      json.RawMessage     `json:"input,omitempty"`
 	Setup      string              `json:"setup,omitempty"`
 	NoPark     bool                `json:"noPark,omitempty"`
-	// A Trial has no Repository. Its tree is in the plan, and borrows git objects from the layer History.
+	// A Trial has no Repository. Its tree is in the plan, and uses the git objects of the layer History.
 	Trial   *journal.Trial `json:"trial,omitempty"`
 	History string         `json:"history,omitempty"`
 }
@@ -137,7 +136,8 @@ type spool struct {
 }
 
 func (s *spool) Write(p []byte) (_ int, err error) {
-	if s.size += int64(len(p)); s.size <= maxInline {
+	s.size += int64(len(p))
+	if s.size <= maxInline {
 		s.small = append(s.small, p...)
 		return len(p), nil
 	}
@@ -145,8 +145,10 @@ func (s *spool) Write(p []byte) (_ int, err error) {
 		if s.file, err = os.CreateTemp(s.dir, "spool-"); err != nil {
 			return 0, err
 		}
-		_, err := s.file.Write(s.small)
-		if err = errors.Join(err, os.Remove(s.file.Name())); err != nil {
+		if err := os.Remove(s.file.Name()); err != nil {
+			return 0, err
+		}
+		if _, err := s.file.Write(s.small); err != nil {
 			return 0, err
 		}
 	}

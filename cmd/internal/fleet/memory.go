@@ -16,7 +16,7 @@ import (
 // memoryFile holds, in the part plan, the submitter's rules, and in the part extra those that the run has added.
 const memoryFile = "memory.jsonl"
 
-// recalls reports whether a plan has any use for the memory, which otherwise stays at home.
+// recalls reports whether a plan has any use for the memory, which otherwise is not uploaded.
 func recalls(plan *loop.Plan) bool {
 	return slices.ContainsFunc(plan.Steps, func(s *loop.Step) bool { return s.Kind == spec.Recall })
 }
@@ -40,26 +40,32 @@ func importMemory(project *loop.Project, path string) (added int, err error) {
 	return counted.Added, err
 }
 
-func (p *place) loadMemory(project *loop.Project) error {
-	_, pinned := importMemory(project, p.path(partPlan, memoryFile))
-	_, own := importMemory(project, p.path(partExtra, memoryFile))
-	return errors.Join(pinned, own)
+func (c *runCopy) loadMemory(project *loop.Project) error {
+	if _, err := importMemory(project, c.path(partPlan, memoryFile)); err != nil {
+		return err
+	}
+	_, err := importMemory(project, c.path(partExtra, memoryFile))
+	return err
 }
 
-func (p *place) saveMemory(base *loop.Project) error {
-	rules, err := p.project(base).Memory().List()
+// saveMemory writes the rules that this run has added to the part extra.
+func (c *runCopy) saveMemory(base *loop.Project) error {
+	rules, err := c.project(base).Memory().List()
 	if err != nil {
 		return err
 	}
 	var own bytes.Buffer
 	for _, rule := range rules {
-		if rule.RunID == p.order.RunID {
+		if rule.RunID == c.request.RunID {
 			_ = json.NewEncoder(&own).Encode(rule) // A rule is only text and a time.
 		}
 	}
-	path := p.path(partExtra, memoryFile)
-	if stored, _ := os.ReadFile(path); bytes.Equal(stored, own.Bytes()) {
+	path := c.path(partExtra, memoryFile)
+	if before, _ := os.ReadFile(path); bytes.Equal(before, own.Bytes()) {
 		return nil
 	}
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, own.Bytes(), 0o600))
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, own.Bytes(), 0o600)
 }

@@ -6,147 +6,162 @@ import (
 	"os"
 	"slices"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/loop"
 )
 
 // open takes hold of the run as of the task's digest, with its tree.
-func (s *stay) open(t task) (*loop.Run, error) {
+func (a *assignment) open(t task) (*loop.Run, error) {
 	var resume loop.Resume
 	if t.Answer != nil {
 		resume = t.Answer.Resume
 	}
-	if s.place = s.wake(s.id); s.place != nil && s.place.digest == t.Digest {
-		s.Say("%s: going on", s.id)
+	a.local = a.takeCachedCopy(a.id)
+	if a.local != nil && a.local.digest == t.Digest {
+		a.Logf("%s: going on", a.id)
 		resume.Workdir = ""
-		return s.place.project(s.Project).TakeOver(s.id, resume, t.Cancel)
+		return a.local.project(a.Project).TakeOver(a.id, resume, t.Cancel)
 	}
-	// Anything else that is here was never accepted, or is out of date.
-	p := &place{store: s.store, dir: s.placeDir(s.id)}
-	s.place = p
-	if err := removeAll(p.dir); err != nil {
-		return nil, err
-	}
-	if err := p.load(s.ctx, t.Digest, everything); err != nil {
-		return nil, err
-	}
-	if p.order.RunID != s.id {
-		return nil, fmt.Errorf("%s is of run %s", t.Digest, p.order.RunID)
-	}
-	var clone string
-	var err error
-	if p.order.Trial != nil {
-		clone, err = s.history(s.ctx, p.order.History)
-	} else {
-		clone, err = s.clones.holding(s.ctx, p.order.Repository)
-	}
+	clone, err := a.download(t.Digest)
 	if err != nil {
 		return nil, err
 	}
-	project := p.project(s.Project)
-	if err := p.loadMemory(project); err != nil {
+	c := a.local
+	project := c.project(a.Project)
+	if err := c.loadMemory(project); err != nil {
 		return nil, err
 	}
 	var run *loop.Run
 	switch {
-	case p.begun():
-		s.Say("%s: taking over", s.id)
+	case c.begun():
+		a.Logf("%s: taking over", a.id)
 		// A trial that was cut short cannot be scored, so nothing more is spent on it.
-		t.Cancel = t.Cancel || p.order.Trial != nil && !p.last.Result.Paused
-		run, err = s.takeOver(project, clone, resume, t.Cancel)
-	case p.order.Trial != nil:
-		s.Say("%s: starting", s.id)
-		return s.beginTrial(project, clone)
+		if c.request.Trial != nil && !c.last.Result.Paused {
+			t.Cancel = true
+		}
+		run, err = a.takeOver(project, clone, resume, t.Cancel)
+	case c.request.Trial != nil:
+		a.Logf("%s: starting", a.id)
+		return a.beginTrial(project, clone)
 	default:
-		s.Say("%s: starting", s.id)
-		run, err = s.begin(project, clone)
+		a.Logf("%s: starting", a.id)
+		run, err = a.begin(project, clone)
 	}
-	if err != nil || p.order.Setup == "" {
+	if err != nil || c.request.Setup == "" {
 		return run, err
 	}
-	switch err := run.SetUp(s.ctx, p.order.Setup, p.begun()); {
+	err = run.SetUp(a.ctx, c.request.Setup, c.begun())
+	switch {
 	case err == nil:
 	case t.Cancel:
 		// A run must be able to stop, even where its tree cannot be set up.
 	case resume.Answer != nil || resume.Rollback:
-		// A person's word is recorded, and their rollback may be the cure. No attempt starts before the next try.
-		s.unready = true
-		s.pauseRun()
+		// The answer must be recorded, and a rollback may repair the setup. So the run goes on, but starts no attempt.
+		a.setupFailed = true
+		a.pauseRun()
 	default:
 		return nil, errors.Join(err, run.Close())
 	}
 	return run, nil
 }
 
-func (s *stay) begin(project *loop.Project, clone string) (*loop.Run, error) {
-	p, o := s.place, s.place.order
-	if err := checkOut(s.ctx, clone, p.tree(), o.Repository); err != nil {
+// download makes a new local copy of the run as of a digest. It returns the clone that has the run's commits.
+func (a *assignment) download(digest string) (clone string, err error) {
+	c := &runCopy{store: a.store, dir: a.copyDir(a.id)}
+	a.local = c
+	// Anything that is here was never accepted, or is out of date.
+	if err := disk.RemoveAll(c.dir); err != nil {
+		return "", err
+	}
+	if err := c.load(a.ctx, digest, everything); err != nil {
+		return "", err
+	}
+	switch {
+	case c.request.RunID != a.id:
+		return "", fmt.Errorf("%s is of run %s", digest, c.request.RunID)
+	case c.request.Trial != nil:
+		return a.history(a.ctx, c.request.History)
+	}
+	return a.clones.withCommit(a.ctx, c.request.Repository)
+}
+
+func (a *assignment) begin(project *loop.Project, clone string) (*loop.Run, error) {
+	c, request := a.local, a.local.request
+	if err := checkOut(a.ctx, clone, c.tree(), request.Repository); err != nil {
 		return nil, err
 	}
-	plan, err := project.PlanPinned(p.path(partPlan), loop.Options{Input: o.Input, Workdir: p.tree(), NoPark: o.NoPark})
+	options := loop.Options{Input: request.Input, Workdir: c.tree(), NoPark: request.NoPark}
+	plan, err := project.PlanPinned(c.path(partPlan), options)
 	if err != nil {
 		return nil, err
 	}
-	plan.Assign(o.RunID, o.Repository)
+	plan.Assign(request.RunID, request.Repository)
 	return plan.Start()
 }
 
-func (s *stay) beginTrial(project *loop.Project, clone string) (*loop.Run, error) {
-	p, o := s.place, s.place.order
-	plan, err := project.PlanPinned(p.path(partPlan), loop.Options{NoPark: true, Trial: o.Trial})
+func (a *assignment) beginTrial(project *loop.Project, clone string) (*loop.Run, error) {
+	c, request := a.local, a.local.request
+	plan, err := project.PlanPinned(c.path(partPlan), loop.Options{NoPark: true, Trial: request.Trial})
 	if err != nil {
 		return nil, err
 	}
-	origin, err := loop.OpenOrigin(p.path(partPlan, originFolder))
+	origin, err := loop.OpenOrigin(c.path(partPlan, originFolder))
 	if err != nil {
 		return nil, err
 	}
 	origin.Source = clone
-	plan.Assign(o.RunID, nil)
-	return plan.StartIn(s.ctx, &loop.Copy{Origin: origin, Dir: p.dir, Setup: o.Setup})
+	plan.Assign(request.RunID, nil)
+	return plan.StartIn(a.ctx, &loop.Copy{Origin: origin, Dir: c.dir, Setup: request.Setup})
 }
 
-func (s *stay) takeOver(project *loop.Project, clone string, resume loop.Resume, cancel bool) (_ *loop.Run, err error) {
-	p := s.place
-	if err := project.Unpack(s.id, p.path(partPlan)); err != nil {
+func (a *assignment) takeOver(project *loop.Project, clone string, resume loop.Resume, cancel bool) (*loop.Run, error) {
+	c := a.local
+	if err := project.Unpack(a.id, c.path(partPlan)); err != nil {
 		return nil, err
 	}
-	if resume.Workdir, err = project.CopyTree(s.id, clone, p.tree()); err != nil {
+	workdir, err := project.CopyTree(a.id, clone, c.tree())
+	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(p.takeGit(clone), p.settle()); err != nil {
+	resume.Workdir = workdir
+	if err := c.restoreGit(clone); err != nil {
 		return nil, err
 	}
-	if err := p.mendGit(s.ctx, s.clones); err != nil {
+	if err := c.markStored(); err != nil {
 		return nil, err
 	}
-	return project.TakeOver(s.id, resume, cancel)
+	if err := c.repairGit(a.ctx, a.clones); err != nil {
+		return nil, err
+	}
+	return project.TakeOver(a.id, resume, cancel)
 }
 
-// rest keeps the place of a run that may come back, and drops the oldest of those.
-func (w *station) rest(p *place) {
+// cacheCopy keeps the copy of a run that may come back to this worker, and drops the oldest such copy.
+func (w *worker) cacheCopy(c *runCopy) {
 	w.mu.Lock()
-	w.resting = append(w.resting, p)
-	var dropped string
-	if oldest := w.resting[0]; len(w.resting) > 4*w.Concurrency {
-		// Renamed first, as its run may come back while it is being deleted.
-		w.resting, dropped = w.resting[1:], oldest.dir+".dropped"
-		_ = os.Rename(oldest.dir, dropped) // If it stays, it goes when the worker next starts.
+	w.cached = append(w.cached, c)
+	if len(w.cached) <= 4*w.Concurrency {
+		w.mu.Unlock()
+		return
 	}
+	oldest := w.cached[0]
+	w.cached = w.cached[1:]
+	// It is renamed first, as its run may come back while it is being deleted.
+	dropped := oldest.dir + ".dropped"
+	_ = os.Rename(oldest.dir, dropped) // What is left is deleted when the worker next starts.
 	w.mu.Unlock()
-	if dropped != "" {
-		_ = removeAll(dropped)
-	}
+	_ = disk.RemoveAll(dropped)
 }
 
-// wake takes a run's place from those at rest, if it is there.
-func (w *station) wake(runID string) *place {
+// takeCachedCopy removes a run's copy from the cache and returns it, or returns nil.
+func (w *worker) takeCachedCopy(runID string) *runCopy {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	i := slices.IndexFunc(w.resting, func(p *place) bool { return p.order.RunID == runID })
+	i := slices.IndexFunc(w.cached, func(c *runCopy) bool { return c.request.RunID == runID })
 	if i < 0 {
 		return nil
 	}
-	p := w.resting[i]
-	w.resting = slices.Delete(w.resting, i, i+1)
-	return p
+	c := w.cached[i]
+	w.cached = slices.Delete(w.cached, i, i+1)
+	return c
 }

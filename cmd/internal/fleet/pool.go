@@ -29,7 +29,7 @@ type Settings struct {
 	Create bool
 
 	Profile, Address, Namespace, APIKey string
-	// TLS, if not nil, turns TLS on or off.
+	// TLS, if not nil, locks TLS on or off.
 	TLS                                   *bool
 	TLSCert, TLSKey, TLSCA, TLSServerName string
 
@@ -87,29 +87,21 @@ func Dial(ctx context.Context, s Settings) (*Pool, error) {
 }
 
 func (s Settings) clientOptions() (client.Options, error) {
-	profile, err := envconfig.LoadClientConfigProfile(
-		envconfig.LoadClientConfigProfileOptions{ConfigFileProfile: s.Profile},
-	)
+	which := envconfig.LoadClientConfigProfileOptions{ConfigFileProfile: s.Profile}
+	profile, err := envconfig.LoadClientConfigProfile(which)
 	if err != nil {
 		return client.Options{}, err
 	}
-	profile.Address, profile.Namespace, profile.APIKey = cmp.Or(
-		s.Address, profile.Address,
-	), cmp.Or(
-		s.Namespace,
-		profile.Namespace,
-	), cmp.Or(s.APIKey,
-		profile.APIKey)
+	profile.Address = cmp.Or(s.Address, profile.Address)
+	profile.Namespace = cmp.Or(s.Namespace, profile.Namespace)
+	profile.APIKey = cmp.Or(s.APIKey, profile.APIKey)
 	if s.TLS != nil || s.TLSCert+s.TLSKey+s.TLSCA+s.TLSServerName != "" {
 		t := cmp.Or(profile.TLS, &envconfig.ClientConfigTLS{})
-		t.Disabled, t.ServerName = s.TLS != nil && !*s.TLS, cmp.Or(s.TLSServerName, t.ServerName)
-		t.ClientCertPath, t.ClientKeyPath, t.ServerCACertPath = cmp.Or(
-			s.TLSCert, t.ClientCertPath,
-		), cmp.Or(
-			s.TLSKey,
-			t.ClientKeyPath,
-		), cmp.Or(s.TLSCA,
-			t.ServerCACertPath)
+		t.Disabled = s.TLS != nil && !*s.TLS
+		t.ServerName = cmp.Or(s.TLSServerName, t.ServerName)
+		t.ClientCertPath = cmp.Or(s.TLSCert, t.ClientCertPath)
+		t.ClientKeyPath = cmp.Or(s.TLSKey, t.ClientKeyPath)
+		t.ServerCACertPath = cmp.Or(s.TLSCA, t.ServerCACertPath)
 		profile.TLS = t
 	}
 	options, err := profile.ToClientOptions(envconfig.ToClientOptionsRequest{})

@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -37,14 +38,14 @@ func (p *Pool) Pull(ctx context.Context, r *Run, project *loop.Project, clone st
 	if err != nil {
 		return nil, err
 	}
-	defer removeAll(dir) //nolint:errcheck // It holds nothing that is needed.
-	here := &place{store: p.store, dir: dir}
+	defer disk.RemoveAll(dir) //nolint:errcheck // It holds nothing that is needed.
+	here := &runCopy{store: p.store, dir: dir}
 	if err := here.load(ctx, r.Digest, func(name string) bool { return !within(name, partGit) }); err != nil {
 		return nil, err
 	}
 	switch {
-	case here.order.RunID != r.RunID:
-		return nil, fmt.Errorf("the stored run is damaged: %s is of run %s", r.Digest, here.order.RunID)
+	case here.request.RunID != r.RunID:
+		return nil, fmt.Errorf("the stored run is damaged: %s is of run %s", r.Digest, here.request.RunID)
 	case !here.begun():
 		return nil, fmt.Errorf("run %s is %s and no worker has begun it, so there is nothing to pull",
 			r.RunID, r.Status)
@@ -52,7 +53,7 @@ func (p *Pool) Pull(ctx context.Context, r *Run, project *loop.Project, clone st
 	if err := here.project(project).Unpack(r.RunID, here.path(partPlan)); err != nil {
 		return nil, err
 	}
-	if err := replace(filepath.Join(project.Root(), "runs", r.RunID), here.runDir(), here.path("earlier")); err != nil {
+	if err := replace(runfolder.Root(project.Root()).Run(r.RunID), here.folder(), here.path("earlier")); err != nil {
 		return nil, err
 	}
 	pulled := &Pulled{Status: r.Status}
@@ -69,27 +70,27 @@ func (p *Pool) Pull(ctx context.Context, r *Run, project *loop.Project, clone st
 }
 
 // replace moves a run's folder to where an earlier copy of it may be.
-func replace(to, from, aside string) error {
-	earlier, err := os.ReadFile(filepath.Join(to, journal.FileName))
+func replace(to, from runfolder.Folder, aside string) error {
+	earlier, err := os.ReadFile(to.Journal())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	now, err := os.ReadFile(filepath.Join(from, journal.FileName))
+	now, err := os.ReadFile(from.Journal())
 	if err != nil {
 		return err
 	}
 	if !bytes.HasPrefix(now, earlier) {
 		return fmt.Errorf("%s is not an earlier copy of the pool's run; move it away, and pull again", to)
 	}
-	if err := os.Rename(to, aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Rename(to.Path(), aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return os.Rename(from, to)
+	return os.Rename(from.Path(), to.Path())
 }
 
 // branch adds the run's commit to a clone. It touches neither HEAD, the index nor a file.
-func (p *place) branch(ctx context.Context, clone string, pulled *Pulled) error {
-	r, commit, name := p.order.Repository, p.last.Commit, "vernier/"+p.order.RunID
+func (c *runCopy) branch(ctx context.Context, clone string, pulled *Pulled) error {
+	r, commit := c.request.Repository, c.last.Commit
 	switch {
 	case r == nil:
 		return errors.New("it is a trial of an eval; `vernier diff` gives its patch")
@@ -102,42 +103,43 @@ func (p *place) branch(ctx context.Context, clone string, pulled *Pulled) error 
 	case git.Root(clone) == "":
 		return fmt.Errorf("%s is in no git repository; name a clone of %s with --into", clone, r.URL)
 	}
-	call := gitCall{dir: clone}
-	if _, err := runGit(ctx, call, "cat-file", "-e", r.Commit); err != nil {
-		return fmt.Errorf(
-			"%s lacks the commit %.12s of %s, which the run began from; `git fetch` there, or name a clone with --into",
-			git.Root(clone),
-			r.Commit,
-			r.URL,
-		)
+	if _, err := runGit(ctx, gitCall{dir: clone}, "cat-file", "-e", r.Commit); err != nil {
+		return fmt.Errorf("%s lacks the commit %.12s of %s, which the run began from; "+
+			"`git fetch` there, or name a clone with --into", git.Root(clone), r.Commit, r.URL)
 	}
-	const why = "vernier-fleet pull"
-	ref := "refs/heads/" + name
+	name := "vernier/" + c.request.RunID
+	if err := moveBranch(ctx, clone, name, commit, c.path(partExtra, packFile)); err != nil {
+		return err
+	}
+	pulled.Branch, pulled.Commit = name, commit
+	return nil
+}
+
+// moveBranch sets a branch to a commit of a pack. A branch from an earlier pull moves only if nobody has touched it.
+func moveBranch(ctx context.Context, clone, name, commit, packPath string) error {
+	const reflogMessage = "vernier-fleet pull"
+	call, ref := gitCall{dir: clone}, "refs/heads/"+name
 	found, err := runGit(ctx, call, "for-each-ref", "--format=%(objectname) %(worktreepath)", ref)
 	if err != nil {
 		return err
 	}
-	if at, checkedOut, _ := strings.Cut(found, " "); at != commit {
-		// A branch moves on from an earlier pull only if nobody has touched it.
-		if last, _ := runGit(ctx, call, "reflog", "show", "-1", "--format=%gs",
-			ref); at != "" &&
-			(last != why || checkedOut != "") {
-			return fmt.Errorf("branch %s is checked out, or has been changed; rename or delete it, and pull again",
-				name)
-		}
-		pack, err := os.Open(p.path(partExtra, packFile))
-		if err != nil {
-			return err
-		}
-		defer pack.Close()
-		// --strict refuses what a checkout must never get, such as a file in .git.
-		if _, err := runGit(ctx, gitCall{dir: clone, stdin: pack}, "index-pack", "--stdin", "--strict"); err != nil {
-			return err
-		}
-		if _, err := runGit(ctx, call, "update-ref", "--create-reflog", "-m", why, ref, commit, at); err != nil {
-			return err
-		}
+	at, checkedOut, _ := strings.Cut(found, " ")
+	if at == commit {
+		return nil
 	}
-	pulled.Branch, pulled.Commit = name, commit
-	return nil
+	lastMove, _ := runGit(ctx, call, "reflog", "show", "-1", "--format=%gs", ref)
+	if at != "" && (lastMove != reflogMessage || checkedOut != "") {
+		return fmt.Errorf("branch %s is checked out, or has been changed; rename or delete it, and pull again", name)
+	}
+	pack, err := os.Open(packPath)
+	if err != nil {
+		return err
+	}
+	defer pack.Close()
+	// --strict refuses what a checkout must never get, such as a file in .git.
+	if _, err := runGit(ctx, gitCall{dir: clone, stdin: pack}, "index-pack", "--stdin", "--strict"); err != nil {
+		return err
+	}
+	_, err = runGit(ctx, call, "update-ref", "--create-reflog", "-m", reflogMessage, ref, commit, at)
+	return err
 }

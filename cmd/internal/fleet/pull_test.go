@@ -30,7 +30,7 @@ func storedPool(t *testing.T) (*Pool, *Run, *loop.Project) {
 	s, err := openStore(t.Context(), dir, false)
 	check(t, err)
 	p := &Pool{store: s}
-	r, err := p.retired(t.Context(), storedRun)
+	r, err := p.describeStored(t.Context(), storedRun)
 	check(t, err)
 	return p, r, project
 }

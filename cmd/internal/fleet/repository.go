@@ -1,19 +1,17 @@
 package fleet
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/journal"
 )
@@ -32,52 +30,56 @@ func ParseTarget(text, dir string) (Target, error) {
 	if text == "" || text[0] == '-' || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' }) {
 		return Target{}, fmt.Errorf("%.200q is not a repository; write URL or URL@ref", withoutCredentials(text))
 	}
-	// Only an @ in the path begins the ref: the user's comes before it.
-	var start int
 	scheme, rest, isURL := strings.Cut(text, "://")
-	host, _, isSSH := strings.Cut(text, ":")
-	switch isSSH = isSSH && !strings.Contains(host, "/"); {
-	case isURL && !strings.Contains(" http https ssh git file ", " "+scheme+" "),
-		!isURL && strings.Contains(text, "::"):
+	host, _, hasColon := strings.Cut(text, ":")
+	isSSH := hasColon && !strings.Contains(host, "/")
+	knownScheme := slices.Contains([]string{"http", "https", "ssh", "git", "file"}, scheme)
+	// The ref begins at the first @ after start. An @ before that ends a user's name, or is part of a folder's.
+	var start int
+	switch {
+	case isURL && !knownScheme, !isURL && strings.Contains(text, "::"):
 		return Target{}, errors.New("a repository is an https, http, ssh, git or file URL, user@host:path, or a folder")
 	case isURL:
 		authority, _, found := strings.Cut(rest, "/")
 		// A password with a slash in it would be taken for a path, and be stored.
 		_, port, _ := strings.Cut(authority[strings.LastIndexAny(authority, "@]")+1:], ":")
 		if !found || strings.Trim(port, "0123456789") != "" || strings.ContainsAny(rest, "?#") {
-			return Target{}, errors.New(
-				"the repository's URL must be scheme://host/path, with no query; leave credentials to git's own helpers",
-			)
+			return Target{}, errors.New("the repository's URL must be scheme://host/path, with no query; " +
+				"leave credentials to git's own helpers")
 		}
 		start = len(scheme) + len("://") + len(authority)
 	case isSSH:
 		start = len(host)
+	case filepath.IsAbs(text):
+		start = endOfFolder(text, 0)
 	default:
-		if !filepath.IsAbs(text) {
-			start = len(dir)
-			text = dir + "/" + text
-		}
-		// A folder may have an @ in its name.
-		for i := start; i <= len(text); i++ {
-			if i == len(text) || text[i] == '@' {
-				if _, err := os.Stat(text[:i]); err == nil {
-					start = i
-				}
-			}
-		}
+		text = dir + "/" + text
+		start = endOfFolder(text, len(dir))
 	}
 	path, ref, hasRef := strings.Cut(text[start:], "@")
 	t := Target{given: text[:start] + path, Ref: ref}
 	if !isURL && !isSSH {
 		t.given = filepath.Clean(t.given)
 	}
-	if t.URL = withoutCredentials(t.given); hasRef && ref == "" {
+	t.URL = withoutCredentials(t.given)
+	if hasRef && ref == "" {
 		return Target{}, fmt.Errorf("%s is followed by an @ and no ref", t.URL)
 	}
 	return t, nil
 }
 
-// HasCredentials reports whether the URL was given with credentials, which do not travel.
+// endOfFolder returns the length of the longest path that exists and ends at an @ of text or at its end.
+// It returns no less than least.
+func endOfFolder(text string, least int) int {
+	for end := len(text); end > least; end = strings.LastIndexByte(text[:end], '@') {
+		if _, err := os.Stat(text[:end]); err == nil {
+			return end
+		}
+	}
+	return least
+}
+
+// HasCredentials reports whether the URL was given with credentials, which are not stored.
 func (t Target) HasCredentials() bool { return t.given != t.URL }
 
 // withoutCredentials drops the user and password of each URL in text. The user of an ssh URL is no secret.
@@ -145,28 +147,4 @@ func (t Target) resolve(ctx context.Context) (*journal.Repository, error) {
 	}
 	return nil, fmt.Errorf("the repository %s has no ref %q; %s", t.URL, ref,
 		strings.TrimSpace(suggest.DidYouMean(ref, branches)+" a ref is a branch, a tag or a commit's full id"))
-}
-
-type gitCall struct {
-	dir    string
-	env    []string
-	stdin  io.Reader
-	stdout io.Writer
-}
-
-// runGit returns what git printed, unless that goes to c.stdout. Its error holds no credentials.
-func runGit(ctx context.Context, c gitCall, args ...string) (string, error) {
-	cmd := git.Command(ctx, c.dir, args...)
-	var stdout, stderr bytes.Buffer
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(cmd.Env, c.env...), c.stdin, c.stdout, &stderr
-	if c.stdout == nil {
-		cmd.Stdout = &stdout
-	}
-	// A transport that hangs would keep the pipes open.
-	cmd.WaitDelay = time.Second
-	if err := cmd.Run(); err != nil {
-		said, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n\n")
-		return "", fmt.Errorf("git %s: %s", args[0], withoutCredentials(cmp.Or(said, cmp.Or(ctx.Err(), err).Error())))
-	}
-	return strings.TrimSuffix(stdout.String(), "\n"), nil
 }

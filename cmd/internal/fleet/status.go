@@ -19,7 +19,7 @@ import (
 	"github.com/vernier-loops/vernier/loop"
 )
 
-// Run is where a run of the pool stands.
+// Run is the state of a run of the pool.
 type Run struct {
 	RunID  string         `json:"runId"`
 	LoopID string         `json:"loopId"`
@@ -36,12 +36,12 @@ type Run struct {
 	// Result, once Complete has added it, has the fields of `vernier run --json`.
 	*loop.Result `json:",omitempty"`
 
-	standing standing
+	state workflowState
 	// sent is the id of the answer that Resume has sent.
 	sent string
 }
 
-func (s standing) run(id string) *Run {
+func (s workflowState) run(id string) *Run {
 	return &Run{
 		RunID:       id,
 		LoopID:      s.Loop,
@@ -51,14 +51,14 @@ func (s standing) run(id string) *Run {
 		SubmittedAt: s.SubmittedAt,
 		Problem:     s.Problem,
 		Digest:      s.Digest,
-		standing:    s,
+		state:       s,
 	}
 }
 
-// AtRest reports whether the run has ended, or goes no further without a person.
-func (r *Run) AtRest() bool { return r.Status.Finished() || parked(r.Status) }
+// EndedOrParked reports whether the run has ended, or goes no further without a person.
+func (r *Run) EndedOrParked() bool { return r.Status.Finished() || parked(r.Status) }
 
-// Brief says in a few words where the run stands.
+// Brief says in a few words what state the run is in.
 func (r *Run) Brief() string {
 	text := string(r.Status)
 	if r.LastStep != "" && r.Status != journal.Done {
@@ -79,7 +79,7 @@ func (p *Pool) describe(ctx context.Context, id string) (*Run, error) {
 	defer cancel()
 	answer, err := p.client.DescribeWorkflow(ctx, id, "")
 	if _, unknown := errors.AsType[*serviceerror.NotFound](err); unknown {
-		return p.retired(ctx, id)
+		return p.describeStored(ctx, id)
 	} else if err != nil {
 		return nil, p.serverError(err)
 	}
@@ -92,18 +92,18 @@ func (p *Pool) describe(ctx context.Context, id string) (*Run, error) {
 		r.Problem = a.GetLastFailure().GetMessage()
 		if a.GetState() != enums.PENDING_ACTIVITY_STATE_SCHEDULED {
 			r.Worker, r.Problem = a.GetLastWorkerIdentity(), ""
-			// With no details there is no trouble.
+			// with no details there is no problem.
 			_ = converter.GetDefaultDataConverter().FromPayloads(a.GetHeartbeatDetails(), &r.Problem)
 		}
 		if a.GetLastFailure().GetTimeoutFailureInfo() != nil && r.Worker == "" {
-			r.Problem = "its worker fell silent, so it waits for another"
+			r.Problem = "its worker stopped answering, so it waits for another"
 		}
 	}
 	return r, nil
 }
 
 func runOf(info *workflowpb.WorkflowExecutionInfo) (*Run, bool) {
-	var s standing
+	var s workflowState
 	memo := info.GetMemo().GetFields()[memoKey]
 	if info.GetType().GetName() != workflowName || memo == nil ||
 		converter.GetDefaultDataConverter().FromPayload(memo, &s) != nil {
@@ -117,8 +117,8 @@ func runOf(info *workflowpb.WorkflowExecutionInfo) (*Run, bool) {
 	return s.run(info.GetExecution().GetWorkflowId()), true
 }
 
-// retired returns a finished run that Temporal has forgotten.
-func (p *Pool) retired(ctx context.Context, id string) (*Run, error) {
+// describeStored returns a finished run that Temporal has forgotten.
+func (p *Pool) describeStored(ctx context.Context, id string) (*Run, error) {
 	if !isRunID(id) {
 		return nil, errUnknown
 	}
@@ -152,8 +152,8 @@ func (p *Pool) Complete(ctx context.Context, r *Run) error {
 	return nil
 }
 
-// searched is how many runs a part of an id is looked for in.
-const searched = 10_000
+// maxSearched is how many runs a part of an id is looked for in.
+const maxSearched = 10_000
 
 // Find returns a run, given its id or a unique prefix or suffix of that.
 func (p *Pool) Find(ctx context.Context, ref string) (*Run, error) {
@@ -163,7 +163,7 @@ func (p *Pool) Find(ctx context.Context, ref string) (*Run, error) {
 	if r, err := p.describe(ctx, ref); !errors.Is(err, errUnknown) {
 		return r, err
 	}
-	runs, err := p.List(ctx, Filter{Limit: searched, Trials: true})
+	runs, err := p.List(ctx, Filter{Limit: maxSearched, Trials: true})
 	if err != nil {
 		return nil, err
 	}

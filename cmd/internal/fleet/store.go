@@ -112,8 +112,10 @@ func keyOf(digest string) (string, error) {
 	return "blobs/" + digits[:2] + "/" + digits, nil
 }
 
-// patience bounds a transfer, so that a store that hangs is tried again.
-func patience(size int64) time.Duration { return time.Minute + time.Duration(size>>16)*time.Second }
+// transferTimeout bounds a transfer, so that a store that hangs is tried again.
+func transferTimeout(size int64) time.Duration {
+	return time.Minute + time.Duration(size>>16)*time.Second
+}
 
 // put stores content, and returns its digest.
 func (s *store) put(ctx context.Context, content io.ReadSeeker) (string, error) {
@@ -137,7 +139,7 @@ func (s *store) write(ctx context.Context, key string, content io.Reader, size i
 			return s.failure(cmp.Or(err, errors.New("it is empty, so its mount may be missing")))
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience(size))
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout(size))
 	defer cancel()
 	var file *os.File
 	w, err := s.bucket.NewWriter(ctx, key, &blob.WriterOptions{
@@ -169,7 +171,7 @@ func (s *store) get(ctx context.Context, digest string, to io.Writer, limit int6
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience(limit))
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout(limit))
 	defer cancel()
 	r, err := s.bucket.NewReader(ctx, key, nil)
 	if gcerrors.Code(err) == gcerrors.NotFound {

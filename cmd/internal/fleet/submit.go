@@ -18,8 +18,8 @@ import (
 	"github.com/vernier-loops/vernier/loop"
 )
 
-// atOnce is how many calls a command has in flight.
-const atOnce = 8
+// maxParallelCalls is how many calls a command has in flight.
+const maxParallelCalls = 8
 
 // Job is one run to make.
 type Job struct {
@@ -52,25 +52,25 @@ func (p *Pool) Submit(ctx context.Context, s Submission) ([]*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	standings, ids := make([]standing, len(s.Jobs)), make([]string, len(s.Jobs))
+	states, ids := make([]workflowState, len(s.Jobs)), make([]string, len(s.Jobs))
 	taken := map[string]bool{"": true}
 	group, stored := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
+	group.SetLimit(maxParallelCalls)
 	for i, job := range s.Jobs {
 		for taken[ids[i]] {
 			ids[i] = loop.NewRunID(s.Plan.Loop.ID)
 		}
 		taken[ids[i]] = true
 		group.Go(func() error {
-			o := &order{
+			o := &runRequest{
 				RunID:      ids[i],
 				Repository: repositories[job.Target],
 				Input:      job.Input,
 				Setup:      s.Setup,
 				NoPark:     s.NoPark,
 			}
-			digest, err := p.store.putLayer(stored, layer{Parent: plan, Order: o})
-			standings[i] = standing{
+			digest, err := p.store.putLayer(stored, layer{Parent: plan, Request: o})
+			states[i] = workflowState{
 				report:     report{Digest: digest},
 				Loop:       s.Plan.Loop.ID,
 				Repository: o.Repository,
@@ -88,7 +88,7 @@ func (p *Pool) Submit(ctx context.Context, s Submission) ([]*Run, error) {
 		if ctx.Err() != nil {
 			return runs, context.Cause(ctx)
 		}
-		run, err := p.start(ctx, id, standings[i])
+		run, err := p.start(ctx, id, states[i])
 		if err != nil {
 			return runs, err
 		}
@@ -101,7 +101,7 @@ func (p *Pool) Submit(ctx context.Context, s Submission) ([]*Run, error) {
 func resolveAll(ctx context.Context, jobs []Job) (map[Target]*journal.Repository, error) {
 	var mu sync.Mutex
 	var group errgroup.Group
-	group.SetLimit(atOnce)
+	group.SetLimit(maxParallelCalls)
 	found, asked, faults := map[Target]*journal.Repository{}, map[Target]bool{}, make([]error, len(jobs))
 	for i, job := range jobs {
 		if asked[job.Target] {
@@ -141,7 +141,7 @@ func (p *Pool) putPlan(ctx context.Context, s Submission) (string, error) {
 }
 
 // start queues a run. A signal does not cut the call short, so its outcome is known.
-func (p *Pool) start(ctx context.Context, id string, s standing) (*Run, error) {
+func (p *Pool) start(ctx context.Context, id string, s workflowState) (*Run, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*callTimeout)
 	defer cancel()
 	s.Status, s.SubmittedAt = Queued, time.Now().UTC().Truncate(time.Millisecond)

@@ -6,88 +6,98 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vernier-loops/vernier/cmd/internal/eval"
+	"github.com/vernier-loops/vernier/internal/evalpool"
 	"github.com/vernier-loops/vernier/loop"
 )
 
 // originFolder, in the part plan of a trial, holds its starting point.
 const originFolder = "origin"
 
-// Trials is an eval.Runner that hands each trial to the pool, and pulls its run home.
+// Trials is an evalpool.Pool. It hands each trial to the pool, and pulls its run into the project.
 type Trials struct {
 	Pool      *Pool
 	Project   *loop.Project
-	Eval      *eval.Eval
-	Progress  *eval.Progress
 	Heartbeat time.Duration
 	// Outage gets the error with which an outage begins. The trials outlast it.
 	Outage func(error)
 
-	// cells has what the trials of each pinned plan share, by its folder.
-	cells map[string]cell
+	cells map[evalpool.Cell]storedCell
 }
 
-type cell struct{ loop, plan, history string }
+// A storedCell is what the trials of one pinned plan share.
+type storedCell struct {
+	loopID string
+	// plan and history are the digests of layers.
+	plan, history string
+}
 
-// Store puts the trees and the plans of the pending trials in the store. It comes before Try.
-func (t *Trials) Store(ctx context.Context) (err error) {
-	s, e := t.Pool.store, t.Eval
-	t.cells = map[string]cell{}
-	origins := map[string]cell{}
-	for _, trial := range e.Pending() {
-		dir, from := e.CellDir(trial), e.OriginDir(trial)
-		if _, stored := t.cells[dir]; stored {
-			continue
-		}
-		c, stored := origins[from]
+// Store implements evalpool.Pool.
+func (t *Trials) Store(ctx context.Context, scratch string, cells []evalpool.Cell) (err error) {
+	t.cells = map[evalpool.Cell]storedCell{}
+	origins := map[string]storedCell{}
+	for _, cell := range cells {
+		origin, stored := origins[cell.OriginDir]
 		if !stored {
-			origin, err := loop.OpenOrigin(from)
-			if err != nil {
+			if origin, err = t.storeOrigin(ctx, cell.OriginDir, scratch); err != nil {
 				return err
 			}
-			if c.history, err = s.putHistory(ctx, origin, e.Dir); err != nil {
-				return err
-			}
-			if c.plan, err = s.putFolder(ctx, "", partPlan+"/"+originFolder, from); err != nil {
-				return err
-			}
-			origins[from] = c
+			origins[cell.OriginDir] = origin
 		}
-		plan, err := t.Project.PlanPinned(dir, loop.Options{})
-		if err != nil {
+		if t.cells[cell], err = t.storePlan(ctx, cell.PlanDir, origin); err != nil {
 			return err
 		}
-		if recalls(plan) {
-			if err := pinMemory(t.Project, dir); err != nil {
-				return err
-			}
-		}
-		c.loop = plan.Loop.ID
-		if c.plan, err = s.putFolder(ctx, c.plan, partPlan, dir); err != nil {
-			return err
-		}
-		t.cells[dir] = c
 	}
 	return nil
 }
 
-// Try implements eval.Runner. Any number of calls may run at once.
-func (t *Trials) Try(ctx context.Context, trial eval.Trial) (runID string, err error) {
-	r, err := t.adopt(ctx, trial)
+// storeOrigin stores a starting point, as the first layer of a plan, and its git history.
+func (t *Trials) storeOrigin(ctx context.Context, dir, scratch string) (c storedCell, err error) {
+	origin, err := loop.OpenOrigin(dir)
+	if err != nil {
+		return c, err
+	}
+	if c.history, err = t.Pool.store.putHistory(ctx, origin, scratch); err != nil {
+		return c, err
+	}
+	c.plan, err = t.Pool.store.putFolder(ctx, "", partPlan+"/"+originFolder, dir)
+	return c, err
+}
+
+// storePlan stores a pinned plan as the layer after its starting point.
+func (t *Trials) storePlan(ctx context.Context, dir string, origin storedCell) (storedCell, error) {
+	plan, err := t.Project.PlanPinned(dir, loop.Options{})
+	if err != nil {
+		return storedCell{}, err
+	}
+	if recalls(plan) {
+		if err := pinMemory(t.Project, dir); err != nil {
+			return storedCell{}, err
+		}
+	}
+	digest, err := t.Pool.store.putFolder(ctx, origin.plan, partPlan, dir)
+	return storedCell{loopID: plan.Loop.ID, plan: digest, history: origin.history}, err
+}
+
+// Try implements evalpool.Pool.
+func (t *Trials) Try(ctx context.Context, trial evalpool.Trial) (runID string, err error) {
+	r, err := t.findEarlier(ctx, trial.Earlier)
 	if r == nil && err == nil {
 		r, err = t.submit(ctx, trial)
 	}
 	if err != nil {
 		return "", err
 	}
-	show := func(r *Run) { t.Progress.Doing(trial, r.Brief()) }
+	show := func(r *Run) { trial.Status(r.Brief()) }
 	show(r)
-	err = t.Pool.Wait(ctx, []*Run{r}, (*Run).AtRest, Watch{Changed: show, Outage: t.Outage})
+	err = t.Pool.Wait(ctx, []*Run{r}, (*Run).EndedOrParked, Watch{Changed: show, Outage: t.Outage})
+	if parked(r.Status) {
+		err = errors.Join(err, fmt.Errorf("the pool cannot run it: %s", r.Problem))
+	}
 	if !r.Status.Finished() {
 		// Nobody would collect it, and it costs money. A resume pulls what there is of it.
-		return "", errors.Join(err, setAside(r), t.Pool.Cancel(context.WithoutCancel(ctx), r))
+		return "", errors.Join(err, t.Pool.Cancel(context.WithoutCancel(ctx), r))
 	}
-	if !r.standing.Begun && r.Result == nil {
+	if !r.state.Begun && r.Result == nil {
 		return "", fmt.Errorf("run %s was cancelled before it began", r.RunID)
 	}
 	if _, err := t.Pool.Pull(context.WithoutCancel(ctx), r, t.Project, ""); err != nil {
@@ -96,42 +106,32 @@ func (t *Trials) Try(ctx context.Context, trial eval.Trial) (runID string, err e
 	return r.RunID, nil
 }
 
-func setAside(r *Run) error {
-	if !parked(r.Status) {
-		return nil
-	}
-	return fmt.Errorf("the pool cannot run it: %s", r.Problem)
-}
-
-// adopt returns the run that an earlier driver has left on the pool, if that may have cost something.
-func (t *Trials) adopt(ctx context.Context, trial eval.Trial) (*Run, error) {
-	for _, id := range t.Eval.Elsewhere(trial) {
-		switch r, err := t.Pool.describe(ctx, id); {
+// findEarlier returns a run that an earlier process left on the pool and that may have cost something, or nil.
+func (t *Trials) findEarlier(ctx context.Context, ids []string) (*Run, error) {
+	for _, id := range ids {
+		r, err := t.Pool.describe(ctx, id)
+		switch {
 		case errors.Is(err, errUnknown):
 		case err != nil:
 			return nil, err
-		case parked(r.Status) || r.standing.Cancel && !r.standing.Begun:
-		case r.standing.Begun || r.Result != nil || !r.Status.Finished():
+		case parked(r.Status) || r.state.Cancel && !r.state.Begun:
+		case r.state.Begun || r.Result != nil || !r.Status.Finished():
 			return r, nil
 		}
 	}
 	return nil, nil
 }
 
-func (t *Trials) submit(ctx context.Context, trial eval.Trial) (*Run, error) {
-	c := t.cells[t.Eval.CellDir(trial)]
-	id := loop.NewRunID(c.loop)
-	digest, err := t.Pool.store.putLayer(ctx, layer{Parent: c.plan, Order: &order{
-		RunID: id, Trial: t.Eval.Mark(trial), History: c.history, Setup: t.Eval.CaseOf(trial).Setup,
-	}})
+func (t *Trials) submit(ctx context.Context, trial evalpool.Trial) (*Run, error) {
+	c := t.cells[trial.Cell]
+	id := loop.NewRunID(c.loopID)
+	request := &runRequest{RunID: id, Trial: trial.Mark, History: c.history, Setup: trial.Setup}
+	digest, err := t.Pool.store.putLayer(ctx, layer{Parent: c.plan, Request: request})
 	if err != nil {
 		return nil, err
 	}
-	if err := t.Eval.Note(trial, id); err != nil {
+	if err := trial.Register(id); err != nil {
 		return nil, err
 	}
-	return t.Pool.start(ctx, id, standing{report: report{Digest: digest}, Loop: c.loop, Heartbeat: t.Heartbeat})
+	return t.Pool.start(ctx, id, workflowState{report: report{Digest: digest}, Loop: c.loopID, Heartbeat: t.Heartbeat})
 }
-
-// Close implements eval.Runner.
-func (t *Trials) Close() error { return nil }

@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -74,26 +75,26 @@ func (p *Pool) Wait(ctx context.Context, runs []*Run, settled func(*Run) bool, w
 
 // Mirror is a copy of a run's journal and its pinned plan, which can be kept up to date.
 type Mirror struct {
-	place    *place
+	local    *runCopy
 	follower *journal.Follower
 }
 
 // Mirror returns an empty one. The caller closes it.
 func (p *Pool) Mirror() (*Mirror, error) {
 	dir, err := os.MkdirTemp("", "vernier-run-")
-	return &Mirror{place: &place{store: p.store, dir: dir}}, err
+	return &Mirror{local: &runCopy{store: p.store, dir: dir}}, err
 }
 
 // Update returns the records that the run has gained.
 func (m *Mirror) Update(ctx context.Context, r *Run) ([]journal.Record, error) {
-	p := m.place
+	p := m.local
 	err := p.load(ctx, r.Digest,
-		func(name string) bool { return name == partRun+"/"+journal.FileName || within(name, partPlan) })
+		func(name string) bool { return name == partRun+"/"+runfolder.JournalName || within(name, partPlan) })
 	if err != nil || !p.begun() {
 		return nil, err
 	}
 	if m.follower == nil {
-		m.follower = journal.Follow(filepath.Join(p.runDir(), journal.FileName))
+		m.follower = journal.Follow(p.folder().Journal())
 	}
 	return m.follower.Next()
 }
@@ -101,14 +102,14 @@ func (m *Mirror) Update(ctx context.Context, r *Run) ([]journal.Record, error) {
 // Loop returns the pinned loop, after an Update.
 func (m *Mirror) Loop() (*spec.Loop, error) {
 	// The plan's faults are about this machine, which is not to run it.
-	plan, err := m.project().PlanPinned(m.place.path(partPlan), loop.Options{})
+	plan, err := m.project().PlanPinned(m.local.path(partPlan), loop.Options{})
 	if plan == nil {
 		return nil, err
 	}
 	return plan.Loop, nil
 }
 
-func (m *Mirror) project() *loop.Project { return m.place.project(&loop.Project{Dir: m.place.dir}) }
+func (m *Mirror) project() *loop.Project { return m.local.project(&loop.Project{Dir: m.local.dir}) }
 
 // Close deletes the copy.
-func (m *Mirror) Close() { _ = removeAll(m.place.dir) }
+func (m *Mirror) Close() { _ = disk.RemoveAll(m.local.dir) }

@@ -13,9 +13,10 @@ import (
 
 	"github.com/gofrs/flock"
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/worker"
+	sdkworker "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/loop"
 )
 
@@ -29,128 +30,157 @@ type WorkerOptions struct {
 	Concurrency int
 	// Drain is how long running attempts may go on once it is told to stop.
 	Drain time.Duration
-	// Say hears what it does, from any goroutine.
-	Say func(format string, args ...any)
+	// Logf hears what it does, from any goroutine.
+	Logf func(format string, args ...any)
 }
 
-// station is a worker at work.
-type station struct {
+// worker is one process of a pool, with the runs that are assigned to it.
+type worker struct {
 	WorkerOptions
 	*Pool
-	// own is the queue that reaches this process alone.
-	name, own         string
-	seats             *seats
+	name string
+	// ownQueue reaches this process alone.
+	ownQueue          string
+	slots             *slots
 	clones, histories *clones
-	// life ends when the runs that are left must be given up.
-	life     context.Context
+	// lifetime ends when the runs that are left must be given up.
+	lifetime context.Context
 	draining <-chan struct{}
 
-	mu    sync.Mutex
-	stays map[string]*stay
-	// resting are the places of runs that have left and may come back, oldest first.
-	resting []*place
+	mu          sync.Mutex
+	assignments map[string]*assignment
+	// cached are the copies of runs that have left and may come back, oldest first.
+	cached []*runCopy
 }
 
 // Work takes runs until ctx ends. Then it lets their attempts finish, and hands the runs back.
 func (p *Pool) Work(ctx context.Context, o WorkerOptions) error {
-	lock, err := takeFolder(&o.Dir)
+	dir, lock, err := lockFreeFolder(o.Dir)
 	if err != nil {
 		return fmt.Errorf("cannot use the worker's folder: %w", err)
 	}
 	defer lock.Close()
+	o.Dir = dir
 	host, _ := os.Hostname() // The pid and the random part tell workers apart without it.
-	life, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
+	lifetime, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer giveUp(nil)
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	w := &station{
-		WorkerOptions: o, Pool: p, name: fmt.Sprintf("%d@%s", os.Getpid(), host), life: life, draining: ctx.Done(),
-		seats: newSeats(o.Concurrency), clones: &clones{dir: filepath.Join(o.Dir, "clones")}, stays: map[string]*stay{},
+	w := &worker{
+		WorkerOptions: o,
+		Pool:          p,
+		name:          fmt.Sprintf("%d@%s", os.Getpid(), host),
+		slots:         newSlots(o.Concurrency),
+		clones:        &clones{dir: filepath.Join(o.Dir, "clones")},
+		lifetime:      lifetime,
+		draining:      ctx.Done(),
+		assignments:   map[string]*assignment{},
 	}
-	w.histories = &clones{dir: w.placeDir(".histories")}
-	w.own = fmt.Sprintf("%s:%s:%.8s", p.queue, w.name, rand.Text())
+	w.histories = &clones{dir: w.copyDir(".histories")}
+	w.ownQueue = fmt.Sprintf("%s:%s:%.8s", p.queue, w.name, rand.Text())
 	// What an earlier process left may be ahead of what Temporal accepted.
-	if err := removeAll(w.placeDir("")); err != nil {
+	if err := disk.RemoveAll(w.copyDir("")); err != nil {
 		return err
 	}
 
-	fixed, err := worker.NewFixedSizeTuner(worker.FixedSizeTunerOptions{})
+	var fatal error
+	var once sync.Once
+	flows, own, shared, err := w.pollers(func(err error) {
+		once.Do(func() {
+			fatal = p.serverError(err)
+			fail(err)
+			giveUp(err)
+		})
+	})
 	if err != nil {
 		return err
 	}
-	var fatal error
-	var once sync.Once
-	options := worker.Options{Identity: w.name, WorkerStopTimeout: maxActivity, OnFatalError: func(err error) {
-		once.Do(func() { fatal = p.serverError(err); fail(err); giveUp(err) })
-	}}
-	forFlows, forOwn, forShared := options, options, options
-	forFlows.LocalActivityWorkerOnly, forFlows.WorkerStopTimeout = true, callTimeout
-	forOwn.DisableWorkflowWorker = true
-	forShared.DisableWorkflowWorker, forShared.Tuner = true, tuner{fixed, w.seats}
-	flows, own, shared := worker.New(
-		p.client, p.queue, forFlows,
-	), worker.New(
-		p.client,
-		w.own,
-		forOwn,
-	), worker.New(p.client, stepsQueue(p.queue),
-		forShared)
-	flows.RegisterWorkflowWithOptions(runWorkflow, workflow.RegisterOptions{Name: workflowName})
-	flows.RegisterActivityWithOptions(w.publish, activity.RegisterOptions{Name: publishName})
-	own.RegisterActivityWithOptions(w.advance, activity.RegisterOptions{Name: advanceName})
-	shared.RegisterActivityWithOptions(w.advance, activity.RegisterOptions{Name: advanceName})
 	// They stop in the reverse order, as a run that is draining needs the first two.
-	for _, each := range []worker.Worker{flows, own, shared} {
-		if err := each.Start(); err != nil {
+	for _, poller := range []sdkworker.Worker{flows, own, shared} {
+		if err := poller.Start(); err != nil {
 			return p.serverError(err)
 		}
-		defer each.Stop()
+		defer poller.Stop()
 	}
-	o.Say("worker %s is ready: pool %q, %d at once, in %s", w.name, p.queue, o.Concurrency, o.Dir)
+	o.Logf("worker %s is ready: pool %q, %d at once, in %s", w.name, p.queue, o.Concurrency, o.Dir)
 
 	<-ctx.Done()
-	o.Say("draining: running attempts may finish, for up to %s", o.Drain)
-	defer time.AfterFunc(o.Drain, func() { giveUp(errors.New("the worker was shut down")) }).Stop()
+	o.Logf("draining: running attempts may finish, for up to %s", o.Drain)
+	deadline := time.AfterFunc(o.Drain, func() { giveUp(errors.New("the worker was shut down")) })
+	defer deadline.Stop()
 	shared.Stop()
-	for s := w.anyStay(); s != nil; s = w.anyStay() {
-		<-s.gone
+	for a := w.anyAssignment(); a != nil; a = w.anyAssignment() {
+		<-a.done
 	}
-	once.Do(func() {})
-	return errors.Join(fatal, removeAll(w.placeDir("")))
+	once.Do(func() {}) // After this, nothing writes fatal.
+	return errors.Join(fatal, disk.RemoveAll(w.copyDir("")))
 }
 
-// takeFolder moves dir to its first numbered folder that no other worker has.
-func takeFolder(dir *string) (*flock.Flock, error) {
+// pollers returns what takes work from Temporal: workflow tasks, the activities
+// of runs that this worker has, and those of runs that any worker may take.
+func (w *worker) pollers(onFatalError func(error)) (flows, own, shared sdkworker.Worker, err error) {
+	fixed, err := sdkworker.NewFixedSizeTuner(sdkworker.FixedSizeTunerOptions{})
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	flows = sdkworker.New(w.client, w.queue, sdkworker.Options{
+		Identity:                w.name,
+		OnFatalError:            onFatalError,
+		WorkerStopTimeout:       callTimeout,
+		LocalActivityWorkerOnly: true,
+	})
+	flows.RegisterWorkflowWithOptions(runWorkflow, workflow.RegisterOptions{Name: workflowName})
+	flows.RegisterActivityWithOptions(w.publish, activity.RegisterOptions{Name: publishName})
+
+	options := sdkworker.Options{
+		Identity:              w.name,
+		OnFatalError:          onFatalError,
+		WorkerStopTimeout:     maxActivity,
+		DisableWorkflowWorker: true,
+	}
+	own = sdkworker.New(w.client, w.ownQueue, options)
+	own.RegisterActivityWithOptions(w.advance, activity.RegisterOptions{Name: advanceName})
+
+	options.Tuner = tuner{fixed, w.slots}
+	shared = sdkworker.New(w.client, stepsQueue(w.queue), options)
+	shared.RegisterActivityWithOptions(w.advance, activity.RegisterOptions{Name: advanceName})
+	return flows, own, shared, nil
+}
+
+// lockFreeFolder locks the first numbered folder in dir that no other worker has, and returns its real path.
+func lockFreeFolder(dir string) (string, *flock.Flock, error) {
 	for n := 1; ; n++ {
-		folder, err := filepath.Abs(filepath.Join(*dir, strconv.Itoa(n)))
-		if err == nil {
-			err = os.MkdirAll(folder, 0o700)
-		}
+		folder, err := filepath.Abs(filepath.Join(dir, strconv.Itoa(n)))
 		if err != nil {
-			return nil, err
+			return "", nil, err
+		}
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			return "", nil, err
+		}
+		folder, err = filepath.EvalSymlinks(folder)
+		if err != nil {
+			return "", nil, err
 		}
 		lock := flock.New(filepath.Join(folder, "lock"))
-		if taken, err := lock.TryLock(); err != nil {
-			return nil, err
-		} else if taken {
-			*dir, err = filepath.EvalSymlinks(folder)
-			return lock, err
+		taken, err := lock.TryLock()
+		if err != nil || taken {
+			return folder, lock, err
 		}
 	}
 }
 
-func (w *station) placeDir(runID string) string { return filepath.Join(w.Dir, "work", runID) }
-
-func (w *station) anyStay() *stay {
+func (w *worker) anyAssignment() *assignment {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, s := range w.stays {
-		return s
+	for _, a := range w.assignments {
+		return a
 	}
 	return nil
 }
 
-func (w *station) isDraining() bool {
+func (w *worker) copyDir(runID string) string { return filepath.Join(w.Dir, "work", runID) }
+
+func (w *worker) isDraining() bool {
 	select {
 	case <-w.draining:
 		return true
@@ -159,6 +189,6 @@ func (w *station) isDraining() bool {
 	}
 }
 
-func (w *station) publish(ctx context.Context, digest string) error {
+func (w *worker) publish(ctx context.Context, digest string) error {
 	return w.store.publish(ctx, activity.GetInfo(ctx).WorkflowExecution.ID, digest)
 }

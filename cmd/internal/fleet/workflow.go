@@ -36,9 +36,9 @@ const (
 	maxActivity = 365 * 24 * time.Hour
 )
 
-// standing is all that a workflow knows. It is its input, its memo and its
+// workflowState is all that a workflow knows. It is its input, its memo and its
 // result, so a run can be looked up with no worker alive.
-type standing struct {
+type workflowState struct {
 	report
 	// These are for lists. A trial of an eval has no Repository.
 	Loop        string              `json:"loop"`
@@ -73,8 +73,8 @@ type report struct {
 	Queue string `json:"queue,omitempty"`
 	// Wait is how long a run that is Waiting has nothing to do.
 	Wait time.Duration `json:"wait,omitempty"`
-	// Gained says that an attempt has finished.
-	Gained bool `json:"gained,omitempty"`
+	// AttemptFinished says that an attempt has finished.
+	AttemptFinished bool `json:"gained,omitempty"`
 }
 
 // answer is the signal that takes a parked run on.
@@ -92,31 +92,24 @@ func stepsQueue(pool string) string { return pool + ":runs" }
 
 // runWorkflow is one run. A change to what it asks of Temporal, or to the order
 // of that, breaks the runs in flight unless workflow.GetVersion guards it.
-func runWorkflow(ctx workflow.Context, s standing) (standing, error) {
-	// `finally` steps run after a cancellation.
-	calm, _ := workflow.NewDisconnectedContext(ctx)
-	for first := true; ; first = false {
-		if s.Cancel = s.Cancel || ctx.Err() != nil; s.Cancel && !s.Begun {
-			s.Status, first = journal.Stopped, false
+func runWorkflow(ctx workflow.Context, s workflowState) (workflowState, error) {
+	// A cancellation does not end this context, so that `finally` steps can run after one.
+	detached, _ := workflow.NewDisconnectedContext(ctx)
+	// The workflow starts with its input as its memo.
+	for memoIsStale := false; ; memoIsStale = true {
+		s.Cancel = s.Cancel || ctx.Err() != nil
+		if s.Cancel && !s.Begun {
+			s.Status = journal.Stopped
+			memoIsStale = true
 		}
-		if !first {
-			if err := workflow.UpsertMemo(calm, map[string]any{memoKey: s}); err != nil {
+		if memoIsStale {
+			if err := workflow.UpsertMemo(detached, map[string]any{memoKey: s}); err != nil {
 				return s, err
 			}
 		}
 		switch {
 		case s.Status.Finished():
-			options := workflow.LocalActivityOptions{
-				StartToCloseTimeout:    callTimeout / 2,
-				ScheduleToCloseTimeout: maxActivity,
-				RetryPolicy:            &temporal.RetryPolicy{MaximumInterval: time.Minute},
-			}
-			return s, workflow.ExecuteLocalActivity(
-				workflow.WithLocalActivityOptions(calm, options), publishName, s.Digest,
-			).Get(
-				calm,
-				nil,
-			)
+			return s, s.publish(detached)
 		case parked(s.Status) && !s.Cancel:
 			s.awaitAnswer(ctx)
 		case s.Status == Waiting && !s.Cancel:
@@ -124,17 +117,27 @@ func runWorkflow(ctx workflow.Context, s standing) (standing, error) {
 			_ = workflow.Sleep(ctx, s.Wait)
 			s.Status, s.Wait = journal.Running, 0
 		case workflow.GetInfo(ctx).GetContinueAsNewSuggested():
-			return s, workflow.NewContinueAsNewError(calm, workflowName, s)
+			return s, workflow.NewContinueAsNewError(detached, workflowName, s)
 		case s.Cancel:
-			s.advance(calm, calm)
+			s.advance(detached, detached)
 		default:
-			s.advance(ctx, calm)
+			s.advance(ctx, detached)
 		}
 	}
 }
 
+// publish has a worker note the finished run's last digest in the store.
+func (s *workflowState) publish(ctx workflow.Context) error {
+	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+		StartToCloseTimeout:    callTimeout / 2,
+		ScheduleToCloseTimeout: maxActivity,
+		RetryPolicy:            &temporal.RetryPolicy{MaximumInterval: time.Minute},
+	})
+	return workflow.ExecuteLocalActivity(ctx, publishName, s.Digest).Get(ctx, nil)
+}
+
 // awaitAnswer returns once the run is to go on.
-func (s *standing) awaitAnswer(ctx workflow.Context) {
+func (s *workflowState) awaitAnswer(ctx workflow.Context) {
 	selector := workflow.NewSelector(ctx)
 	woken := false
 	selector.AddReceive(workflow.GetSignalChannel(ctx, answerSignal), func(c workflow.ReceiveChannel, _ bool) {
@@ -153,33 +156,28 @@ func (s *standing) awaitAnswer(ctx workflow.Context) {
 }
 
 // advance runs one activity.
-func (s *standing) advance(ctx, calm workflow.Context) {
+func (s *workflowState) advance(ctx, detached workflow.Context) {
 	options := workflow.ActivityOptions{
-		TaskQueue: stepsQueue(
-			workflow.GetInfo(ctx).TaskQueueName,
-		),
+		TaskQueue:           stepsQueue(workflow.GetInfo(ctx).TaskQueueName),
 		StartToCloseTimeout: maxActivity,
 		HeartbeatTimeout:    s.Heartbeat,
 		WaitForCancellation: true,
 		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: time.Second, MaximumInterval: 30 * time.Second},
 	}
-	own := s.Queue != ""
-	if own {
+	assigned := s.Queue != ""
+	if assigned {
 		// If that worker is gone, any other takes the run up.
-		options.TaskQueue, options.ScheduleToStartTimeout, options.RetryPolicy = s.Queue, s.Heartbeat, &temporal.RetryPolicy{
-			MaximumAttempts: 1,
-		}
+		options.TaskQueue = s.Queue
+		options.ScheduleToStartTimeout = s.Heartbeat
+		options.RetryPolicy = &temporal.RetryPolicy{MaximumAttempts: 1}
 	}
+	t := task{Digest: s.Digest, Answer: s.Answer, Cancel: s.Cancel}
 	var next report
-	err := workflow.ExecuteActivity(
-		workflow.WithActivityOptions(ctx, options), advanceName, task{s.Digest, s.Answer, s.Cancel},
-	).Get(
-		calm,
-		&next,
-	)
+	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), advanceName, t).Get(detached, &next)
 	switch {
 	case err == nil:
-		if s.report, s.Answer, s.Begun = next, nil, true; next.Gained {
+		s.report, s.Answer, s.Begun = next, nil, true
+		if next.AttemptFinished {
 			s.Losses = 0
 		}
 	case temporal.IsCanceledError(err):
@@ -187,20 +185,20 @@ func (s *standing) advance(ctx, calm workflow.Context) {
 	case ctx.Err() != nil:
 		// The worker gave up over the cancellation, which the next activity carries.
 		s.Queue = ""
-	case !own:
+	case !assigned:
 		s.setAside(causeOf(err))
 	default:
-		if s.Queue, s.Losses = "", s.Losses+1; s.Losses >= maxLosses {
-			s.setAside(
-				fmt.Sprintf("it lost its worker %d times with no attempt finished; the last time: %s",
-					s.Losses, causeOf(err)),
-			)
+		s.Queue = ""
+		s.Losses++
+		if s.Losses >= maxLosses {
+			const why = "it lost its worker %d times with no attempt finished; the last time: %s"
+			s.setAside(fmt.Sprintf(why, s.Losses, causeOf(err)))
 		}
 	}
 }
 
 // setAside leaves a run that no worker can go on with to a person. One that they have cancelled just ends.
-func (s *standing) setAside(why string) {
+func (s *workflowState) setAside(why string) {
 	s.Status, s.Problem = journal.Interrupted, why
 	if s.Cancel {
 		s.Status, s.Problem = journal.Stopped, "it was cancelled, and its `finally` steps could not run: "+why
@@ -212,7 +210,7 @@ func (s *standing) setAside(why string) {
 
 func causeOf(err error) string {
 	if temporal.IsTimeoutError(err) {
-		return "the worker fell silent"
+		return "the worker stopped answering"
 	}
 	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
 		return failure.Message()

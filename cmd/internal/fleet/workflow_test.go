@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/log"
-	"go.temporal.io/sdk/worker"
+	sdkworker "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 )
 
-func replay(run func(workflow.Context, standing) (standing, error), path string) error {
-	replayer := worker.NewWorkflowReplayer()
+func replay(run func(workflow.Context, workflowState) (workflowState, error), path string) error {
+	replayer := sdkworker.NewWorkflowReplayer()
 	replayer.RegisterWorkflowWithOptions(run, workflow.RegisterOptions{Name: workflowName})
 	return replayer.ReplayWorkflowHistoryFromJSONFile(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), path)
 }
@@ -24,7 +24,7 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 		if err := replay(runWorkflow, path); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
-		changed := func(ctx workflow.Context, s standing) (standing, error) {
+		changed := func(ctx workflow.Context, s workflowState) (workflowState, error) {
 			_ = workflow.Sleep(ctx, time.Second)
 			return runWorkflow(ctx, s)
 		}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/vernier-loops/vernier/internal/amount"
 )
 
 // The page's amounts.js writes amounts in the same way. Tests hold both to testdata/amounts.json.
@@ -62,15 +64,7 @@ func scaled(n float64, units ...string) string {
 }
 
 // USD writes a known cost. One that is not zero never looks like zero.
-func USD(usd float64) string {
-	switch {
-	case usd > 0 && usd < 0.0001:
-		return "<$0.0001"
-	case usd > 0 && usd < 0.01:
-		return fmt.Sprintf("$%.4f", math.Round(usd*10_000)/10_000)
-	}
-	return fmt.Sprintf("$%.2f", math.Round(usd*100)/100)
-}
+func USD(usd float64) string { return amount.USD(usd) }
 
 // Cost writes the cost of attempts of which some reported none: "$?" if nothing is known, and "$0.41+?" for a part.
 func Cost(usd float64, unknown int) string {
@@ -84,12 +78,7 @@ func Cost(usd float64, unknown int) string {
 }
 
 // Count writes "1 run" or "2 runs".
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}
+func Count(n int, noun string) string { return amount.Count(n, noun) }
 
 // Digest shortens "sha256:..." to its first twelve digits.
 func Digest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }

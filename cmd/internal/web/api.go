@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vernier-loops/vernier/cmd/internal/eval"
+	"github.com/vernier-loops/vernier/eval"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
 	"github.com/vernier-loops/vernier/skills"
@@ -172,8 +172,8 @@ func (s *Server) showSkill(r *http.Request) (any, error) {
 	return v, cmp.Or(toolsErr, filesErr, err)
 }
 
-func (s *Server) listEvals(*http.Request) (any, error) { return eval.List(s.options.Project.Root()) }
+func (s *Server) listEvals(*http.Request) (any, error) { return eval.List(s.options.Project) }
 
 func (s *Server) showEval(r *http.Request) (any, error) {
-	return eval.ReadReport(s.options.Project.Root(), r.PathValue("eval"))
+	return eval.ReadReport(s.options.Project, r.PathValue("eval"))
 }

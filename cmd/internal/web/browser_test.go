@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/vernier-loops/vernier/cmd/internal/eval"
+	"github.com/vernier-loops/vernier/eval"
 )
 
 func TestFollowARunAndApproveItsGate(t *testing.T) {
@@ -68,25 +68,19 @@ func TestSavedPagesWorkWithNoServer(t *testing.T) {
 	b.click("#tab-diff")
 	b.sees(".diff summary", markup)
 
-	design := eval.Design{
-		EvalID:  "fix-1",
-		Subject: markup,
-		Rounds:  6,
-		Cases:   []eval.Case{{}},
-		Cells:   []eval.Cell{{Variant: "none"}, {Variant: markup}},
+	report := &eval.Report{EvalID: "fix-1", Subject: markup, Status: "done", Planned: 12, Trials: []eval.Outcome{}}
+	report.Variants = []eval.VariantResult{
+		{Name: "none", Trials: 6, PassRate: eval.Rate{Of: 6, High: 0.39}, Verdict: eval.Baseline},
+		{
+			Name: markup, Trials: 6, Passed: 6, Verdict: eval.Better,
+			PassRate:   eval.Rate{Count: 6, Of: 6, Rate: 1, Low: 0.61, High: 1},
+			Difference: &eval.Difference{Estimate: 1, Low: 0.45, High: 1, P: 0.002, AdjustedP: 0.002},
+		},
 	}
-	var outcomes []eval.Outcome
-	for _, trial := range design.Trials() {
-		outcomes = append(
-			outcomes,
-			eval.Outcome{
-				Trial:  trial,
-				RunID:  "run",
-				Result: map[bool]eval.Result{true: eval.Passed, false: eval.Failed}[trial.Variant == markup],
-			},
-		)
+	for i := range report.Variants {
+		report.Variants[i].Skills, report.Variants[i].Checks = []eval.Skill{}, []eval.NamedRate{}
 	}
-	show(func(w *bytes.Buffer) error { return WriteEval(w, design.Report(outcomes)) })
+	show(func(w *bytes.Buffer) error { return WriteEval(w, report) })
 	b.sees("main", "better")
 	b.sees("main", markup)
 	b.await("document.querySelectorAll('svg circle').length >= 2")

@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/vernier-loops/vernier/cmd/internal/eval"
+	"github.com/vernier-loops/vernier/eval"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/history"

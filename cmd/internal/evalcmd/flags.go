@@ -1,0 +1,112 @@
+package evalcmd
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/vernier-loops/vernier/cmd/internal/cli"
+	"github.com/vernier-loops/vernier/eval"
+)
+
+// storedModes are the flags that act on stored evals, each with the other flags that it takes.
+var storedModes = []struct{ flag, takes string }{
+	{"list", "json quiet config"},
+	{"report", "json quiet config markdown csv html fail-if-worse"},
+	{"resume", "json quiet config markdown csv html fail-if-worse budget concurrency"},
+}
+
+// read turns the flags into the eval's options, and reports all that is wrong with them.
+func (o *options) read(flags *pflag.FlagSet, app *cli.App, args []string) error {
+	faults := o.ignoredFlags(flags, args)
+	switch {
+	case len(args) == 0 && o.resume == "" && o.report == "" && !o.list:
+		faults = append(faults, errors.New("name a run and one of its steps, a suite's file or a skill, "+
+			"as in `vernier eval last implement`"))
+	case len(args) == 2 && o.Shell:
+		faults = append(faults, errors.New("--shell is for a skill's evals.json; "+
+			"a recorded step keeps what it was granted"))
+	}
+	if flags.Changed("trials") && o.Trials < 1 || flags.Changed("concurrency") && o.Concurrency < 1 {
+		faults = append(faults, errors.New("--trials and --concurrency must each be at least 1"))
+	}
+	if o.pool != nil && o.resume == "" && !flags.Changed("concurrency") {
+		o.Concurrency = poolConcurrency
+	}
+	if !flags.Changed("seed") {
+		o.Seed = rand.Uint64N(1_000_000)
+	}
+	for _, text := range o.variants {
+		faults = append(faults, o.addVariant(text))
+	}
+	o.Bindings = map[string]string{}
+	for _, text := range o.executors {
+		faults = append(faults, o.addExecutor(text))
+	}
+	var budgetErr, dirErr error
+	o.Budget, budgetErr = o.budget.Budget()
+	o.Dir, dirErr = os.Getwd()
+	return errors.Join(append(faults, budgetErr, o.files.check(app), dirErr)...)
+}
+
+// ignoredFlags returns a fault for each flag or argument that --list, --report or --resume would ignore.
+func (o *options) ignoredFlags(flags *pflag.FlagSet, args []string) (faults []error) {
+	for _, mode := range storedModes {
+		if !flags.Changed(mode.flag) {
+			continue
+		}
+		if len(args) > 0 {
+			faults = append(faults, fmt.Errorf("--%s takes no RUN, STEP or FILE beside it", mode.flag))
+		}
+		takes := append(strings.Fields(mode.takes), mode.flag)
+		if o.pool != nil {
+			takes = append(takes, o.pool.Flags...)
+		}
+		flags.Visit(func(f *pflag.Flag) {
+			if !slices.Contains(takes, f.Name) {
+				faults = append(faults, fmt.Errorf("--%s does not go with --%s", f.Name, mode.flag))
+			}
+		})
+		break
+	}
+	return faults
+}
+
+// addVariant reads NAME=SKILLS. "recorded" alone is its own name.
+func (o *options) addVariant(text string) error {
+	if text == "recorded" {
+		text = "recorded=recorded"
+	}
+	name, list, ok := strings.Cut(text, "=")
+	v := eval.Variant{Name: strings.TrimSpace(name)}
+	if !ok || v.Name == "" {
+		return fmt.Errorf("--variant %s: write a name, `=` and its skills, "+
+			"as in --variant new=house-style or --variant none=", text)
+	}
+	for ref := range strings.SplitSeq(list, ",") {
+		if ref := strings.TrimSpace(ref); ref != "" {
+			v.Skills = append(v.Skills, ref)
+		}
+	}
+	o.Variants = append(o.Variants, v)
+	return nil
+}
+
+// addExecutor reads a list of executors to try, or KEY=ID.
+func (o *options) addExecutor(text string) error {
+	key, id, isBinding := strings.Cut(text, "=")
+	switch {
+	case key == "" || isBinding && id == "":
+		return fmt.Errorf("--executor %s: write an executor, or a step id or role, `=` and one", text)
+	case isBinding:
+		o.Bindings[key] = id
+	default:
+		o.Executors = append(o.Executors, strings.Split(text, ",")...)
+	}
+	return nil
+}

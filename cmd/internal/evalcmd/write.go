@@ -1,0 +1,301 @@
+package evalcmd
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/eval"
+	"github.com/vernier-loops/vernier/journal"
+)
+
+// table is part of a report as people read it. Its first row is its header.
+type table [][]string
+
+func share(r eval.Rate) string {
+	if r.Of == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%d/%d (%s)", r.Count, r.Of, view.Percent(r.Rate))
+}
+
+func verdicts(r *eval.Report) table {
+	t := table{{"variant", "passed", "95% interval", "difference, points", "verdict"}}
+	for _, v := range r.Variants {
+		interval, gap := "-", ""
+		if v.Trials > 0 {
+			interval = view.Percent(v.PassRate.Low) + " to " + view.Percent(v.PassRate.High)
+		}
+		if d := v.Difference; d != nil {
+			gap = fmt.Sprintf("%s (%s to %s)", view.Points(d.Estimate), view.Points(d.Low), view.Points(d.High))
+		}
+		t = append(t, []string{v.Label(), share(v.PassRate), interval, gap, string(v.Verdict)})
+	}
+	return t
+}
+
+// named lists the checks or cases of all variants, each once.
+func named(r *eval.Report, of func(eval.VariantResult) []eval.NamedRate) (names []string) {
+	for _, v := range r.Variants {
+		for _, rate := range of(v) {
+			if !slices.Contains(names, rate.Name) {
+				names = append(names, rate.Name)
+			}
+		}
+	}
+	return names
+}
+
+func checksOf(v eval.VariantResult) []eval.NamedRate { return v.Checks }
+func casesOf(v eval.VariantResult) []eval.NamedRate  { return v.Cases }
+
+func rateNamed(list []eval.NamedRate, name string) eval.Rate {
+	if i := slices.IndexFunc(list, func(r eval.NamedRate) bool { return r.Name == name }); i >= 0 {
+		return list[i].Rate
+	}
+	return eval.Rate{}
+}
+
+// details has a column for each variant, and leaves out the rows that say nothing.
+func details(r *eval.Report) (t table) {
+	add := func(name string, cell func(eval.VariantResult) string) {
+		row := []string{name}
+		for _, v := range r.Variants {
+			row = append(row, cell(v))
+		}
+		if len(t) == 0 || slices.ContainsFunc(row[1:], func(text string) bool { return text != "-" && text != "0" }) {
+			t = append(t, row)
+		}
+	}
+	mean := func(name string, cell func(eval.Usage) string) {
+		add(name, func(v eval.VariantResult) string {
+			if v.Trials == 0 {
+				return "-"
+			}
+			return cell(v.Mean)
+		})
+	}
+	add("", eval.VariantResult.Label)
+	add("loaded a skill", func(v eval.VariantResult) string { return share(v.Loaded) })
+	add("loaded the right skill", func(v eval.VariantResult) string { return share(v.LoadedRight) })
+	add("loaded on a control", func(v eval.VariantResult) string { return share(v.LoadedOnControl) })
+	if slices.ContainsFunc(r.Variants, func(v eval.VariantResult) bool { return v.Finished != v.Passed }) {
+		add("passed in the end", func(v eval.VariantResult) string { return fmt.Sprintf("%d/%d", v.Finished, v.Trials) })
+	}
+	for _, name := range named(r, casesOf) {
+		add("case "+name, func(v eval.VariantResult) string { return share(rateNamed(v.Cases, name)) })
+	}
+	for _, name := range named(r, checksOf) {
+		add("check "+name, func(v eval.VariantResult) string { return share(rateNamed(v.Checks, name)) })
+	}
+	add("outages", func(v eval.VariantResult) string { return strconv.Itoa(v.Outages) })
+	add("trials not scored", func(v eval.VariantResult) string { return strconv.Itoa(v.Unscored) })
+	mean("tokens per trial", func(u eval.Usage) string { return view.Tokens(u.Tokens) })
+	mean("cost per trial", func(u eval.Usage) string { return view.Cost(u.CostUSD, u.Unpriced) })
+	mean("time per trial", func(u eval.Usage) string { return view.Duration(view.Millis(u.TimeMs)) })
+	return t
+}
+
+// findings says each verdict in words, and what a reader must know to weigh it.
+func findings(r *eval.Report) (lines []string) {
+	for _, v := range r.Variants {
+		d := v.Difference
+		if d == nil {
+			continue
+		}
+		p := fmt.Sprintf("p = %.2g", d.AdjustedP)
+		if d.AdjustedP < 0.001 {
+			p = "p < 0.001"
+		}
+		comparison := string(v.Verdict) + " than"
+		if v.Verdict == eval.WithinNoise {
+			comparison = "within noise of"
+		}
+		line := fmt.Sprintf("%s is %s %s (%s).", v.Label(), comparison, r.Variants[0].Name, p)
+		if d.TrialsNeeded > 0 {
+			line += fmt.Sprintf("\nTo find a gap of this size, plan on about %d trials of each.", d.TrialsNeeded)
+		}
+		lines = append(lines, line)
+	}
+	if r.ModelGraded {
+		lines = append(lines, "These results are model-graded: the judge role, not a contract, decided each assertion.")
+	}
+	i := slices.IndexFunc(r.Trials, func(o eval.Outcome) bool {
+		return o.Result == eval.Broken || o.Result == eval.Outage
+	})
+	if i >= 0 && r.Status == journal.Done && hasUnscored(r) {
+		const line = "Trials that were not scored count neither way. The first was %s: %s"
+		lines = append(lines, fmt.Sprintf(line, r.Trials[i].Label(), firstLine(r.Trials[i].Why)))
+	}
+	return lines
+}
+
+func hasUnscored(r *eval.Report) bool {
+	return slices.ContainsFunc(r.Variants, func(v eval.VariantResult) bool { return v.Unscored > 0 })
+}
+
+func totals(r *eval.Report) string {
+	cost := view.Cost(r.Spent.CostUSD, r.Spent.Unpriced)
+	if r.Spent.Unpriced > 0 && r.Spent.CostUSD == 0 {
+		cost = "cost unknown"
+	}
+	return fmt.Sprintf("seed %d · %s tokens · %s", r.Seed, view.Tokens(r.Spent.Tokens), cost)
+}
+
+// writeText writes the report for a terminal.
+func writeText(w io.Writer, r *eval.Report, color bool) {
+	status := view.Status(r.Status)
+	fmt.Fprintf(w, "%s  %s  %s\n",
+		status.Style.Paint(color, status.Text),
+		view.Bold.Paint(color, view.Line(r.EvalID)),
+		view.Dim.Paint(color, totals(r)))
+	fmt.Fprint(w, view.Indent("  ", r.Subject+": "+view.Uncolored(r.Summary)))
+	for n, t := range []table{verdicts(r), details(r)} {
+		out := view.Table{Header: t[0], Indent: "  "}
+		for i, row := range t[1:] {
+			cells := view.Cells(row...)
+			cells[0].Text = view.Shorten(cells[0].Text, 60)
+			if n == 0 {
+				cells[len(cells)-1].Style = verdictStyles[r.Variants[i].Verdict]
+			}
+			out.Add(cells...)
+		}
+		if len(t) > 1 {
+			fmt.Fprintln(w)
+			out.Write(w, color)
+		}
+	}
+	for _, lines := range [][]string{findings(r), nextCommands(r)} {
+		if len(lines) > 0 {
+			fmt.Fprint(w, "\n", view.Indent("  ", strings.Join(lines, "\n")))
+		}
+	}
+}
+
+var verdictStyles = map[eval.Verdict]view.Style{eval.Better: view.Green, eval.Worse: view.Red, eval.Baseline: view.Dim}
+
+// nextCommands lists what a reader of the report may want to type.
+func nextCommands(r *eval.Report) (lines []string) {
+	i := slices.IndexFunc(r.Trials, func(o eval.Outcome) bool {
+		return o.Result != eval.Passed && o.Result != eval.Interrupted
+	})
+	if i >= 0 {
+		lines = append(lines, "vernier show "+view.Quote(r.Trials[i].RunID)+"  # a trial that did not pass")
+	}
+	if r.Status != journal.Running && (r.Status != journal.Done || hasUnscored(r)) {
+		lines = append(lines, resumeCommand(r)+"  # run the rest; --budget raises a limit")
+	}
+	return lines
+}
+
+func resumeCommand(r *eval.Report) string {
+	program := "vernier"
+	if r.OnPool {
+		program = "vernier-fleet"
+	}
+	return program + " eval --resume " + view.Quote(r.EvalID)
+}
+
+// markdown keeps a user's text from being read as markup, a mention or a link.
+func markdown(text string) string {
+	var b strings.Builder
+	for _, c := range view.Line(text) {
+		if strings.ContainsRune("\\`*_[]<>|~&#@!$", c) {
+			b.WriteByte('\\')
+		}
+		b.WriteRune(c)
+	}
+	return b.String()
+}
+
+// writeMarkdown writes the report for a pull request or a job summary.
+func writeMarkdown(w io.Writer, r *eval.Report) error {
+	var b strings.Builder
+	fmt.Fprintf(&b, "### Eval of %s\n", markdown(r.Subject))
+	for _, t := range []table{verdicts(r), details(r)} {
+		b.WriteString("\n")
+		for i, row := range t {
+			for _, cell := range row {
+				b.WriteString("| " + markdown(cell) + " ")
+			}
+			if b.WriteString("|\n"); i == 0 {
+				b.WriteString(strings.Repeat("|---", len(row)) + "|\n")
+			}
+		}
+	}
+	b.WriteString("\n")
+	for _, line := range append(findings(r), fmt.Sprintf("%s is %s: %s · %s", r.EvalID, r.Status, firstLine(r.Summary), totals(r))) {
+		b.WriteString("- " + markdown(strings.ReplaceAll(line, "\n", " ")) + "\n")
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+// csvText keeps a spreadsheet from taking a user's text for a formula.
+func csvText(text string) string {
+	text = view.Line(text)
+	if lead := strings.TrimLeft(text, " "); lead != "" && strings.ContainsAny(lead[:1], "=+-@") {
+		return "'" + text
+	}
+	return text
+}
+
+// writeCSV writes a row for each variant. A figure that is not known is left empty.
+func writeCSV(w io.Writer, r *eval.Report) error {
+	out, checks, cases := csv.NewWriter(w), named(r, checksOf), named(r, casesOf)
+	for i, v := range r.Variants {
+		var header, row []string
+		text := func(name, value string) { header, row = append(header, name), append(row, csvText(value)) }
+		number := func(name string, value float64, known bool) {
+			if header, row = append(header, name), append(row, ""); known {
+				row[len(row)-1] = strconv.FormatFloat(math.Round(value*1e6)/1e6+0, 'f', -1, 64)
+			}
+		}
+		rate := func(name string, r eval.Rate) { number(name, r.Rate, r.Of > 0) }
+		var d eval.Difference
+		if v.Difference != nil {
+			d = *v.Difference
+		}
+		text("variant", v.Name)
+		text("executor", v.Executor)
+		number("trials", float64(v.Trials), true)
+		number("passed", float64(v.Passed), true)
+		rate("pass_rate", v.PassRate)
+		number("pass_rate_low", v.PassRate.Low, v.Trials > 0)
+		number("pass_rate_high", v.PassRate.High, v.Trials > 0)
+		text("verdict", string(v.Verdict))
+		number("difference", d.Estimate, v.Difference != nil)
+		number("difference_low", d.Low, v.Difference != nil)
+		number("difference_high", d.High, v.Difference != nil)
+		number("p", d.P, v.Difference != nil)
+		number("p_adjusted", d.AdjustedP, v.Difference != nil)
+		number("trials_needed", float64(d.TrialsNeeded), d.TrialsNeeded > 0)
+		number("outages", float64(v.Outages), true)
+		number("unscored", float64(v.Unscored), true)
+		rate("loaded", v.Loaded)
+		rate("loaded_right", v.LoadedRight)
+		rate("loaded_on_control", v.LoadedOnControl)
+		number("mean_tokens", float64(v.Mean.Tokens), v.Trials > 0)
+		number("mean_cost_usd", v.Mean.CostUSD, v.Trials > 0 && v.Mean.Unpriced == 0)
+		number("mean_time_ms", float64(v.Mean.TimeMs), v.Trials > 0)
+		text("model_graded", strconv.FormatBool(r.ModelGraded))
+		for _, name := range cases {
+			rate("case "+view.Line(name), rateNamed(v.Cases, name))
+		}
+		for _, name := range checks {
+			rate("check "+view.Line(name), rateNamed(v.Checks, name))
+		}
+		// A failure to write sticks, and is reported at the end.
+		if i == 0 {
+			_ = out.Write(header)
+		}
+		_ = out.Write(row)
+	}
+	out.Flush()
+	return out.Error()
+}

@@ -1,0 +1,78 @@
+package eval
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/evalpool"
+	"github.com/vernier-loops/vernier/loop"
+)
+
+// treeCopies runs trials on this machine, one at a time. It keeps a copy of each
+// starting tree, which is reset between them.
+type treeCopies struct {
+	eval *Eval
+	// dir holds the copies, once there is one.
+	dir    string
+	copies map[copyKey]*loop.Copy
+}
+
+type copyKey struct{ originDir, setup string }
+
+// try returns the id of the trial's run once that has started, also with an error.
+func (c *treeCopies) try(ctx context.Context, t evalpool.Trial, onStart func(*loop.Run) loop.Drive) (string, error) {
+	t.Status("preparing its tree")
+	// A trial never waits for a person.
+	plan, err := c.eval.project.PlanPinned(t.PlanDir, loop.Options{NoPark: true, Trial: t.Mark})
+	if err != nil {
+		return "", err
+	}
+	tree, err := c.copyOf(copyKey{t.OriginDir, t.Setup})
+	if err != nil {
+		return "", err
+	}
+	run, err := plan.StartIn(ctx, tree)
+	if err != nil {
+		return "", err
+	}
+	if err := t.Register(run.ID()); err != nil {
+		return "", errors.Join(err, run.Close())
+	}
+	_, err = run.Drive(ctx, onStart(run))
+	return run.ID(), err
+}
+
+func (c *treeCopies) copyOf(key copyKey) (_ *loop.Copy, err error) {
+	if tree := c.copies[key]; tree != nil {
+		return tree, nil
+	}
+	if c.dir == "" {
+		if err := os.MkdirAll(c.eval.treesDir(), 0o700); err != nil {
+			return nil, err
+		}
+		// The name is new, as the agents of an earlier process may still be writing in its folders.
+		if c.dir, err = os.MkdirTemp(c.eval.treesDir(), ""); err != nil {
+			return nil, err
+		}
+		c.copies = map[copyKey]*loop.Copy{}
+	}
+	origin, err := loop.OpenOrigin(key.originDir)
+	if err != nil {
+		return nil, err
+	}
+	tree := &loop.Copy{Origin: origin, Dir: filepath.Join(c.dir, strconv.Itoa(len(c.copies))), Setup: key.setup}
+	c.copies[key] = tree
+	return tree, nil
+}
+
+// remove deletes the copies.
+func (c *treeCopies) remove() error {
+	if c.dir == "" {
+		return nil
+	}
+	return disk.RemoveAll(c.dir)
+}

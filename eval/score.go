@@ -1,0 +1,153 @@
+package eval
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/vernier-loops/vernier/eval/internal/suite"
+	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/stored"
+	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/history"
+)
+
+// score says how a trial went, from its run's records and nothing else.
+func (d *design) score(t Trial, records []journal.Record) Outcome {
+	s := scorer{
+		Outcome:  Outcome{Trial: t, Loaded: []string{}, Checks: []Check{}},
+		kind:     d.Kind,
+		evalCase: d.caseOf(t),
+		answered: map[string]bool{},
+		pass:     map[string]int{},
+	}
+	var timeline history.Timeline
+	for _, r := range records {
+		row := timeline.Add(&r)
+		if !r.Reused {
+			s.add(&r, row)
+		}
+	}
+	_, why := timeline.Status(false)
+	s.conclude(Interrupted, why)
+	return s.Outcome
+}
+
+type scorer struct {
+	Outcome
+	kind     string
+	evalCase evalCase
+	// reached is set once a tested step has had a fair attempt, and asked once the loop has come to a question.
+	reached, asked bool
+	// answered holds the address of each step that has had one, and of that attempt.
+	answered map[string]bool
+	// pass has the pass in which each step first ran.
+	pass map[string]int
+}
+
+// conclude keeps the first result. So a failure counts even if an outage then cuts its retry short.
+func (s *scorer) conclude(result Result, why string) {
+	if s.Result != "" {
+		return
+	}
+	if result.Scored() && !s.reached {
+		result, why = Broken, strings.TrimSuffix("the loop never got to "+strings.Join(s.evalCase.Tested, ", ")+": "+why,
+			": ")
+	}
+	s.Result, s.Why = result, why
+}
+
+func (s *scorer) add(r *journal.Record, row *history.Row) {
+	if r.Resumed == nil && r.Outcome == nil {
+		s.EndedAt = r.At
+	}
+	tested := slices.Contains(s.evalCase.Tested, r.StepID)
+	switch {
+	case r.Meta != nil:
+		s.RunID, s.StartedAt = r.Meta.RunID, r.At
+	case r.Started != nil:
+		if s.pass[r.StepID] = cmp.Or(s.pass[r.StepID],
+			r.Iteration); r.Iteration > s.pass[r.StepID] &&
+			slices.Contains(s.evalCase.Redone, r.StepID) {
+			s.conclude(Failed, r.StepID+" needed a second pass")
+		}
+	case r.Result != nil:
+		s.result(r, row, tested)
+	case r.Contract != nil && s.answered[r.Address] && r.Iteration == s.pass[r.StepID]:
+		s.checks(r)
+	case r.Decision != nil:
+		s.decision(r, tested)
+	case r.Outcome != nil && (r.Outcome.Status == journal.Done || s.asked):
+		s.Finished = true
+		s.conclude(Passed, "")
+	case r.Outcome != nil && r.Outcome.Status == journal.Stopped:
+		s.conclude(Failed, r.Outcome.Summary)
+	}
+}
+
+func (s *scorer) result(r *journal.Record, attempt *history.Row, tested bool) {
+	usage := &s.Usage
+	if r.StepID == s.evalCase.Judge {
+		usage = &s.Judge
+	}
+	spent := attempt.Spent
+	*usage = usage.plus(Usage{spent.Tokens, spent.USD, spent.Unpriced, r.Result.Usage.DurationMs})
+	if class := executor.Class(r.Result.Class); class == executor.Outage || class == executor.RateLimit {
+		s.Outages++
+		return
+	}
+	// Only a step's first attempt that got an answer counts.
+	if s.answered[attempt.Step] {
+		return
+	}
+	s.answered[attempt.Step], s.answered[r.Address] = true, true
+	if !tested {
+		return
+	}
+	s.reached = true
+	for _, load := range r.Result.Skills {
+		if load.Evidence != stored.LoadNone && r.Iteration == s.pass[r.StepID] && !slices.Contains(s.Loaded, load.Name) {
+			s.Loaded = append(s.Loaded, load.Name)
+		}
+	}
+}
+
+func (s *scorer) checks(r *journal.Record) {
+	lead := ""
+	switch {
+	case s.kind == kindSkill && r.StepID != suite.ScoreStep:
+		return
+	case s.kind == kindSkill:
+		lead = s.Case + ": "
+	case s.kind == kindSuite:
+		lead = r.StepID + ": "
+	}
+	for _, c := range r.Contract.Checks {
+		if i := slices.IndexFunc(s.Checks, func(seen Check) bool { return seen.Name == lead+c.Label }); i >= 0 {
+			s.Checks[i].Passed = s.Checks[i].Passed && c.Passed
+		} else {
+			s.Checks = append(s.Checks, Check{lead + c.Label, c.Passed})
+		}
+	}
+}
+
+func (s *scorer) decision(r *journal.Record, tested bool) {
+	switch d := r.Decision; {
+	case d.Cause == "":
+	case d.Cause == journal.CauseCancelled || d.Cause == journal.CauseInterrupted:
+		s.conclude(Interrupted, d.Summary)
+	case d.Cause == journal.CauseSetup:
+		s.conclude(Broken, d.Summary)
+	case d.Cause == journal.CauseOutage:
+		if d.Kind != journal.Retry {
+			s.conclude(Outage, d.Summary)
+		}
+	case d.Cause == journal.CauseRejected:
+		// Nobody answers a trial's question, so the trial has come as far as it can.
+		s.asked = true
+	case d.Kind == journal.Stop && r.StepID == s.evalCase.Judge:
+		s.conclude(Broken, "the judge gave no grades: "+d.Summary)
+	case d.Kind == journal.Stop || tested:
+		s.conclude(Failed, d.Summary)
+	}
+}

@@ -1,0 +1,160 @@
+package eval
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/suggest"
+	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop"
+)
+
+// folder returns an eval's folder, or with no id the one that holds them all.
+func folder(project *loop.Project, id string) string {
+	return filepath.Join(runfolder.Root(project.Root()).Evals(), id)
+}
+
+// format is the version of an eval's files.
+const format = 1
+
+// The files in an eval's folder.
+const (
+	designFile = "design.json"
+	reportFile = "report.json"
+)
+
+func (e *Eval) originDir(n int) string { return filepath.Join(e.dir, "origins", strconv.Itoa(n)) }
+
+func (e *Eval) cellDir(n int) string { return filepath.Join(e.dir, "cells", strconv.Itoa(n)) }
+
+// treesDir holds the copies in which trials run on this machine.
+func (e *Eval) treesDir() string { return filepath.Join(e.dir, "trees") }
+
+// registerDir holds an empty file for each of the eval's runs, named for its trial's index and its id.
+func (e *Eval) registerDir() string { return filepath.Join(e.dir, "trials") }
+
+func (e *Eval) saveDesign() error { return writeJSON(filepath.Join(e.dir, designFile), e.design) }
+
+func (e *Eval) saveReport(r *Report) error { return writeJSON(filepath.Join(e.dir, reportFile), r) }
+
+// List returns a project's reports, newest first and without
+// their Trials. It leaves out one that cannot be read; ReadReport says why.
+func List(project *loop.Project) ([]*Report, error) {
+	ids, err := evalIDs(project)
+	reports := []*Report{}
+	for _, id := range ids {
+		if r, err := readReport(folder(project, id)); err == nil {
+			r.Trials = []Outcome{}
+			reports = append(reports, r)
+		}
+	}
+	slices.SortFunc(reports, func(a, b *Report) int {
+		return cmp.Or(b.StartedAt.Compare(a.StartedAt), strings.Compare(b.EvalID, a.EvalID))
+	})
+	return reports, err
+}
+
+// ReadReport returns an eval's report, given its id, a unique prefix or suffix
+// of that, or "last". If there is no such eval, the error is an fs.ErrNotExist.
+func ReadReport(project *loop.Project, ref string) (*Report, error) {
+	dir, err := find(project, ref)
+	if err != nil {
+		return nil, err
+	}
+	return readReport(dir)
+}
+
+func readReport(dir string) (*Report, error) {
+	// The lock is looked at first: a process that ends after this has written its status by then.
+	_, held := journal.Holder(dir)
+	r := &Report{}
+	if err := readJSON(filepath.Join(dir, reportFile), r); err != nil {
+		return nil, err
+	}
+	if r.Status == journal.Running && !held {
+		r.Status, r.Summary = journal.Interrupted, "the vernier process that ran it ended unexpectedly"
+	}
+	return r, nil
+}
+
+func evalIDs(project *loop.Project) (ids []string, err error) {
+	entries, err := os.ReadDir(folder(project, ""))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, e := range entries {
+		if _, err := os.Stat(filepath.Join(folder(project, e.Name()), reportFile)); err == nil {
+			ids = append(ids, e.Name())
+		}
+	}
+	return ids, err
+}
+
+type notFound string
+
+func (e notFound) Error() string { return string(e) }
+func (notFound) Unwrap() error   { return fs.ErrNotExist }
+
+func find(project *loop.Project, ref string) (dir string, err error) {
+	if ref == "last" {
+		reports, err := List(project)
+		if err != nil {
+			return "", err
+		}
+		if len(reports) == 0 {
+			const none = "there are no evals in %s yet; `vernier eval RUN STEP` starts one"
+			return "", notFound(fmt.Sprintf(none, folder(project, "")))
+		}
+		ref = reports[0].EvalID
+	}
+	ids, err := evalIDs(project)
+	if err != nil || slices.Contains(ids, ref) {
+		return folder(project, ref), err
+	}
+	matches := slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		return ref == "" || !strings.HasPrefix(id, ref) && !strings.HasSuffix(id, ref)
+	})
+	switch len(matches) {
+	case 0:
+		hint := strings.TrimSpace(suggest.DidYouMean(ref, ids) + " `vernier eval --list` lists them")
+		return "", notFound(fmt.Sprintf("there is no eval %q; %s", ref, hint))
+	case 1:
+		return folder(project, matches[0]), nil
+	}
+	return "", fmt.Errorf("%q fits %d evals, such as %s and %s; give more of the id",
+		ref, len(matches), matches[0], matches[1])
+}
+
+// readJSON reads one of an eval's files, each of which has a format.
+func readJSON(path string, v any) error {
+	raw, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var head struct{ Format int }
+	if json.Unmarshal(raw, &head) == nil && head.Format != format {
+		return fmt.Errorf("%s has format %d, and this vernier reads format %d", path, head.Format, format)
+	}
+	if err := json.Unmarshal(raw, v); err != nil {
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return nil
+}
+
+func writeJSON(path string, v any) error {
+	raw, err := json.MarshalIndent(v, "", "  ")
+	if err != nil {
+		return err
+	}
+	return disk.WriteFile(path, append(raw, '\n'), 0o600)
+}

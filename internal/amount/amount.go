@@ -1,0 +1,26 @@
+// Package amount writes the amounts that stored summaries and the views share.
+package amount
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// USD writes a known cost. One that is not zero never looks like zero.
+func USD(usd float64) string {
+	switch {
+	case usd > 0 && usd < 0.0001:
+		return "<$0.0001"
+	case usd > 0 && usd < 0.01:
+		return fmt.Sprintf("$%.4f", usd)
+	}
+	return fmt.Sprintf("$%.2f", usd)
+}
+
+// Count writes "1 run" or "2 runs".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
