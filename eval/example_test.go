@@ -28,7 +28,7 @@ func (obedient) Run(_ context.Context, req executor.Request) executor.Result {
 }
 
 var files = map[string]string{
-	"skills/style/SKILL.md": "---\nname: style\ndescription: Use when writing code.\n---\nIndent with tabs.\n",
+	".agents/skills/style/SKILL.md": "---\nname: style\ndescription: Use when writing.\n---\nIndent with tabs.\n",
 	"write.loop.yaml": `id: write
 steps:
   - id: draft

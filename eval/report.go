@@ -116,7 +116,8 @@ type Difference struct {
 	// P is from the exact test, and AdjustedP, which gives the verdict, after Holm's correction.
 	P         float64 `json:"p"`
 	AdjustedP float64 `json:"adjustedP"`
-	// TrialsNeeded is how many of each variant, over all cases, find a gap of this size four times in five. It is zero with no gap.
+	// TrialsNeeded is how many of each variant, over all cases, find a gap of this size four times in five.
+	// It is zero with no gap.
 	TrialsNeeded int `json:"trialsNeeded"`
 }
 

@@ -51,8 +51,8 @@ func (s *scorer) conclude(result Result, why string) {
 		return
 	}
 	if result.Scored() && !s.reached {
-		result, why = Broken, strings.TrimSuffix("the loop never got to "+strings.Join(s.evalCase.Tested, ", ")+": "+why,
-			": ")
+		unreached := "the loop never got to " + strings.Join(s.evalCase.Tested, ", ")
+		result, why = Broken, strings.TrimSuffix(unreached+": "+why, ": ")
 	}
 	s.Result, s.Why = result, why
 }
@@ -106,8 +106,8 @@ func (s *scorer) result(r *journal.Record, attempt *history.Row, tested bool) {
 	}
 	s.reached = true
 	for _, load := range r.Result.Skills {
-		if load.Evidence != stored.LoadNone && r.Iteration == s.pass[r.StepID] && !slices.Contains(s.Loaded, load.Name) {
-			s.Loaded = append(s.Loaded, load.Name)
+		if load.Evidence != stored.LoadNone && r.Iteration == s.pass[r.StepID] {
+			s.Loaded = appendNew(s.Loaded, load.Name)
 		}
 	}
 }

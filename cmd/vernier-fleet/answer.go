@@ -100,7 +100,8 @@ func (s *invocation) await(
 	return false, s.Emit(r, func(w io.Writer) {
 		fmt.Fprintf(
 			w,
-			"The server has the request, and keeps it until a worker has carried it out; `vernier-fleet status %s` tells.\n",
+			"The server has the request, and keeps it until a worker has carried it out; "+
+				"`vernier-fleet status %s` tells.\n",
 			r.RunID,
 		)
 	})
@@ -112,7 +113,8 @@ func newApprove(s *invocation) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve RUN",
 		Short: "Say yes to what a run waits for",
-		Long:  `Answer an "ask" step with yes, or accept an escalated attempt as it is. Any worker then goes on with the run.`,
+		Long: `Answer an "ask" step with yes, or accept an escalated attempt as it is.
+Any worker then goes on with the run.`,
 		Example: `  vernier-fleet approve last --wait
   vernier-fleet approve last --input '{"version": "1.4.0"}'`,
 	}
@@ -129,9 +131,10 @@ func newApprove(s *invocation) *cobra.Command {
 func newReject(s *invocation) *cobra.Command {
 	var o answerOptions
 	cmd := &cobra.Command{
-		Use:     "reject RUN",
-		Short:   "Say no to what a run waits for",
-		Long:    `Answer an "ask" step or an escalation with no. That stops the run, unless the "ask" step has allowFailure.`,
+		Use:   "reject RUN",
+		Short: "Say no to what a run waits for",
+		Long: `Answer an "ask" step or an escalation with no.
+That stops the run, unless the "ask" step has allowFailure.`,
 		Example: `  vernier-fleet reject last --note "Keep the old flag working"`,
 	}
 	cmd.Flags().StringVar(&o.note, "note", "", "`text` that says why; it is the text of an ask step")
@@ -150,7 +153,8 @@ func newResume(s *invocation) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume RUN",
 		Short: "Send a parked run back to the pool",
-		Long:  `Send a run back to the pool that needs a person, or that the pool has set aside. A plain resume passes no gate.`,
+		Long: `Send a run back to the pool that needs a person, or that the pool has set aside.
+A plain resume passes no gate.`,
 		Example: `  vernier-fleet resume last --retry --note "The fixture is in testdata/"
   vernier-fleet resume last --budget usd=10`,
 	}

@@ -15,7 +15,8 @@ import (
 	"github.com/vernier-loops/vernier/journal"
 )
 
-// follow shows a run's steps until it ends or parks, and then its result. With onlyNew, it leaves out what the run has done so far.
+// follow shows a run's steps until it ends or parks, and then its result.
+// With onlyNew, it leaves out what the run has done so far.
 func (s *invocation) follow(ctx context.Context, pool *fleet.Pool, r *fleet.Run, onlyNew bool) error {
 	watch, done := fleet.Watch{Outage: s.warnOfOutage}, func() {}
 	if !s.Quiet {
@@ -55,7 +56,8 @@ func (s *invocation) follow(ctx context.Context, pool *fleet.Pool, r *fleet.Run,
 		}
 	}
 	err := pool.Wait(ctx, []*fleet.Run{r}, (*fleet.Run).EndedOrParked, watch)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return s.leftRunning(err, "`vernier-fleet status "+view.Quote(r.RunID)+" --wait` follows the run")
 	}
 	if err := s.describe(ctx, pool, r); err != nil || r.Status == journal.Done {
@@ -92,7 +94,7 @@ func (s *invocation) followAll(ctx context.Context, pool *fleet.Pool, runs []*fl
 			return []string{view.Shorten(view.Line(strings.Join(parts, " · ")), width)}
 		}).Close
 	}
-	err := pool.Wait(ctx, runs, (*fleet.Run).EndedOrParked, fleet.Watch{Outage: s.warnOfOutage, Changed: func(r *fleet.Run) {
+	changed := func(r *fleet.Run) {
 		mu.Lock()
 		counts[statuses[r.RunID]]--
 		counts[r.Status]++
@@ -103,7 +105,8 @@ func (s *invocation) followAll(ctx context.Context, pool *fleet.Pool, runs []*fl
 			seen[r.RunID] = brief
 			fmt.Fprintln(s.Err, view.Line(r.RunID+" is "+brief))
 		}
-	}})
+	}
+	err := pool.Wait(ctx, runs, (*fleet.Run).EndedOrParked, fleet.Watch{Outage: s.warnOfOutage, Changed: changed})
 	done()
 	for _, r := range runs {
 		if err == nil && s.JSON {

@@ -113,7 +113,8 @@ func (s *invocation) find(ctx context.Context, pool *fleet.Pool, ref string) (*f
 		id, err := os.ReadFile(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, errors.New(
-				"`last` is the run that this project submitted last, and it has submitted none; `vernier-fleet status` lists the pool's",
+				"`last` is the run that this project submitted last, and it has submitted none; " +
+					"`vernier-fleet status` lists the pool's",
 			)
 		} else if err != nil {
 			return nil, err

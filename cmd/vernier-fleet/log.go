@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-// temporalLog passes on the Temporal client's warnings, each at most once a minute: every poller repeats them in an outage.
+// temporalLog passes on the Temporal client's warnings, each at most once a minute:
+// every poller repeats them in an outage.
 type temporalLog struct {
 	logf func(format string, args ...any)
 

@@ -159,7 +159,8 @@ func (s *invocation) describe(ctx context.Context, pool *fleet.Pool, r *fleet.Ru
 		case r.EndedOrParked():
 			fmt.Fprintf(
 				w,
-				"\n  vernier-fleet resume %s  # once that is put right\n  vernier-fleet cancel %[1]s  # stop for good\n",
+				"\n  vernier-fleet resume %s  # once that is put right\n"+
+					"  vernier-fleet cancel %[1]s  # stop for good\n",
 				id,
 			)
 		default:

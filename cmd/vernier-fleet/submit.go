@@ -44,7 +44,9 @@ A batch file has a line for each run: {"repo": "URL[@ref]", "input": {...}}.
   vernier-fleet submit upgrade --batch repos.jsonl --skill implement=migrate --budget usd=2`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cli.CompleteArgs(s.CompleteLoops),
-		RunE:              func(cmd *cobra.Command, args []string) error { return markOutage(o.run(cmd.Context(), s, args[0])) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return markOutage(o.run(cmd.Context(), s, args[0]))
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.repo, "repo", "",

@@ -46,7 +46,8 @@ func work(ctx context.Context, s *invocation, o fleet.WorkerOptions) error {
 	if err != nil {
 		return err
 	}
-	if o.Project = c.Project; o.Dir == "" {
+	o.Project = c.Project
+	if o.Dir == "" {
 		cache, err := os.UserCacheDir()
 		if err != nil {
 			return fmt.Errorf("%w; name the worker's folder with --dir", err)

@@ -21,7 +21,9 @@ const (
 	apiList = "../../testdata/released/api.txt"
 )
 
-var publicFolders = []string{"./loop/...", "./executor/...", "./skills/...", "./journal/...", "./contract/...", "./eval/..."}
+var publicFolders = []string{
+	"./loop/...", "./executor/...", "./skills/...", "./journal/...", "./contract/...", "./eval/...",
+}
 
 func TestGoAPIOnlyGrows(t *testing.T) {
 	Check(t, apiList, describe(publicPackages(t), read(t, apiList)))

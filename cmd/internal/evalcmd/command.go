@@ -81,7 +81,8 @@ trial works in a copy of the tree. The first variant is the baseline.`,
 		"a shell `command` that prepares each copy's ignored files, such as dependencies")
 	flags.BoolVar(&o.Shell, "shell", false, "let the agent run commands in a skill's own evals")
 	o.budget.Add(cmd)
-	flags.Lookup("budget").Usage = "start no more trials once one of these `limits` is spent, as usd=10,tokens=2000000,time=45m"
+	flags.Lookup("budget").Usage = "start no more trials once one of these `limits` is spent, " +
+		"as usd=10,tokens=2000000,time=45m"
 	flags.BoolVar(&o.dryRun, "dry-run", false, "check everything and count the agent calls, but start nothing")
 	flags.BoolVar(&o.failIfWorse, "fail-if-worse", false, "exit with 1 if a variant is worse than the baseline")
 	o.files.add(cmd)

@@ -89,7 +89,8 @@ func (p *progress) started(t eval.Trial, run *loop.Run) loop.Drive {
 		if r.Wait != nil && !r.Reused {
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			p.logf("%s waits %s: %s", t.Label(), view.Duration(view.Millis(r.Wait.DurationMs)), firstLine(r.Wait.Reason))
+			wait := view.Duration(view.Millis(r.Wait.DurationMs))
+			p.logf("%s waits %s: %s", t.Label(), wait, firstLine(r.Wait.Reason))
 		}
 	}}
 }

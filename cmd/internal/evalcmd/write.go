@@ -85,7 +85,9 @@ func details(r *eval.Report) (t table) {
 	add("loaded the right skill", func(v eval.VariantResult) string { return share(v.LoadedRight) })
 	add("loaded on a control", func(v eval.VariantResult) string { return share(v.LoadedOnControl) })
 	if slices.ContainsFunc(r.Variants, func(v eval.VariantResult) bool { return v.Finished != v.Passed }) {
-		add("passed in the end", func(v eval.VariantResult) string { return fmt.Sprintf("%d/%d", v.Finished, v.Trials) })
+		add("passed in the end", func(v eval.VariantResult) string {
+			return fmt.Sprintf("%d/%d", v.Finished, v.Trials)
+		})
 	}
 	for _, name := range named(r, casesOf) {
 		add("case "+name, func(v eval.VariantResult) string { return share(rateNamed(v.Cases, name)) })
@@ -223,13 +225,15 @@ func writeMarkdown(w io.Writer, r *eval.Report) error {
 			for _, cell := range row {
 				b.WriteString("| " + markdown(cell) + " ")
 			}
-			if b.WriteString("|\n"); i == 0 {
+			b.WriteString("|\n")
+			if i == 0 {
 				b.WriteString(strings.Repeat("|---", len(row)) + "|\n")
 			}
 		}
 	}
 	b.WriteString("\n")
-	for _, line := range append(findings(r), fmt.Sprintf("%s is %s: %s · %s", r.EvalID, r.Status, firstLine(r.Summary), totals(r))) {
+	status := fmt.Sprintf("%s is %s: %s · %s", r.EvalID, r.Status, firstLine(r.Summary), totals(r))
+	for _, line := range append(findings(r), status) {
 		b.WriteString("- " + markdown(strings.ReplaceAll(line, "\n", " ")) + "\n")
 	}
 	_, err := io.WriteString(w, b.String())
@@ -252,7 +256,8 @@ func writeCSV(w io.Writer, r *eval.Report) error {
 		var header, row []string
 		text := func(name, value string) { header, row = append(header, name), append(row, csvText(value)) }
 		number := func(name string, value float64, known bool) {
-			if header, row = append(header, name), append(row, ""); known {
+			header, row = append(header, name), append(row, "")
+			if known {
 				row[len(row)-1] = strconv.FormatFloat(math.Round(value*1e6)/1e6+0, 'f', -1, 64)
 			}
 		}

@@ -122,7 +122,8 @@ func (p *Pool) serverError(err error) error {
 		)
 	}
 	return outage(
-		"cannot use the Temporal server at %s: %w\ncheck --address and the TLS and API key settings; `temporal server start-dev` starts a local one",
+		"cannot use the Temporal server at %s: %w\n"+
+			"check --address and the TLS and API key settings; `temporal server start-dev` starts a local one",
 		p.address,
 		err,
 	)

@@ -111,7 +111,7 @@ func (c *runCopy) changeableFiles() (files []file, err error) {
 		return source{partGit + "/objects", filepath.Join(tree, ".git", "objects"), notAlternates}
 	}
 	sources := []source{
-		{partRun, c.folder().Path(), func(name string) bool { return strings.Contains(name, "/") || loop.Travels(name) }},
+		{partRun, c.folder().Path(), isRunState},
 		{partExtra, c.path(partExtra), everything},
 		{partGit, filepath.Join(c.tree(), ".git"), isGitState},
 		objectsOf(c.tree()),
@@ -135,6 +135,9 @@ func (c *runCopy) changeableFiles() (files []file, err error) {
 		return twice
 	}), nil
 }
+
+// isRunState picks what another machine cannot make again from a run's folder.
+func isRunState(name string) bool { return strings.Contains(name, "/") || loop.Travels(name) }
 
 // isGitState picks the refs, index, config and the like from a .git folder.
 func isGitState(name string) bool {

@@ -132,7 +132,8 @@ func (p *Pool) describeStored(ctx context.Context, id string) (*Run, error) {
 	if err := p.Complete(ctx, r); err != nil || r.Result == nil {
 		return r, err
 	}
-	if r.LoopID, r.Repository = r.Result.LoopID, r.Result.Repository; r.Result.Status.Finished() {
+	r.LoopID, r.Repository = r.Result.LoopID, r.Result.Repository
+	if r.Result.Status.Finished() {
 		r.Status = r.Result.Status
 	} else {
 		r.Problem = "it was cancelled, and no worker could record that"
@@ -187,7 +188,8 @@ type Filter struct {
 	Trials bool
 }
 
-// List returns the pool's runs: those that are open, and then the others, the last to end first. It may lag by a moment.
+// List returns the pool's runs: those that are open, and then the others, the last to end first.
+// It may lag by a moment.
 func (p *Pool) List(ctx context.Context, f Filter) ([]*Run, error) {
 	query := fmt.Sprintf("WorkflowType = %q AND TaskQueue = %s AND ExecutionStatus != \"ContinuedAsNew\"",
 		workflowName, strconv.Quote(p.queue))
@@ -198,7 +200,8 @@ func (p *Pool) List(ctx context.Context, f Filter) ([]*Run, error) {
 	for {
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		page, err := p.client.ListWorkflow(call, request)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return nil, p.serverError(err)
 		}
 		for _, info := range page.GetExecutions() {
@@ -207,7 +210,8 @@ func (p *Pool) List(ctx context.Context, f Filter) ([]*Run, error) {
 				r.Repository == nil && !f.Trials {
 				continue
 			}
-			if runs = append(runs, r); len(runs) == f.Limit {
+			runs = append(runs, r)
+			if len(runs) == f.Limit {
 				return runs, nil
 			}
 		}

@@ -45,7 +45,8 @@ func openStore(ctx context.Context, address string, create bool) (*store, error)
 		return nil, fmt.Errorf("the store is not a valid URL: %w", errors.Unwrap(err))
 	case u.User != nil:
 		return nil, errors.New(
-			"the store's URL cannot hold credentials; S3 takes them from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, a profile or a role",
+			"the store's URL cannot hold credentials; " +
+				"S3 takes them from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, a profile or a role",
 		)
 	case scheme == "file" && u.Host != "" && u.Host != "localhost":
 		err = s.openFolder(rest, create)

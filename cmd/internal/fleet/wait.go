@@ -42,7 +42,8 @@ func (p *Pool) Wait(ctx context.Context, runs []*Run, settled func(*Run) bool, w
 				return context.Cause(ctx)
 			} else if errors.Is(err, errUnknown) {
 				return errors.New(
-					"the Temporal server no longer knows run " + r.RunID + "; a dev server forgets all unless it has a --db-filename",
+					"the Temporal server no longer knows run " + r.RunID +
+						"; a dev server forgets all unless it has a --db-filename",
 				)
 			} else if err != nil && !isOutage(err) {
 				return err
@@ -50,12 +51,14 @@ func (p *Pool) Wait(ctx context.Context, runs []*Run, settled func(*Run) bool, w
 			if err != nil && !down && w.Outage != nil {
 				w.Outage(err)
 			}
-			if down = err != nil; down {
+			down = err != nil
+			if down {
 				open++
 				break
 			}
 			changed := now.Digest != r.Digest || now.Status != r.Status || now.Problem != r.Problem
-			if *r = *now; changed && w.Changed != nil {
+			*r = *now
+			if changed && w.Changed != nil {
 				w.Changed(r)
 			}
 			if !settled(r) {

@@ -150,7 +150,8 @@ func (s *workflowState) awaitAnswer(ctx workflow.Context) {
 	for !woken {
 		selector.Select(ctx)
 	}
-	if s.Status, s.Problem, s.Losses = journal.Running, "", 0; !s.Begun {
+	s.Status, s.Problem, s.Losses = journal.Running, "", 0
+	if !s.Begun {
 		s.Status = Queued
 	}
 }

@@ -46,9 +46,9 @@ func marksOf(project, runDir string, meta *journal.Meta) (m marks) {
 
 func (m *marks) addWorkdir(dir string, meta *journal.Meta) {
 	m.add(workdirMark, dir)
-	// A pool's worker keeps the run's folder beside its tree.
+	// A run with a repository ran on a pool's worker.
 	if meta.Repository != nil && dir != "" {
-		m.add(runDirMark, string(runfolder.Root(filepath.Dir(dir)).Run(meta.RunID)))
+		m.add(runDirMark, string(runfolder.WorkerRoot(dir).Run(meta.RunID)))
 	}
 }
 

@@ -35,7 +35,8 @@ func Fisher(strata []Stratum) float64 {
 	return extreme / all
 }
 
-// hypergeometric returns the chance of each number of passes, from the least possible, that Other could have got by luck.
+// hypergeometric returns the chance of each number of passes, from the least possible,
+// that Other could have got by luck.
 func hypergeometric(s Stratum) (least int, chances []float64) {
 	passes := s.Base.Passed + s.Other.Passed
 	least = max(0, passes-s.Base.Trials)

@@ -73,7 +73,8 @@ func Needed(base, other float64, comparisons int) int {
 		return 0
 	}
 	n := math.Pow(
-		(quantile(1-Alpha/2/float64(comparisons))*math.Sqrt(2*mean*(1-mean))+quantile(0.8)*math.Sqrt(base*(1-base)+other*(1-other)))/gap,
+		(quantile(1-Alpha/2/float64(comparisons))*math.Sqrt(2*mean*(1-mean))+
+			quantile(0.8)*math.Sqrt(base*(1-base)+other*(1-other)))/gap,
 		2,
 	)
 	return int(math.Ceil(n / 4 * math.Pow(1+math.Sqrt(1+4/(n*gap)), 2)))

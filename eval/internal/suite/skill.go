@@ -50,7 +50,8 @@ func (a *assertion) UnmarshalJSON(raw []byte) error {
 	if json.Unmarshal(raw, &text) != nil && json.Unmarshal(raw, &object) == nil {
 		text = cmp.Or(object.Text, object.Description, object.Name)
 	}
-	if *a = assertion(strings.TrimSpace(text)); *a == "" {
+	*a = assertion(strings.TrimSpace(text))
+	if *a == "" {
 		return fmt.Errorf("an assertion must be text, or an object with a `text`, but one is %.80s", raw)
 	}
 	return nil
@@ -126,7 +127,8 @@ func (e SkillEval) Loop(skillDir, name string, shell bool) (*spec.Loop, json.Raw
 		prompt += "\n- " + filepath.Clean(file)
 	}
 	grade := json.RawMessage(
-		`{"type":"object","properties":{"evidence":{"type":"string"},"passed":{"type":"boolean"}},"required":["evidence","passed"],"additionalProperties":false}`,
+		`{"type":"object","properties":{"evidence":{"type":"string"},"passed":{"type":"boolean"}},` +
+			`"required":["evidence","passed"],"additionalProperties":false}`,
 	)
 	texts, grades := map[string]assertion{}, map[string]json.RawMessage{}
 	var checks []spec.CheckDefinition
