@@ -190,7 +190,7 @@ func (o Options) bindings(tested []string, v Variant, executorID string) loop.Bi
 // checkBudget refuses a budget in a unit that one of a loop's executors does not report.
 func (p *Plan) checkBudget(planned *loop.Plan) error {
 	for _, s := range planned.Steps {
-		if ex := p.project.Executors[s.Resolved]; ex != nil {
+		if ex := p.project.Executor(s.Resolved); ex != nil {
 			if err := checkReports(p.design.Budget, s.Resolved, ex.Capabilities()); err != nil {
 				return err
 			}
