@@ -58,7 +58,7 @@ func (r *Run) result(held bool) *Result {
 		Workdir:     s.Workdir,
 		Gates:       s.Gates(),
 		Spent:       s.Spent(),
-		Waiting:     s.Waiting(),
+		Waiting:     r.tally.Waiting(),
 		Budget:      s.Budget,
 		Changed:     len(s.Changes()),
 		Worktree:    s.Meta.Worktree,

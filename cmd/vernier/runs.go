@@ -78,6 +78,11 @@ func writeRuns(w io.Writer, app *cli.App, runs []history.Run, mayCut bool) {
 			view.Cell{Text: view.Ago(r.StartedAt, now), Style: view.Dim}, view.Cell{Text: view.TotalCost(r.Totals)})
 	}
 	table.Write(w, app.Color())
+	for _, r := range runs {
+		if r.Waiting != nil && r.Status == journal.Running {
+			fmt.Fprintf(w, "%s %s\n", view.Line(r.RunID), view.Waiting(r.Waiting))
+		}
+	}
 	if all > len(runs) {
 		fmt.Fprintf(w, "… and %d older; --last %d lists them all\n", all-len(runs), all)
 	}

@@ -49,6 +49,8 @@ type Run struct {
 	// UpdatedAt is the time of the last record.
 	UpdatedAt time.Time `json:"updatedAt"`
 	Totals    Totals    `json:"totals"`
+	// Waiting is set while it does nothing but wait for a usage limit or an outage.
+	Waiting *journal.Waiting `json:"waiting,omitempty"`
 	// PID is the driver of a running run.
 	PID int `json:"pid,omitempty"`
 	// Parent is the run that it was forked from, and EvalID the eval that it is a trial of.
@@ -128,10 +130,14 @@ func choose(root string, f Filter) ([]*entry, error) {
 }
 
 func (e *entry) run() Run {
+	var waiting *journal.Waiting
+	if e.waitsUntil != 0 {
+		waiting = &journal.Waiting{Until: instant(e.waitsUntil), Reason: e.waitsFor}
+	}
 	return Run{
 		RunID: e.id, LoopID: e.loopID, LoopVersion: e.loopVersion, Status: e.status, LastStep: e.lastStep,
 		StartedAt: instant(e.startedAt), UpdatedAt: instant(e.updatedAt), Totals: e.total.totals(nil),
-		PID: e.pid, Parent: e.parent, EvalID: e.evalID, Legacy: e.legacy, Problem: e.problem,
+		PID: e.pid, Parent: e.parent, EvalID: e.evalID, Legacy: e.legacy, Problem: e.problem, Waiting: waiting,
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // summaryVersion must change with the fields of a summary, or with how they are computed.
-const summaryVersion = 1
+const summaryVersion = 2
 
 // summary is what the index keeps of a run. Times are milliseconds since 1970.
 type summary struct {
@@ -22,6 +22,9 @@ type summary struct {
 	iterations           int64
 	trial, legacy        bool
 	total                counts
+	// waitsUntil is zero unless the run only waits, for the reason waitsFor.
+	waitsUntil int64
+	waitsFor   string
 	// packed holds the cells, which only Stats needs to unpack.
 	packed []byte
 }
@@ -59,8 +62,8 @@ func (s *summary) decode(data []byte, names interned) bool {
 }
 
 func (s *summary) code(c *coder) {
-	c.numbers(&s.size, &s.modified, &s.startedAt, &s.updatedAt, &s.iterations)
-	c.texts(&s.loopID, &s.loopVersion, &s.lastStep, &s.parent, &s.evalID, (*string)(&s.recorded))
+	c.numbers(&s.size, &s.modified, &s.startedAt, &s.updatedAt, &s.iterations, &s.waitsUntil)
+	c.texts(&s.loopID, &s.loopVersion, &s.lastStep, &s.parent, &s.evalID, (*string)(&s.recorded), &s.waitsFor)
 	c.flag(&s.trial)
 	c.flag(&s.legacy)
 	s.total.code(c)

@@ -50,6 +50,9 @@ func (t *Tally) Add(r *journal.Record) {
 	}
 }
 
+// Waiting is that of the run's Timeline.
+func (t *Tally) Waiting() *journal.Waiting { return t.timeline.Waiting() }
+
 // cell returns the index of a group's cell, which it makes if need be.
 func (t *Tally) cell(g group) int {
 	i, known := t.indexOf[g]
@@ -138,8 +141,7 @@ func passedOrFailed(row *Row) bool {
 	}
 	switch row.Judged.Cause {
 	case journal.CauseSetup, journal.CauseOutage, journal.CauseInterrupted, journal.CauseUnloaded,
-		journal.CauseConversation,
-		journal.CauseBudget, journal.CauseCancelled:
+		journal.CauseConversation, journal.CauseBudget, journal.CauseCancelled:
 		return false
 	}
 	return true
@@ -159,6 +161,9 @@ func (t *Tally) summary(of stamp) summary {
 		s.recorded = outcome.Status
 	}
 	s.status = cmp.Or(s.recorded, journal.Interrupted)
+	if w := t.Waiting(); w != nil {
+		s.waitsUntil, s.waitsFor = w.Until.UnixMilli(), w.Reason
+	}
 	meta := t.timeline.Meta
 	if meta == nil {
 		return s

@@ -203,3 +203,12 @@ func (t *Timeline) FirstWait() *Row {
 	}
 	return slices.MinFunc(t.waits, func(a, b *Row) int { return a.Until.Compare(b.Until) })
 }
+
+// Waiting returns the wait that ends first, if no step has anything to do until then.
+func (t *Timeline) Waiting() *journal.Waiting {
+	row := t.FirstWait()
+	if row == nil || t.meter.Working() > len(t.waits) || t.Cause != nil || t.Outcome != nil && t.Outcome.Status.Finished() {
+		return nil
+	}
+	return &journal.Waiting{Until: row.Until, Reason: row.Wait.Reason}
+}

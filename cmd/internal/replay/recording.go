@@ -79,6 +79,21 @@ type reply struct {
 	Error   text              `yaml:"error,omitempty"`
 	Loaded  map[string]string `yaml:"loaded,omitempty"`
 	Changes []file            `yaml:"changes,omitempty"`
+	// Conversation is "kept" or "compacted" if the agent left one. It and Refused shape later prompts.
+	Conversation string    `yaml:"conversation,omitempty"`
+	Refused      []refusal `yaml:"refused,omitempty"`
+}
+
+// What became of an agent's conversation.
+const (
+	conversationKept      = "kept"
+	conversationCompacted = "compacted"
+)
+
+type refusal struct {
+	Tool    string `yaml:"tool"`
+	Subject text   `yaml:"subject,omitempty"`
+	Reason  text   `yaml:"reason,omitempty"`
 }
 
 type answer struct {

@@ -198,6 +198,13 @@ func (s standIn) Run(_ context.Context, req executor.Request) executor.Result {
 	if e.Agent.Output != "" {
 		out.Output = json.RawMessage(s.marks.reveal(e.Agent.Output))
 	}
+	if e.Agent.Conversation != "" {
+		out.Kept = &executor.Kept{ID: "replayed", Compacted: e.Agent.Conversation == conversationCompacted}
+	}
+	for _, r := range e.Agent.Refused {
+		out.Refusals = append(out.Refusals,
+			executor.Refusal{Tool: r.Tool, Subject: s.marks.reveal(r.Subject), Reason: s.marks.reveal(r.Reason)})
+	}
 	if e.Agent.Failure != "" {
 		out.Failure = &executor.Failure{Class: executor.Class(e.Agent.Failure), Message: s.marks.reveal(e.Agent.Error)}
 	}

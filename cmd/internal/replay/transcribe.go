@@ -110,6 +110,9 @@ func (t *transcriber) add(r *journal.Record) {
 	case r.Rebind != nil:
 		t.faults = append(t.faults,
 			errors.New("a resume changed its bindings on the way; fork it at its first step, and record that"))
+	case r.Started != nil && r.Started.FallbackFor != "":
+		t.faults = append(t.faults, fmt.Errorf("%s ran on a fallback, which a replay would not; "+
+			"fork the run at that step, and record that", r.Address))
 	case r.Result != nil:
 		t.result(r, row)
 	case r.Effects != nil:
@@ -209,8 +212,16 @@ func (t *transcriber) result(r *journal.Record, attempt *history.Row) {
 	if result.Status != journal.AttemptCompleted {
 		e.Agent.Failure, e.Agent.Error = cmp.Or(result.Class, stored.ClassFailed), t.hide(result.Error)
 	}
+	if kept := result.Conversation; kept != nil && kept.Compacted {
+		e.Agent.Conversation = conversationCompacted
+	} else if kept != nil {
+		e.Agent.Conversation = conversationKept
+	}
+	for _, r := range result.Refusals {
+		e.Agent.Refused = append(e.Agent.Refused, refusal{r.Tool, t.hide(r.Subject), t.hide(r.Reason)})
+	}
 	for _, load := range result.Skills {
-		if load.Evidence != stored.LoadNone && load.Evidence != stored.LoadEmbedded {
+		if load.Evidence != stored.LoadNone && load.Evidence != stored.LoadEmbedded && !load.Earlier {
 			e.Agent.Loaded[load.Name] = load.Evidence
 		}
 	}

@@ -3,9 +3,11 @@ package trace
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/vernier-loops/vernier/internal/stored"
@@ -87,13 +89,16 @@ func (f *spans) end(address string, at time.Time) {
 }
 
 func (f *spans) beginDriver(r *journal.Record) {
-	meta, name := f.timeline.Meta, "resume "
+	meta, name, parent := f.timeline.Meta, "resume ", f.root
 	if r.Meta != nil {
 		sum := sha256.Sum256([]byte(meta.RunID))
 		f.traceID, f.open, name = sum[:16], map[string]*span{}, "run "
+		if traceID, parentID, ok := parseTraceParent(meta.TraceParent); ok {
+			f.traceID, parent = traceID, parentID
+		}
 	}
 	f.driver = r.Seq
-	s := f.start("", name+meta.LoopID, f.root, r.At)
+	s := f.start("", name+meta.LoopID, parent, r.At)
 	if f.root == nil {
 		f.root = s.id
 	}
@@ -106,6 +111,23 @@ func (f *spans) beginDriver(r *journal.Record) {
 		s.attributes.text("vernier.eval.id", meta.Trial.EvalID)
 		s.attributes.text("vernier.eval.variant", meta.Trial.Variant)
 	}
+}
+
+// parseTraceParent reads a W3C traceparent: a version, the trace's id, the parent's id and flags, in hex.
+func parseTraceParent(text string) (traceID, parentID []byte, ok bool) {
+	fields := strings.Split(strings.TrimSpace(text), "-")
+	if len(fields) < 4 {
+		return nil, nil, false
+	}
+	id := func(digits string, size int) []byte {
+		raw, err := hex.DecodeString(digits)
+		if err != nil || len(raw) != size || strings.Trim(digits, "0") == "" {
+			return nil
+		}
+		return raw
+	}
+	traceID, parentID = id(fields[1], 16), id(fields[2], 8)
+	return traceID, parentID, traceID != nil && parentID != nil
 }
 
 // endAll ends every open span, as their driver is gone.
@@ -203,6 +225,7 @@ func (s *span) describeAttempt(r *journal.Record) {
 
 func (s *span) started(r *journal.Started) {
 	s.attributes.text("vernier.executor", r.ExecutorID)
+	s.attributes.text("vernier.fallback_for", r.FallbackFor)
 	if r.ExecutorID != journal.ScriptExecutor && r.ExecutorID != journal.MemoryExecutor {
 		s.attributes.text("gen_ai.operation.name", "invoke_agent")
 		s.attributes.text("gen_ai.agent.name", r.ExecutorID)
@@ -232,6 +255,11 @@ func (s *span) resulted(r *journal.Result) {
 		s.attributes.number("gen_ai.usage.input_tokens", u.InputTokens)
 		s.attributes.number("gen_ai.usage.output_tokens", u.OutputTokens)
 		s.attributes.number("gen_ai.usage.cache_read.input_tokens", u.CachedTokens)
+	}
+	s.attributes.text("gen_ai.provider.name", r.Provider)
+	s.attributes.text("gen_ai.request.model", r.Model)
+	if r.Conversation != nil {
+		s.attributes.text("gen_ai.conversation.id", r.Conversation.ID)
 	}
 	if r.Usage.CostUSD != nil {
 		s.attributes.float("vernier.usage.cost_usd", *r.Usage.CostUSD)

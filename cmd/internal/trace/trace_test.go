@@ -2,6 +2,7 @@ package trace
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -160,6 +161,19 @@ func TestACollectorThatHangsOrIsGoneFailsNoRun(t *testing.T) {
 			endpoint); lost[1] == nil ||
 			!strings.Contains(lost[1].Error(), "4 of 4 spans did not reach") {
 			t.Errorf("%s: %v", endpoint, lost)
+		}
+	}
+}
+
+func TestARunJoinsTheTraceThatItWasStartedIn(t *testing.T) {
+	const trace, parent = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
+	for text, joins := range map[string]bool{
+		"00-" + trace + "-" + parent + "-01": true, "00-" + trace + "-0000000000000000-01": false, "x-y-z": false,
+	} {
+		var f spans
+		f.add(&journal.Record{Type: journal.TypeMeta, Seq: 1, Meta: &journal.Meta{Format: 1, TraceParent: text}})
+		if got := fmt.Sprintf("%x %x", f.traceID, f.open[""].parent); (got == trace+" "+parent) != joins {
+			t.Errorf("%q gives %s", text, got)
 		}
 	}
 }

@@ -56,6 +56,19 @@ func Event(r *journal.Record, row *history.Row) (Style, string) {
 // Until gives the end of a wait, in local time.
 func Until(t time.Time) string { return t.Local().Format("Mon 2 Jan 15:04") }
 
+// Waiting says until when a run waits, and why.
+func Waiting(w *journal.Waiting) string {
+	return "waits until " + Until(w.Until) + ": " + Shorten(Line(w.Reason), 200)
+}
+
+// Executor names who makes an attempt.
+func Executor(s *journal.Started) string {
+	if s.FallbackFor != "" {
+		return s.ExecutorID + ", in place of " + s.FallbackFor
+	}
+	return s.ExecutorID
+}
+
 // DecisionStyle returns the colour of a decision.
 func DecisionStyle(d *journal.Decision) Style {
 	switch {

@@ -78,6 +78,9 @@ func (m *Meter) TimeMsAt(now time.Time) int64 {
 	return m.TimeMs + max(now.Sub(m.last).Milliseconds(), 0)
 }
 
+// Working counts the steps with an attempt, a check or a timed wait under way.
+func (m *Meter) Working() int { return len(m.working) }
+
 // idle reports whether the run does nothing but wait for a person.
 func (m *Meter) idle() bool { return len(m.gated) > 0 && len(m.working) == 0 }
 

@@ -79,7 +79,7 @@ func (s *State) Apply(r *journal.Record) error {
 	case journal.TypeResumed:
 		s.resume(r.Resumed)
 	case journal.TypeRebind:
-		s.rebind(r.Rebind.Bindings)
+		maps.Copy(s.Bindings, r.Rebind.Bindings)
 	case journal.TypeStatus:
 		s.Outcome = r.Outcome
 	case journal.TypeSkill:

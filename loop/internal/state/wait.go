@@ -3,8 +3,6 @@ package state
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/vernier-loops/vernier/executor"
@@ -35,9 +33,8 @@ type waits struct {
 	// outages counts the pauses with no known end, and waited sums them. slept sums the waits for a reset.
 	outages       int
 	waited, slept time.Duration
-	// notBefore is when the current wait ends, and reason why it began.
+	// notBefore is when the current wait ends.
 	notBefore time.Time
-	reason    string
 	// tried holds the executors that were cut since the last wait.
 	tried map[string]bool
 }
@@ -200,7 +197,7 @@ func (n *node) beginWait(r *journal.Record) {
 		n.outages++
 		n.waited += wait
 	}
-	n.notBefore, n.reason, n.tried, n.phase = r.At.Add(wait), r.Wait.Reason, nil, ready
+	n.notBefore, n.tried, n.phase = r.At.Add(wait), nil, ready
 	if r.Reused {
 		// A fork finds out for itself whether the limit still holds.
 		n.notBefore = time.Time{}
@@ -213,37 +210,12 @@ func (s *State) endWait(n *node) {
 	clear(s.absent)
 }
 
-// rebind replaces bindings. A step that gets another executor no longer waits for the old one.
-func (s *State) rebind(bindings map[string]journal.Binding) {
+// Waits returns the steps that wait for a usage limit or an outage, each by its last attempt.
+func (s *State) Waits() (steps []journal.Place) {
 	for _, n := range s.live {
-		if b, ok := bindings[n.id]; ok && b.ExecutorID != s.Bindings[n.id].ExecutorID {
-			n.waits = waits{}
+		if n.phase == backingOff || n.phase == ready && !n.notBefore.IsZero() {
+			steps = append(steps, n.place())
 		}
 	}
-	maps.Copy(s.Bindings, bindings)
-}
-
-func (n *node) waiting() bool { return n.phase == ready && !n.notBefore.IsZero() }
-
-// EndWaits returns the records that end every wait now.
-func (s *State) EndWaits() (records []journal.Record) {
-	for _, n := range s.live {
-		if n.waiting() || n.phase == backingOff {
-			records = append(records, journal.Record{Type: journal.TypeWaitEnded, Place: n.place()})
-		}
-	}
-	return records
-}
-
-// Waiting returns the wait that ends first, unless an attempt is at work meanwhile.
-func (s *State) Waiting() (first *journal.Waiting) {
-	if slices.ContainsFunc(s.live, (*node).inFlight) {
-		return nil
-	}
-	for _, n := range s.live {
-		if n.waiting() && (first == nil || n.notBefore.Before(first.Until)) {
-			first = &journal.Waiting{Until: n.notBefore, Reason: n.reason}
-		}
-	}
-	return first
+	return steps
 }

@@ -19,7 +19,7 @@ func (run *Run) attemptHeading(row *history.Row) view.Styled {
 	} else if run.Summary.Status == journal.Running {
 		style, mark, state = view.Cyan, "▸", "running"
 	}
-	facts := view.Styled{}.Item(view.Plain, row.Started.ExecutorID)
+	facts := view.Styled{}.Item(view.Plain, view.Executor(row.Started))
 	if row.Result != nil {
 		facts = facts.Item(view.Plain, view.Duration(view.Millis(row.Result.Usage.DurationMs)))
 	}
@@ -36,6 +36,7 @@ func (run *Run) writeAttempt(p page, row *history.Row) {
 		p.field("error", view.Red, view.Excerpt(row.Result.Error, 12))
 		p.field("advice", view.Plain, row.Result.Advice)
 	}
+	writeConversation(p, row)
 	writeSkills(p, row)
 	for _, r := range row.Records {
 		if r.Decision != nil {
@@ -74,7 +75,31 @@ func (run *Run) writeRollback(p page, r *journal.Rollback) {
 	}
 }
 
+func writeConversation(p page, row *history.Row) {
+	c := cmp.Or(row.Started.Conversation, &journal.Conversation{})
+	var facts view.Styled
+	switch {
+	case c.Branched:
+		facts = facts.Item(view.Plain, "a copy of the conversation of "+c.From)
+	case c.From != "":
+		facts = facts.Item(view.Plain, "the conversation of "+c.From)
+	case c.Fresh != "":
+		facts = facts.Item(view.Yellow, "a fresh conversation, as "+view.Line(c.Fresh))
+	}
+	if r := row.Result; r != nil && r.Conversation != nil && r.Conversation.Compacted {
+		facts = facts.Item(view.Plain, "compacted")
+	}
+	if len(facts) > 0 {
+		p.line("context", facts)
+	}
+}
+
 func writeResult(p page, r *journal.Result) {
+	label := "refused"
+	for _, refusal := range r.Refusals {
+		p.field(label, view.Yellow, view.Line(refusal.String()))
+		label = ""
+	}
 	if r.Status == journal.AttemptCompleted {
 		p.field("answer", view.Plain, view.Excerpt(cmp.Or(r.Text, string(r.Output)), 4))
 	}
@@ -85,6 +110,9 @@ func writeResult(p page, r *journal.Result) {
 		used = used.Item(view.Plain, fmt.Sprintf("%s tokens in (%s cached), %s out", in, cached, out))
 	}
 	used = used.Item(view.Plain, view.CostInWords(spent))
+	if r.Login != "" {
+		used = used.Item(view.Plain, "billed to "+view.Line(r.Login))
+	}
 	if len(used) > 0 {
 		p.line("usage", used)
 	}
@@ -128,6 +156,11 @@ func writeSkill(p page, s journal.Skill, load journal.SkillLoad, how, layer, del
 	switch {
 	case view.Loaded(load):
 		name = name.Add(view.Green, "  ✓ "+load.Evidence)
+		if load.Earlier {
+			name = name.Add(view.Green, " earlier in the conversation")
+		}
+	case load.Earlier:
+		name = name.Add(view.Red, "  ✗ lost in a compaction")
 	case load.Evidence == stored.LoadNone:
 		name = name.Add(view.Red, "  ✗ not loaded")
 	}

@@ -50,6 +50,11 @@ func answers(r *loop.Result, g loop.Gate) (c commands) {
 			add("one more pass", "resume", "--retry")
 		case journal.CauseSetup:
 			add("once that is fixed", "resume", "--retry")
+		case journal.CauseOutage:
+			add("once it has cleared", "resume", "--retry")
+			if r.Repository == nil {
+				c.add("or go on with another executor", program, "resume", r.RunID, "--executor", g.StepID+"=ID")
+			}
 		default:
 			add("one more attempt", "resume", "--retry")
 		}
