@@ -240,6 +240,7 @@ func (d *driver) commit() error {
 		launch()
 	}
 	for _, m := range d.accepted {
+		m.receipt.Stopping = d.state.Stopping()
 		m.answer(m.receipt, nil)
 	}
 	d.queued, d.accepted = nil, nil

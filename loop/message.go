@@ -34,6 +34,8 @@ type Message struct {
 type Receipt struct {
 	// Answered holds the addresses of the gates that an answer went to.
 	Answered []string `json:"answered,omitempty"`
+	// Stopping says that the run starts no more work but its `finally` steps.
+	Stopping bool `json:"stopping,omitempty"`
 }
 
 // ErrNoDriver says that a message was not taken, because the run has no driver or its driver has left.

@@ -66,6 +66,10 @@ func (d *driver) considerAnswer(m *delivery) (act func() error, receipt Receipt,
 	if m.Seen == 0 {
 		return nil, receipt, errors.New("an answer needs Seen: the Seq of the gate that it is meant for")
 	}
+	if len(d.state.Gates()) == 0 {
+		return nil, receipt, gateGone(fmt.Sprintf("run %s has moved on, and none of its steps waits any more, "+
+			"so the answer was not recorded", d.ID()))
+	}
 	records, err := d.answers(Resume{Answer: m.Answer, Step: m.Step, All: m.All, Seen: m.Seen})
 	if err != nil {
 		return nil, receipt, err

@@ -198,16 +198,16 @@ func (r *Run) answers(o Resume) (records []journal.Record, err error) {
 	gates := slices.DeleteFunc(slices.Clone(all), func(g Gate) bool {
 		return o.Step != "" && !g.Within(o.Step) || o.Seen != 0 && g.Seq > o.Seen
 	})
-	if len(gates) == 0 && o.Seen != 0 {
-		return nil, gateGone(fmt.Sprintf("the answer was not recorded: %s no longer waits for it\n"+
-			"`vernier show %s` says where the run stands now", cmp.Or(o.Step, "the step"), r.ID()))
-	}
-	if len(all) == 0 {
-		return nil, fmt.Errorf("run %s is not waiting for a person; `vernier resume %[1]s` goes on with it", r.ID())
-	}
-
-	if len(gates) == 0 {
-		return nil, fmt.Errorf("no step %q is waiting; these are: %s", o.Step, addresses(all))
+	switch {
+	case len(gates) > 0:
+	case len(all) == 0:
+		return nil, gateGone(fmt.Sprintf("run %s is not waiting for a person; `vernier resume %[1]s` goes on with it",
+			r.ID()))
+	case o.Step != "" && !slices.ContainsFunc(all, func(g Gate) bool { return g.Within(o.Step) }):
+		return nil, gateGone(fmt.Sprintf("no step %q is waiting; these are: %s", o.Step, addresses(all)))
+	default:
+		return nil, gateGone(fmt.Sprintf("the run has moved on since you looked, so the answer was not recorded\n"+
+			"%s waits now; `vernier show %s` says for what", addresses(all), r.ID()))
 	}
 	// A change out of scope holds up every branch that saw it, and a retry grants nothing that needs a second look.
 	alike := !slices.ContainsFunc(gates, func(g Gate) bool {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/journal"
-	"github.com/vernier-loops/vernier/loop"
 )
 
 func newCancel(app *cli.App) *cobra.Command {
@@ -21,20 +20,6 @@ What the run has changed stays as it is.`,
 		ValidArgsFunction: cli.CompleteArgs(
 			app.CompleteRunsIn(journal.Running, journal.Interrupted, journal.NeedsHuman),
 		),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := app.Config()
-			if err != nil {
-				return err
-			}
-			result, err := c.Project.Cancel(cmd.Context(), args[0], loop.Drive{})
-			if err != nil {
-				return err
-			}
-			// A signal during the `finally` steps leaves the run unfinished.
-			if err := app.Result(result); err != nil || result.Status.Finished() {
-				return err
-			}
-			return cli.Exit{Code: 1}
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return app.Cancel(cmd.Context(), args[0]) },
 	}
 }

@@ -25,7 +25,8 @@ func newResume(app *cli.App) *cobra.Command {
 		Use:   "resume RUN",
 		Short: "Go on with an interrupted or parked run",
 		Long: `Go on with a run from its journal, with the loop and skills that it pinned.
-Finished steps never run again, and a plain resume passes no gate.
+Finished steps never run again, and a plain resume passes no gate. --retry also
+works while the run's other branches are still running in another process.
 
 RUN is an id, a unique prefix or suffix of one, or "last".`,
 		Example: `  vernier resume last
@@ -60,17 +61,5 @@ func (o *resumeOptions) run(ctx context.Context, app *cli.App, ref string) error
 	} else if o.note != "" || o.Step != "" || o.All {
 		return errors.New("--note, --step and --all go with --retry, which grants an escalated step another attempt")
 	}
-	return resume(ctx, app, ref, o.Resume, loop.Drive{})
-}
-
-func resume(ctx context.Context, app *cli.App, ref string, o loop.Resume, d loop.Drive) error {
-	c, err := app.Config()
-	if err != nil {
-		return err
-	}
-	run, err := c.Project.Resume(ref, o)
-	if err != nil {
-		return err
-	}
-	return app.Drive(ctx, run, d)
+	return app.Resume(ctx, ref, o.Resume, loop.Drive{})
 }

@@ -79,12 +79,5 @@ func (o *runOptions) run(ctx context.Context, app *cli.App, ref string) error {
 	if err != nil {
 		return err
 	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	run, err := plan.Start()
-	if err != nil {
-		return cli.Failure(err)
-	}
-	return app.Drive(ctx, run, loop.Drive{})
+	return app.Start(ctx, plan)
 }

@@ -19,7 +19,7 @@ is done or can go on; with --json, "paused" tells which.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cli.CompleteArgs(app.CompleteRunsIn(journal.Interrupted)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return resume(cmd.Context(), app, args[0], loop.Resume{}, loop.Drive{Attempts: 1})
+			return app.Resume(cmd.Context(), args[0], loop.Resume{}, loop.Drive{Attempts: 1})
 		},
 	}
 }

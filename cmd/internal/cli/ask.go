@@ -21,6 +21,8 @@ type lineReader struct {
 	in *bufio.Reader
 	// pending is the read under way. It is closed without a line at the end of the input.
 	pending chan string
+	// withdrawn says that the last prompt ended unanswered, so what is being typed may be meant for it.
+	withdrawn bool
 }
 
 // Prompt asks on stderr and returns a line of stdin. It gives false at the end of the input, or of ctx.
@@ -42,10 +44,12 @@ func (a *App) Prompt(ctx context.Context, prompt string) (string, bool) {
 	}
 	select {
 	case line, ok := <-r.pending:
-		if r.pending = nil; ok {
+		r.pending, r.withdrawn = nil, false
+		if ok {
 			return strings.TrimSpace(line), true
 		}
 	case <-ctx.Done():
+		r.withdrawn = true
 	}
 	fmt.Fprintln(a.Err)
 	return "", false
@@ -53,6 +57,12 @@ func (a *App) Prompt(ctx context.Context, prompt string) (string, bool) {
 
 // ask puts a step's question to the person at the terminal. With no answer, the run parks.
 func (a *App) ask(ctx context.Context, g loop.Gate, refused error) *journal.Answer {
+	if a.lines != nil && a.lines.withdrawn {
+		// A "y" that was half typed for the last question must not approve this one.
+		if _, ok := a.Prompt(ctx, "The run has moved on since that question. Press Enter for the next. "); !ok {
+			return nil
+		}
+	}
 	if refused != nil {
 		fmt.Fprintln(a.Err, view.Safe(refused.Error()))
 	}

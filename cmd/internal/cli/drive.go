@@ -4,16 +4,72 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"path/filepath"
 
-	"github.com/vernier-loops/vernier/cmd/internal/trace"
-	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/cmd/internal/view/live"
 	"github.com/vernier-loops/vernier/cmd/internal/view/report"
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
+
+// Start starts the run of a plan, and drives it.
+func (a *App) Start(ctx context.Context, plan *loop.Plan) error {
+	run, err := app.Start(ctx, plan)
+	if err != nil {
+		return Failure(err)
+	}
+	return a.Drive(ctx, run, loop.Drive{})
+}
+
+// Resume picks a run up and drives it. If another process runs it and takes the answer, it says so.
+func (a *App) Resume(ctx context.Context, ref string, o loop.Resume, d loop.Drive) error {
+	c, err := a.Config()
+	if err != nil {
+		return err
+	}
+	resumed, err := app.Resume(ctx, c.Project, ref, o)
+	if err != nil {
+		return err
+	}
+	if resumed.Run != nil {
+		return a.Drive(ctx, resumed.Run, d)
+	}
+	result, err := c.Project.Inspect(resumed.RunID)
+	if err != nil {
+		return Failure(fmt.Errorf("the answer is recorded, but the run cannot be read: %w", err))
+	}
+	document := struct {
+		*loop.Result
+		loop.Receipt
+	}{result, resumed.Receipt}
+	return a.Emit(document, func(w io.Writer) {
+		report.Answered(w, a.Color(), o.Answer.Verdict, resumed.Receipt, result)
+	})
+}
+
+// Cancel stops a run for good, and prints the result.
+func (a *App) Cancel(ctx context.Context, ref string) error {
+	c, err := a.Config()
+	if err != nil {
+		return err
+	}
+	observers := a.observe()
+	defer observers.Close()
+	result, err := observers.Cancel(ctx, c.Project, ref)
+	if err != nil {
+		return err
+	}
+	// A signal during the `finally` steps leaves the run unfinished.
+	if err := a.Result(result); err != nil || result.Status.Finished() {
+		return err
+	}
+	return Exit{exitFailure}
+}
+
+func (a *App) observe() *app.Observers {
+	return app.Observe(func(message string) { a.Warn("%s", message) })
+}
 
 // Drive takes a run as far as d says, with progress, questions and traces. It
 // prints the result, and its error gives the exit code.
@@ -22,38 +78,13 @@ func (a *App) Drive(ctx context.Context, run *loop.Run, d loop.Drive) error {
 		a.Warn("%s", warning)
 	}
 	a.watchStreams()
-	w := &watcher{app: a, run: run, exporter: trace.FromEnv()}
-	onRecord, onProgress := d.OnRecord, d.OnProgress
-	d.OnPast = func(past []journal.Record) {
-		if w.exporter.Past(past); !a.Quiet {
-			w.progress = live.NewProgress(a.Err, a.Terminal(), run.Loop(), past)
-		}
+	observers := a.observe()
+	defer observers.Close()
+	s := &screen{app: a}
+	result, err := observers.Drive(ctx, run, s.show(run, d))
+	if s.progress != nil {
+		s.progress.Close()
 	}
-	d.OnRecord = func(record journal.Record) {
-		if w.record(record); onRecord != nil {
-			onRecord(record)
-		}
-	}
-	d.OnProgress = func(address string, p executor.Progress) {
-		if w.progress != nil {
-			w.progress.Progress(address, p)
-		}
-		if onProgress != nil {
-			onProgress(address, p)
-		}
-	}
-	if d.Ask == nil {
-		d.Ask = w.ask
-	}
-	result, err := run.Drive(ctx, d)
-	if w.progress != nil {
-		w.progress.Close()
-	}
-	defer func() {
-		if err := w.exporter.Close(); err != nil {
-			a.Warn("%v", err)
-		}
-	}()
 	if err != nil {
 		return Failure(fmt.Errorf("%w\nonce that is put right, `vernier resume %s` goes on", err, run.ID()))
 	}
@@ -68,37 +99,47 @@ func (a *App) Result(result *loop.Result) error {
 	return a.Emit(result, func(w io.Writer) { report.Result(w, a.Color(), result) })
 }
 
-// watcher shows and exports the records of one drive.
-type watcher struct {
-	app      *App
-	run      *loop.Run
+// screen shows one drive in the terminal.
+type screen struct {
+	app *App
+	// progress is nil under --quiet.
 	progress *live.Progress
-	exporter *trace.Exporter
 }
 
-func (w *watcher) record(record journal.Record) {
-	if undone := record.Rollback; undone != nil && !record.Reused {
-		if len(undone.Edited) > 0 {
-			w.app.Warn("edits made since %s to %s were undone with it; they are saved in %s",
-				record.Address, view.Some(undone.Edited, 20), filepath.Join(w.run.Dir(), undone.Saved))
-		}
-		if undone.KeptCommits {
-			w.app.Warn("the commits of %s were left, as another has been made since; only its files were put back",
-				record.Address)
+// show returns d with the terminal's progress and questions added.
+func (s *screen) show(run *loop.Run, d loop.Drive) loop.Drive {
+	if d.Ask == nil {
+		// Where progress is plain lines, those of other branches would run through the prompt.
+		d.Ask, d.AskEarly = s.ask, s.app.Interactive() && (s.app.Terminal().Live || s.app.Quiet)
+	}
+	if s.app.Quiet {
+		return d
+	}
+	onRecord, onProgress := d.OnRecord, d.OnProgress
+	d.OnPast = func(past []journal.Record) {
+		s.progress = live.NewProgress(s.app.Err, s.app.Terminal(), run.Loop(), past)
+	}
+	d.OnRecord = func(record journal.Record) {
+		s.progress.Record(record)
+		if onRecord != nil {
+			onRecord(record)
 		}
 	}
-	w.exporter.Record(record)
-	if w.progress != nil {
-		w.progress.Record(record)
+	d.OnProgress = func(address string, p executor.Progress) {
+		s.progress.Progress(address, p)
+		if onProgress != nil {
+			onProgress(address, p)
+		}
 	}
+	return d
 }
 
-func (w *watcher) ask(ctx context.Context, g loop.Gate, refused error) *journal.Answer {
-	if !w.app.Interactive() {
+func (s *screen) ask(ctx context.Context, g loop.Gate, refused error) *journal.Answer {
+	if !s.app.Interactive() {
 		return nil
 	}
-	if w.progress != nil {
-		defer w.progress.Suspend()()
+	if s.progress != nil {
+		defer s.progress.Suspend()()
 	}
-	return w.app.ask(ctx, g, refused)
+	return s.app.ask(ctx, g, refused)
 }

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vernier-loops/vernier/cmd/internal/trace"
+	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
@@ -113,21 +113,9 @@ func (a *assignment) drive(t task) (report, error) {
 		return report{}, err
 	}
 	a.run.Store(run)
-	exporter := trace.FromEnv()
-	defer func() {
-		if err := exporter.Close(); err != nil {
-			a.Logf("%s: %v", a.id, err)
-		}
-	}()
-	result, err := run.Drive(a.ctx, loop.Drive{
-		Pause:  a.pause,
-		Relay:  a.relay,
-		OnPast: exporter.Past,
-		OnRecord: func(r journal.Record) {
-			a.note(r)
-			exporter.Record(r)
-		},
-	})
+	observers := app.Observe(func(message string) { a.Logf("%s: %s", a.id, message) })
+	defer observers.Close()
+	result, err := observers.Drive(a.ctx, run, loop.Drive{Pause: a.pause, Relay: a.relay, OnRecord: a.note})
 	if err != nil || a.ctx.Err() != nil {
 		return report{}, errors.Join(err, a.ctx.Err())
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -96,7 +97,7 @@ func (a *assignment) begin(project *loop.Project, clone string) (*loop.Run, erro
 		return nil, err
 	}
 	plan.Assign(request.RunID, request.Repository)
-	return plan.Start()
+	return app.Start(a.ctx, plan)
 }
 
 func (a *assignment) beginTrial(project *loop.Project, clone string) (*loop.Run, error) {

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/vernier-loops/vernier/cmd/internal/trace"
+	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -41,7 +41,7 @@ func (q *resumeRequest) options(v *runView) (o loop.Resume, err error) {
 	switch {
 	case v.Trial != nil:
 		return o, conflict(fmt.Errorf("run %s is a trial of eval %s, which drives it", v.RunID, v.Trial.EvalID))
-	case v.Status == journal.Running:
+	case v.Status == journal.Running && q.Verdict == "":
 		return o, conflict(fmt.Errorf("run %s is running already", v.RunID))
 	case v.Status.Finished():
 		return o, conflict(fmt.Errorf("run %s is already %s", v.RunID, v.Status))
@@ -50,7 +50,7 @@ func (q *resumeRequest) options(v *runView) (o loop.Resume, err error) {
 	case !slices.ContainsFunc(v.Gates, func(g gate) bool { return g.Address == q.Address && g.Rev == q.Rev }):
 		return o, conflict(fmt.Errorf("%s no longer waits for this answer; look at the run as it is now", q.Address))
 	}
-	o.Step, o.Answer = q.Address, &journal.Answer{Verdict: q.Verdict, Note: q.Note}
+	o.Step, o.Seen, o.Answer = q.Address, q.Rev, &journal.Answer{Verdict: q.Verdict, Note: q.Note}
 	if q.Input != "" {
 		if err := json.Unmarshal([]byte(q.Input), &o.Answer.Output); err != nil {
 			return o, badRequest(fmt.Errorf("the input is not JSON: %w", err))
@@ -76,13 +76,13 @@ func (s *Server) resume(f *followed, r *http.Request) (any, error) {
 		if err != nil {
 			return nil, conflict(err)
 		}
-		run, err := project.Resume(f.id, o)
-		if _, held := errors.AsType[*journal.HeldError](err); held {
+		resumed, err := app.Resume(r.Context(), project, f.id, o)
+		if _, held := errors.AsType[*journal.HeldError](err); held || errors.Is(err, loop.ErrGateGone) {
 			return nil, conflict(err)
 		} else if err != nil {
 			return nil, badRequest(err)
 		}
-		return run, nil
+		return resumed.Run, nil
 	})
 }
 
@@ -115,6 +115,7 @@ func newDrives(notify func(string)) *drives {
 	return d
 }
 
+// start drives the run that take returns. That is nil if the run's driver has taken an answer itself.
 func (d *drives) start(take func() (*loop.Run, error)) error {
 	d.starting.Lock()
 	defer d.starting.Unlock()
@@ -122,7 +123,7 @@ func (d *drives) start(take func() (*loop.Run, error)) error {
 		return conflict(errors.New("vernier ui is closing"))
 	}
 	run, err := take()
-	if err != nil {
+	if err != nil || run == nil {
 		return err
 	}
 	news := &driveNews{Active: true, Warnings: run.Warnings}
@@ -135,14 +136,16 @@ func (d *drives) start(take func() (*loop.Run, error)) error {
 }
 
 func (d *drives) drive(run *loop.Run, news *driveNews) {
-	spans := trace.FromEnv()
-	result, err := run.Drive(d.ctx, loop.Drive{Pause: d.pause, OnPast: spans.Past, OnRecord: spans.Record})
-	lost := spans.Close()
+	observers := app.Observe(func(message string) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		news.Warnings = append(slices.Clip(news.Warnings), message)
+		d.notify(message)
+	})
+	result, err := observers.Drive(d.ctx, run, loop.Drive{Pause: d.pause})
+	observers.Close()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if lost != nil {
-		d.notify(lost.Error())
-	}
 	news.Active = false
 	switch {
 	case err != nil:

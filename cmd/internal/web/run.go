@@ -23,10 +23,17 @@ type followed struct {
 	timeline history.Timeline
 	// lastWriter has the last attempt to name an evidence file, in a run of the Node.js tool, which reuses names.
 	lastWriter map[string]*history.Row
-	// gates are as of record gatesRev. Finding them takes a fold of the whole run.
+	// gates are as of gatesAt. Finding them takes a fold of the whole run, so a
+	// record of a branch that is at work must not make them stale.
 	gates    []loop.Gate
-	gatesRev int
+	gatesAt  gateRows
 	gatesErr error
+}
+
+// gateRows changes whenever a run's gates can have: it sums up the rows that wait for a person, and the budget.
+type gateRows struct {
+	count, lastRev int
+	budget         journal.Budget
 }
 
 func follow(p *loop.Project, dir string) *followed {
@@ -89,18 +96,21 @@ func (f *followed) view(since int) *runView {
 	_, held := journal.Holder(f.dir)
 	err := f.catchUp()
 	v, t := f.overview(held, err), &f.timeline
-	gated := false
+	gated := gateRows{budget: t.Budget}
 	for _, r := range t.Rows {
 		if r.Rev > since || r.Kind == history.KindRun {
 			v.Rows = append(v.Rows, rowOf(r))
 		}
-		gated = gated || r.State == history.NeedsHuman
+		if r.State == history.NeedsHuman {
+			gated.count++
+			gated.lastRev = max(gated.lastRev, r.Rev)
+		}
 		if v.Status == journal.Running && r.State == history.Running && r.Started != nil && len(v.Doing) < maxDoing {
 			f.doing(v, r)
 		}
 	}
-	if gated && err == nil && !v.Legacy && !v.Status.Finished() {
-		f.addGates(v)
+	if gated.count > 0 && err == nil && !v.Legacy && !v.Status.Finished() {
+		f.addGates(v, gated)
 	}
 	return v
 }
@@ -153,14 +163,10 @@ func (f *followed) doing(v *runView, attempt *history.Row) {
 	}
 }
 
-func (f *followed) addGates(v *runView) {
-	// A live run's gates cannot be answered yet, so they are not worth a fold for each record.
-	if v.Status == journal.Running {
-		return
-	}
-	if f.gatesRev != f.timeline.Rev || f.gatesErr != nil {
+func (f *followed) addGates(v *runView, now gateRows) {
+	if f.gatesAt != now || f.gatesErr != nil {
 		var result *loop.Result
-		f.gates, f.gatesRev = nil, f.timeline.Rev
+		f.gates, f.gatesAt = nil, now
 		result, f.gatesErr = f.project.Inspect(f.id)
 		if f.gatesErr != nil {
 			v.Problem = f.gatesErr.Error()

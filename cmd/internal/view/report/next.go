@@ -46,16 +46,23 @@ const listedGates = 5
 // A result with no Journal is of a run that is only on a pool.
 func Next(w io.Writer, color bool, r *loop.Result) { writeNext(w, color, r, nil) }
 
+func writeGates(w io.Writer, color bool, r *loop.Result) {
+	for _, g := range r.Gates[:min(len(r.Gates), listedGates)] {
+		fmt.Fprint(w, "\n", gateText(g))
+		answers(r, g).write(w, color)
+	}
+	if others := len(r.Gates) - listedGates; others > 0 {
+		fmt.Fprintf(w, "\n… and %d more; with --all in place of --step, one answer goes to all that wait\n", others)
+	}
+}
+
 func writeNext(w io.Writer, color bool, r *loop.Result, more commands) {
+	// A pool takes an answer only once the run has parked.
+	if r.Status == journal.NeedsHuman || r.Status == journal.Running && r.Repository == nil {
+		writeGates(w, color, r)
+	}
 	switch {
 	case r.Status == journal.NeedsHuman:
-		for _, g := range r.Gates[:min(len(r.Gates), listedGates)] {
-			fmt.Fprint(w, "\n", gateText(g))
-			answers(r, g).write(w, color)
-		}
-		if others := len(r.Gates) - listedGates; others > 0 {
-			fmt.Fprintf(w, "\n… and %d more; with --all in place of --step, one answer goes to all that wait\n", others)
-		}
 	case r.Repository != nil && !r.Status.Finished():
 		more.add("where it stands on its pool", "vernier-fleet", "status", r.RunID)
 	case r.Status == journal.Interrupted:

@@ -23,6 +23,7 @@ func Result(w io.Writer, color bool, r *loop.Result) {
 	switch {
 	case r.Status == journal.Done:
 		writeFields(w, color, "", r.Output)
+	case r.Status == journal.Running:
 	case r.Status != journal.NeedsHuman || len(r.Gates) == 0:
 		fmt.Fprint(w, "\n", view.Indent("", r.Decision.Summary))
 	}
@@ -31,6 +32,19 @@ func Result(w io.Writer, color bool, r *loop.Result) {
 		more.add("what happened", "vernier", "show", r.RunID)
 	}
 	writeNext(w, color, r, more)
+}
+
+// Answered writes what the process that runs a run has done with an answer, and where the run stands now.
+func Answered(w io.Writer, color bool, verdict journal.Verdict, receipt loop.Receipt, r *loop.Result) {
+	done := map[journal.Verdict]string{
+		journal.Approve: "approved", journal.Reject: "rejected", journal.TryAgain: "granted another try to",
+	}
+	fmt.Fprintln(w, done[verdict], view.Line(view.Some(receipt.Answered, 10)))
+	if receipt.Stopping && r.Status == journal.Running {
+		fmt.Fprintln(w, "The run stops once its running attempts have finished.")
+	}
+	fmt.Fprintln(w)
+	Result(w, color, r)
 }
 
 // writeHeadline puts what was spent on a line of its own, unless both fit the narrowest common window.

@@ -44,7 +44,7 @@ function runNotices(run) {
           notice('bad', sentence(wordOf(status)), causeOf(summary, cause)),
       );
     }
-    if (newWaiting([status, gates, answerable])) {
+    if (newWaiting([status === 'interrupted', gates, answerable])) {
       fill(
         waiting,
         gates.length > 0 && some(gates, GATES_SHOWN, list => list.map(gate => gateCard(run, gate, answerable && send))),
