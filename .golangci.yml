@@ -16,7 +16,6 @@ linters:
       # These return the fault that they have already recorded, for a hint to be added.
       exclude-functions:
         - (*github.com/vernier-loops/vernier/internal/source.Fault).Hintf
-        - (*github.com/vernier-loops/vernier/cmd/internal/config.reader).faultf
         - (*github.com/vernier-loops/vernier/cmd/internal/eval.suiteReader).faultf
     depguard:
       rules:
@@ -63,5 +62,7 @@ linters:
           deny:
             - { pkg: go.temporal.io, desc: only vernier-fleet links Temporal }
             - { pkg: gocloud.dev, desc: only vernier-fleet links the blob stores }
+issues:
+  max-same-issues: 0
 formatters:
   enable: [gofmt]

@@ -29,20 +29,20 @@ func TestToolFaultsHavePositions(t *testing.T) {
 	const start = "- name: t\n  description: d\n"
 	for text, want := range map[string]string{
 		"tools: []":                       "tools.yaml:1:1: must be a list of tools",
-		"- a\n- b: c: d":                  "tools.yaml:2: not valid YAML",
+		"- a\n- b: c: d":                  "tools.yaml:2:7: YAML reads \": \" in unquoted text",
 		"- make":                          "1:3: a tool is a map",
 		start:                             "1:3: this tool has no run",
 		start + "  run: make all":         "3:8: run must be a list",
 		start + "  run: [../x]":           "3:9: the program must be",
 		start + "  run: [a, {b}]":         "3:12: each word of run must be text",
 		start + "  rnu: [a]":              `did you mean "run"?`,
-		start + "  name: u":               `3:3: "name" is given twice`,
+		start + "  name: u":               `3:3: key "name" appears twice`,
 		start + "  input: {a: strng}":     `3:14: unknown type "strng"`,
 		start + "  input: [a]":            "3:10: input must be a map",
 		start + start:                     `3:3: a second tool is named "t"`,
 		"- name: a b":                     "1:9: a tool's name is",
 		"- name: get_skill":               "taken by vernier's own tool",
-		"- &loop {name: t, input: *loop}": "aliases expand past",
+		"- &loop {name: t, input: *loop}": "inside its own anchor",
 	} {
 		_, err := parseTools("tools.yaml", text)
 		fails(t, err, want)

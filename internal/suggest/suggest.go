@@ -52,3 +52,15 @@ func distance(a, b []rune) int {
 	}
 	return old[len(b)]
 }
+
+// Choices returns a question that names the nearest name or, if none is close, lead and a list of the names.
+func Choices(word, lead string, names []string) string {
+	const most = 24
+	if question := DidYouMean(word, names); question != "" || len(names) == 0 {
+		return question
+	}
+	if len(names) > most {
+		names = append(names[:most:most], "…")
+	}
+	return lead + " " + strings.Join(names, ", ")
+}

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/suggest"
 )
 
@@ -22,14 +23,14 @@ func (r *reader) grants(n *yaml.Node, s *Step) {
 		s.Commands = r.commandPatterns(shell)
 		s.Shell = len(s.Commands) > 0
 	case shell != nil && shell.Tag == "!!str" && shell.Value != "true" && shell.Value != "false":
-		r.faultf(shell, "`shell` must be true or false, or a list of commands, but is %s", describe(shell)).
+		r.Faultf(shell, "`shell` must be true or false, or a list of commands, but is %s", document.Describe(shell)).
 			Hintf("to allow only some commands, write a list, as in [\"go test *\"]")
 	default:
-		s.Shell = r.flag(shell, "shell")
+		s.Shell = r.Flag(shell, "shell")
 	}
 
 	reads := get(n, "reads")
-	s.NoTools = reads != nil && !r.flag(reads, "reads") && reads.Tag == "!!bool"
+	s.NoTools = reads != nil && !r.Flag(reads, "reads") && reads.Tag == "!!bool"
 	if !s.NoTools {
 		return
 	}
@@ -41,7 +42,7 @@ func (r *reader) grants(n *yaml.Node, s *Step) {
 		{"writes", get(n, "writes") != nil && (get(n, "writes").Value != "" || len(get(n, "writes").Content) > 0)},
 	} {
 		if grant.given {
-			r.faultf(reads, "`reads: false` takes away every tool, so the step cannot have `%s`", grant.key).
+			r.Faultf(reads, "`reads: false` takes away every tool, so the step cannot have `%s`", grant.key).
 				Hintf("remove one of the two")
 		}
 	}
@@ -52,10 +53,10 @@ func (r *reader) commandPatterns(list *yaml.Node) (patterns []string) {
 		switch pattern := strings.TrimSpace(r.fixed(item, "shell")); {
 		case pattern == "" || slices.Contains(patterns, pattern):
 		case strings.HasPrefix(pattern, "*"):
-			r.faultf(item, "a pattern of `shell` must begin with a program's name").
+			r.Faultf(item, "a pattern of `shell` must begin with a program's name").
 				Hintf("write it as \"go test *\"; `shell: true` allows every command")
 		case strings.ContainsAny(pattern, ";|&<>`()\n"):
-			r.faultf(item, "a pattern of `shell` is one command, so it cannot hold ; | & < > ` ( ) or a line break").
+			r.Faultf(item, "a pattern of `shell` is one command, so it cannot hold ; | & < > ` ( ) or a line break").
 				Hintf("list each command of a pipeline by itself")
 		default:
 			patterns = append(patterns, pattern)
@@ -73,18 +74,19 @@ func (r *reader) conversation(n *yaml.Node, at site) string {
 	case Continue:
 		return name
 	}
-	switch target := r.places[name]; {
+	switch target := r.placements[name]; {
 	case target == nil:
-		known := append(slices.Collect(maps.Keys(r.places)), "fresh", Continue)
-		r.faultf(n, "`conversation` must be fresh, continue or the id of an earlier step, but is %q", clip(name, 60)).
+		known := append(slices.Collect(maps.Keys(r.placements)), "fresh", Continue)
+		r.Faultf(n, "`conversation` must be fresh, continue or the id of an earlier step, but is %q",
+			document.Clip(name, 60)).
 			Hintf("%s", suggest.DidYouMean(name, known))
-	case target == at.place:
-		r.faultf(n, "step %q names itself as its `conversation`", name).Hintf("write `conversation: continue`")
+	case target == at.placement:
+		r.Faultf(n, "step %q names itself as its `conversation`", name).Hintf("write `conversation: continue`")
 	case target.step.Kind != Agent:
-		r.faultf(n, "step %q is not an agent step, so it has no conversation", name)
+		r.Faultf(n, "step %q is not an agent step, so it has no conversation", name)
 	default:
 		if why, _ := at.hidden(target, "text"); why != "" {
-			r.faultf(n, "its conversation cannot be taken up: %s", why)
+			r.Faultf(n, "its conversation cannot be taken up: %s", why)
 		}
 	}
 	return name
@@ -98,5 +100,5 @@ func (r *reader) maxWait(n *yaml.Node) *time.Duration {
 	if d, err := time.ParseDuration(n.Value); err == nil && d == 0 {
 		return &d
 	}
-	return new(r.duration(n, "maxWait"))
+	return new(r.Duration(n, "maxWait"))
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"time"
+
+	"github.com/vernier-loops/vernier/internal/document"
 )
 
 // Definition is a loop written in Go. Its fields are the keys of a loop file,
@@ -112,7 +114,7 @@ func Build(d Definition) (*Loop, error) { return Loader{}.Build(d) }
 
 // Build writes d as a JSON loop file and loads that, so it is checked and pinned like any other.
 func (l Loader) Build(d Definition) (*Loop, error) {
-	text, err := encode(d, "  ")
+	text, err := document.Encode(d, "  ")
 	if err != nil {
 		return nil, fmt.Errorf("loop %q: %w", d.ID, err)
 	}
@@ -131,7 +133,7 @@ func (d Definition) MarshalJSON() ([]byte, error) {
 		Tokens int     `json:"tokens,omitempty"`
 		Time   string  `json:"time,omitempty"`
 	}
-	return encode(struct {
+	return document.Encode(struct {
 		keys
 		Budget budget `json:"budget,omitzero"`
 	}{keys(d), budget{d.Budget.USD, d.Budget.Tokens, durationText(d.Budget.Time)}}, "")
@@ -144,7 +146,7 @@ func (s StepDefinition) MarshalJSON() ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("step %q: %w", s.ID, err)
 	}
-	return encode(struct {
+	return document.Encode(struct {
 		keys
 		Run     any    `json:"run,omitempty"`
 		Timeout string `json:"timeout,omitempty"`
@@ -158,7 +160,7 @@ func (c CheckDefinition) MarshalJSON() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return encode(struct {
+	return document.Encode(struct {
 		keys
 		Run any `json:"run,omitempty"`
 	}{keys(c), run}, "")

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/vernier-loops/vernier/internal/language"
 	"github.com/vernier-loops/vernier/internal/source"
 )
 
@@ -23,6 +24,9 @@ type Bundle struct {
 	Dir string `json:"dir"`
 	// Inline is set if the main loop never was a file.
 	Inline bool `json:"inline,omitempty"`
+	// Language is the version of the loop language, and the defaults, with which the files are read.
+	// The zero value means those of the first release.
+	Language language.Rules `json:"language,omitzero"`
 }
 
 // Bundle returns the files that the loop was loaded from.
@@ -33,12 +37,17 @@ func (l *Loop) Bundle() Bundle {
 	return b
 }
 
-// Load loads the loop again without reading the disk.
-func (b Bundle) Load() (*Loop, error) {
-	return (&loading{bundle: &b, pinned: true, shown: b.Dir}).run()
+// Load loads the loop again without reading the disk. It means what it meant when it was first loaded.
+func (b Bundle) Load() (_ *Loop, err error) {
+	if b.Language, err = language.Stored(b.Language); err != nil {
+		return nil, err
+	}
+	s := newLoading(&b, b.Dir, nil)
+	s.pinned = true
+	return s.run()
 }
 
-// Digest identifies the bundle's content, wherever its folder is.
+// Digest identifies the bundle's files, wherever their folder is.
 func (b Bundle) Digest() string {
 	h := sha256.New()
 	fmt.Fprintf(h, "%q\n", b.Main)

@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/vernier-loops/vernier/contract"
+	"github.com/vernier-loops/vernier/internal/document"
 )
 
 // Expect returns File with the expressions in its texts and headings filled in.
@@ -27,7 +28,7 @@ func renderAll(templates []*Template, env Env) (texts []string, err error) {
 			return nil, err
 		}
 		if text == "" {
-			return nil, t.from.pos(0).Faultf("%s is empty, so there is nothing to look for", t)
+			return nil, t.from.Pos(0).Faultf("%s is empty, so there is nothing to look for", t)
 		}
 		texts = append(texts, text)
 	}
@@ -40,13 +41,14 @@ func (r *reader) checks(n *yaml.Node, key string, at site) (checks []*Check) {
 	}
 	const example = "write checks such as `- run: make test`, `- assert: EXPRESSION` or `- file: PATH`"
 	if n.Kind != yaml.SequenceNode {
-		r.faultf(n, "`%s` must be a list of checks, but is %s", key, describe(n)).Hintf(example)
+		r.Faultf(n, "`%s` must be a list of checks, but is %s", key, document.Describe(n)).Hintf(example)
 		return nil
 	}
 	for _, item := range n.Content {
 		if item.Kind != yaml.MappingNode {
-			r.faultf(item, "a check must be a map of keys and values, but is %s", describe(item)).Hintf(example)
-		} else if !r.full() {
+			r.Faultf(item, "a check must be a map of keys and values, but is %s", document.Describe(item)).
+				Hintf(example)
+		} else if !r.Full() {
 			checks = append(checks, r.check(item, at))
 		}
 	}
@@ -54,9 +56,9 @@ func (r *reader) checks(n *yaml.Node, key string, at site) (checks []*Check) {
 }
 
 func (r *reader) check(n *yaml.Node, at site) *Check {
-	before := r.failures
-	r.only(n, "a check", words(checkKinds+" label "+fileKeys))
-	c := &Check{Pos: r.doc.pos(n)}
+	before := r.Failures
+	r.Only(n, "a check", words(checkKinds+" label "+fileKeys))
+	c := &Check{Pos: r.Doc.Pos(n)}
 	kind := r.exactlyOne(n, checkKinds, "a check", `put "- " before the second to make it a check of its own`)
 	value := get(n, kind)
 	switch kind {
@@ -72,21 +74,18 @@ func (r *reader) check(n *yaml.Node, at site) *Check {
 		c.Path, c.Label = r.filled(value, kind, at), "file "+value.Value
 		r.fileCheck(n, c, at)
 	default:
-		if r.failures == before {
-			r.faultf(n, "the check does not say what to check").Hintf("give it one of run, assert, file, check")
+		if r.Failures == before {
+			r.Faultf(n, "the check does not say what to check").Hintf("give it one of run, assert, file, check")
 		}
 		return c
 	}
 	for key := range pairs(n) {
 		if kind != "file" && has(fileKeys, key.Value) {
-			r.faultf(
-				key, "`%s` applies only to a `file` check", key.Value,
-			).Hintf(
-				"to test a step's answer, use `assert`, as in `steps.ID.text contains \"done\"`",
-			)
+			r.Faultf(key, "`%s` applies only to a `file` check", key.Value).
+				Hintf("to test a step's answer, use `assert`, as in `steps.ID.text contains \"done\"`")
 		}
 	}
-	c.Label = clip(strings.Join(strings.Fields(c.Label), " "), 100)
+	c.Label = document.Clip(strings.Join(strings.Fields(c.Label), " "), 100)
 	if label := r.fixed(get(n, "label"), "label"); label != "" {
 		c.Label = strings.TrimSpace(label)
 	}
@@ -95,7 +94,7 @@ func (r *reader) check(n *yaml.Node, at site) *Check {
 
 func (r *reader) fileCheck(n *yaml.Node, c *Check, at site) {
 	texts := func(key string) (templates []*Template, written []string) {
-		for _, item := range r.list(get(n, key), key) {
+		for _, item := range r.List(get(n, key), key) {
 			if t := r.filled(item, key, at); t != nil {
 				templates, written = append(templates, t), append(written, t.Preview(Env{}))
 			}
@@ -104,15 +103,15 @@ func (r *reader) fileCheck(n *yaml.Node, c *Check, at site) {
 	}
 	c.contains, c.File.Contains = texts("contains")
 	c.headings, c.File.Headings = texts("headings")
-	for _, item := range r.list(get(n, "matches"), "matches") {
+	for _, item := range r.List(get(n, "matches"), "matches") {
 		text := r.fixed(item, "matches")
 		if _, err := regexp.Compile(text); err != nil {
-			r.faultf(item, "`matches`: %v", err).Hintf("the syntax is RE2, which has no look-around or back-references")
+			r.Faultf(item, "`matches`: %v", err).Hintf("the syntax is RE2, which has no look-around or back-references")
 		} else if pattern, err := regexp.Compile("(?m)" + text); err == nil {
 			c.File.Matches = append(c.File.Matches, pattern)
 		}
 	}
-	c.File.MaxLines = r.count(get(n, "maxLines"), "maxLines")
+	c.File.MaxLines = r.Count(get(n, "maxLines"), "maxLines")
 	c.File.Schema, _ = r.schema(get(n, "schema"), "schema", false)
 }
 
@@ -126,20 +125,16 @@ func (r *Run) String() string {
 }
 
 func (r *reader) command(n *yaml.Node, at site) *Run {
-	run := &Run{Pos: r.doc.pos(n)}
+	run := &Run{Pos: r.Doc.Pos(n)}
 	if n.Kind == yaml.SequenceNode {
 		switch {
 		case len(n.Content) == 0:
-			r.faultf(n, "`run` is an empty list").Hintf("name a program and its arguments")
+			r.Faultf(n, "`run` is an empty list").Hintf("name a program and its arguments")
 		case strings.HasPrefix(n.Content[0].Value, "-"):
-			r.faultf(
-				n, "`run` is a list, so %q would be the program's name", n.Content[0].Value,
-			).Hintf(
-				"put a shell test in quotes: %s",
-				quote("[ "+n.Content[0].Value+" ]"),
-			)
-		case n.Content[0].Kind == yaml.ScalarNode && n.Content[0].Value == "" && !isNull(n.Content[0]):
-			r.faultf(n.Content[0], "the program's name is empty")
+			r.Faultf(n, "`run` is a list, so %q would be the program's name", n.Content[0].Value).
+				Hintf("put a shell test in quotes: %s", document.Quote("[ "+n.Content[0].Value+" ]"))
+		case n.Content[0].Kind == yaml.ScalarNode && n.Content[0].Value == "" && !document.IsNull(n.Content[0]):
+			r.Faultf(n.Content[0], "the program's name is empty")
 		}
 		for _, item := range n.Content {
 			if arg := r.template(item, "run", at); arg != nil {
@@ -148,19 +143,17 @@ func (r *reader) command(n *yaml.Node, at site) *Run {
 		}
 		return run
 	}
-	shell, from := r.text(n, "run"), passage{r.doc, n}
-	if i := strings.Index(strings.ReplaceAll(shell, "$${{", "    "), "${{"); i >= 0 && !r.full() {
+	shell, from := r.Text(n, "run"), r.Passage(n)
+	if i := strings.Index(strings.ReplaceAll(shell, "$${{", "    "), "${{"); i >= 0 && !r.Full() {
 		written := "${{ ... }}"
 		if end := closingBraces(shell, i+3); end >= 0 {
 			written = shell[i : end+2]
 		}
-		r.fail(from.pos(i).Faultf("shell text cannot hold ${{ }}, since a value pasted into it could run as a command").
-			Hintf(
-				"pass it through `env`, as in `env: {VALUE: %s}`, and write \"$VALUE\"; or make `run` a list of arguments",
-				quote(written),
-			))
-	} else if comment := from.comment(&r.cursor); comment != "" && insideQuotes(shell) {
-		r.fail(from.cut(comment))
+		r.Fail(from.Pos(i).Faultf("shell text cannot hold ${{ }}, since a value pasted into it could run as a command").
+			Hintf("pass it through `env`, as in `env: {VALUE: %s}`, and write \"$VALUE\"; "+
+				"or make `run` a list of arguments", document.Quote(written)))
+	} else if comment := r.Comment(from); comment != "" && r.vetting() && insideQuotes(shell) {
+		r.Fail(from.CutShort(comment))
 	}
 	run.Shell = strings.ReplaceAll(shell, "$${{", "${{")
 	return run

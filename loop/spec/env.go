@@ -46,8 +46,8 @@ func (d demand) wants(field string) bool { return d == nil || d[field] }
 
 // read is a step that an expression names.
 type read struct {
-	place  *place
-	fields demand
+	placement *placement
+	fields    demand
 }
 
 // variables builds what e reads of env, and no more.
@@ -72,7 +72,7 @@ func (e *Expr) variables(env Env) map[string]any {
 	}
 	steps := make(map[string]any, len(e.reads))
 	for id, r := range e.reads {
-		steps[id] = e.stepValue(r.place, env.Step, r.fields)
+		steps[id] = e.stepValue(r.placement, env.Step, r.fields)
 	}
 	vars["steps"] = steps
 	return vars
@@ -85,7 +85,7 @@ func call[T any](f func() T) (value T) {
 	return value
 }
 
-func (e *Expr) stepValue(p *place, find func(string) StepValue, d demand) map[string]any {
+func (e *Expr) stepValue(p *placement, find func(string) StepValue, d demand) map[string]any {
 	var v StepValue
 	if find != nil {
 		v = find(p.step.ID)
@@ -99,7 +99,7 @@ func (e *Expr) stepValue(p *place, find func(string) StepValue, d demand) map[st
 	return out
 }
 
-func (e *Expr) field(p *place, v *StepValue, field string, typ nature.Nature) any {
+func (e *Expr) field(p *placement, v *StepValue, field string, typ nature.Nature) any {
 	switch field {
 	case "text":
 		return v.Text

@@ -13,6 +13,7 @@ import (
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/vm"
 
+	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/source"
 )
 
@@ -20,7 +21,7 @@ import (
 type Expr struct {
 	code string
 	// from holds the code, at offset.
-	from   passage
+	from   document.Passage
 	offset int
 
 	nature nature.Nature
@@ -45,7 +46,7 @@ func (e *Expr) Bool(env Env) (bool, error) {
 	value, err := e.eval(env)
 	result, ok := value.(bool)
 	if err == nil && !ok && value != nil {
-		err = e.pos(0).Faultf("%s must be true or false, but is %s", clip(e.code, 80), shown(value))
+		err = e.pos(0).Faultf("%s must be true or false, but is %s", document.Clip(e.code, 80), shown(value))
 	}
 	return result, err
 }
@@ -67,7 +68,7 @@ func (e *Expr) List(env Env) ([]any, error) {
 	}
 	list, ok := plain(value).([]any)
 	if !ok {
-		return nil, e.pos(0).Faultf("%s must be a list, but is %s", clip(e.code, 80), shown(value))
+		return nil, e.pos(0).Faultf("%s must be a list, but is %s", document.Clip(e.code, 80), shown(value))
 	}
 	return list, nil
 }
@@ -106,7 +107,7 @@ func (e *Expr) eval(env Env) (any, error) {
 
 // pos returns the place of a character of the code. expr counts in code points.
 func (e *Expr) pos(character int) source.Pos {
-	return e.from.pos(e.offset + len(e.code) - len(e.rest(character)))
+	return e.from.Pos(e.offset + len(e.code) - len(e.rest(character)))
 }
 
 func (e *Expr) rest(character int) string {
@@ -125,20 +126,9 @@ func (e *Expr) fault(err error) *source.Fault {
 	if errors.As(err, &located) {
 		at, message = located.From, located.Message
 	}
-	return e.pos(at).Faultf("%s", strings.NewReplacer(
-		"map[string]interface {}",
-		"object",
-		"[]interface {}",
-		"list",
-		"interface {}",
-		"any",
-		"float64",
-		"number",
-		"<nil>",
-		"nil",
-		"unexpected token EOF",
-		"the expression ends too soon",
-	).Replace(clip(message, 300)))
+	return e.pos(at).Faultf("%s", strings.NewReplacer("map[string]interface {}", "object", "[]interface {}", "list",
+		"interface {}", "any", "float64", "number", "<nil>", "nil", "unexpected token EOF",
+		"the expression ends too soon").Replace(document.Clip(message, 300)))
 }
 
 func (e *Expr) format(value any) (string, error) {
@@ -154,12 +144,10 @@ func (e *Expr) format(value any) (string, error) {
 }
 
 func (e *Expr) json(value any) ([]byte, error) {
-	raw, err := encode(plain(value), "")
+	raw, err := document.Encode(plain(value), "")
 	if err != nil {
-		return nil, e.pos(
-			0,
-		).Faultf("%s has a value that JSON cannot hold: %s",
-			clip(e.code, 80), strings.TrimPrefix(err.Error(), "json: unsupported value: "))
+		return nil, e.pos(0).Faultf("%s has a value that JSON cannot hold: %s",
+			document.Clip(e.code, 80), strings.TrimPrefix(err.Error(), "json: unsupported value: "))
 	}
 	return raw, nil
 }
@@ -172,8 +160,8 @@ func shown(value any) string {
 		}
 		return strconv.Quote(text)
 	}
-	raw, _ := encode(plain(value), "")
-	return clip(cmp.Or(string(raw), "not a number"), 400)
+	raw, _ := document.Encode(plain(value), "")
+	return document.Clip(cmp.Or(string(raw), "not a number"), 400)
 }
 
 // plain turns what expr's functions return, such as []string or map[any][]any, into JSON's types.

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/vernier-loops/vernier/contract"
+	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/suggest"
 )
 
@@ -32,7 +33,7 @@ func (r *reader) inputSchema(n *yaml.Node) (*contract.Schema, nature.Nature) {
 		return &contract.Schema{}, unknown()
 	}
 	if !compatible(*typ, *object(nil)) {
-		r.faultf(n, "`input` must describe an object, but describes %s", typeName(*typ))
+		r.Faultf(n, "`input` must describe an object, but describes %s", typeName(*typ))
 	}
 	return schema, *typ
 }
@@ -43,25 +44,22 @@ func (r *reader) schema(n *yaml.Node, key string, closed bool) (*contract.Schema
 	if n == nil {
 		return nil, nil
 	}
-	before, name := r.failures, r.name
+	before, name := r.Failures, r.name
 	var doc []byte
 	switch {
 	case n.Kind == yaml.MappingNode:
 		doc = r.fieldMap(n, key, closed)
 	case n.Kind != yaml.ScalarNode || has(typeNames, n.Value):
-		r.faultf(
-			n, "`%s` must be a map of fields or the path of a JSON Schema file, but is %s", key, describe(n),
-		).Hintf(
-			"name the field, as in `%s: {answer: string}`",
-			key,
-		)
+		r.Faultf(n, "`%s` must be a map of fields or the path of a JSON Schema file, but is %s", key,
+			document.Describe(n)).
+			Hintf("name the field, as in `%s: {answer: string}`", key)
 	default:
 		var ok bool
 		if name, _, ok = r.file(n, key); ok {
 			doc, _ = r.schemaFile(name, closed)
 		}
 	}
-	if r.failures > before || doc == nil {
+	if r.Failures > before || doc == nil {
 		return nil, known(unknown())
 	}
 	id := path.Dir(name) + "\x00" + string(doc)
@@ -75,8 +73,8 @@ func (r *reader) schema(n *yaml.Node, key string, closed bool) (*contract.Schema
 		r.schemas[id] = typed
 	}
 	if typed.err != nil {
-		if r.failures == before {
-			r.faultf(n, "`%s`: %v", key, typed.err)
+		if r.Failures == before {
+			r.Faultf(n, "`%s`: %v", key, typed.err)
 		}
 		return nil, known(unknown())
 	}
@@ -89,17 +87,14 @@ func (r *reader) schemaFile(name string, closed bool) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, faults := newDocument(r.show(name), text).parse()
-	if r.fail(faults...); root == nil || len(faults) > 0 {
+	before := r.Failures
+	root := r.reader(name, text).parse()
+	if r.Failures > before {
 		return nil, errors.New(r.show(name) + " has faults")
 	}
-	doc := appendJSON(nil, root, "")
-	if closed && get(root, "properties") != nil && !slices.ContainsFunc(
-		words(
-			"additionalProperties unevaluatedProperties patternProperties $ref allOf anyOf oneOf if dependentSchemas",
-		),
-		func(key string) bool { return get(root, key) != nil },
-	) {
+	doc := document.AppendJSON(nil, root)
+	hasKey := func(key string) bool { return get(root, key) != nil }
+	if closed && hasKey("properties") && !slices.ContainsFunc(words(openingKeywords), hasKey) {
 		doc = append(doc[:len(doc)-1], `,"additionalProperties":false}`...)
 	}
 	return doc, nil
@@ -108,30 +103,30 @@ func (r *reader) schemaFile(name string, closed bool) ([]byte, error) {
 // fieldMap writes a map of fields as a JSON Schema.
 func (r *reader) fieldMap(n *yaml.Node, key string, closed bool) []byte {
 	if typ := get(n, "type"); typ != nil && (typ.Value == "object" || typ.Value == "array") {
-		r.faultf(n, "`%s` is a map of fields, but this looks like a whole JSON Schema", key).
-			Hintf("list the fields directly, as in `%s: {name: string}`, or put the schema in a file and give its path",
-				key)
+		r.Faultf(n, "`%s` is a map of fields, but this looks like a whole JSON Schema", key).
+			Hintf("list the fields directly, as in `%s: {name: string}`, "+
+				"or put the schema in a file and give its path", key)
 		return nil
 	}
 	doc, required := []byte(`{"type":"object","properties":{`), []string{}
 	for name, value := range pairs(n) {
-		doc = appendKey(doc, name.Value)
+		doc = document.AppendKey(doc, name.Value)
 		if get(value, "default") == nil {
 			required = append(required, name.Value)
 		}
 		switch {
 		case value.Kind == yaml.MappingNode:
 			pointer := strings.NewReplacer("~", "~0", "/", "~1").Replace(name.Value)
-			doc = appendJSON(doc, r.fieldSchema(value), "/properties/"+url.PathEscape(pointer))
+			doc = document.AppendJSON(doc, rebased(r.fieldSchema(value), "/properties/"+url.PathEscape(pointer)))
 		case has(typeNames, value.Value):
-			doc = appendJSON(doc, r.fieldSchema(mapOf(scalar("type"), value)), "")
+			doc = document.AppendJSON(doc, r.fieldSchema(value))
 		default:
 			r.unknownType(value, name.Value)
 		}
 		doc = append(doc, ',')
 	}
-	names, _ := encode(required, "")
-	doc = append(append(closeWith(doc, '}'), `,"required":`...), names...)
+	names, _ := document.Encode(required, "")
+	doc = append(append(document.Close(doc, '}'), `,"required":`...), names...)
 	if closed {
 		doc = append(doc, `,"additionalProperties":false`...)
 	}
@@ -141,7 +136,7 @@ func (r *reader) fieldMap(n *yaml.Node, key string, closed bool) []byte {
 func (r *reader) unknownType(n *yaml.Node, field string) {
 	near := map[string]string{"int": "integer", "bool": "boolean", "str": "string", "text": "string", "float": "number"}
 	base, list := strings.CutSuffix(n.Value, "[]")
-	f := r.faultf(n, "the type of %q is %s, which is not a type", field, describe(n))
+	f := r.Faultf(n, "the type of %q is %s, which is not a type", field, document.Describe(n))
 	switch {
 	case near[base] != "" && list:
 		f.Hintf(`did you mean "%s[]"?`, near[base])
@@ -152,18 +147,25 @@ func (r *reader) unknownType(n *yaml.Node, field string) {
 	case suggest.Nearest(n.Value, words(typeNames)) != "":
 		f.Hintf("%s", suggest.DidYouMean(n.Value, words(typeNames)))
 	default:
-		f.Hintf(
-			"write string, integer, number or boolean, one of those with [], or a JSON Schema such as {type: object}",
-		)
+		f.Hintf("write string, integer, number or boolean, one of those with [], " +
+			"or a JSON Schema such as {type: object}")
 	}
 }
 
-const schemaKeywords = `type enum const default description title examples format pattern minLength maxLength
-	minimum maximum exclusiveMinimum exclusiveMaximum multipleOf items prefixItems minItems maxItems uniqueItems contains
-	minContains maxContains unevaluatedItems properties required additionalProperties patternProperties propertyNames
-	minProperties maxProperties dependentRequired dependentSchemas unevaluatedProperties allOf anyOf oneOf not if then else
-	deprecated readOnly writeOnly contentEncoding contentMediaType contentSchema definitions
-	$ref $defs $id $schema $anchor $comment $dynamicRef $dynamicAnchor`
+// The keywords of JSON Schema.
+const (
+	schemaKeywords = `type enum const default description title examples format pattern minLength maxLength
+		minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minItems maxItems uniqueItems
+		minContains maxContains unevaluatedItems required minProperties maxProperties dependentRequired
+		unevaluatedProperties deprecated readOnly writeOnly contentEncoding contentMediaType contentSchema
+		$ref $id $schema $anchor $comment $dynamicRef $dynamicAnchor ` + nestingKeywords + " " + namingKeywords
+	// nestingKeywords hold a schema or a list of them, and namingKeywords a map of names to schemas.
+	nestingKeywords = "items prefixItems contains additionalProperties propertyNames allOf anyOf oneOf not if then else"
+	namingKeywords  = "properties patternProperties dependentSchemas $defs definitions"
+	// openingKeywords may allow fields that `properties` does not list.
+	openingKeywords = `additionalProperties unevaluatedProperties patternProperties dependentSchemas
+		$ref allOf anyOf oneOf if`
+)
 
 // fieldSchema checks a JSON Schema that is written in the loop file, and expands the short type
 // names in it. JSON Schema ignores a keyword that it does not know, which would let a typo check nothing.
@@ -177,19 +179,20 @@ func (r *reader) fieldSchema(n *yaml.Node) *yaml.Node {
 			out.Content = append(out.Content, r.fieldSchema(inner))
 		}
 		return out
-	} else if n.Kind != yaml.MappingNode {
+	}
+	if n.Kind != yaml.MappingNode {
 		return n
 	}
 	for key, value := range pairs(n) {
 		switch name := key.Value; {
 		case !has(schemaKeywords, name) && !strings.HasPrefix(name, "x-"):
-			f := r.faultf(key, "%q is not a JSON Schema keyword", clip(name, 60))
+			f := r.Faultf(key, "%q is not a JSON Schema keyword", document.Clip(name, 60))
 			if hint := suggest.DidYouMean(name, words(schemaKeywords)); hint != "" && get(n, "type") != nil {
 				f.Hintf("%s", hint)
 			} else {
 				f.Hintf("%s an object is written {type: object, properties: {NAME: TYPE}}", hint)
 			}
-		case name == "type" && isNull(value):
+		case name == "type" && document.IsNull(value):
 			value = scalar("null")
 		case name == "type" && value.Kind == yaml.ScalarNode && !has("object array null", value.Value):
 			if element, list := strings.CutSuffix(value.Value, "[]"); !has(typeNames, value.Value) {
@@ -199,14 +202,11 @@ func (r *reader) fieldSchema(n *yaml.Node) *yaml.Node {
 				key, value = scalar("items"), mapOf(key, scalar(element))
 			}
 		case name == "required" && value.Tag == "!!bool":
-			r.faultf(
-				key, "`required` lists the fields of an object",
-			).Hintf(
-				"a field is required unless it has a `default`",
-			)
-		case has("items prefixItems contains additionalProperties propertyNames allOf anyOf oneOf not if then else", name):
+			r.Faultf(key, "`required` lists the fields of an object").
+				Hintf("a field is required unless it has a `default`")
+		case has(nestingKeywords, name):
 			value = r.fieldSchema(value)
-		case has("properties patternProperties dependentSchemas $defs definitions", name) && value.Kind == yaml.MappingNode:
+		case has(namingKeywords, name) && value.Kind == yaml.MappingNode:
 			named := mapOf()
 			for field, inner := range pairs(value) {
 				named.Content = append(named.Content, field, r.fieldSchema(inner))
@@ -224,4 +224,18 @@ func scalar(text string) *yaml.Node {
 
 func mapOf(content ...*yaml.Node) *yaml.Node {
 	return &yaml.Node{Kind: yaml.MappingNode, Content: content}
+}
+
+// rebased returns a copy of a schema in which each $ref that starts with # starts from base, a JSON pointer.
+func rebased(n *yaml.Node, base string) *yaml.Node {
+	out := *n
+	out.Content = make([]*yaml.Node, len(n.Content))
+	for i, inner := range n.Content {
+		isRef := n.Kind == yaml.MappingNode && i%2 == 1 && n.Content[i-1].Value == "$ref"
+		if isRef && (inner.Value == "#" || strings.HasPrefix(inner.Value, "#/")) {
+			inner = scalar("#" + base + inner.Value[1:])
+		}
+		out.Content[i] = rebased(inner, base)
+	}
+	return &out
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/vernier-loops/vernier/contract"
+	"github.com/vernier-loops/vernier/internal/document"
 )
 
 // compile builds a program that gives the same result each time, so that a resumed run decides as the first did.
@@ -19,7 +20,7 @@ func compile(code string) (*vm.Program, error) {
 		inKeyOrder("values", func(_, value any) any { return value }),
 		inKeyOrder("toPairs", func(key, value any) any { return []any{key, value} }),
 		expr.Function("toJSON", func(args ...any) (any, error) {
-			raw, err := encode(plain(args[0]), "  ")
+			raw, err := document.Encode(plain(args[0]), "  ")
 			return string(raw), err
 		}),
 		expr.Function("fromJSON", func(args ...any) (any, error) {

@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/source"
 )
 
@@ -17,61 +18,56 @@ func defaultID(file string) string {
 
 func (r *reader) header(n *yaml.Node) Header {
 	h := Header{
-		ID:      cmp.Or(r.text(get(n, "id"), "id"), defaultID(path.Base(r.name))),
-		Version: r.text(get(n, "version"), "version"),
-		Summary: strings.TrimSpace(r.text(get(n, "summary"), "summary")),
-		Trust:   r.oneOf(get(n, "trust"), "trust", "active", "draft"),
+		ID:      cmp.Or(r.Text(get(n, "id"), "id"), defaultID(path.Base(r.name))),
+		Version: r.Text(get(n, "version"), "version"),
+		Summary: strings.TrimSpace(r.Text(get(n, "summary"), "summary")),
+		Trust:   r.OneOf(get(n, "trust"), "trust", "active", "draft"),
 	}
 	if why, id := idFault(h.ID), get(n, "id"); why != "" && id != nil {
-		r.faultf(id, "loop id %q %s", clip(h.ID, 60), why)
+		r.Faultf(id, "loop id %q %s", document.Clip(h.ID, 60), why)
 	} else if why != "" {
-		r.fail(
-			source.Pos{
-				File: r.doc.file,
-			}.Faultf(
-				"the file's name gives the loop the id %q, but an id %s", h.ID, why,
-			).Hintf(
-				"add a line such as `id: my-loop`",
-			),
-		)
+		r.Fail(source.Pos{File: r.Doc.File}.
+			Faultf("the file's name gives the loop the id %q, but an id %s", h.ID, why).
+			Hintf("add a line such as `id: my-loop`"))
 	}
 	return h
 }
 
 func (r *reader) loop(n *yaml.Node) *Loop {
-	r.only(n, "the loop", words(loopKeys))
+	r.Only(n, "the loop", words(loopKeys))
 	h := r.header(n)
 	l := &Loop{
-		ID:      h.ID,
-		Version: h.Version,
-		Summary: h.Summary,
-		Trust:   h.Trust,
-		Source:  r.bundle.path(r.name),
-		name:    r.name,
-		bundle:  r.bundle,
+		ID:       h.ID,
+		Version:  h.Version,
+		Summary:  h.Summary,
+		Trust:    h.Trust,
+		Source:   r.bundle.path(r.name),
+		Language: r.bundle.Language,
+		name:     r.name,
+		bundle:   r.bundle,
 	}
 	if r.bundle.Inline && r.name == r.bundle.Main {
 		l.Source = r.name
 	}
-	r.text(get(n, "$schema"), "$schema")
+	r.Text(get(n, "$schema"), "$schema")
 	l.Input, l.input = r.inputSchema(get(n, "input"))
 	r.input, r.draft = l.input, l.Trust == "draft"
-	if budget := get(n, "budget"); r.isMap(budget, "`budget`") {
-		r.only(budget, "`budget`", words(budgetKeys))
+	if budget := get(n, "budget"); r.IsMap(budget, "`budget`") {
+		r.Only(budget, "`budget`", words(budgetKeys))
 		l.Budget = Budget{
-			r.number(get(budget, "usd"), "usd", false),
-			r.count(get(budget, "tokens"), "tokens"),
-			r.duration(get(budget, "time"), "time"),
+			USD:    r.Number(get(budget, "usd"), "usd"),
+			Tokens: r.Count(get(budget, "tokens"), "tokens"),
+			Time:   r.Duration(get(budget, "time"), "time"),
 		}
 	}
 	if get(n, "steps") == nil {
-		r.faultf(n, "the loop has no `steps`").Hintf("the least is `steps: [{id: hello, run: echo hello}]`")
+		r.Faultf(n, "the loop has no `steps`").Hintf("the least is `steps: [{id: hello, run: echo hello}]`")
 	}
 	l.Steps = r.steps(get(n, "steps"), "steps", nil)
 	l.Finally = r.steps(get(n, "finally"), "finally", nil)
-	l.Returns = r.value(get(n, "returns"), "returns", unknown(), r.site(nil, outside))
+	l.Returns = r.value(get(n, "returns"), "returns", unknown(), r.site(nil, beforeStep))
 	for _, check := range r.later {
-		if !r.full() {
+		if !r.Full() {
 			check()
 		}
 	}

@@ -8,8 +8,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 
+	"github.com/vernier-loops/vernier/internal/document"
+	"github.com/vernier-loops/vernier/internal/language"
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/internal/suggest"
 )
@@ -34,10 +35,8 @@ func (l Loader) Load(path string) (*Loop, error) {
 // gives the default id, and is where relative paths start from.
 func (l Loader) Parse(name, text string) (*Loop, error) {
 	if len(text) > maxFile {
-		return nil, source.Pos{
-			File: name,
-		}.Faultf("the loop has %d bytes, over the limit of %s",
-			len(text), source.Size(maxFile))
+		return nil, source.Pos{File: name}.
+			Faultf("the loop has %d bytes, over the limit of %s", len(text), source.Size(maxFile))
 	}
 	s, err := l.open(name)
 	if err != nil {
@@ -69,17 +68,26 @@ func Peek(path string) (Header, error) {
 		return h, source.Pos{File: path}.Faultf("%v", err)
 	}
 	r := s.reader(s.bundle.Main, text)
-	root, faults := r.doc.parse()
-	if root == nil {
-		s.fail(faults...)
-	} else if r.isMap(root, "a loop") {
+	root := r.parse()
+	if root != nil {
+		// The faults of a file that has a tree are for Load to report.
+		s.faults = document.Faults{Most: maxFaults}
+	}
+	if r.IsMap(root, "a loop") {
 		h = r.header(root)
 	}
-	return h, s.err()
+	return h, s.faults.Err(r.Doc.File)
 }
 
-// maxFaults bounds a report: past it, more faults help nobody and only cost time.
-const maxFaults = 100
+const (
+	maxFile   = 4 << 20
+	maxBlocks = 16
+	// maxNesting bounds lists and maps. It leaves room for a schema inside the deepest block.
+	maxNesting = 128
+	// maxSteps bounds a loop with each `uses` expanded.
+	maxSteps  = 1_000_000
+	maxFaults = 100
+)
 
 // loading is the work of loading one loop with all that it names. Files go by their names in the bundle.
 type loading struct {
@@ -91,10 +99,9 @@ type loading struct {
 	loops   map[string]*Loop // nil for one with faults
 	stack   []string         // the loops being read
 	schemas map[string]typedSchema
-	faults  []*source.Fault
-	seen    map[string]bool
-	// failures counts faults, repeated ones too.
-	failures int
+	faults  document.Faults
+	// itemsAsText is set once a number in the list of an `each` has been kept as text.
+	itemsAsText bool
 }
 
 func (l Loader) open(path string) (*loading, error) {
@@ -103,34 +110,52 @@ func (l Loader) open(path string) (*loading, error) {
 		return nil, err
 	}
 	b := &Bundle{Main: filepath.Base(abs), Dir: filepath.Dir(abs), Files: map[string]string{}}
-	return &loading{bundle: b, shown: filepath.Dir(filepath.Clean(path)), find: l.Find}, nil
+	b.Language = language.Today()
+	return newLoading(b, filepath.Dir(filepath.Clean(path)), l.Find), nil
+}
+
+func newLoading(b *Bundle, shown string, find func(id string) (string, []string)) *loading {
+	return &loading{
+		bundle:  b,
+		shown:   shown,
+		find:    find,
+		loops:   map[string]*Loop{},
+		schemas: map[string]typedSchema{},
+		faults:  document.Faults{Most: maxFaults},
+	}
 }
 
 func (s *loading) run() (*Loop, error) {
-	s.loops, s.schemas = map[string]*Loop{}, map[string]typedSchema{}
 	text, err := s.read(s.bundle.Main)
 	if err != nil {
 		return nil, source.Pos{File: s.show(s.bundle.Main)}.Faultf("%v", err)
 	}
 	loop := s.loop(s.bundle.Main, text)
-	if err := s.err(); err != nil {
-		return nil, err
+	err = s.faults.Err(s.show(s.bundle.Main))
+	if err == nil {
+		return loop, nil
 	}
-	return loop, nil
+	if s.itemsAsText && !s.pinned {
+		// If the loop is sound with those items as numbers, then it computes with them.
+		s.bundle.Language.NumericItems = true
+		if loop, err := newLoading(s.bundle, s.shown, s.find).run(); err == nil {
+			return loop, nil
+		}
+	}
+	return nil, err
 }
 
 func (s *loading) loop(name, text string) *Loop {
-	before := s.failures
+	before := s.faults.Failures
 	s.stack = append(s.stack, name)
 	r := s.reader(name, text)
-	root, faults := r.doc.parse()
-	s.fail(faults...)
+	root := r.parse()
 	var loop *Loop
-	if root != nil && r.isMap(root, "a loop") {
+	if r.IsMap(root, "a loop") {
 		loop = r.loop(root)
 	}
 	s.stack = s.stack[:len(s.stack)-1]
-	if s.failures > before {
+	if s.faults.Failures > before {
 		loop = nil
 	}
 	s.loops[name] = loop
@@ -157,7 +182,7 @@ func (s *loading) read(name string) (string, error) {
 // nearFile suggests a file beside one that could not be read.
 func (s *loading) nearFile(name string) string {
 	var names []string
-	if !s.pinned && !s.full() {
+	if !s.pinned && !s.faults.Full() {
 		entries, _ := os.ReadDir(filepath.Dir(s.bundle.path(name)))
 		for _, e := range entries {
 			names = append(names, e.Name())
@@ -171,34 +196,4 @@ func (s *loading) show(name string) string {
 		return name
 	}
 	return filepath.Join(s.shown, name)
-}
-
-func (s *loading) full() bool { return len(s.faults) > maxFaults }
-
-// fail records faults. One that comes again, through an alias or a shared prompt file, is kept once.
-func (s *loading) fail(faults ...*source.Fault) {
-	for _, f := range faults {
-		s.failures++
-		if key := f.String() + f.Message; !s.full() && !s.seen[key] {
-			if s.seen == nil {
-				s.seen = map[string]bool{}
-			}
-			s.seen[key], s.faults = true, append(s.faults, f)
-		}
-	}
-}
-
-func (s *loading) err() error {
-	slices.SortStableFunc(s.faults, func(a, b *source.Fault) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Col, b.Col))
-	})
-	var all []error
-	for _, f := range s.faults[:min(len(s.faults), maxFaults)] {
-		all = append(all, f)
-	}
-	if s.full() {
-		all = append(all,
-			source.Pos{File: s.show(s.bundle.Main)}.Faultf("there are more faults than these %d", maxFaults))
-	}
-	return errors.Join(all...)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/expr-lang/expr/checker/nature"
 
 	"github.com/vernier-loops/vernier/contract"
+	"github.com/vernier-loops/vernier/internal/language"
 	"github.com/vernier-loops/vernier/internal/source"
 )
 
@@ -24,6 +25,8 @@ type Loop struct {
 	Steps, Finally []*Step
 	// Returns is nil if the loop returns nothing.
 	Returns *Value
+	// Language is the version of the loop language, and the defaults, with which it was read.
+	Language language.Rules
 
 	name    string // in bundle
 	bundle  *Bundle

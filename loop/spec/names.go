@@ -9,6 +9,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/builtin"
 
+	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/internal/suggest"
 )
@@ -21,15 +22,10 @@ func (r *reader) hyphenFault(e *Expr) *source.Fault {
 			return nil
 		}
 		at += i + len("steps.")
-		if id := leadingID(e.code[at:]); r.places[id] != nil && !isIdentifier(id) {
-			return e.from.pos(
-				e.offset+at,
-			).Faultf(
-				"the id %q cannot follow a dot, where - would subtract and a digit start a number", id,
-			).Hintf(
-				"write %s",
-				access("steps", id),
-			)
+		if id := leadingID(e.code[at:]); r.placements[id] != nil && !isIdentifier(id) {
+			return e.from.Pos(e.offset+at).
+				Faultf("the id %q cannot follow a dot, where - would subtract and a digit start a number", id).
+				Hintf("write %s", access("steps", id))
 		}
 	}
 }
@@ -51,16 +47,14 @@ func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*sour
 	}
 	e.names, e.reads = map[string]bool{}, map[string]*read{}
 	for _, node := range o.nodes {
-		fail := func(at ast.Node, format string, args ...any) reported {
+		fail := func(at ast.Node, format string, args ...any) document.Reported {
 			faults = append(faults, e.pos(at.Location().From).Faultf(format, args...))
-			return reported{faults[len(faults)-1]}
+			return document.Reported{Fault: faults[len(faults)-1]}
 		}
 		if call, ok := node.(*ast.BuiltinNode); ok && (call.Name == "now" || call.Name == "timezone") {
-			fail(
-				node, "%s() is not available: an expression must give the same result when a run is resumed", call.Name,
-			).Hintf(
-				"read the clock in a step, such as `run: date +%%F`",
-			)
+			fail(node, "%s() is not available: an expression must give the same result when a run is resumed",
+				call.Name).
+				Hintf("read the clock in a step, such as `run: date +%%F`")
 		}
 		variable, ok := node.(*ast.IdentifierNode)
 		if !ok || o.declared[variable.Value] || len(faults) >= 10 {
@@ -77,19 +71,15 @@ func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*sour
 			env["item"], env["index"] = each.item(), integer()
 		case name == "steps" && member == nil:
 			fail(node, "`steps` must be followed by a step's id").Hintf(`write steps.ID or steps["ID"]`)
-		case name == "steps" && r.places[id] == nil:
-			fail(
-				member, "there is no step %q", id,
-			).Hintf(
-				"%s",
-				choices(id, "the steps are", slices.Sorted(maps.Keys(r.places))),
-			)
+		case name == "steps" && r.placements[id] == nil:
+			fail(member, "there is no step %q", id).
+				Hintf("%s", suggest.Choices(id, "the steps are", slices.Sorted(maps.Keys(r.placements))))
 		case name == "steps":
 			field, _ := o.field(member)
-			if why, hint := at.hidden(r.places[id], field); why != "" {
+			if why, hint := at.hidden(r.placements[id], field); why != "" {
 				fail(member, "%s", why).Hintf("%s", hint)
 			} else {
-				steps[id], e.reads[id] = r.places[id].nature(), &read{place: r.places[id], fields: demand{}}
+				steps[id], e.reads[id] = r.placements[id].nature(), &read{placement: r.placements[id], fields: demand{}}
 			}
 		case !has(variables, name):
 			fail(node, "unknown name %q", name).Hintf("%s", r.nameHint(name, o.called[node]))
@@ -103,14 +93,14 @@ func (r *reader) nameHint(name string, called bool) string {
 	switch {
 	case called:
 		return suggest.DidYouMean(name, builtin.Names)
-	case r.places[name] != nil:
+	case r.placements[name] != nil:
 		return "did you mean steps." + name + "?"
 	case isInput:
 		return "did you mean input." + name + "?"
 	case name == "null":
 		return "write nil"
 	}
-	return choices(name, "text needs quotes of its own; the names are", words(variables))
+	return suggest.Choices(name, "text needs quotes of its own; the names are", words(variables))
 }
 
 // unknownFields reports every misspelt field, where expr's checker stops at the first and suggests nothing.
@@ -121,26 +111,25 @@ func unknownFields(e *Expr, o *shape) (faults []*source.Fault) {
 		if _, ok := fieldsOf(base)[name]; member == nil || ok || len(faults) >= 10 {
 			continue
 		}
-		of := clip(node.String(), 80)
+		of := document.Clip(node.String(), 80)
 		if of == "#" {
 			of = "the list's element"
 		}
 		at := member.Location().From
-		if slices.Contains(
-			[]reflect.Kind{reflect.String, reflect.Slice, reflect.Bool, reflect.Int, reflect.Float64}, base.Kind,
-		) {
-			f := reported{e.pos(at).Faultf("%s is %s, which has no field %q", of, typeName(base), name)}
-			if faults = append(faults, f.fault); has("length size count len", name) {
+		switch base.Kind {
+		case reflect.String, reflect.Slice, reflect.Bool, reflect.Int, reflect.Float64:
+			f := document.Reported{Fault: e.pos(at).Faultf("%s is %s, which has no field %q", of, typeName(base), name)}
+			faults = append(faults, f.Fault)
+			if has("length size count len", name) {
 				f.Hintf("write len(%s)", node)
 			}
 		}
 		if !base.Strict {
 			continue
 		}
-		f := reported{
-			e.pos(at).Faultf("%s has no field %q", of, name).Hintf("%s", choices(name, "it has", fieldNames(base))),
-		}
-		faults = append(faults, f.fault)
+		f := document.Reported{Fault: e.pos(at).Faultf("%s has no field %q", of, name)}
+		f.Hintf("%s", suggest.Choices(name, "it has", fieldNames(base)))
+		faults = append(faults, f.Fault)
 		_, hyphenated := fieldsOf(base)[leadingID(e.rest(at))]
 		switch {
 		case hyphenated:
@@ -178,22 +167,14 @@ func impossibleValues(e *Expr, o *shape) (faults []*source.Fault) {
 				values = list.Nodes
 			}
 			for _, value := range values {
+				s, ok := value.(*ast.StringNode)
 				// A step that has not run gives "".
-				if s, ok := value.(*ast.StringNode); ok && s.Value != "" && options != nil &&
-					!slices.Contains(options, s.Value) &&
-					len(faults) < 10 {
-					faults = append(
-						faults,
-						e.pos(
-							s.Location().From,
-						).Faultf(
-							"%s is never %q", member, s.Value,
-						).Hintf(
-							"%s",
-							choices(s.Value, "its schema allows", options),
-						),
-					)
+				if !ok || s.Value == "" || options == nil || slices.Contains(options, s.Value) || len(faults) >= 10 {
+					continue
 				}
+				faults = append(faults, e.pos(s.Location().From).
+					Faultf("%s is never %q", member, s.Value).
+					Hintf("%s", suggest.Choices(s.Value, "its schema allows", options)))
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/internal/source"
 )
@@ -14,7 +15,7 @@ import (
 // Template is text that may hold ${{ expressions }}. What they give is never expanded again.
 // Its errors are *source.Fault.
 type Template struct {
-	from  passage
+	from  document.Passage
 	parts []part
 	local bool // it is a folder that must be inside the workdir
 }
@@ -26,7 +27,7 @@ type part struct {
 }
 
 // String returns the template as it was written.
-func (t *Template) String() string { return t.from.text() }
+func (t *Template) String() string { return t.from.Text() }
 
 // Static reports whether the template holds no expression.
 func (t *Template) Static() bool {
@@ -107,7 +108,7 @@ func (t *Template) Globs(env Env) ([]string, error) {
 	}
 	for _, glob := range globs {
 		if err := scope.Check(glob); err != nil {
-			return nil, t.from.pos(0).Faultf("`writes`: %v", err)
+			return nil, t.from.Pos(0).Faultf("`writes`: %v", err)
 		}
 	}
 	return globs, nil
@@ -150,27 +151,23 @@ func (t *Template) join(fill func(part) (string, error)) (string, error) {
 }
 
 func (t *Template) outside(folder string) *source.Fault {
-	return t.from.pos(
-		0,
-	).Faultf(
-		"`cwd` must be a folder inside the workdir, but is %q", folder,
-	).Hintf(
-		"give a relative path that does not leave it through ..",
-	)
+	return t.from.Pos(0).
+		Faultf("`cwd` must be a folder inside the workdir, but is %q", folder).
+		Hintf("give a relative path that does not leave it through ..")
 }
 
 func (r *reader) template(n *yaml.Node, key string, at site) *Template {
-	if !r.isText(n, key) {
+	if !r.IsText(n, key) {
 		return nil
 	}
-	from := passage{r.doc, n}
-	if comment := from.comment(&r.cursor); comment != "" && !r.full() {
+	from := r.Passage(n)
+	if comment := r.Comment(from); comment != "" && r.vetting() && !r.Full() {
 		// "Fix issue #12" and "#${{ input.n }}" are not meant as comments.
 		after := strings.TrimSpace(comment)[1:]
 		open := strings.LastIndex(n.Value, "${{")
 		if strings.IndexAny(after, "0123456789$") == 0 ||
 			open >= 0 && closingBraces(n.Value, open+3) < 0 && strings.Contains(after, "}}") {
-			r.fail(from.cut(comment))
+			r.Fail(from.CutShort(comment))
 			return nil
 		}
 	}
@@ -179,20 +176,20 @@ func (r *reader) template(n *yaml.Node, key string, at site) *Template {
 
 // filled reads a template that may not be blank.
 func (r *reader) filled(n *yaml.Node, key string, at site) *Template {
-	if r.text(n, key) == "" {
+	if r.Text(n, key) == "" {
 		return nil
 	}
 	return r.template(n, key, at)
 }
 
-func (r *reader) parseTemplate(from passage, at site) *Template {
-	t, text := &Template{from: from}, from.text()
+func (r *reader) parseTemplate(from document.Passage, at site) *Template {
+	t, text := &Template{from: from}, from.Text()
 	literal := func(text string) {
 		if text != "" {
 			t.parts = append(t.parts, part{text: text})
 		}
 	}
-	for done := 0; !r.full(); {
+	for done := 0; !r.Full(); {
 		i := strings.Index(text[done:], "${{")
 		if i < 0 {
 			literal(text[done:])
@@ -207,21 +204,17 @@ func (r *reader) parseTemplate(from passage, at site) *Template {
 		literal(text[done:open])
 		end := closingBraces(text, open+3)
 		if end < 0 {
-			r.fail(
-				from.pos(
-					open,
-				).Faultf(
-					"this ${{ is never closed",
-				).Hintf(
-					"end it with }}, closing any quote inside it first; write $${{ for the characters themselves",
-				),
+			r.Fail(
+				from.Pos(open).
+					Faultf("this ${{ is never closed").
+					Hintf(
+						"end it with }}, closing any quote inside it first; write $${{ for the characters themselves"),
 			)
 			return nil
 		}
 		if strings.TrimSpace(text[open+3:end]) == "" {
-			r.fail(
-				from.pos(open).Faultf("${{ }} holds no expression").Hintf("write $${{ for the characters themselves"),
-			)
+			r.Fail(
+				from.Pos(open).Faultf("${{ }} holds no expression").Hintf("write $${{ for the characters themselves"))
 			return nil
 		}
 		done = end + 2

@@ -14,7 +14,7 @@ import (
 	"github.com/expr-lang/expr/vm"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/vernier-loops/vernier/contract"
+	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/source"
 )
 
@@ -34,53 +34,23 @@ const (
 
 // expr reads a bare expression.
 func (r *reader) expr(n *yaml.Node, key string, want result, at site) *Expr {
-	code := strings.TrimSpace(r.text(n, key))
+	code := strings.TrimSpace(r.Text(n, key))
 	if code == "" {
 		return nil
 	}
 	if inner, ok := strings.CutPrefix(code, "${{"); ok {
-		f := r.faultf(n, "`%s` holds a bare expression, without ${{ }}", key)
+		f := r.Faultf(n, "`%s` holds a bare expression, without ${{ }}", key)
 		if closingBraces(inner, 0) == len(inner)-2 && len(inner) >= 2 {
-			f.Hintf("write %s: %s", key, quote(strings.TrimSpace(inner[:len(inner)-2])))
+			f.Hintf("write %s: %s", key, document.Quote(strings.TrimSpace(inner[:len(inner)-2])))
 		}
 		return nil
 	}
-	return r.newExpr(passage{r.doc, n}, 0, len(n.Value), want, at)
-}
-
-// items reads the `in` of an each: an expression, or a list that is written out.
-func (r *reader) items(n *yaml.Node, at site) *Expr {
-	if n == nil || n.Kind != yaml.SequenceNode {
-		return r.expr(n, "in", collection, at)
-	}
-	for _, item := range n.Content {
-		if item.Style == 0 && (strings.HasPrefix(item.Value, "input.") || strings.HasPrefix(item.Value, "steps.")) {
-			r.faultf(
-				item, "a YAML list under `in` holds plain values, so this would be text",
-			).Hintf(
-				"put the whole list in quotes to make it an expression, or this item to keep it as text",
-			)
-		}
-	}
-	code := appendJSON(nil, n, "")
-	value, err := contract.Decode(code)
-	if err != nil {
-		r.faultf(n, "`in`: %v", err)
-		return nil
-	} else if strings.Contains(string(code), "${{") {
-		r.faultf(
-			n, "a YAML list under `in` holds plain values, without ${{ }}",
-		).Hintf(
-			`write an expression in quotes, such as "[input.a, input.b]"`,
-		)
-	}
-	list, _ := value.([]any)
-	return &Expr{code: string(code), from: passage{r.doc, n}, list: list, nature: listOf(commonNature(list))}
+	return r.newExpr(r.Passage(n), 0, len(n.Value), want, at)
 }
 
 // newExpr returns the expression between two offsets of a passage. It is checked once all steps are known.
-func (r *reader) newExpr(from passage, start, end int, want result, at site) *Expr {
-	code := strings.TrimLeftFunc(from.text()[start:end], unicode.IsSpace)
+func (r *reader) newExpr(from document.Passage, start, end int, want result, at site) *Expr {
+	code := strings.TrimLeftFunc(from.Text()[start:end], unicode.IsSpace)
 	e := &Expr{code: strings.TrimSpace(code), from: from, offset: end - len(code)}
 	e.program = sync.OnceValues(func() (*vm.Program, error) { return compile(e.code) })
 	r.later = append(r.later, func() {
@@ -88,7 +58,7 @@ func (r *reader) newExpr(from passage, start, end int, want result, at site) *Ex
 			if hyphen := r.hyphenFault(e); hyphen != nil {
 				faults = []*source.Fault{hyphen}
 			}
-			r.fail(faults...)
+			r.Fail(faults...)
 		}
 	})
 	return e
@@ -97,9 +67,8 @@ func (r *reader) newExpr(from passage, start, end int, want result, at site) *Ex
 func (r *reader) typecheck(e *Expr, want result, at site) []*source.Fault {
 	one := func(f *source.Fault) []*source.Fault { return []*source.Fault{f} }
 	if len(e.code) > maxExpr {
-		return one(
-			e.pos(0).Faultf("the expression has %d bytes, over the limit of %s", len(e.code), source.Size(maxExpr)),
-		)
+		return one(e.pos(0).
+			Faultf("the expression has %d bytes, over the limit of %s", len(e.code), source.Size(maxExpr)))
 	}
 	if r.config == nil {
 		r.config = conf.CreateNew()
@@ -119,36 +88,25 @@ func (r *reader) typecheck(e *Expr, want result, at site) []*source.Fault {
 	_, err = checker.Check(tree, r.config)
 	if faults := unknownFields(e, o); len(faults) > 0 {
 		return faults
-	} else if err != nil {
+	}
+	if err != nil {
 		return one(e.fault(err))
 	}
-	if faults := impossibleValues(e, o); len(faults) > 0 {
+	if faults := impossibleValues(e, o); len(faults) > 0 && r.vetting() {
 		return faults
 	}
 	got := *tree.Node.Nature()
 	switch {
 	case got.Kind == reflect.Func:
-		return one(e.pos(0).Faultf("%s is a function", clip(e.code, 60)).Hintf("call it with ( )"))
+		return one(e.pos(0).Faultf("%s is a function", document.Clip(e.code, 60)).Hintf("call it with ( )"))
 	case want == condition && !isUnknown(got) && got.Kind != reflect.Bool:
-		return one(
-			e.pos(
-				0,
-			).Faultf(
-				"a condition must be true or false, but this is %s", typeName(got),
-			).Hintf(
-				`compare it, as in x != "" or len(x) > 0`,
-			),
-		)
+		return one(e.pos(0).
+			Faultf("a condition must be true or false, but this is %s", typeName(got)).
+			Hintf(`compare it, as in x != "" or len(x) > 0`))
 	case want == collection && !isUnknown(got) && got.Kind != reflect.Slice:
-		return one(
-			e.pos(
-				0,
-			).Faultf(
-				"`in` must be a list, but this is %s", typeName(got),
-			).Hintf(
-				`filter(split(text, "\n"), # != "") makes a list of lines, and keys(object) a list of names`,
-			),
-		)
+		return one(e.pos(0).
+			Faultf("`in` must be a list, but this is %s", typeName(got)).
+			Hintf(`filter(split(text, "\n"), # != "") makes a list of lines, and keys(object) a list of names`))
 	}
 	e.nature = got
 	e.demands(o)
@@ -156,9 +114,9 @@ func (r *reader) typecheck(e *Expr, want result, at site) []*source.Fault {
 }
 
 func (r *reader) syntaxFault(e *Expr, err error) *source.Fault {
-	if comment := e.from.comment(&r.cursor); comment != "" && e.offset+len(e.code) == len(e.from.text()) {
+	if comment := r.Comment(e.from); comment != "" && e.offset+len(e.code) == len(e.from.Text()) {
 		if _, err := parser.ParseWithConfig(e.code+comment, r.config); err == nil {
-			return e.from.cut(comment)
+			return e.from.CutShort(comment)
 		}
 	}
 	f := e.fault(err)
@@ -169,7 +127,7 @@ func (r *reader) syntaxFault(e *Expr, err error) *source.Fault {
 	case errors.As(err, &located) && strings.HasPrefix(e.rest(located.From), "="):
 		return f.Hintf("compare with ==")
 	case !strings.ContainsAny(e.code, `.("'`) && strings.Contains(e.code, " "):
-		return f.Hintf("this is an expression; text needs quotes of its own, as in '\"%s\"'", clip(e.code, 60))
+		return f.Hintf("this is an expression; text needs quotes of its own, as in '\"%s\"'", document.Clip(e.code, 60))
 	}
 	return f
 }

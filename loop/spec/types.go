@@ -141,9 +141,8 @@ func merge(a, b nature.Nature) nature.Nature {
 // commonNature returns the type that all these JSON values have.
 func commonNature(values []any) nature.Nature {
 	if len(values) == 0 ||
-		slices.ContainsFunc(
-			values, func(v any) bool { return v == nil || reflect.TypeOf(v) != reflect.TypeOf(values[0]) },
-		) {
+		slices.ContainsFunc(values,
+			func(v any) bool { return v == nil || reflect.TypeOf(v) != reflect.TypeOf(values[0]) }) {
 		return unknown()
 	}
 	if _, ok := values[0].(map[string]any); !ok {

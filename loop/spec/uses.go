@@ -10,12 +10,14 @@ import (
 
 	"github.com/expr-lang/expr/checker/nature"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/vernier-loops/vernier/internal/suggest"
 )
 
-func (r *reader) uses(n *yaml.Node, p *place, at site) {
+func (r *reader) uses(n *yaml.Node, p *placement, at site) {
 	s, ref, with := p.step, get(n, "uses"), get(n, "with")
 	if s.Loop = r.used(ref); s.Loop == nil {
-		r.failures++ // the faults may be in a file that was read before
+		r.Failures++ // the faults may be in a file that was read before
 		p.output = known(unknown())
 		s.With = r.value(with, "with", unknown(), at)
 		return
@@ -25,22 +27,21 @@ func (r *reader) uses(n *yaml.Node, p *place, at site) {
 		p.output = known(used.returns)
 	}
 	if used.Trust == "draft" && !r.draft {
-		r.faultf(
-			ref, "loop %q is a draft, which refuses to run", used.ID,
-		).Hintf(
-			"set `trust: active` in %s when it is ready",
-			r.show(used.name),
-		)
+		r.Faultf(ref, "loop %q is a draft, which refuses to run", used.ID).
+			Hintf("set `trust: active` in %s when it is ready", r.show(used.name))
 	}
-	if r.depth = max(r.depth, p.depth+used.depth); p.depth+used.depth > maxBlocks {
-		r.faultf(ref, "with loop %q, blocks nest %d deep, over the limit of %d", used.ID, p.depth+used.depth, maxBlocks)
+	r.depth = max(r.depth, p.depth+used.depth)
+	if p.depth+used.depth > maxBlocks {
+		r.Faultf(ref, "with loop %q, blocks nest %d deep, over the limit of %d", used.ID, p.depth+used.depth, maxBlocks)
 	}
-	if r.size += used.size; r.size > maxSteps && r.size-used.size <= maxSteps {
-		r.faultf(ref, "with the loops that it uses, this loop has at least %d steps, over the limit of %d",
+	r.size += used.size
+	if r.size > maxSteps && r.size-used.size <= maxSteps {
+		r.Faultf(ref, "with the loops that it uses, this loop has at least %d steps, over the limit of %d",
 			r.size, maxSteps)
 	}
-	before := r.failures
-	if s.With = r.value(with, "with", used.input, at); r.failures == before {
+	before := r.Failures
+	s.With = r.value(with, "with", used.input, at)
+	if r.Failures == before && r.vetting() {
 		r.later = append(r.later, func() { r.checkWith(cmp.Or(with, ref), s.With, used) })
 	}
 }
@@ -48,10 +49,11 @@ func (r *reader) uses(n *yaml.Node, p *place, at site) {
 // used loads the loop that ref names, or returns nil.
 func (r *reader) used(ref *yaml.Node) *Loop {
 	target := r.fixed(ref, "uses")
-	name := r.beside(target)
+	name := r.pathOf(target)
 	if target == "" {
 		return nil
-	} else if !strings.ContainsAny(target, "./") {
+	}
+	if !strings.ContainsAny(target, "./") {
 		if name = r.locate(ref); name == "" {
 			return nil
 		}
@@ -61,23 +63,20 @@ func (r *reader) used(ref *yaml.Node) *Loop {
 		for _, user := range r.stack[i:] {
 			cycle += filepath.Base(user) + " -> "
 		}
-		r.faultf(
-			ref, "loops use each other in a cycle: %s%s", cycle, filepath.Base(name),
-		).Hintf(
-			"to do something again, put it in a `repeat` block",
-		)
+		r.Faultf(ref, "loops use each other in a cycle: %s%s", cycle, filepath.Base(name)).
+			Hintf("to do something again, put it in a `repeat` block")
 		return nil
 	}
 	if loop, ok := r.loops[name]; ok {
 		return loop
 	}
 	if len(r.stack) > maxBlocks {
-		r.faultf(ref, "loops use each other %d deep, over the limit of %d", len(r.stack), maxBlocks)
+		r.Faultf(ref, "loops use each other %d deep, over the limit of %d", len(r.stack), maxBlocks)
 		return nil
 	}
 	text, err := r.read(name)
 	if err != nil {
-		r.faultf(ref, "`uses`: %v", err).Hintf("%s", r.nearFile(name))
+		r.Faultf(ref, "`uses`: %v", err).Hintf("%s", r.nearFile(name))
 		return nil
 	}
 	return r.loading.loop(name, text)
@@ -95,12 +94,9 @@ func (r *reader) locate(ref *yaml.Node) string {
 		file, ids = r.find(id)
 	}
 	if file == "" {
-		r.faultf(
-			ref, "no loop has the id %q", id,
-		).Hintf(
-			"%s",
-			cmp.Or(choices(id, "the loops are", ids), "name its file instead, as in `uses: ./"+id+".loop.yaml`"),
-		)
+		byPath := "name its file instead, as in `uses: ./" + id + ".loop.yaml`"
+		r.Faultf(ref, "no loop has the id %q", id).
+			Hintf("%s", cmp.Or(suggest.Choices(id, "the loops are", ids), byPath))
 		return ""
 	}
 	name, err := filepath.Abs(file)
@@ -108,7 +104,7 @@ func (r *reader) locate(ref *yaml.Node) string {
 		name, err = filepath.Rel(r.bundle.Dir, name)
 	}
 	if err != nil {
-		r.faultf(ref, "`uses`: %v", err)
+		r.Faultf(ref, "`uses`: %v", err)
 		return ""
 	}
 	if r.bundle.Uses == nil {
@@ -121,19 +117,19 @@ func (r *reader) locate(ref *yaml.Node) string {
 // checkWith holds `with`, which may be nil, to the used loop's input: by value if it is
 // all written out, and otherwise by its fields and their types.
 func (r *reader) checkWith(at *yaml.Node, with *Value, used *Loop) {
-	before := r.failures
+	before := r.Failures
 	if with != nil {
 		r.fits(with, used.input, used)
 	}
 	switch {
-	case r.failures > before:
+	case r.Failures > before:
 	case with == nil || with.static():
 		raw := json.RawMessage("{}")
 		if with != nil {
 			raw, _ = with.JSON(Env{})
 		}
 		if _, err := used.Input.Conform(raw); err != nil {
-			r.faultf(at, "the input for loop %q does not fit: %v", used.ID, err).Hintf("give its input under `with`")
+			r.Faultf(at, "the input for loop %q does not fit: %v", used.ID, err).Hintf("give its input under `with`")
 		}
 	case at.Kind == yaml.MappingNode:
 		var schema struct {
@@ -145,11 +141,8 @@ func (r *reader) checkWith(at *yaml.Node, with *Value, used *Loop) {
 			var field struct{ Default any }
 			_ = json.Unmarshal(schema.Properties[name], &field)
 			if get(at, name) == nil && field.Default == nil {
-				r.faultf(
-					at, "the input for loop %q does not fit: missing required field %q", used.ID, name,
-				).Hintf(
-					"give its input under `with`",
-				)
+				r.Faultf(at, "the input for loop %q does not fit: missing required field %q", used.ID, name).
+					Hintf("give its input under `with`")
 			}
 		}
 	}
@@ -157,7 +150,7 @@ func (r *reader) checkWith(at *yaml.Node, with *Value, used *Loop) {
 
 func (r *reader) fits(v *Value, want nature.Nature, used *Loop) {
 	if got := v.nature(); !compatible(got, want) {
-		r.faultf(v.node, "loop %q takes %s here, but this is %s", used.ID, typeName(want), typeName(got))
+		r.Faultf(v.node, "loop %q takes %s here, but this is %s", used.ID, typeName(want), typeName(got))
 		return
 	}
 	for i, inner := range v.inner {
@@ -169,12 +162,8 @@ func (r *reader) fits(v *Value, want nature.Nature, used *Loop) {
 		if field, ok := fieldsOf(want)[key.Value]; ok {
 			r.fits(inner, field, used)
 		} else if want.Strict {
-			r.faultf(
-				key, "loop %q has no input %q", used.ID, key.Value,
-			).Hintf(
-				"%s",
-				cmp.Or(choices(key.Value, "it takes", fieldNames(want)), "it takes no input"),
-			)
+			r.Faultf(key, "loop %q has no input %q", used.ID, key.Value).
+				Hintf("%s", cmp.Or(suggest.Choices(key.Value, "it takes", fieldNames(want)), "it takes no input"))
 		}
 	}
 }

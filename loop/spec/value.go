@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/vernier-loops/vernier/contract"
+	"github.com/vernier-loops/vernier/internal/document"
 )
 
 // Value is a tree of lists and maps with templates at its leaves, as in `with` and `returns`.
@@ -27,7 +28,7 @@ func (v *Value) append(out []byte, env Env) (_ []byte, err error) {
 		raw, err := v.leaf(env)
 		return append(out, raw...), err
 	case v.node.Kind == yaml.ScalarNode:
-		return append(out, scalarJSON(v.node)...), nil
+		return document.AppendJSON(out, v.node), nil
 	}
 	brackets := "[]"
 	if v.node.Kind == yaml.MappingNode {
@@ -36,14 +37,14 @@ func (v *Value) append(out []byte, env Env) (_ []byte, err error) {
 	out = append(out, brackets[0])
 	for i, inner := range v.inner {
 		if v.node.Kind == yaml.MappingNode {
-			out = appendKey(out, v.node.Content[2*i].Value)
+			out = document.AppendKey(out, v.node.Content[2*i].Value)
 		}
 		if out, err = inner.append(out, env); err != nil {
 			return nil, err
 		}
 		out = append(out, ',')
 	}
-	return closeWith(out, brackets[1]), nil
+	return document.Close(out, brackets[1]), nil
 }
 
 func (v *Value) leaf(env Env) ([]byte, error) {
@@ -58,7 +59,7 @@ func (v *Value) leaf(env Env) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return encode(text, "")
+	return document.Encode(text, "")
 }
 
 // value reads a tree. Where want is a string, a scalar such as 1.10 is the text that was written.
@@ -76,8 +77,8 @@ func (r *reader) value(n *yaml.Node, key string, want nature.Nature, at site) *V
 		for _, inner := range n.Content {
 			v.inner = append(v.inner, r.value(inner, key, elementOf(want), at))
 		}
-	case isNull(n) && n.Value != "":
-	case isNull(n) || scalarJSON(n)[0] == '"' || want.Kind == reflect.String:
+	case document.IsNull(n) && n.Value != "":
+	case n.Tag != "!!bool" && !document.IsNumber(n) || want.Kind == reflect.String:
 		v.template = r.template(n, key, at)
 	}
 	return v
@@ -114,7 +115,7 @@ func (v *Value) nature() nature.Nature {
 		}
 		return listOf(element)
 	}
-	value, _ := contract.Decode(scalarJSON(v.node))
+	value, _ := contract.Decode(document.AppendJSON(nil, v.node))
 	return commonNature([]any{value})
 }
 

@@ -138,8 +138,7 @@ func (c *Config) read() error {
 	} else if err != nil {
 		return fmt.Errorf("cannot read the config: %w", err)
 	}
-	r := &reader{Config: c, file: c.Show(c.Path), text: text}
-	return r.read()
+	return c.newReader(c.Path, text).read()
 }
 
 // find returns the nearest config, or "".

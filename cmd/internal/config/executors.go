@@ -8,11 +8,12 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/tailscale/hujson"
-
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/document"
+	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/journal"
 )
 
@@ -24,11 +25,11 @@ func serverKeys() []string {
 	return []string{"type", "command", "args", "env", "cwd", "url", "headers", "headersHelper", "oauth", "timeout"}
 }
 
-func (r *reader) executors(v *hujson.Value) {
-	if list, ok := v.Value.(*hujson.Array); ok {
+func (r *reader) executors(v *document.Node) {
+	if typeOf(v) == jsonList {
 		modules := 0
-		for i := range list.Elements {
-			if r.module(&list.Elements[i]) {
+		for _, element := range v.Content {
+			if r.module(element) {
 				modules++
 			}
 		}
@@ -38,26 +39,22 @@ func (r *reader) executors(v *hujson.Value) {
 	}
 	for id, m := range r.members(v, "`executors`") {
 		if id == journal.ScriptExecutor || id == "" || strings.ContainsAny(id, "=, \t\n") {
-			r.faultf(
-				&m.Name, "an executor cannot be named %.80q", id,
-			).Hintf(
-				"%q is what runs commands, and a name has no space, comma or `=`",
-				journal.ScriptExecutor,
-			)
+			r.Faultf(m.name, "an executor cannot be named %.80q", id).
+				Hintf("%q is what runs commands, and a name has no space, comma or `=`", journal.ScriptExecutor)
 		}
-		if !r.module(&m.Value) {
+		if !r.module(m.value) {
 			r.Entries[id] = r.executor(id, m)
 		}
 	}
 }
 
-func (r *reader) executor(id string, entry *hujson.ObjectMember) (e Entry) {
-	s, before := &e.Settings, len(r.faults)
+func (r *reader) executor(id string, entry member) (e Entry) {
+	s, before := &e.Settings, r.Failures
 	if slices.Contains(types(), id) {
 		e.Type = id
 	}
-	for key, m := range r.members(&entry.Value, "`executors."+id+"`", executorKeys()...) {
-		v, what := &m.Value, "`executors."+id+"."+key+"`"
+	for key, m := range r.members(entry.value, "`executors."+id+"`", executorKeys()...) {
+		v, what := m.value, "`executors."+id+"."+key+"`"
 		switch key {
 		case "type":
 			e.Type = r.oneOf(v, what, types()...)
@@ -84,22 +81,18 @@ func (r *reader) executor(id string, entry *hujson.ObjectMember) (e Entry) {
 		}
 	}
 	switch {
-	case len(r.faults) > before:
+	case r.Failures > before:
 	case e.Type == "":
-		r.faultf(&entry.Name, "executor %q has no `type`", id).Hintf("give it one of: %s", strings.Join(types(), ", "))
+		r.Faultf(entry.name, "executor %q has no `type`", id).Hintf("give it one of: %s", strings.Join(types(), ", "))
 	case !slices.Contains(Agents(), e.Type) && (len(s.Command) == 0 || s.Command[0] == ""):
-		r.faultf(
-			&entry.Name, "executor %q has no `command`", id,
-		).Hintf(
-			`type %q needs the program to start, as in "command": ["./bin/my-agent"]`,
-			e.Type,
-		)
+		r.Faultf(entry.name, "executor %q has no `command`", id).
+			Hintf(`type %q needs the program to start, as in "command": ["./bin/my-agent"]`, e.Type)
 	}
 	return e
 }
 
-func (r *reader) inherited(v *hujson.Value, what string) (parts []executor.Inherited) {
-	for element := range r.elements(v, what) {
+func (r *reader) inherited(v *document.Node, what string) (parts []executor.Inherited) {
+	for _, element := range r.elements(v, what) {
 		part := r.oneOf(element, "an entry of "+what, string(executor.InheritHooks), string(executor.InheritAgents),
 			string(executor.InheritCommands), string(executor.InheritMCP))
 		parts = append(parts, executor.Inherited(part))
@@ -107,23 +100,23 @@ func (r *reader) inherited(v *hujson.Value, what string) (parts []executor.Inher
 	return parts
 }
 
-func (r *reader) prices(v *hujson.Value, what string) *executor.Prices {
-	prices, before := map[string]*float64{}, len(r.faults)
+func (r *reader) prices(v *document.Node, what string) *executor.Prices {
+	prices, before := map[string]*float64{}, r.Failures
 	for key, m := range r.members(v, what, "input", "cached", "output") {
-		if !r.is(&m.Value, '0', "a price", "a number of US dollars per million tokens") {
+		if !r.is(m.value, jsonNumber, "a price", "a number of US dollars per million tokens") {
 			continue
 		}
-		price := m.Value.Value.(hujson.Literal).Float()
-		if price < 0 || price >= math.MaxFloat64 {
-			r.faultf(&m.Value, "a price must be zero or more, and finite")
+		price, err := strconv.ParseFloat(m.value.Value, 64)
+		if err != nil || price < 0 {
+			r.Faultf(m.value, "a price must be zero or more, and finite")
 		}
 		prices[key] = &price
 	}
 	if prices["input"] != nil && prices["output"] != nil {
 		return &executor.Prices{Input: *prices["input"], Output: *prices["output"], Cached: prices["cached"]}
 	}
-	if len(r.faults) == before {
-		r.faultf(v, "%s needs both `input` and `output`", what).
+	if r.Failures == before {
+		r.Faultf(v, "%s needs both `input` and `output`", what).
 			Hintf(`they are US dollars per million tokens, as in { "input": 1.25, "output": 10 }`)
 	}
 	return nil
@@ -134,10 +127,10 @@ func (r *reader) checkFallbacks(ids []string) {
 	for _, id := range slices.Sorted(maps.Keys(r.fallbacks)) {
 		switch fallback := r.Entries[id].Fallback; {
 		case fallback == id:
-			r.faultf(r.fallbacks[id], "executor %q cannot be its own fallback", id)
+			r.Faultf(r.fallbacks[id], "executor %q cannot be its own fallback", id)
 		case fallback != "" && !r.hasExecutor(fallback):
-			r.faultf(r.fallbacks[id], "%q falls back to executor %.80q, which does not exist", id, fallback).
-				Hintf("%s", choices(fallback, "add it under `executors`, or use one of", ids))
+			r.Faultf(r.fallbacks[id], "%q falls back to executor %.80q, which does not exist", id, fallback).
+				Hintf("%s", suggest.Choices(fallback, "add it under `executors`, or use one of:", ids))
 		}
 	}
 }
@@ -150,21 +143,17 @@ func (c *Config) hasExecutor(id string) bool {
 	return whole || named && model != ""
 }
 
-func (r *reader) servers(v *hujson.Value) {
+func (r *reader) servers(v *document.Node) {
 	r.Project.Servers = map[string]executor.Server{}
 	for name, entry := range r.members(v, "`mcpServers`") {
-		s, before := executor.Server{Name: name}, len(r.faults)
+		s, before := executor.Server{Name: name}, r.Failures
 		if name == "" || name == executor.PluginName ||
 			strings.ContainsFunc(name, func(c rune) bool { return !isNameRune(c) && c != '-' }) {
-			r.faultf(
-				&entry.Name, "an MCP server cannot be named %.80q", name,
-			).Hintf(
-				"a name has letters, digits, `_` and `-`, and %q is vernier's own",
-				executor.PluginName,
-			)
+			r.Faultf(entry.name, "an MCP server cannot be named %.80q", name).
+				Hintf("a name has letters, digits, `_` and `-`, and %q is vernier's own", executor.PluginName)
 		}
-		for key, m := range r.members(&entry.Value, "`mcpServers."+name+"`", serverKeys()...) {
-			v, what := &m.Value, "`mcpServers."+name+"."+key+"`"
+		for key, m := range r.members(entry.value, "`mcpServers."+name+"`", serverKeys()...) {
+			v, what := m.value, "`mcpServers."+name+"."+key+"`"
 			switch key {
 			case "type":
 				s.Type = strings.TrimPrefix(r.oneOf(v, what, "stdio", "http", "streamable-http", "sse"), "streamable-")
@@ -191,8 +180,8 @@ func (r *reader) servers(v *hujson.Value) {
 			}
 		}
 		remote := s.Type == "http" || s.Type == "sse"
-		if len(r.faults) == before && ((s.Command == "") == (s.URL == "") || s.Type != "" && remote != (s.URL != "")) {
-			r.faultf(&entry.Name, "MCP server %q needs either a `command` (type stdio) or a `url` (type http or sse)",
+		if r.Failures == before && ((s.Command == "") == (s.URL == "") || s.Type != "" && remote != (s.URL != "")) {
+			r.Faultf(entry.name, "MCP server %q needs either a `command` (type stdio) or a `url` (type http or sse)",
 				name)
 		}
 		if s.URL != "" {
@@ -203,38 +192,32 @@ func (r *reader) servers(v *hujson.Value) {
 }
 
 // object reads an object whose keys are another program's.
-func (r *reader) object(v *hujson.Value, what string) json.RawMessage {
-	if !r.is(v, '{', what, "an object") {
+func (r *reader) object(v *document.Node, what string) json.RawMessage {
+	if !r.is(v, jsonObject, what, "an object") {
 		return nil
 	}
-	plain := v.Clone()
-	plain.Minimize()
-	return plain.Pack()
+	return document.AppendJSON(nil, v)
 }
 
-func (r *reader) milliseconds(v *hujson.Value, what string) int {
-	if !r.is(v, '0', what, "a number of milliseconds") {
+func (r *reader) milliseconds(v *document.Node, what string) int {
+	if !r.is(v, jsonNumber, what, "a number of milliseconds") {
 		return 0
 	}
-	ms := v.Value.(hujson.Literal).Float()
-	if ms < 1 || ms > math.MaxInt32 || ms != math.Trunc(ms) {
-		r.faultf(v, "%s must be a whole number of milliseconds, from 1 to %d", what, math.MaxInt32)
+	ms, err := strconv.ParseFloat(v.Value, 64)
+	if err != nil || ms < 1 || ms > math.MaxInt32 || ms != math.Trunc(ms) {
+		r.Faultf(v, "%s must be a whole number of milliseconds, from 1 to %d", what, math.MaxInt32)
 	}
 	return int(ms)
 }
 
 // words reads arguments. A program starts in its step's folder, so a word that
 // names a file beside the config, as in ["sh", "./agent.sh"], is made absolute.
-func (r *reader) words(v *hujson.Value, what string) (words []string) {
-	if text, ok := v.Value.(hujson.Literal); ok && text.Kind() == '"' && strings.Contains(text.String(), " ") {
-		r.faultf(
-			v, "%s must be a list of words, as no shell splits it", what,
-		).Hintf(
-			`write ["%.200s"]`,
-			strings.Join(strings.Fields(text.String()), `", "`),
-		)
+func (r *reader) words(v *document.Node, what string) (words []string) {
+	if typeOf(v) == jsonText && strings.Contains(v.Value, " ") {
+		r.Faultf(v, "%s must be a list of words, as no shell splits it", what).
+			Hintf(`write ["%.200s"]`, strings.Join(strings.Fields(v.Value), `", "`))
 	}
-	for element := range r.elements(v, what) {
+	for _, element := range r.elements(v, what) {
 		word := r.string(element, "a word of "+what)
 		if strings.HasPrefix(word, "./") || strings.HasPrefix(word, "../") || strings.HasPrefix(word, "~/") {
 			if info, err := os.Stat(resolve(r.Project.Dir, word)); err == nil && !info.IsDir() {
@@ -254,20 +237,20 @@ func (r *reader) program(name string) string {
 	return name
 }
 
-func (r *reader) variables(v *hujson.Value, what string) map[string]string {
+func (r *reader) variables(v *document.Node, what string) map[string]string {
 	values := map[string]string{}
 	for name, m := range r.members(v, what) {
 		if name == "" || strings.ContainsAny(name, "=\x00") {
-			r.faultf(&m.Name, "%.80q cannot be a name in %s", name, what)
+			r.Faultf(m.name, "%.80q cannot be a name in %s", name, what)
 		}
-		values[name] = r.expand(&m.Value, r.string(&m.Value, fmt.Sprintf("%q in %s", name, what)))
+		values[name] = r.expand(m.value, r.string(m.value, fmt.Sprintf("%q in %s", name, what)))
 	}
 	return values
 }
 
 // expand fills in ${NAME} and ${NAME:-default}, which keep secrets out of the file.
 // An unset one stays as written: an empty key might select another account.
-func (r *reader) expand(v *hujson.Value, text string) string {
+func (r *reader) expand(v *document.Node, text string) string {
 	var out strings.Builder
 	for {
 		before, rest, _ := strings.Cut(text, "${")
@@ -283,7 +266,7 @@ func (r *reader) expand(v *hujson.Value, text string) string {
 			value = "${" + inner + "}"
 			if len(r.Warnings) < maxFaults {
 				r.Warnings = append(r.Warnings,
-					fmt.Sprintf("%s: the variable %.80s is not set, so ${%.80[2]s} stays as written", r.place(v), name))
+					fmt.Sprintf("%s: the variable %.80s is not set, so ${%.80[2]s} stays as written", r.line(v), name))
 			}
 		}
 		out.WriteString(before + value)

@@ -65,11 +65,8 @@ func (c *Config) findLoops() (files []LoopFile) {
 				LoopFile{
 					spec.Header{ID: id},
 					l.path,
-					l.pos.Faultf(
-						"`loops` names %s: %v", c.Show(l.path), errors.Unwrap(err),
-					).Hintf(
-						"a path is relative to the config",
-					),
+					l.pos.Faultf("`loops` names %s: %v", c.Show(l.path), errors.Unwrap(err)).
+						Hintf("a path is relative to the config"),
 				},
 			)
 		}
@@ -83,11 +80,8 @@ func (c *Config) findLoops() (files []LoopFile) {
 	for i := 1; i < len(files); i++ {
 		if a, b := &files[i-1], &files[i]; a.ID == b.ID {
 			twice := fmt.Errorf(
-				"two loops have the id %q: %s and %s\ngive one another `id`, or name the one to run by its path",
-				a.ID,
-				c.Show(a.Path),
-				c.Show(b.Path),
-			)
+				"two loops have the id %q: %s and %s\ngive one another `id`, or name the one to run by its path", a.ID,
+				c.Show(a.Path), c.Show(b.Path))
 			a.Err, b.Err = errors.Join(a.Err, twice), errors.Join(b.Err, twice)
 		}
 	}
@@ -136,11 +130,8 @@ func (c *Config) loopAt(path string) (*spec.Loop, error) {
 	path = resolve(c.cwd, path)
 	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
 		id, _, _ := strings.Cut(filepath.Base(path), ".")
-		fault := source.Pos{}.Faultf(
-			"the loop file %s does not exist", c.Show(path),
-		).Hintf(
-			"`vernier loops` lists the project's loops",
-		)
+		fault := source.Pos{}.Faultf("the loop file %s does not exist", c.Show(path)).
+			Hintf("`vernier loops` lists the project's loops")
 		if same := c.withID(id); len(same) == 1 && same[0].Err == nil {
 			fault.Hintf("did you mean the loop %q, in %s?", id, c.Show(same[0].Path))
 		}
@@ -184,10 +175,9 @@ func (c *Config) unknownLoop(id string, files []LoopFile) error {
 			} else if _, err := os.Stat(path); err == nil {
 				lines = append(
 					lines,
-					fmt.Sprintf(
-						"%s is not among the project's loops, which are the *.loop.yaml files in the folders of `loops`; give its path instead of an id",
-						c.Show(path),
-					),
+					fmt.Sprintf("%s is not among the project's loops, which are the *.loop.yaml files "+
+						"in the folders of `loops`; give its path instead of an id",
+						c.Show(path)),
 				)
 			}
 		}

@@ -1,16 +1,13 @@
 package config
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/tailscale/hujson"
+	"go.yaml.in/yaml/v3"
 
+	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/internal/suggest"
 )
@@ -20,237 +17,112 @@ const (
 	maxDepth  = 32
 )
 
-// reader takes values from the config's syntax tree. A value of the wrong kind
-// is noted and reads as empty, so that every fault is reported together.
+// reader takes values from the config's tree. Unlike a loop, a config has JSON's types: a number is not text.
+// A value of the wrong type is a fault and reads as empty.
 type reader struct {
-	// fallbacks holds the value of each executor's `fallback`.
-	fallbacks map[string]*hujson.Value
-
+	document.Reader
 	*Config
-	file, text string
-	faults     []*source.Fault
-	// line is the line of the offset last asked for, which keeps a long file linear.
-	offset, line int
+	// fallbacks holds the value of each executor's `fallback`.
+	fallbacks map[string]*document.Node
 }
 
-// parse returns the syntax tree of a config. One with nothing but comments is empty.
-func parse(file, text string) (*hujson.Value, error) {
-	if offset := tooDeep(text); offset >= 0 {
-		return nil, source.At(file, text, offset).Faultf("values nest deeper than the limit of %d", maxDepth)
+func (c *Config) newReader(path, text string) *reader {
+	doc := document.NewJSON(c.Show(path), text)
+	return &reader{
+		Reader:    document.Reader{Doc: doc, Faults: &document.Faults{Most: maxFaults}},
+		Config:    c,
+		fallbacks: map[string]*document.Node{},
 	}
-	// The parser needs a line comment to end with a newline.
-	if !strings.HasSuffix(text, "\n") {
-		text += "\n"
-	}
-	if hujson.Extra(text).IsValid() {
-		text = strings.TrimLeft(text, " \t\n") + "{}\n"
-	}
-	root, err := hujson.Parse([]byte(text))
-	if err == nil {
-		return &root, nil
-	}
-	var line, column int
-	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d", &line, &column) // It tells its place only in its text.
-	offset := 0
-	for range line - 1 {
-		offset += strings.IndexByte(text[offset:], '\n') + 1
-	}
-	offset = min(offset+max(column-1, 0), len(strings.TrimRight(text, " \t\n")))
-	cause := errors.Unwrap(err).Error()
-	cause, _, _ = strings.Cut(cause, "\n")
-	if len(cause) > 120 {
-		cause = strings.ToValidUTF8(cause[:120], "") + "…"
-	}
-	return nil, source.At(
-		file, text, offset,
-	).Faultf(
-		"not valid JSON: %s",
-		cause,
-	).Hintf("%s",
-		syntaxHint(text[offset:], cause))
 }
 
-func syntaxHint(rest, cause string) string {
-	first, _ := utf8.DecodeRuneInString(rest)
+// line returns the file and line of a value. It has no snippet, as a warning must not show a secret on that line.
+func (r *reader) line(v *document.Node) source.Pos { return source.Pos{File: r.Doc.File, Line: v.Line} }
+
+// jsonType is a type of JSON, as a message names it.
+type jsonType string
+
+const (
+	jsonObject jsonType = "an object"
+	jsonList   jsonType = "a list"
+	jsonText   jsonType = "text"
+	jsonNumber jsonType = "a number"
+)
+
+func typeOf(v *document.Node) jsonType {
 	switch {
-	case strings.HasPrefix(rest, "<<<<<<<"):
-		return "resolve the merge conflict"
-	case first == '#':
-		return "a comment starts with //"
-	case strings.ContainsRune("'“”‘’", first):
-		return `text goes in plain double quotes: "..."`
-	case strings.ContainsRune("\u00a0\u200b\ufeff", first):
-		return "that is an invisible character, not a space; delete it"
-	case strings.Contains(cause, "EOF"):
-		return "a quote, a bracket or a comment is not closed"
-	case strings.Contains(cause, "expecting ','"):
-		return "is a comma missing before this?"
-	case strings.Contains(cause, "invalid literal") && first == '"':
-		return `text stays on one line, and a backslash in it is written \\`
-	case strings.Contains(cause, "invalid literal"):
-		return "keys and text go in double quotes"
+	case v.Kind == yaml.MappingNode:
+		return jsonObject
+	case v.Kind == yaml.SequenceNode:
+		return jsonList
+	case v.Tag == "!!str":
+		return jsonText
+	case document.IsNumber(v):
+		return jsonNumber
 	}
-	return ""
+	return jsonType(v.Value) // null, true or false
 }
 
-// tooDeep returns the offset of a bracket past the limit, or -1. The parser recurses without one.
-func tooDeep(text string) int {
-	depth := 0
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
-		case strings.HasPrefix(text[i:], "//"), strings.HasPrefix(text[i:], "/*"):
-			end := "\n"
-			if text[i+1] == '*' {
-				end = "*/"
-			}
-			length := strings.Index(text[i+2:], end)
-			if length < 0 {
-				return -1
-			}
-			i += 1 + length + len(end)
-		case c == '[' || c == '{':
-			if depth++; depth > maxDepth {
-				return i
-			}
-		case c == ']' || c == '}':
-			depth--
-		}
+// is reports whether v has a type, and otherwise reports what it should have been.
+func (r *reader) is(v *document.Node, typ jsonType, what, want string) bool {
+	if typeOf(v) != typ {
+		r.Faultf(v, "%s must be %s, not %s", what, want, typeOf(v))
 	}
-	return -1
+	return typeOf(v) == typ
 }
 
-// place returns the file and line of a value, cheaply.
-func (r *reader) place(v *hujson.Value) source.Pos {
-	offset := min(v.StartOffset, len(r.text))
-	if offset < r.offset {
-		r.line -= strings.Count(r.text[offset:r.offset], "\n")
-	} else {
-		r.line += strings.Count(r.text[r.offset:offset], "\n")
-	}
-	r.offset = offset
-	return source.Pos{File: r.file, Line: r.line + 1}
-}
-
-func (r *reader) faultf(v *hujson.Value, format string, args ...any) *source.Fault {
-	if len(r.faults) > maxFaults {
-		return &source.Fault{}
-	}
-	fault := source.At(r.file, r.text, v.StartOffset).Faultf(format, args...)
-	r.faults = append(r.faults, fault)
-	return fault
-}
-
-func (r *reader) err() error {
-	slices.SortStableFunc(r.faults, func(a, b *source.Fault) int { return cmp.Or(a.Line-b.Line, a.Col-b.Col) })
-	var all []error
-	for _, fault := range r.faults[:min(len(r.faults), maxFaults)] {
-		all = append(all, fault)
-	}
-	if len(r.faults) > maxFaults {
-		all = append(all, source.Pos{File: r.file}.Faultf("there are more faults than these %d", maxFaults))
-	}
-	return errors.Join(all...)
-}
-
-// is reports whether v is of a kind, and otherwise notes what it should have been.
-func (r *reader) is(v *hujson.Value, kind hujson.Kind, what, want string) bool {
-	if v.Value.Kind() != kind {
-		kinds := map[hujson.Kind]string{
-			'n': "null",
-			't': "true",
-			'f': "false",
-			'"': "text",
-			'0': "a number",
-			'{': "an object",
-			'[': "a list",
-		}
-		r.faultf(v, "%s must be %s, not %s", what, want, kinds[v.Value.Kind()])
-	}
-	return v.Value.Kind() == kind
-}
+// member is one key of an object, with its value.
+type member struct{ name, value *document.Node }
 
 // members yields an object's members by name. With known names given, it refuses the others.
-func (r *reader) members(v *hujson.Value, what string, known ...string) iter.Seq2[string, *hujson.ObjectMember] {
-	return func(yield func(string, *hujson.ObjectMember) bool) {
-		if !r.is(v, '{', what, "an object") {
-			return
-		}
-		members, seen := v.Value.(*hujson.Object).Members, map[string]*hujson.Value{}
-		for i := 0; i < len(members) && len(r.faults) <= maxFaults; i++ {
-			m := &members[i]
-			name := m.Name.Value.(hujson.Literal).String()
-			if first := seen[name]; first != nil {
-				r.faultf(
-					&m.Name, "%s has the key %.80q twice", what, name,
-				).Hintf(
-					"the first is on line %d; merge the two",
-					r.place(first).Line,
-				)
-				continue
-			}
-			seen[name] = &m.Name
-			if known != nil && !slices.Contains(known, name) {
-				r.faultf(&m.Name, "unknown key %.80q in %s", name, what).Hintf("%s", choices(name, "it takes", known))
-			} else if !yield(name, m) {
+func (r *reader) members(v *document.Node, what string, known ...string) iter.Seq2[string, member] {
+	return func(yield func(string, member) bool) {
+		r.is(v, jsonObject, what, "an object")
+		for name, value := range document.Pairs(v) {
+			switch {
+			case r.Full():
+				return
+			case known != nil && !slices.Contains(known, name.Value):
+				r.UnknownKey(name, what, known)
+			case !yield(name.Value, member{name, value}):
 				return
 			}
 		}
 	}
 }
 
-// choices suggests the nearest name, or else lists them.
-func choices(word, lead string, names []string) string {
-	return cmp.Or(suggest.DidYouMean(word, names), lead+": "+strings.Join(names, ", "))
-}
-
-func (r *reader) string(v *hujson.Value, what string) string {
-	if !r.is(v, '"', what, "text in double quotes") {
+func (r *reader) string(v *document.Node, what string) string {
+	if !r.is(v, jsonText, what, "text in double quotes") {
 		return ""
 	}
-	text := v.Value.(hujson.Literal).String()
-	if strings.ContainsRune(text, 0) {
-		r.faultf(v, "%s holds a NUL character", what)
+	if strings.ContainsRune(v.Value, 0) {
+		r.Faultf(v, "%s holds a NUL character", what)
 	}
-	return text
+	return v.Value
 }
 
 // name is a string that may not be empty.
-func (r *reader) name(v *hujson.Value, what string) string {
+func (r *reader) name(v *document.Node, what string) string {
 	text := r.string(v, what)
-	if v.Value.Kind() == '"' && strings.TrimSpace(text) == "" {
-		r.faultf(v, "%s is empty", what)
+	if typeOf(v) == jsonText && strings.TrimSpace(text) == "" {
+		r.Faultf(v, "%s is empty", what)
 		return ""
 	}
 	return text
 }
 
-func (r *reader) oneOf(v *hujson.Value, what string, words ...string) string {
+func (r *reader) oneOf(v *document.Node, what string, words ...string) string {
 	word := r.name(v, what)
 	if word != "" && !slices.Contains(words, word) {
-		r.faultf(v, "%s cannot be %.80q", what, word).Hintf("%s", choices(word, "it is one of", words))
+		r.Faultf(v, "%s cannot be %.80q", what, word).Hintf("%s", suggest.Choices(word, "it is one of:", words))
 		return ""
 	}
 	return word
 }
 
-// elements yields the values of a list. One string stands for a list of it.
-func (r *reader) elements(v *hujson.Value, what string) iter.Seq[*hujson.Value] {
-	return func(yield func(*hujson.Value) bool) {
-		if v.Value.Kind() == '"' {
-			yield(v)
-		} else if r.is(v, '[', what, "a list") {
-			elements := v.Value.(*hujson.Array).Elements
-			for i := range elements {
-				if !yield(&elements[i]) {
-					return
-				}
-			}
-		}
+// elements returns the values of a list. One string stands for a list of it.
+func (r *reader) elements(v *document.Node, what string) []*document.Node {
+	if typeOf(v) == jsonText || r.is(v, jsonList, what, "a list") {
+		return r.List(v, what)
 	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,8 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailscale/hujson"
-
+	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/internal/suggest"
 )
@@ -22,7 +20,10 @@ const (
 	maxFaults = 20
 )
 
-const lineForm = `a line is like {"repo": "https://example.com/app.git@main", "input": {"task": "..."}}`
+const (
+	lineForm    = "a line is like " + exampleLine
+	exampleLine = `{"repo": "https://example.com/app.git@main", "input": {"task": "..."}}`
+)
 
 // Batch reads JSON Lines of repository and input.
 type Batch struct {
@@ -63,17 +64,14 @@ func (b Batch) Parse(text string) (jobs []Job, err error) {
 }
 
 func (b Batch) job(line string) (job Job, err error) {
-	raw := []byte(line + "\n")
-	// hujson recurses without a limit, so it gets only what cannot nest deeply.
-	if !json.Valid(raw) && strings.Count(line, "[")+strings.Count(line, "{") <= 10_000 {
-		if standard, err := hujson.Standardize(bytes.Clone(raw)); err == nil {
-			raw = standard
-		}
+	const wholeLine = "each run takes one whole line: " + exampleLine
+	raw, fault := document.Standardize(b.File, line)
+	if fault != nil {
+		return job, fmt.Errorf("it is %s, at character %d\n%s", fault.Message, fault.Col, wholeLine)
 	}
-	fields, err := object(raw)
+	fields, err := document.Fields(raw)
 	if err != nil {
-		return job, fmt.Errorf("%w\neach run takes one whole line: %s",
-			err, strings.TrimPrefix(lineForm, "a line is like "))
+		return job, fmt.Errorf("%w\n%s", err, wholeLine)
 	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if key != "repo" && key != "input" {
@@ -98,7 +96,7 @@ func (b Batch) job(line string) (job Job, err error) {
 		if layer == nil || string(layer) == "null" {
 			continue
 		}
-		own, err := object(layer)
+		own, err := document.Fields(layer)
 		if err != nil {
 			return job, fmt.Errorf("`input`: %w", err)
 		}
@@ -111,27 +109,4 @@ func (b Batch) job(line string) (job Job, err error) {
 		return job, fmt.Errorf("bad input: %w", err)
 	}
 	return job, nil
-}
-
-// object reads a JSON object. A second value for a key would silently replace the first.
-func object(raw []byte) (map[string]json.RawMessage, error) {
-	if err := json.Unmarshal(raw, new(json.RawMessage)); err != nil {
-		return nil, fmt.Errorf("it is not valid JSON: %w", err)
-	}
-	fields, decoder := map[string]json.RawMessage{}, json.NewDecoder(bytes.NewReader(raw))
-	if open, _ := decoder.Token(); open != json.Delim('{') {
-		return nil, errors.New("it is not a JSON object")
-	}
-	for decoder.More() {
-		// The text is valid.
-		token, _ := decoder.Token()
-		var value json.RawMessage
-		_ = decoder.Decode(&value)
-		key := token.(string)
-		if _, twice := fields[key]; twice {
-			return nil, fmt.Errorf("it has the key %.80q twice", key)
-		}
-		fields[key] = value
-	}
-	return fields, nil
 }

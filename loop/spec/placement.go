@@ -5,12 +5,14 @@ import (
 
 	"github.com/expr-lang/expr/checker/nature"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/vernier-loops/vernier/internal/document"
 )
 
-// place is where a step stands in its file. It decides who can read the step's values.
-type place struct {
+// placement is where a step stands in its file. It decides who can read the step's values.
+type placement struct {
 	step   *Step
-	parent *place
+	parent *placement
 	final  bool // it is one of its parent's `finally` steps
 	depth  int
 	// end is the reader's clock when the step is over.
@@ -18,23 +20,23 @@ type place struct {
 	// output is nil if the step has none.
 	output *nature.Nature
 	// members are, for an each, the steps that belong to one item.
-	members []*place
+	members []*placement
 	typ     *nature.Nature
 }
 
 // site is where and when an expression is evaluated.
 type site struct {
-	place *place // nil at the top of the loop
-	stance
+	placement *placement // nil at the top of the loop
+	moment
 	clock int
 }
 
-type stance int
+type moment int
 
 const (
-	outside stance = iota // before the step starts
-	judging               // in its contract
-	inside                // between the passes of its repeat
+	beforeStep    moment = iota // before the step starts
+	inContract                  // in its contract
+	betweenPasses               // between the passes of its repeat
 )
 
 func (r *reader) tick() int {
@@ -42,37 +44,31 @@ func (r *reader) tick() int {
 	return r.clock
 }
 
-func (r *reader) site(p *place, s stance) site { return site{p, s, r.tick()} }
+func (r *reader) site(p *placement, s moment) site { return site{p, s, r.tick()} }
 
-// enter gives a step its place, and checks its id.
-func (r *reader) enter(s *Step, n *yaml.Node, parent *place, final bool) *place {
-	p := &place{step: s, parent: parent, final: final, depth: 1}
+// enter gives a step its placement, and checks its id.
+func (r *reader) enter(s *Step, n *yaml.Node, parent *placement, final bool) *placement {
+	p := &placement{step: s, parent: parent, final: final, depth: 1}
 	if parent != nil {
 		p.depth = parent.depth + 1
 	}
 	r.size++
-	each, id := site{place: p}.nearest(Each), get(n, "id")
-	switch first := r.places[s.ID]; {
+	each, id := site{placement: p}.nearest(Each), get(n, "id")
+	switch first := r.placements[s.ID]; {
 	case id == nil:
-		r.faultf(n, "the step has no `id`").Hintf("name it, as in `id: build`")
+		r.Faultf(n, "the step has no `id`").Hintf("name it, as in `id: build`")
 	case s.ID == "":
 	case idFault(s.ID) != "":
-		r.faultf(id, "step id %q %s", clip(s.ID, 60), idFault(s.ID))
+		r.Faultf(id, "step id %q %s", document.Clip(s.ID, 60), idFault(s.ID))
 	case first != nil:
-		r.faultf(
-			id, "step id %q is already used on line %d", s.ID, first.step.Pos.Line,
-		).Hintf(
-			"ids are unique in a file, also across blocks",
-		)
+		r.Faultf(id, "step id %q is already used on line %d", s.ID, first.step.Pos.Line).
+			Hintf("ids are unique in a file, also across blocks")
 	default:
-		r.places[s.ID] = p
+		r.placements[s.ID] = p
 		if each != nil && has("item ok error", s.ID) {
-			r.faultf(
-				id, "step id %q is reserved inside an `each`", s.ID,
-			).Hintf(
-				"every entry of steps.%s.items has item, ok and error of its own; choose another id",
-				each.step.ID,
-			)
+			r.Faultf(id, "step id %q is reserved inside an `each`", s.ID).
+				Hintf("every entry of steps.%s.items has item, ok and error of its own; choose another id",
+					each.step.ID)
 		} else if each != nil {
 			each.members = append(each.members, p)
 		}
@@ -82,18 +78,18 @@ func (r *reader) enter(s *Step, n *yaml.Node, parent *place, final bool) *place 
 
 // bodies yields each block whose `steps` hold the site, innermost first, with the step of that block
 // that holds it. A block's `finally` is not in its body: it runs once, after every pass, item or branch.
-func (s site) bodies(yield func(block, branch *place) bool) {
-	if s.stance == inside && !yield(s.place, nil) {
+func (s site) bodies(yield func(block, branch *placement) bool) {
+	if s.moment == betweenPasses && !yield(s.placement, nil) {
 		return
 	}
-	for p := s.place; p != nil && p.parent != nil; p = p.parent {
+	for p := s.placement; p != nil && p.parent != nil; p = p.parent {
 		if !p.final && !yield(p.parent, p) {
 			return
 		}
 	}
 }
 
-func (s site) nearest(kind Kind) *place {
+func (s site) nearest(kind Kind) *placement {
 	for block := range s.bodies {
 		if block.step.Kind == kind {
 			return block
@@ -102,7 +98,7 @@ func (s site) nearest(kind Kind) *place {
 	return nil
 }
 
-func (s site) branchOf(block *place) (branch *place, within bool) {
+func (s site) branchOf(block *placement) (branch *placement, within bool) {
 	for b, branch := range s.bodies {
 		if b == block {
 			return branch, true
@@ -112,12 +108,12 @@ func (s site) branchOf(block *place) (branch *place, within bool) {
 }
 
 // hidden says why the field of target can never have a value at this site; why is "" if it can.
-func (s site) hidden(target *place, field string) (why, hint string) {
+func (s site) hidden(target *placement, field string) (why, hint string) {
 	id := target.step.ID
 	_, inBody := s.branchOf(target)
 	repeated := inBody && target.step.Kind == Repeat
-	inFinally := !inBody && s.place != target && s.heldBy(target)
-	for block, theirs := range (site{place: target}).bodies {
+	inFinally := !inBody && s.placement != target && s.heldBy(target)
+	for block, theirs := range (site{placement: target}).bodies {
 		ours, within := s.branchOf(block)
 		switch kind := block.step.Kind; {
 		case kind == Each && !within:
@@ -135,26 +131,26 @@ func (s site) hidden(target *place, field string) (why, hint string) {
 	switch {
 	case why != "":
 		return why, hint
-	case target.end < s.clock, target == s.place && s.stance == judging, repeated && has("changed diff", field),
+	case target.end < s.clock,
+		target == s.placement && s.moment == inContract,
+		repeated && has("changed diff", field),
 		inFinally && has("changed diff items", field):
 		return "", ""
-	case target == s.place && !target.step.Kind.isBlock():
-		return fmt.Sprintf("step %q cannot read its own result before it has run",
-			id), "its `contract` can; `hint` holds what failed in its last attempt"
+	case target == s.placement && !target.step.Kind.isBlock():
+		return fmt.Sprintf("step %q cannot read its own result before it has run", id),
+			"its `contract` can; `hint` holds what failed in its last attempt"
 	case s.heldBy(target):
 		return fmt.Sprintf("block %q has not ended here, so it has no result yet", id), "read the steps inside it"
 	case repeated:
-		return fmt.Sprintf(
-			"step %q runs later in the pass, so it has no value here",
-			id,
-		), "only `changed` and `diff` last from pass to pass; send anything else back with the repeat's `feedback`"
+		return fmt.Sprintf("step %q runs later in the pass, so it has no value here", id),
+			"only `changed` and `diff` last from pass to pass; send anything else back with the repeat's `feedback`"
 	}
-	return fmt.Sprintf("step %q runs later, so it has no value here",
-		id), "an expression can read only the steps before it"
+	return fmt.Sprintf("step %q runs later, so it has no value here", id),
+		"an expression can read only the steps before it"
 }
 
-func (s site) heldBy(block *place) bool {
-	p := s.place
+func (s site) heldBy(block *placement) bool {
+	p := s.placement
 	for p != nil && p != block {
 		p = p.parent
 	}
@@ -170,7 +166,7 @@ func access(of, field string) string {
 }
 
 // nature is the type of steps.<id>. It must not be asked of an each before its `in` is checked.
-func (p *place) nature() nature.Nature {
+func (p *placement) nature() nature.Nature {
 	if p.typ != nil {
 		return *p.typ
 	}
@@ -193,7 +189,7 @@ func (p *place) nature() nature.Nature {
 	return *p.typ
 }
 
-func (p *place) item() nature.Nature {
+func (p *placement) item() nature.Nature {
 	if p.step.In == nil {
 		return unknown()
 	}
