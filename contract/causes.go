@@ -79,12 +79,9 @@ func causes(root *jsonschema.Schema, value any, e *jsonschema.ValidationError) [
 	if len(all) > 0 {
 		return all
 	}
-	return []string{prefix + strings.NewReplacer(
-		"not failed", "has a form that the schema rules out",
-		"const failed", "is not the one value allowed",
-		"valid must be", "the count of matching items must be",
-		"valid against schemas at indexes", "must fit only one choice, but fits choices",
-	).Replace(e.Message)}
+	return []string{prefix + strings.NewReplacer("not failed", "has a form that the schema rules out", "const failed",
+		"is not the one value allowed", "valid must be", "the count of matching items must be",
+		"valid against schemas at indexes", "must fit only one choice, but fits choices").Replace(e.Message)}
 }
 
 // oneOf lists the values of an enum as JSON. The validator's own message puts numbers in quotes.

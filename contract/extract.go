@@ -3,8 +3,9 @@ package contract
 import (
 	"encoding/json"
 	"errors"
-	"io"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -12,7 +13,7 @@ import (
 //
 // Of several values it takes the last that has a field of the schema, preferring one that stands on
 // its own lines or ends the answer. It judges only that one: an earlier draft or a quoted example
-// never passes for a final answer that is wrong.
+// never passes for a final answer that is wrong, or that is only nearly JSON, as {passed: false} is.
 func (s *Schema) Extract(text string) (json.RawMessage, error) {
 	text = strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF"))
 	if text == "" {
@@ -23,120 +24,73 @@ func (s *Schema) Extract(text string) (json.RawMessage, error) {
 	}
 	types, fields := typesOf(s.root()), properties(s.root())
 	allows := func(name string) bool { return len(types) == 0 || slices.Contains(types, name) }
-	best, bestRank := "", -1
-	for start, end := range values(text) {
-		value, rank := text[start:end], 0
+	isField := func(name string) bool { return fields[name] != nil }
+	best, after, bestRank := "", "", noValue
+	for c := range candidates(text, isField) {
+		value, rank := text[c.start:c.end], inSentence
 		switch {
 		case value[0] == '[' && !allows("array"), value[0] == '{' && !allows("object"):
-		case len(fields) > 0 && !mentions(value, func(name string) bool { return fields[name] != nil }):
-			rank = 1
-		case end == len(text) || standsAlone(text, start, end):
-			rank = 3
-		default:
-			rank = 2
+			rank = wrongType
+		case len(fields) > 0 && !c.mentions(text, isField):
+			rank = noField
+		case c.end == len(text) || c.standsAlone(text):
+			rank = alone
 		}
 		if rank >= bestRank {
-			best, bestRank = value, rank
+			best, after, bestRank = value, text[c.end:], rank
 		}
 	}
-	if fenced := lastFence(text); bestRank <= 0 && json.Valid([]byte(fenced)) {
+	if fenced := lastFence(text); bestRank <= wrongType && json.Valid([]byte(fenced)) {
 		best = fenced
 	}
 	if best == "" {
 		return nil, errors.New("the answer holds no JSON")
 	}
-	return s.Conform([]byte(best))
+	raw, err := s.Conform([]byte(best))
+	if err != nil {
+		return nil, err
+	}
+	if line := contradiction(raw, after); line != "" {
+		return nil, fmt.Errorf("after its JSON the answer says %q; end it with one JSON value", clip(line))
+	}
+	return raw, nil
 }
 
-// values yields the outermost objects and arrays in text, in linear time.
-// A value that starts well and then breaks is yielded too, so that its error can be shown.
-func values(text string) func(yield func(start, end int) bool) {
-	return func(yield func(start, end int) bool) {
-		unclosed := 0 // a search for a closing bracket has failed as far as here
-		for at := 0; at < len(text); {
-			if !opens(text, at) {
-				at++
-				continue
-			}
-			var value json.RawMessage
-			var syntax *json.SyntaxError
-			err := json.NewDecoder(strings.NewReader(text[at:])).Decode(&value)
-			end := at + len(value)
-			if errors.Is(err, io.ErrUnexpectedEOF) {
-				end = len(text)
-			} else if errors.As(err, &syntax) {
-				end = at + max(int(syntax.Offset)-1, 1)
-				// Brackets that break before any key or string are prose.
-				if !strings.HasPrefix(strings.TrimLeft(text[at:end], "[{ \t\r\n"), `"`) {
-					at = end
-					continue
-				}
-				if at >= unclosed {
-					if stop, closed := closing(text, at); closed {
-						end = max(end, stop)
-					} else {
-						unclosed = stop
-					}
-				}
-			}
-			if !yield(at, end) {
-				return
-			}
-			at = max(end, at+1)
+// How likely a value in prose is to be the answer, from least to most.
+const (
+	noValue = iota
+	wrongType
+	noField
+	inSentence
+	alone
+)
+
+// contradiction returns a line of text, such as `passed: false`, that gives a field of the object another
+// value, or "". Only booleans and numbers are compared, as prose may well put a text in other words.
+func contradiction(object json.RawMessage, text string) string {
+	const marks = " \t\r\n-*`\"',.;"
+	var fields map[string]any
+	if json.Unmarshal(object, &fields) != nil {
+		return ""
+	}
+	for line := range strings.Lines(text) {
+		name, written, found := strings.Cut(line, ":")
+		if !found {
+			continue
 		}
-	}
-}
-
-// opens reports whether JSON may start here, as against code, an index or a check box.
-func opens(text string, at int) bool {
-	switch text[at] {
-	case '{':
-		rest := strings.TrimLeft(text[at+1:], " \t\r\n")
-		return rest != "" && (rest[0] == '"' || rest[0] == '}')
-	case '[':
-		indexes := at > 0 && (text[at-1]|0x20 >= 'a' && text[at-1]|0x20 <= 'z' || text[at-1] == ']') &&
-			!strings.HasSuffix(text[:at], "```json")
-		return !indexes && !strings.HasPrefix(text[at:], "[ ]")
-	}
-	return false
-}
-
-// closing finds the end of a broken value, so that no part of it is taken for the whole.
-func closing(text string, at int) (end int, closed bool) {
-	depth, quoted := 0, false
-	for ; at < len(text); at++ {
-		switch c := text[at]; {
-		case strings.HasPrefix(text[at:], "\n```"):
-			return at, false
-		case c == '\\':
-			at++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			if depth--; depth == 0 {
-				return at + 1, true
+		written = strings.ToLower(strings.Trim(written, strings.ReplaceAll(marks, "-", "")))
+		switch field := fields[strings.Trim(name, marks)].(type) {
+		case bool:
+			if written == strconv.FormatBool(!field) {
+				return strings.TrimSpace(line)
+			}
+		case float64:
+			if number, err := strconv.ParseFloat(written, 64); err == nil && number != field {
+				return strings.TrimSpace(line)
 			}
 		}
 	}
-	return len(text), false
-}
-
-func mentions(value string, known func(string) bool) bool {
-	for piece := range strings.SplitSeq(value, `"`) {
-		if known(piece) {
-			return true
-		}
-	}
-	return false
-}
-
-func standsAlone(text string, start, end int) bool {
-	before, after := strings.TrimRight(text[:start], " \t"), strings.TrimLeft(text[end:], " \t\r")
-	return strings.HasPrefix(after, "```") ||
-		strings.HasPrefix(after, "\n") && (before == "" || strings.HasSuffix(before, "\n"))
+	return ""
 }
 
 // lastFence returns what the last code fence holds. Only there can a lone string or number be told from prose.

@@ -15,6 +15,7 @@ const verdict = `{"type": "object", "required": ["passed"], "properties": {"pass
 
 func TestExtract(t *testing.T) {
 	const yes, no, fence = `{"passed":true}`, `{"passed":false}`, "```"
+	const example = "A pass would be " + yes + ", but the tests fail.\n\n"
 	for _, c := range []struct{ name, schema, text, want string }{
 		{"bare", verdict, " " + no + "\n", no},
 		{"fenced", verdict, "Done.\r\n" + fence + "json\r\n" + no + "\r\n" + fence + "\r\nBye.", no},
@@ -33,6 +34,21 @@ func TestExtract(t *testing.T) {
 		{"a part does not pass for a broken answer", verdict, "{\"why\":\"a\nb\",\"parts\":[" + yes + `],"passed":false}`, "error: not valid JSON"},
 		{"a part does not pass for a broken and cut answer", verdict, "{\"passed\":false,\"why\":\"a\nb\",\"parts\":[" + yes, "error: not valid JSON"},
 		{"a part does not pass for a wrapper", verdict, `Here: {"result":` + yes + "}", `error: missing required field "passed"`},
+		{"bare keys", verdict, example + "{passed: false}", "error: not valid JSON"},
+		{"Python", verdict, example + "{'passed': False}\nBye.", "error: not valid JSON"},
+		{"curly quotes", verdict, example + "So: {“passed”: false}.", "error: not valid JSON"},
+		{"escaped quotes", verdict, example + `{\"passed\": false}`, "error: not valid JSON"},
+		{"a comment first", verdict, example + "{ // mine\n\"passed\": false}", "error: not valid JSON"},
+		{"another key first", verdict, yes + "\n{note: 'x', passed = false}", "error: not valid JSON"},
+		{"bare keys, cut short", verdict, yes + "\n{passed: false, why: 'it", "error: not valid JSON"},
+		{"JSON inside bare keys", verdict, "{passed: false, example: " + yes + "}", "error: not valid JSON"},
+		{"JSON before a bare key", verdict, "{example: " + yes + ", passed: false}", "error: not valid JSON"},
+		{"YAML", verdict, example + fence + "yaml\npassed: false\n" + fence, "error: after its JSON the answer says"},
+		{"Markdown", verdict, yes + "\n- **passed**: False", "error: after its JSON the answer says"},
+		{"prose that agrees", verdict, no + "\npassed: false\nwhy: it broke", no},
+		{"code with other keys", verdict, no + "\nThe config was:\n{port: 1}", no},
+		{"a loose template before the answer", verdict, "{passed: bool}\n" + no, no},
+		{"a Python list", `{"type": "array"}`, "As in [\"a\"]:\n['b']", "error: not valid JSON"},
 		{"brackets in prose", verdict, "[ {x} So " + no + ". }", no},
 		{"none", verdict, "It passed [see above].", "error: the answer holds no JSON"},
 		{"empty", verdict, " \n", "error: the answer is empty"},
@@ -86,7 +102,7 @@ func FuzzExtract(f *testing.F) {
 // BenchmarkExtract shows that the time is linear: MB/s must not fall as the size grows.
 func BenchmarkExtract(b *testing.B) {
 	s := compile(b, verdict)
-	for _, unit := range []string{"{", "[", "{}", `{"`, `{"a":`, `{"a":x`, "[x", "{ ", `["\`} {
+	for _, unit := range []string{"{", "[", "{}", `{"`, `{"a":`, `{"a":x`, "[x", "{ ", "{a:", "{a", "{#", `["\`} {
 		for _, size := range []int{1 << 17, 1 << 20} {
 			text := strings.Repeat(unit, size/len(unit))
 			b.Run(fmt.Sprintf("%s/%d", unit, size), func(b *testing.B) {
