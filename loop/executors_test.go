@@ -12,10 +12,106 @@ import (
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
+	"github.com/vernier-loops/vernier/loop/history"
 )
 
 func limitFor(d time.Duration) *executor.Failure {
 	return &executor.Failure{Class: executor.RateLimit, Message: "usage limit", ResetAt: time.Now().Add(d)}
+}
+
+// driveUntilItWaits starts a loop, and interrupts it as its first wait begins.
+func (s *site) driveUntilItWaits(text string) *loop.Result {
+	s.t.Helper()
+	ctx, cancel := context.WithCancel(s.t.Context())
+	defer cancel()
+	r, err := s.Run(ctx, s.parse(text), loop.Options{}, loop.Drive{OnRecord: func(r journal.Record) {
+		if r.Wait != nil {
+			cancel()
+		}
+	}})
+	must(s.t, err)
+	return r
+}
+
+func TestAnAttemptThatALimitCutGoesOnWhereItWas(t *testing.T) {
+	s := newSite(t)
+	k := s.talker(func(n int, _ executor.Request, out *executor.Result) {
+		if n <= 2 {
+			out.Failure = limitFor(3 * time.Hour)
+		}
+		if n == 1 {
+			s.write("src/a.go", "half")
+		} else if n == 2 {
+			out.Usage = executor.Usage{}
+		}
+	})
+	r := s.driveUntilItWaits(`steps: [{id: a, prompt: TASK, attempts: 1, writes: ["src/**"]}]`)
+	if w := r.Waiting; w == nil || w.Reason != "usage limit" || time.Until(w.Until).Round(time.Hour) != 3*time.Hour {
+		t.Fatalf("it waits for %+v", w)
+	}
+	for _, want := range []journal.Status{journal.Interrupted, journal.Done} {
+		run, err := s.Resume("last", loop.Resume{Now: true})
+		must(t, err)
+		r, err = run.Drive(t.Context(), loop.Drive{Attempts: 1})
+		must(t, err)
+		s.expect(r, want, "")
+	}
+	// The second try reached no model, so it left nothing in the conversation.
+	k.expectTurn(t, 3, 1, "usage limit", "src/a.go", "!TASK")
+	if r.Waiting != nil {
+		t.Errorf("it still waits for %+v", r.Waiting)
+	}
+}
+
+func TestAnotherExecutorEndsAWait(t *testing.T) {
+	for name, reset := range map[string]time.Duration{"asleep": 3 * time.Hour, "parked": 72 * time.Hour} {
+		s := newSite(t)
+		s.talker(func(_ int, _ executor.Request, out *executor.Result) { out.Failure = limitFor(reset) })
+		other := &talker{}
+		s.Executors["other"] = other
+		s.driveUntilItWaits("steps: [{id: a, prompt: TASK, allowFailure: true}]")
+		r := s.resume(loop.Resume{Bindings: loop.Bindings{Executors: map[string]string{"a": "other:large"}}})
+		s.expect(r, journal.Done, "")
+		other.expectTurn(t, 1, 0, "TASK")
+		if model := other.turns[0].Model; model != "large" {
+			t.Errorf("%s: the model is %q", name, model)
+		}
+	}
+}
+
+func TestAWaitOfALiveRunCanBeEnded(t *testing.T) {
+	for _, m := range []loop.Message{{Now: true}, {Executors: map[string]string{"agent": "other"}}} {
+		s := newSite(t)
+		s.talker(func(n int, _ executor.Request, out *executor.Result) {
+			if n == 1 {
+				out.Failure = limitFor(3 * time.Hour)
+			}
+		})
+		other := &talker{}
+		s.Executors["other"] = other
+		r, err := s.Run(t.Context(), s.parse("steps: [{id: a, prompt: TASK}]"), loop.Options{}, loop.Drive{
+			OnRecord: func(r journal.Record) {
+				if r.Wait == nil {
+					return
+				}
+				if runs, _ := history.List(s.Root(), history.Filter{}); runs[0].Waiting == nil {
+					t.Errorf("the run is listed as %+v", runs[0])
+				}
+				same := loop.Message{Executors: map[string]string{"agent": "agent"}}
+				if _, err := s.Send(t.Context(), "last", same); err == nil {
+					t.Error("the same executor ended the wait")
+				}
+				if _, err := s.Send(t.Context(), "last", m); err != nil {
+					t.Error(err)
+				}
+			},
+		})
+		must(t, err)
+		s.expect(r, journal.Done, "")
+		if len(other.turns) != len(m.Executors) {
+			t.Errorf("after %+v the other executor had %d turns", m, len(other.turns))
+		}
+	}
 }
 
 func TestAFallbackTakesOverWithTheSameSkillsAndScope(t *testing.T) {

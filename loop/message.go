@@ -14,7 +14,8 @@ import (
 	"github.com/vernier-loops/vernier/loop/history"
 )
 
-// Message is something to tell the driver of a live run. It has one of Cancel, Pause and Answer.
+// Message is something to tell the driver of a live run. It cancels, pauses, answers or ends a wait, and does
+// only one of those.
 type Message struct {
 	// Cancel stops the run for good. Only its `finally` steps go on.
 	Cancel bool `json:"cancel,omitempty"`
@@ -28,6 +29,10 @@ type Message struct {
 	Rollback bool            `json:"rollback,omitempty"`
 	// Seen is as in Resume, and an answer needs it.
 	Seen int `json:"seen,omitempty"`
+
+	// Now is as in Resume. Executors rebinds steps or roles, and is taken only if that ends a wait.
+	Now       bool              `json:"now,omitempty"`
+	Executors map[string]string `json:"executors,omitempty"`
 }
 
 // Receipt says that a driver has accepted a message. What it recorded for it is durable.

@@ -44,15 +44,21 @@ type acceptance struct {
 // consider checks a message, and changes nothing. Calling act carries it out.
 // Each record that act appends must carry the message's id, so that no later driver takes it again.
 func (d *driver) consider(m *delivery) (act func() error, receipt Receipt, refused error) {
+	endsWaits := m.Now || len(m.Executors) > 0
+	kinds := slices.DeleteFunc([]bool{m.Cancel, m.Pause, m.Answer != nil, endsWaits}, func(is bool) bool { return !is })
 	switch {
-	case m.Cancel && !m.Pause && m.Answer == nil:
+	case len(kinds) != 1:
+	case endsWaits:
+		act, refused = d.considerEndingWaits(m)
+		return act, receipt, refused
+	case m.Cancel:
 		return func() error { return d.stop(cancelSummary, m.id) }, receipt, nil
-	case m.Pause && !m.Cancel && m.Answer == nil:
+	case m.Pause:
 		return func() error { d.pause(m.id); return nil }, receipt, nil
-	case m.Answer != nil && !m.Cancel && !m.Pause:
+	default:
 		return d.considerAnswer(m)
 	}
-	return nil, receipt, errors.New("a message must be one of a cancel, a pause and an answer; " +
+	return nil, receipt, errors.New("a message must be one of a cancel, a pause, an answer and the end of a wait; " +
 		"if it comes from a newer vernier, interrupt the run and resume it with that")
 }
 

@@ -43,6 +43,9 @@ type Resume struct {
 	// The answer then goes to no gate that was raised after it.
 	Seen int `json:",omitempty"`
 
+	// Now ends each wait for a usage limit or an outage, and retries the steps that one has parked.
+	// Binding such a step to another executor does so too.
+	Now bool `json:",omitempty"`
 	// Bindings and NoSkills rebind the attempts still to come.
 	Bindings Bindings
 	NoSkills bool
@@ -115,14 +118,7 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	pl := r.project.newPlan(r.loop, Options{
-		Workdir:  cmp.Or(o.Workdir, r.state.Workdir),
-		Bindings: o.Bindings,
-		NoSkills: o.NoSkills,
-		Sandbox:  r.state.Meta.Sandbox,
-	})
-	pl.pinned, pl.pinnedIn, pl.Budget = r.state.Bindings, r.pins, o.Budget.over(r.state.Budget)
-	pl.bind()
+	pl := r.replan(o)
 	// Stopping a run must work even when its agents, or its workdir, are gone.
 	ending := o.cancel != "" || o.Answer != nil && o.Answer.Verdict == journal.Reject
 	if err := pl.Err(); err != nil && !ending {
@@ -156,25 +152,52 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	if pl.Budget != r.state.Budget {
 		resumed.Budget = &pl.Budget
 	}
-	records := []journal.Record{{Type: journal.TypeResumed, Resumed: resumed}}
-	if o.NoSkills || len(o.Bindings.Executors)+len(o.Bindings.Skills)+len(o.Bindings.Offer) > 0 {
-		rebound := slices.DeleteFunc(pl.Steps, func(s *Step) bool {
-			layers := []string{s.ExecutorBy, s.BoundBy, s.OfferedBy}
-			return !slices.Contains(layers, stored.ByFlag) && !pl.clearsOffer(s)
-		})
-		bindings, err := r.pins.bindings(rebound)
-		if err != nil {
+	r.state.Fallbacks = pl.fallbacks()
+	if !ending {
+		source := sourceOf(r.state.Meta, pl.Workdir)
+		if resumed.Settings, err = r.pinSettings(pl, source, r.state.Settings); err != nil {
 			return nil, err
 		}
-		if err := r.pins.sync(); err != nil {
-			return nil, err
-		}
-		records = append(records, journal.Record{Type: journal.TypeRebind, Rebind: &journal.Rebind{Bindings: bindings}})
+	}
+	waitsEnded := r.endWaits(pl, o)
+	rebound, err := r.rebind(pl, o)
+	if err != nil {
+		return nil, err
 	}
 	if o.cancel != "" {
 		answers = append(answers, *state.Stop(o.cancel))
 	}
-	return append(records, answers...), nil
+	first := []journal.Record{{Type: journal.TypeResumed, Resumed: resumed}}
+	return slices.Concat(first, rebound, waitsEnded, answers), nil
+}
+
+// replan binds the run's pinned loop, with what a resume changes.
+func (r *Run) replan(o Resume) *Plan {
+	pl := r.project.newPlan(r.loop, Options{
+		Workdir:  cmp.Or(o.Workdir, r.state.Workdir),
+		Bindings: o.Bindings,
+		NoSkills: o.NoSkills,
+		Sandbox:  r.state.Meta.Sandbox,
+	})
+	pl.pinned, pl.pinnedIn, pl.Budget = r.state.Bindings, r.pins, o.Budget.over(r.state.Budget)
+	pl.bind()
+	return pl
+}
+
+// rebind pins what a resume binds anew, and returns the record of that, if there is anything.
+func (r *Run) rebind(pl *Plan, o Resume) ([]journal.Record, error) {
+	if !o.NoSkills && len(o.Bindings.Executors)+len(o.Bindings.Skills)+len(o.Bindings.Offer) == 0 {
+		return nil, nil
+	}
+	rebound := slices.DeleteFunc(slices.Clone(pl.Steps), func(s *Step) bool {
+		layers := []string{s.ExecutorBy, s.BoundBy, s.OfferedBy}
+		return !slices.Contains(layers, stored.ByFlag) && !pl.clearsOffer(s)
+	})
+	bindings, err := r.pins.bindings(rebound)
+	if err != nil {
+		return nil, err
+	}
+	return []journal.Record{{Type: journal.TypeRebind, Rebind: &journal.Rebind{Bindings: bindings}}}, r.pins.sync()
 }
 
 func cleansUp(l *spec.Loop) bool {

@@ -2,9 +2,14 @@ package loop
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 )
 
@@ -32,4 +37,57 @@ func resetOf(f *executor.Failure) time.Time {
 		return time.Now().Add(f.RetryAfter).Round(time.Second)
 	}
 	return time.Time{}
+}
+
+// endWaits returns the records with which a resume ends waits: those of all steps under Now, and otherwise of
+// the steps that pl gives another executor. A step that a limit has parked is retried, unless o has an answer.
+func (r *Run) endWaits(pl *Plan, o Resume) (records []journal.Record) {
+	ends := func(stepID string) bool {
+		return o.Now || slices.ContainsFunc(pl.Steps, func(s *Step) bool {
+			return s.StepID == stepID && s.Resolved != r.state.Bindings[stepID].ExecutorID
+		})
+	}
+	by := os.Getenv("USER")
+	for _, step := range r.state.Waits() {
+		if ends(step.StepID) {
+			ended := &journal.WaitEnded{By: by}
+			records = append(records, journal.Record{Type: journal.TypeWaitEnded, Place: step, WaitEnded: ended})
+		}
+	}
+	for _, g := range r.state.Gates() {
+		if g.Cause == journal.CauseOutage && o.Answer == nil && ends(g.StepID) {
+			retry := &journal.Answer{Verdict: journal.TryAgain, By: by}
+			records = append(records, journal.Record{Type: journal.TypeAnswer, Place: g.Place, Answer: retry})
+		}
+	}
+	return records
+}
+
+// considerEndingWaits checks a message that has Now or Executors.
+func (d *driver) considerEndingWaits(m *delivery) (act func() error, refused error) {
+	o := Resume{Now: m.Now, Bindings: Bindings{Executors: m.Executors}}
+	pl := d.replan(o)
+	if err := pl.Err(); err != nil {
+		return nil, err
+	}
+	waitsEnded := d.endWaits(pl, o)
+	if len(waitsEnded) == 0 {
+		return nil, fmt.Errorf("run %s is running, and has no wait that this would end", d.ID())
+	}
+	for _, s := range pl.Steps {
+		name, _ := d.project.splitModel(s.Resolved)
+		if _, pins := s.executor.(executor.Pinner); pins && d.state.Settings[name] == "" {
+			return nil, fmt.Errorf("run %s began without executor %q; interrupt it, and resume it with that", d.ID(), name)
+		}
+	}
+	rebound, err := d.rebind(pl, o)
+	if err != nil {
+		return nil, err
+	}
+	return func() error {
+		d.state.Fallbacks = pl.fallbacks()
+		// A step that is still to wait goes back to sleep.
+		d.cancelJobs(errors.New("its wait was ended"), func(j *job) bool { return j.waiting })
+		return d.recordAnswers(m, slices.Concat(rebound, waitsEnded), nil)
+	}, nil
 }

@@ -28,10 +28,14 @@ func newResume(app *cli.App) *cobra.Command {
 Finished steps never run again, and a plain resume passes no gate. --retry also
 works while the run's other branches are still running in another process.
 
+A step that waits for a usage limit goes on at once with --now, or with another
+--executor. Both work while the run is running, too.
+
 RUN is an id, a unique prefix or suffix of one, or "last".`,
 		Example: `  vernier resume last
   vernier resume last --retry --note "The fixture is in testdata/"
   vernier resume last --retry --rollback --executor implement=codex
+  vernier resume last --now
   vernier resume last --budget usd=10`,
 		SuggestFor:        []string{"continue", "retry"},
 		Args:              cobra.ExactArgs(1),
@@ -40,6 +44,7 @@ RUN is an id, a unique prefix or suffix of one, or "last".`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&o.retry, "retry", false, "grant an escalated step another attempt")
+	flags.BoolVar(&o.Now, "now", false, "end a wait for a usage limit or an outage, also in a run that is running")
 	flags.StringVar(&o.note, "note", "", "with --retry: `text` to add to that attempt's hint")
 	flags.BoolVar(&o.Rollback, "rollback", false, "first undo, and save, what the unfinished attempt changed")
 	flags.StringVar(&o.Workdir, "workdir", "", "go on in this `folder`, to which the tree has moved")

@@ -32,16 +32,17 @@ type Resumed struct {
 }
 
 // Resume takes hold of a run, with the answer in o if it has one. If another process holds the run,
-// the answer goes to that process. An answer without Seen is for the gates that wait as Resume is called.
+// the answer, or the end of a wait, goes to that process.
+// An answer without Seen is for the gates that wait as Resume is called.
 func Resume(ctx context.Context, project *loop.Project, ref string, o loop.Resume) (Resumed, error) {
-	if o.Answer == nil {
+	if o.Answer == nil && !o.Now && len(o.Bindings.Executors) == 0 {
 		return hold(project.Resume(ref, o))
 	}
 	now, err := project.Inspect(ref)
 	if err != nil {
 		return Resumed{}, err
 	}
-	if o.Seen == 0 {
+	if o.Answer != nil && o.Seen == 0 {
 		o.Seen = lastGate(now)
 	}
 	for {
@@ -80,6 +81,9 @@ func hold(run *loop.Run, err error) (Resumed, error) {
 
 // asMessage returns the message that has a live run do what o says, or why there can be none.
 func asMessage(now *loop.Result, o loop.Resume) (loop.Message, error) {
+	if o.Answer == nil {
+		return asEndOfWait(now, o)
+	}
 	rest := o
 	rest.Answer, rest.Step, rest.All, rest.Seen, rest.Rollback = nil, "", false, 0, false
 	switch {
@@ -95,4 +99,17 @@ func asMessage(now *loop.Result, o loop.Resume) (loop.Message, error) {
 	answer := *o.Answer
 	answer.By = cmp.Or(answer.By, os.Getenv("USER"))
 	return loop.Message{Answer: &answer, Step: o.Step, All: o.All, Seen: o.Seen, Rollback: o.Rollback}, nil
+}
+
+func asEndOfWait(now *loop.Result, o loop.Resume) (loop.Message, error) {
+	rest := o
+	rest.Now, rest.Bindings.Executors = false, nil
+	switch {
+	case os.Getenv("VERNIER_RUN_ID") == now.RunID:
+		return loop.Message{}, errors.New("a step may not change its own run")
+	case !reflect.ValueOf(rest).IsZero():
+		return loop.Message{}, errors.New("while it runs, only --now and --executor can end a wait\n" +
+			"leave out the other flags, or interrupt the run first")
+	}
+	return loop.Message{Now: o.Now, Executors: o.Bindings.Executors}, nil
 }

@@ -44,6 +44,11 @@ func (a *App) Resume(ctx context.Context, ref string, o loop.Resume, d loop.Driv
 		loop.Receipt
 	}{result, resumed.Receipt}
 	return a.Emit(document, func(w io.Writer) {
+		if o.Answer == nil {
+			fmt.Fprint(w, "The wait is over, and the run goes on in its own process.\n\n")
+			report.Result(w, a.Color(), result)
+			return
+		}
 		report.Answered(w, a.Color(), o.Answer.Verdict, resumed.Receipt, result)
 	})
 }

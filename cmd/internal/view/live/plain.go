@@ -54,7 +54,7 @@ func (p *plain) progress(address string, news executor.Progress) {
 
 func assignment(s *journal.Started) (text string) {
 	if s.ExecutorID != journal.ScriptExecutor && s.ExecutorID != journal.MemoryExecutor {
-		text = " on " + s.ExecutorID
+		text = " on " + view.Executor(s)
 	}
 	if s.Skills != nil && len(s.Skills.Resolved) > 0 {
 		text += fmt.Sprintf(" with %s (%s delivery)", view.SkillNames(s.Skills.Resolved), s.Skills.Delivery)

@@ -61,6 +61,12 @@ func writeNext(w io.Writer, color bool, r *loop.Result, more commands) {
 	if r.Status == journal.NeedsHuman || r.Status == journal.Running && r.Repository == nil {
 		writeGates(w, color, r)
 	}
+	if r.Waiting != nil {
+		fmt.Fprintf(w, "\nIt %s\n", view.Waiting(r.Waiting))
+		if r.Repository == nil {
+			more.add("try again at once", "vernier", "resume", r.RunID, "--now")
+		}
+	}
 	switch {
 	case r.Status == journal.NeedsHuman:
 	case r.Repository != nil && !r.Status.Finished():
