@@ -66,9 +66,8 @@ func (s *scorer) add(r *journal.Record, row *history.Row) {
 	case r.Meta != nil:
 		s.RunID, s.StartedAt = r.Meta.RunID, r.At
 	case r.Started != nil:
-		if s.pass[r.StepID] = cmp.Or(s.pass[r.StepID],
-			r.Iteration); r.Iteration > s.pass[r.StepID] &&
-			slices.Contains(s.evalCase.Redone, r.StepID) {
+		s.pass[r.StepID] = cmp.Or(s.pass[r.StepID], r.Iteration)
+		if r.Iteration > s.pass[r.StepID] && slices.Contains(s.evalCase.Redone, r.StepID) {
 			s.conclude(Failed, r.StepID+" needed a second pass")
 		}
 	case r.Result != nil:

@@ -28,8 +28,8 @@ func (r *Record) decodeNode(line []byte, runID string) error {
 	if err := unmarshalLoosely(line, &more); err != nil {
 		return err
 	}
-	if d := r.Decision; d != nil && d.Kind != Continue && d.Kind != Iterate &&
-		more.Decision.Classification != "success" {
+	d := r.Decision
+	if d != nil && d.Kind != Continue && d.Kind != Iterate && more.Decision.Classification != "success" {
 		d.Cause = CauseFailed
 	}
 	result := r.Result

@@ -42,9 +42,8 @@ run's processes, and runs its "finally" steps.`,
 				return s.list(runs)
 			}
 			for _, r := range runs {
-				if tookEffect, err := s.await(ctx, pool, r, func(r *fleet.Run) bool { return r.Status.Finished() },
-					wait); err != nil ||
-					!tookEffect {
+				tookEffect, err := s.await(ctx, pool, r, func(r *fleet.Run) bool { return r.Status.Finished() }, wait)
+				if err != nil || !tookEffect {
 					return err
 				}
 			}

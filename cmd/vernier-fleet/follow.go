@@ -114,7 +114,8 @@ func (s *invocation) followAll(ctx context.Context, pool *fleet.Pool, runs []*fl
 		}
 	}
 	// The ids are printed in any case, as the runs go on.
-	if listErr := s.list(runs); err != nil {
+	listErr := s.list(runs)
+	if err != nil {
 		return s.leftRunning(err, "`vernier-fleet status --wait` follows its runs")
 	} else if listErr != nil || counts[journal.Done] == len(runs) {
 		return listErr

@@ -100,9 +100,8 @@ func (s *invocation) list(runs []*fleet.Run) error {
 				view.Cell{Text: view.Ago(r.SubmittedAt, now), Style: view.Dim}, view.Cell{Text: repository(r)})
 		}
 		table.Write(w, s.Color())
-		if i := slices.IndexFunc(runs,
-			func(r *fleet.Run) bool { return r.EndedOrParked() && r.Status != journal.Done }); i >= 0 &&
-			s.Width() > 0 {
+		i := slices.IndexFunc(runs, func(r *fleet.Run) bool { return r.EndedOrParked() && r.Status != journal.Done })
+		if i >= 0 && s.Width() > 0 {
 			fmt.Fprintf(w, "\n`vernier-fleet status %s` says why that one is not done.\n", view.Line(runs[i].RunID))
 		}
 	})

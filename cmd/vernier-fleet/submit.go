@@ -143,9 +143,8 @@ func (o *submitOptions) check(s *invocation, ref string) (submission fleet.Submi
 		s.Warn("the credentials in a repository's URL stay here; each worker needs its own access")
 	}
 	if t := submission.Jobs[0].Target; o.batch == "" && t.Ref == "" && filepath.IsAbs(t.URL) {
-		if changes, err := git.Output(context.Background(), t.URL, "status", "--porcelain",
-			"--untracked-files=no"); err == nil &&
-			changes != "" {
+		changes, err := git.Output(context.Background(), t.URL, "status", "--porcelain", "--untracked-files=no")
+		if err == nil && changes != "" {
 			s.Warn("the run starts from HEAD, without the uncommitted changes in %s", t.URL)
 		}
 	}

@@ -51,7 +51,8 @@ from the run's checkpoints, so later edits do not show. Piped, it is exact, and 
 				Step  string `json:"step,omitempty"`
 				Patch string `json:"patch"`
 			}{id, step, patch.String()}, func(w io.Writer) {
-				if view.Patch(w, app.Color(), patch.String()); patch.Len() == 0 {
+				view.Patch(w, app.Color(), patch.String())
+				if patch.Len() == 0 {
 					fmt.Fprintln(app.Err, "It changed nothing.")
 				}
 			})

@@ -45,7 +45,7 @@ only if you name it.`,
 	}
 	o.bindings.Add(cmd)
 	o.budget.Add(cmd)
-	addPlaceFlags(cmd, &o.Options)
+	addWorkdirFlags(cmd, &o.Options)
 	return cmd
 }
 
@@ -64,9 +64,8 @@ func (o *doctorOptions) run(ctx context.Context, app *cli.App, ref string) error
 	if err != nil {
 		return err
 	}
-	if err := app.Emit(report,
-		func(w io.Writer) { writeDiagnosis(w, app.Color(), c.Show, report) }); err != nil ||
-		report.OK {
+	err = app.Emit(report, func(w io.Writer) { writeDiagnosis(w, app.Color(), c.Show, report) })
+	if err != nil || report.OK {
 		return err
 	}
 	return cli.Exit{Code: 1}
@@ -101,11 +100,8 @@ func writeDiagnosis(w io.Writer, color bool, show func(string) string, r *doctor
 		fmt.Fprintln(w, view.Dim.Paint(color, "  not installed, and not used: "+view.Line(absent[2:])))
 	}
 
-	if invalid := slices.DeleteFunc(
-		slices.Clone(r.Skills), func(s doctor.Skill) bool { return s.OK },
-	); len(
-		r.Skills,
-	) > 0 {
+	invalid := slices.DeleteFunc(slices.Clone(r.Skills), func(s doctor.Skill) bool { return s.OK })
+	if len(r.Skills) > 0 {
 		heading("Skills")
 		fmt.Fprintf(w, "  %d usable; `vernier skills` lists them\n", len(r.Skills)-len(invalid))
 		for _, s := range invalid {

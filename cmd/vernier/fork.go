@@ -94,7 +94,10 @@ func writeForkPlace(w io.Writer, color bool, meta *journal.Meta, reusedChanges b
 	}
 	fmt.Fprintln(w, "To take its work, at the top of your own tree:")
 	for _, line := range [][2]string{
-		{"vernier diff " + view.Quote(meta.Parent.RunID) + " | git apply -R", "only if your tree has the parent's changes"},
+		{
+			"vernier diff " + view.Quote(meta.Parent.RunID) + " | git apply -R",
+			"only if your tree has the parent's changes",
+		},
 		{"vernier diff " + view.Quote(meta.RunID) + " | git apply", what},
 	} {
 		fmt.Fprintln(w, view.Cyan.Paint(color, "  "+line[0])+view.Dim.Paint(color, "  # "+line[1]))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,7 +54,8 @@ STEP is a step's id or address. With --quiet, the lines that name each attempt a
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing for as long as the run is running")
-	cmd.Flags().StringVar(&logs.Part, "part", "", "only this `file` of each attempt: "+strings.Join(report.Parts(), ", "))
+	cmd.Flags().StringVar(&logs.Part, "part", "",
+		"only this `file` of each attempt: "+strings.Join(report.Parts(), ", "))
 	cli.CompleteFlag(cmd, "part", cobra.FixedCompletions(report.Parts(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
@@ -74,7 +76,8 @@ func printLogs(ctx context.Context, app *cli.App, logs *report.Logs, follow bool
 		}
 		last := !follow || !held || damage != nil
 		if !app.JSON {
-			if err := errors.Join(logs.Write(out, last), out.Flush()); err != nil {
+			// What was written before a failure is printed too.
+			if err := cmp.Or(logs.Write(out, last), out.Flush()); err != nil {
 				return cli.Failure(err)
 			}
 		}
@@ -90,9 +93,8 @@ func printLogs(ctx context.Context, app *cli.App, logs *report.Logs, follow bool
 		case <-time.After(logsPoll):
 		}
 	}
-	if err := reached(filepath.Base(logs.Dir), logs.Step,
-		slices.Collect(maps.Values(places))); err != nil ||
-		!app.JSON {
+	err := reached(filepath.Base(logs.Dir), logs.Step, slices.Collect(maps.Values(places)))
+	if err != nil || !app.JSON {
 		return err
 	}
 	return emitLogs(app, logs.Open)

@@ -28,9 +28,10 @@ type listedLoop struct {
 
 func newLoops(app *cli.App) *cobra.Command {
 	return &cobra.Command{
-		Use:               "loops",
-		Short:             "List the project's loops",
-		Long:              "List the project's loops. One that does not load is marked with !!, and blocks only itself.",
+		Use:   "loops",
+		Short: "List the project's loops",
+		Long: `List the project's loops.
+One that does not load is marked with !!, and blocks only itself.`,
 		Example:           "  vernier loops\n  vernier loops --json",
 		SuggestFor:        []string{"list", "ls"},
 		Args:              cobra.NoArgs,

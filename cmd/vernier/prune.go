@@ -32,7 +32,8 @@ that holds the last copy of some work, unless you pass --discard.`,
 			byAge, byCount := cmd.Flags().Changed("older-than"), cmd.Flags().Changed("keep")
 			byLimit, byName := byAge || byCount, len(runs) > 0
 			if o.All && byLimit || byName == (o.All || byLimit) {
-				return errors.New("say which runs to prune: --older-than 30d, --keep 100 or both, or else --all or their ids")
+				return errors.New("say which runs to prune: --older-than 30d, --keep 100 or both, " +
+					"or else --all or their ids")
 			}
 			if byAge {
 				if o.OlderThan, err = parseAge(age); err != nil {

@@ -39,15 +39,15 @@ and its skills are then pinned, so later edits change only later runs.`,
 	o.input.Add(cmd)
 	o.bindings.Add(cmd)
 	o.budget.Add(cmd)
-	addPlaceFlags(cmd, &o.Options)
+	addWorkdirFlags(cmd, &o.Options)
 	cmd.Flags().BoolVar(&o.NoPark, "no-park", false,
 		"stop the run where it would wait for a person or be interrupted, as CI needs")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "print the resolved plan and its prompts, and start nothing")
 	return cmd
 }
 
-// addPlaceFlags adds the flags that say where and how confined a loop runs.
-func addPlaceFlags(cmd *cobra.Command, o *loop.Options) {
+// addWorkdirFlags adds the flags that say where and how confined a loop runs.
+func addWorkdirFlags(cmd *cobra.Command, o *loop.Options) {
 	cmd.Flags().StringVar(&o.Workdir, "workdir", "", "the `folder` that the steps work in (default: the project)")
 	cmd.Flags().BoolVar(&o.Worktree, "worktree", false, "work in a git worktree on a new branch")
 	cmd.Flags().BoolVar(&o.Sandbox, "sandbox", false, "have the kernel confine each step's writes (Linux)")

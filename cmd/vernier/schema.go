@@ -18,7 +18,8 @@ func newSchema(app *cli.App) *cobra.Command {
 		Short: "Print the JSON Schema of loop files or of the config",
 		Long: `Print the JSON Schema of loop files or of vernier.config.json, for an editor.
 "vernier init" saves both and points to them; save them again after an upgrade.`,
-		Example:   "  vernier schema loop > loops/.schema/loop.json\n  vernier schema config > loops/.schema/config.json",
+		Example: `  vernier schema loop > loops/.schema/loop.json
+  vernier schema config > loops/.schema/config.json`,
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: []string{"loop", "config"},
 		RunE: func(_ *cobra.Command, args []string) error {

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/cmd/internal/web"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/loop/history"
 )
 
@@ -41,7 +41,7 @@ func saveRunPage(app *cli.App, args []string, path string) error {
 	text := func(w io.Writer) { fmt.Fprintf(w, "wrote %s (%s)\n", view.Line(path), view.Bytes(int64(page.Len()))) }
 	if path == "-" {
 		text = func(w io.Writer) { _, _ = w.Write(page.Bytes()) }
-	} else if err := os.WriteFile(path, page.Bytes(), 0o666); err != nil {
+	} else if err := disk.WriteFile(path, page.Bytes(), 0o666); err != nil {
 		return fmt.Errorf("--html: %w", err)
 	}
 	if err := app.Emit(saved, text); err != nil || saved.Problem == "" {

@@ -134,17 +134,12 @@ or else in .agents/skills. It overwrites nothing.`,
 			if err != nil {
 				return cli.Typed("skill", err)
 			}
-			return app.Emit(
-				map[string]string{"name": args[0], "dir": filepath.Dir(path), "path": path},
-				func(w io.Writer) {
-					fmt.Fprintf(
-						w,
-						"wrote %s\nFill it in, check it with `vernier skills lint`, and bind it to a step: skills: [%s]\n",
-						view.Line(c.Show(path)),
-						args[0],
-					)
-				},
-			)
+			made := map[string]string{"name": args[0], "dir": filepath.Dir(path), "path": path}
+			return app.Emit(made, func(w io.Writer) {
+				fmt.Fprintln(w, "wrote", view.Line(c.Show(path)))
+				fmt.Fprint(w, "Fill it in, check it with `vernier skills lint`, ")
+				fmt.Fprintf(w, "and bind it to a step: skills: [%s]\n", args[0])
+			})
 		},
 	}
 	cmd.Flags().StringVar(&parent, "dir", "", "the `folder` to put it in")

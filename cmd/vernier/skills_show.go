@@ -101,7 +101,8 @@ func describeSkill(library *skills.Library, ref string) (*shownSkill, error) {
 		return nil, err
 	}
 	tools, err := s.Tools()
-	if shown.Tools = append([]skills.Tool{}, tools...); err != nil {
+	shown.Tools = append([]skills.Tool{}, tools...)
+	if err != nil {
 		shown.Advice = append(shown.Advice, err.Error())
 	}
 	return shown, nil

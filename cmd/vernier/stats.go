@@ -27,9 +27,8 @@ func newStats(app *cli.App) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			in, out := cmd.Flags().Changed("price-in"), cmd.Flags().Changed("price-out")
-			if valid := min(prices.Input, prices.Output) >= 0 &&
-				max(prices.Input, prices.Output) < math.Inf(1); in != out ||
-				!valid {
+			valid := min(prices.Input, prices.Output) >= 0 && max(prices.Input, prices.Output) < math.Inf(1)
+			if in != out || !valid {
 				return errors.New(
 					"give both --price-in and --price-out, each in USD per million tokens and not negative",
 				)

@@ -51,7 +51,8 @@ func boundNames(list []loop.BoundSkill) string {
 	const most = 8
 	var names []string
 	for _, skill := range list[:min(len(list), most)] {
-		if names = append(names, skill.Name); !skill.OK {
+		names = append(names, skill.Name)
+		if !skill.OK {
 			names[len(names)-1] += " !!"
 		}
 	}

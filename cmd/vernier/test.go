@@ -86,7 +86,8 @@ func (o *testOptions) run(ctx context.Context, app *cli.App, names []string) err
 			if !app.Quiet {
 				fmt.Fprintln(app.Err, "replaying", view.Line(c.Show(path)))
 			}
-			if results = append(results, o.replay(ctx, c, path)); ctx.Err() != nil {
+			results = append(results, o.replay(ctx, c, path))
+			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
 		}
@@ -126,11 +127,8 @@ func (o *testOptions) save(c *config.Config, names []string) (path string, err e
 	if _, err := os.Lstat(path); err == nil {
 		old, err := replay.Read(path)
 		if !o.update {
-			return "", fmt.Errorf(
-				"%s exists; give this recording another name, as in `vernier test --record %s NAME`, or replace it with --update",
-				c.Show(path),
-				view.Quote(o.record),
-			)
+			return "", fmt.Errorf("%s exists; give this recording another name, "+
+				"as in `vernier test --record %s NAME`, or replace it with --update", c.Show(path), view.Quote(o.record))
 		} else if err != nil {
 			return "", fmt.Errorf("%w\nonly a recording is replaced; delete that file, or give another name", err)
 		}
@@ -182,7 +180,8 @@ func (o *testOptions) replay(ctx context.Context, c *config.Config, path string)
 	result.Diff, result.Causes = replayed.Diff, replayed.Causes
 	switch {
 	case replayed.Stuck != "":
-		result.Error = replayed.Stuck + "\n--update cannot accept that; if the change is meant, run the loop again and record it"
+		result.Error = replayed.Stuck +
+			"\n--update cannot accept that; if the change is meant, run the loop again and record it"
 	case replayed.Diff == "" && (!o.update || o.setup == ""):
 		result.Status = "passed"
 	case o.update:

@@ -59,9 +59,8 @@ func serveUI(ctx context.Context, app *cli.App, port uint16) error {
 	} else if err != nil {
 		return err
 	}
-	if err := app.Emit(
-		map[string]string{"url": server.URL()}, func(w io.Writer) { fmt.Fprintln(w, server.URL()) },
-	); err != nil {
+	err = app.Emit(map[string]string{"url": server.URL()}, func(w io.Writer) { fmt.Fprintln(w, server.URL()) })
+	if err != nil {
 		return err
 	}
 	notify("Open that URL in a browser. Ctrl-C ends the server.")

@@ -50,7 +50,10 @@ func main() {
 	for _, group := range []struct {
 		name string
 		run  func() []row
-	}{{"memory", b.memory}, {"each", b.each}, {"steps", b.steps}, {"tree", b.tree}, {"skills", b.skills}, {"history", b.history}, {"resume", b.resume}} {
+	}{
+		{"memory", b.memory}, {"each", b.each}, {"steps", b.steps}, {"tree", b.tree},
+		{"skills", b.skills}, {"history", b.history}, {"resume", b.resume},
+	} {
 		if !wanted.MatchString(group.name) {
 			continue
 		}
@@ -101,7 +104,8 @@ func (b *bench) medians(rounds int, commands ...command) []float64 {
 	times := make([][]time.Duration, len(commands))
 	for round := range rounds + 1 {
 		for i, c := range commands {
-			if took, _ := b.once(c); round > 0 {
+			took, _ := b.once(c)
+			if round > 0 {
 				times[i] = append(times[i], took)
 			}
 		}

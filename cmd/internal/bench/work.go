@@ -59,7 +59,8 @@ func (b *bench) each() []row {
 	// The long run is its own average.
 	took, peak := b.once(over(10 * n))
 	t := append(b.medians(3, over(n)), took.Seconds()*1000)
-	sleep := b.medians(3, in(dir, b.vernier, "run", b.write("sleep.loop.yaml", "steps:\n- id: all\n  parallel: true\n  steps:\n"+lines(8, "  - {id: s%d, run: sleep 1}\n"))))[0]
+	sleepers := "steps:\n- id: all\n  parallel: true\n  steps:\n" + lines(8, "  - {id: s%d, run: sleep 1}\n")
+	sleep := b.medians(3, in(dir, b.vernier, "run", b.write("sleep.loop.yaml", sleepers)))[0]
 	return []row{
 		{
 			fmt.Sprintf("`each` over %d items, against %d", 10*n, n),
@@ -129,14 +130,8 @@ func (b *bench) tree() []row {
 	}
 	// git reads again any file that is as new as its index.
 	time.Sleep(2 * time.Second)
-	b.once(
-		in(
-			dir,
-			"sh",
-			"-c",
-			"git init -q && git add -A && git -c gc.auto=0 -c user.name=bench -c user.email=bench@example.com commit -qm tree && sync",
-		),
-	)
+	const commit = "git -c gc.auto=0 -c user.name=bench -c user.email=bench@example.com commit -qm tree && sync"
+	b.once(in(dir, "sh", "-c", "git init -q && git add -A && "+commit))
 	one := in(dir, b.vernier, "run", b.trueSteps(1))
 	first, _ := b.once(one)
 	const more = 20
@@ -180,14 +175,9 @@ func (b *bench) skills() []row {
 		b.write(name+"/vernier.config.json", `{"executors": {"agent": {"type": "command", "command": ["cat"]}}}`)
 		for i := range count {
 			path := fmt.Sprintf("%s/.agents/skills/s%d/SKILL.md", name, i)
-			b.write(
-				path,
-				fmt.Sprintf(
-					"---\nname: s%d\ndescription: Use when a task is about subject number %[1]d, or touches its files.\n---\n",
-					i,
-				)+lines(80,
-					"Instruction %d of this skill, in a line of ordinary length.\n"),
-			)
+			const about = "Use when a task is about subject number %[1]d, or touches its files."
+			head := fmt.Sprintf("---\nname: s%d\ndescription: "+about+"\n---\n", i)
+			b.write(path, head+lines(80, "Instruction %d of this skill, in a line of ordinary length.\n"))
 			if name == "many" {
 				fmt.Fprintln(&paths, path)
 			}

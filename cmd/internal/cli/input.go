@@ -166,7 +166,8 @@ func (a *App) read(path string, limit int64) ([]byte, error) {
 func InputSummary(l *spec.Loop) string {
 	var names []string
 	for _, f := range fieldsOf(l.Input.JSON()) {
-		if names = append(names, f.name); !f.required {
+		names = append(names, f.name)
+		if !f.required {
 			names[len(names)-1] = "[" + f.name + "]"
 		}
 	}

@@ -72,7 +72,9 @@ func (a *App) explain(root *cobra.Command) {
 			cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 		}
 		if check := cmd.Args; check != nil {
-			cmd.Args = func(cmd *cobra.Command, args []string) error { return argumentError(cmd, args, check(cmd, args)) }
+			cmd.Args = func(cmd *cobra.Command, args []string) error {
+				return argumentError(cmd, args, check(cmd, args))
+			}
 		}
 		for _, sub := range cmd.Commands() {
 			visit(sub)

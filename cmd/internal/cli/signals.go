@@ -103,9 +103,8 @@ func (a *App) watchStreams() {
 		for errors.Is(err, unix.EINTR) {
 			_, err = unix.Poll(fds, -1)
 		}
-		if i := slices.IndexFunc(
-			fds, func(fd unix.PollFd) bool { return fd.Revents&(unix.POLLERR|unix.POLLHUP) != 0 },
-		); i >= 0 {
+		i := slices.IndexFunc(fds, func(fd unix.PollFd) bool { return fd.Revents&(unix.POLLERR|unix.POLLHUP) != 0 })
+		if i >= 0 {
 			a.interrupt(closed(names[fds[i].Fd]))
 		}
 	}()

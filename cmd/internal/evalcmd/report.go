@@ -15,6 +15,7 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/cmd/internal/web"
 	"github.com/vernier-loops/vernier/eval"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/loop"
 )
 
@@ -76,7 +77,7 @@ func (all files) write(app *cli.App, r *eval.Report) error {
 		} else if f.path == toStdout {
 			text = func(w io.Writer) { _, _ = w.Write(b.Bytes()) }
 		} else {
-			failures = append(failures, os.WriteFile(f.path, b.Bytes(), 0o666))
+			failures = append(failures, disk.WriteFile(f.path, b.Bytes(), 0o666))
 		}
 	}
 	return errors.Join(app.Emit(r, text), cli.Failure(errors.Join(failures...)))

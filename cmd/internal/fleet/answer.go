@@ -57,9 +57,8 @@ func (p *Pool) check(ctx context.Context, r *Run, own *loop.Project, o loop.Resu
 		return err
 	}
 	if len(o.Bindings.Executors) > 0 {
-		if _, err := own.Away().PlanPinned(m.local.path(partPlan),
-			loop.Options{Bindings: o.Bindings}); err != nil ||
-			o.Answer == nil {
+		_, err := own.Away().PlanPinned(m.local.path(partPlan), loop.Options{Bindings: o.Bindings})
+		if err != nil || o.Answer == nil {
 			return err
 		}
 	}

@@ -106,9 +106,8 @@ func archive(w io.Writer, files []file, before map[string]storedFile) (map[strin
 	}
 	slices.Sort(removed)
 	for _, name := range slices.Backward(removed) {
-		if err := out.WriteHeader(
-			&tar.Header{Typeflag: tar.TypeReg, Name: name, PAXRecords: map[string]string{paxRemoved: "1"}},
-		); err != nil {
+		header := &tar.Header{Typeflag: tar.TypeReg, Name: name, PAXRecords: map[string]string{paxRemoved: "1"}}
+		if err := out.WriteHeader(header); err != nil {
 			return nil, err
 		}
 	}

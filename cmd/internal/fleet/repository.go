@@ -89,7 +89,8 @@ func withoutCredentials(text string) string {
 		authority, _, _ := strings.Cut(parts[i], "/")
 		authority, _, _ = strings.Cut(authority, "\n")
 		at := strings.LastIndexByte(authority, '@')
-		if user, _, _ := strings.Cut(authority[:max(at, 0)], ":"); at >= 0 && strings.HasSuffix(parts[i-1], "ssh") {
+		user, _, _ := strings.Cut(authority[:max(at, 0)], ":")
+		if at >= 0 && strings.HasSuffix(parts[i-1], "ssh") {
 			parts[i] = user + parts[i][at:]
 		} else {
 			parts[i] = parts[i][at+1:]
@@ -134,9 +135,8 @@ func (t Target) resolve(ctx context.Context) (*journal.Repository, error) {
 		}
 	}
 	if dir := strings.TrimPrefix(t.URL, "file://"); filepath.IsAbs(dir) {
-		if commit, err := runGit(
-			ctx, gitCall{dir: dir}, "rev-parse", "--verify", "--end-of-options", ref+"^{commit}",
-		); err == nil {
+		commit, err := runGit(ctx, gitCall{dir: dir}, "rev-parse", "--verify", "--end-of-options", ref+"^{commit}")
+		if err == nil {
 			return &journal.Repository{URL: t.URL, Commit: commit}, nil
 		}
 	} else if isCommit(ref) {

@@ -80,9 +80,8 @@ func (c *runCopy) load(ctx context.Context, digest string, want func(name string
 		partExtra: c.path(partExtra),
 	}
 	for _, l := range layers {
-		if err := c.store.open(
-			ctx, l, c.dir, func(r io.Reader) error { return extract(r, folders, want) },
-		); err != nil {
+		err := c.store.open(ctx, l, c.dir, func(r io.Reader) error { return extract(r, folders, want) })
+		if err != nil {
 			return err
 		}
 		c.last = l

@@ -157,10 +157,7 @@ func (s *store) write(ctx context.Context, key string, content io.Reader, size i
 		// Closing then discards the blob.
 		cancel()
 	}
-	if closed := w.Close(); err == nil {
-		err = closed
-	}
-	if err != nil {
+	if err := cmp.Or(err, w.Close()); err != nil {
 		return s.failure(err)
 	}
 	return nil

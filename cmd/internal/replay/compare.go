@@ -77,8 +77,8 @@ func (r *Recording) causes(result *loop.Result, p marks) (causes []string, err e
 		if d == nil || d.Cause == "" || outsideLoop(d.Cause) {
 			continue
 		}
-		if was := recorded[record.Address]; was == nil ||
-			!strings.Contains(string(was.Outcome), "("+string(d.Cause)+")") {
+		was := recorded[record.Address]
+		if was == nil || !strings.Contains(string(was.Outcome), "("+string(d.Cause)+")") {
 			causes = append(causes, string(p.hide(d.Summary)))
 		}
 	}

@@ -21,12 +21,13 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/executor/proc"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
 )
 
-// Params returns how to run the scripts in a folder, from a program's package. A script has an empty HOME, no agent on its
-// PATH, this repository in $REPO, the condition [sandbox], and these commands:
+// Params returns how to run the scripts in a folder, from a program's package. A script has an empty HOME,
+// no agent on its PATH, this repository in $REPO, the condition [sandbox], and these commands:
 //
 //	exits CODE PROGRAM ARG...  exec, and expect that exit code
 //	json PATH VALUE            stdout is one JSON document, with that value at PATH
@@ -53,8 +54,11 @@ func Params(t *testing.T, dir string) testscript.Params {
 		Setup: func(env *testscript.Env) error {
 			// Beside $WORK, so that nothing written there is a change in the workdir.
 			home, temp := env.WorkDir+".home", env.WorkDir+".tmp"
-			env.Defer(func() { _ = errors.Join(os.RemoveAll(home), os.RemoveAll(temp)) })
-			for name, value := range map[string]string{"HOME": home, "TMPDIR": temp, "PATH": path, "REPO": repo, "USER": "tester", "GIT_CONFIG_NOSYSTEM": "1", "GORACE": "atexit_sleep_ms=0"} {
+			env.Defer(func() { _ = errors.Join(disk.RemoveAll(home), disk.RemoveAll(temp)) })
+			for name, value := range map[string]string{
+				"HOME": home, "TMPDIR": temp, "PATH": path, "REPO": repo, "USER": "tester",
+				"GIT_CONFIG_NOSYSTEM": "1", "GORACE": "atexit_sleep_ms=0",
+			} {
 				env.Setenv(name, value)
 			}
 			return errors.Join(os.Mkdir(home, 0o700), os.Mkdir(temp, 0o700))
@@ -206,11 +210,6 @@ func scriptGitInit(ts *testscript.TestScript, neg bool, args []string) {
 	if neg || len(args) != 0 {
 		ts.Fatalf("usage: gitinit")
 	}
-	ts.Check(
-		ts.Exec(
-			"sh",
-			"-c",
-			`git init -q -b main && git add -A && git -c user.name=Tester -c user.email=tester@example.com commit -q --allow-empty -m First`,
-		),
-	)
+	const commit = "git -c user.name=Tester -c user.email=tester@example.com commit -q --allow-empty -m First"
+	ts.Check(ts.Exec("sh", "-c", "git init -q -b main && git add -A && "+commit))
 }

@@ -105,7 +105,8 @@ func writeResult(p page, r *journal.Result) {
 	}
 	var used view.Styled
 	spent := history.SpentOn(r.Usage)
-	if u := r.Usage; spent.Tokens > 0 {
+	u := r.Usage
+	if spent.Tokens > 0 {
 		in, cached, out := view.Tokens(u.InputTokens), view.Tokens(u.CachedTokens), view.Tokens(u.OutputTokens)
 		used = used.Item(view.Plain, fmt.Sprintf("%s tokens in (%s cached), %s out", in, cached, out))
 	}
