@@ -71,6 +71,11 @@ func (t *Turn) Conceal(name, value string) {
 	}
 }
 
+// HoldsCredential reports whether a value seems to hold a credential, by its look or by its variable's name.
+func HoldsCredential(name, value string) bool {
+	return secretName(name) && len(value) >= 6 || redact(value, nil) != value
+}
+
 // Redact takes credentials out of text.
 func (t *Turn) Redact(text string) string {
 	return redact(text, t.program.secrets(slices.Concat(t.env, t.concealed), t.Servers))
