@@ -2,10 +2,10 @@
 package claude
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,15 +13,19 @@ import (
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
+const homeVariable = "CLAUDE_CONFIG_DIR"
+
 // Executor runs the program `claude`.
 type Executor struct{ program adapter.Program }
 
 // New returns an executor with these settings.
 func New(settings executor.Settings) *Executor {
 	return &Executor{adapter.Program{
-		Default:  []string{"claude"},
-		Install:  "install it with `npm install -g @anthropic-ai/claude-code`",
-		Login:    "run `claude auth login`, or correct ANTHROPIC_API_KEY",
+		Default: []string{"claude"},
+		Install: "install it with `npm install -g @anthropic-ai/claude-code`",
+		Login:   "run `claude auth login`, or correct ANTHROPIC_API_KEY",
+		// It has --project-config-root, and loads AGENTS.md.
+		Minimum:  "2.1.277",
 		Settings: settings,
 	}}
 }
@@ -31,6 +35,7 @@ func (e *Executor) Capabilities() executor.Capabilities {
 	return executor.Capabilities{
 		NativeSkills: !e.program.Settings.Prompt, HidesSkills: true, Schema: true, MCP: true, Web: true,
 		ReadOnly: true, ScopedWrites: true, NoShell: true, Tokens: true, Cost: true,
+		Commands: true, ServerTools: true, NoTools: true, Model: true, Effort: true, Conversations: true,
 	}
 }
 
@@ -40,66 +45,144 @@ func (e *Executor) Locate() (string, error) { return e.program.Locate() }
 // Version asks the program for its version.
 func (e *Executor) Version(ctx context.Context) (string, error) { return e.program.Version(ctx) }
 
+func (e *Executor) home() string { return e.program.Home(homeVariable, ".claude") }
+
 // Run makes one attempt.
 func (e *Executor) Run(ctx context.Context, req executor.Request) executor.Result {
-	return e.program.Run(ctx, req, launch)
+	if takesUp(req) {
+		if err := checkConversation(*req.Conversation); err != nil {
+			return executor.Result{
+				Usage:   executor.Usage{CostUSD: new(0.0)},
+				Failure: &executor.Failure{Class: executor.Gone, Message: err.Error()},
+			}
+		}
+	}
+	schema := toolSchema(req.Schema)
+	result := e.start(ctx, req, schema)
+	// The program knows fewer keywords and patterns than JSON Schema has. It says so before it calls a model.
+	if f := result.Failure; schema != "" && f != nil && strings.Contains(f.Message, "--json-schema") {
+		return e.start(ctx, req, "")
+	}
+	return result
 }
 
-func launch(t *adapter.Turn) (adapter.Launch, error) {
-	args := []string{
-		"-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence",
-		"--setting-sources", "", "--strict-mcp-config", "--permission-mode", "dontAsk",
-	}
-	home := t.Home("CLAUDE_CONFIG_DIR", ".claude")
-	if t.Plugin != "" {
-		if err := disarm(t); err != nil {
-			return adapter.Launch{}, err
-		}
-		args = append(args, "--plugin-dir", t.Plugin)
-	}
-	tools, granted := permissions(t)
-	settings, err := handBack(t, home, granted)
+// start runs the program once. With no schema for its flag, it asks for the step's in the prompt.
+func (e *Executor) start(ctx context.Context, req executor.Request, schema string) executor.Result {
+	return e.program.Run(ctx, req, func(t *adapter.Turn) (adapter.Launch, error) { return launch(t, schema) })
+}
+
+func launch(t *adapter.Turn, schema string) (adapter.Launch, error) {
+	a, err := newAttempt(t)
 	if err != nil {
 		return adapter.Launch{}, err
 	}
-	instructions, err := instructions(t, home)
+	args, getenv, err := a.arguments()
 	if err != nil {
 		return adapter.Launch{}, err
 	}
-	// The = keeps a flag that takes several values from swallowing the user's arguments.
-	args = append(args, "--tools="+strings.Join(tools, ","), "--settings", t.File("settings.json", t.JSON(settings)))
-	if instructions != "" {
-		args = append(args, "--append-system-prompt-file", t.File("instructions.md", []byte(instructions)))
-	}
-	if len(t.Servers) > 0 {
-		servers := map[string]executor.Server{}
-		for _, server := range t.Servers {
-			servers[server.Name] = server
-		}
-		args = append(args, "--mcp-config="+t.File("mcp.json", t.JSON(map[string]any{"mcpServers": servers})))
-	}
-	if t.Model != "" {
-		args = append(args, "--model", t.Model)
-	}
-	// With prices of the user's own, the program's idea of the cost is not the budget's.
-	if t.MaxUSD > 0 && !t.Priced() {
-		args = append(args, "--max-budget-usd", strconv.FormatFloat(t.MaxUSD, 'f', -1, 64))
-	}
-	prompt := t.PlainPrompt()
-	if schema := toolSchema(t.Schema); schema != "" {
+	prompt := a.prompt()
+	if schema != "" {
 		args = append(args, "--json-schema", schema)
 	} else if t.Schema != nil {
 		prompt += t.AskForJSON()
 	}
-	t.Setenv("CLAUDE_CODE_DISABLE_BUNDLED_SKILLS", "1")
-	// If it gives up by itself, it still reports what the turn cost.
-	t.Setenv("CLAUDE_CODE_MAX_RETRIES", cmp.Or(t.Getenv("CLAUDE_CODE_MAX_RETRIES"), "4"))
-	// What one attempt saved would reach the next unrecorded.
-	t.Setenv("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")
-	return adapter.Launch{
-		Args: args, Stdin: strings.NewReader(prompt), Event: parser(t),
-		State: []string{home, filepath.Join(t.Home("XDG_CACHE_HOME", ".cache"), "claude-cli-nodejs")},
-	}, nil
+	state := []string{a.in.home, filepath.Join(t.Home("XDG_CACHE_HOME", ".cache"), "claude-cli-nodejs")}
+	if takesUp(t.Request) {
+		state = append(state, t.Conversation.Dir)
+	}
+	s := newStream(t, getenv)
+	s.input.say(prompt)
+	ended := func() {
+		s.input.close()
+		s.keepConversation(a.in.home)
+	}
+	return adapter.Launch{Args: args, Stdin: s.input, Event: s.hear, State: state, Ended: ended}, nil
+}
+
+// arguments writes the attempt's files and sets its variables. getenv reads those as the program will see them.
+func (a *attempt) arguments() (args []string, getenv func(string) string, err error) {
+	args = []string{
+		"-p", "--output-format", "stream-json", "--input-format", "stream-json", "--verbose",
+		// With these sources it loads the tree's instructions, and takes all else from the config root.
+		"--setting-sources", "project,local", "--project-config-root", a.configRoot(), "--strict-mcp-config",
+		"--permission-mode", "default", "--permission-prompt-tool", "stdio",
+	}
+	if a.Plugin != "" {
+		if err := stripSkills(a.Turn); err != nil {
+			return nil, nil, err
+		}
+		args = append(args, "--plugin-dir", a.Plugin)
+	}
+	tools, granted := a.permissions()
+	servers, err := a.mcpServers(&granted)
+	if err != nil {
+		return nil, nil, err
+	}
+	merged, err := a.mergeSettings(granted)
+	if err != nil {
+		return nil, nil, err
+	}
+	instructions, err := a.instructions(merged)
+	if err != nil {
+		return nil, nil, err
+	}
+	getenv = a.settleEnv(merged, a.switches())
+	// The = keeps a flag that takes several values from swallowing the user's arguments.
+	args = append(args, "--tools="+strings.Join(tools, ","), "--settings", a.File("settings.json", a.JSON(merged)))
+	if instructions != "" {
+		file := a.File("instructions.md", []byte(instructions))
+		args = append(args, "--append-system-prompt-file", file)
+		if slices.Contains(tools, "Agent") {
+			args = append(args, "--append-subagent-system-prompt-file", file)
+		}
+	}
+	if len(servers) > 0 {
+		args = append(args, "--mcp-config="+a.File("mcp.json", a.JSON(map[string]any{"mcpServers": servers})))
+	}
+	if a.Model != "" {
+		args = append(args, "--model", a.Model)
+	}
+	if a.Effort != "" {
+		args = append(args, "--effort", a.Effort)
+	}
+	// With prices of the user's own, the program's idea of the cost is not the budget's.
+	if a.MaxUSD > 0 && !a.Priced() {
+		args = append(args, "--max-budget-usd", strconv.FormatFloat(a.MaxUSD, 'f', -1, 64))
+	}
+	if takesUp(a.Request) {
+		args = append(args, "--resume", conversationFile(*a.Conversation))
+	}
+	return args, getenv, nil
+}
+
+// switches are the variables that vernier sets, whatever the user has set.
+func (a *attempt) switches() map[string]string {
+	switches := map[string]string{
+		"CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1",
+		// What one attempt saved would reach the next unrecorded.
+		"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+		// The end of a background command would start another turn, whose answer would replace the step's.
+		"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+		// @path in a prompt would send any file to the model, past every rule.
+		"CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",
+		// It would give up on an overloaded API within two seconds. Turn.Retrying decides when to stop.
+		"CLAUDE_CODE_RETRY_WATCHDOG": "1",
+	}
+	if a.Effort != "" {
+		// The variable beats the flag.
+		switches["CLAUDE_CODE_EFFORT_LEVEL"] = a.Effort
+	}
+	return switches
+}
+
+// prompt returns the step's prompt. It may begin with a slash command that the executor inherits, and with no other.
+func (a *attempt) prompt() string {
+	for _, name := range a.defined("commands") {
+		if rest, ok := strings.CutPrefix(a.Prompt+" ", "/"+name); ok && strings.IndexAny(rest, " \n") == 0 {
+			return a.Prompt
+		}
+	}
+	return a.PlainPrompt()
 }
 
 // toolSchema returns a schema as --json-schema takes it, or "" if it cannot. It

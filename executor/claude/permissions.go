@@ -1,137 +1,163 @@
 package claude
 
 import (
-	"fmt"
-	"os"
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
-// rules are the program's permission rules. Deny beats allow, whatever the order.
+// rules are the program's permission rules. Deny beats allow. It asks vernier about a call that neither covers.
 type rules struct {
 	Allow []string `json:"allow,omitempty"`
 	Ask   []string `json:"ask,omitempty"`
 	Deny  []string `json:"deny,omitempty"`
 }
 
-// permissions returns the tools that exist for the step, and what it may do with them.
-func permissions(t *adapter.Turn) (tools []string, r rules) {
-	tools = []string{"Read", "Glob", "Grep"}
-	for _, outside := range t.Outside() {
-		for _, path := range adapter.Spellings(outside) {
-			r.Allow = append(r.Allow, "Read("+anchor(path)+")", "Read("+anchor(path)+"/**)")
+var (
+	readingTools = []string{"Read", "Glob", "Grep"}
+	writingTools = []string{"Edit", "Write", "NotebookEdit"}
+)
+
+// permissions returns the tools that exist for the step, and what it may do with them unasked.
+// No rule allows a write: the program's patterns cannot say what `writes` says, so decide judges each one.
+func (a *attempt) permissions() (tools []string, r rules) {
+	if a.NoTools {
+		return nil, r
+	}
+	tools = slices.Clone(readingTools)
+	for _, outside := range a.Outside() {
+		r.allowReading(outside)
+	}
+	commands := a.defined("commands")
+	for _, skill := range a.Skills {
+		if skill.Native {
+			commands = append(commands, executor.PluginName+":"+skill.Name)
 		}
 	}
-	if t.Plugin != "" {
+	for _, name := range commands {
+		r.Allow = append(r.Allow, "Skill("+name+")")
+	}
+	if a.Plugin != "" || len(commands) > 0 {
 		tools = append(tools, "Skill")
-		for _, skill := range t.Skills {
-			if skill.Native {
-				r.Allow = append(r.Allow, "Skill("+executor.PluginName+":"+skill.Name+")")
-			}
+	}
+	if len(adapter.Rules(a.Writes)) > 0 {
+		tools = append(tools, writingTools...)
+	}
+	grant := func(names ...string) { tools, r.Allow = append(tools, names...), append(r.Allow, names...) }
+	switch {
+	case a.Shell && len(a.Commands) > 0:
+		tools = append(tools, "Bash")
+		escape := strings.NewReplacer(`\`, `\\`, `(`, `\(`, `)`, `\)`)
+		for _, pattern := range a.Commands {
+			r.Allow = append(r.Allow, "Bash("+escape.Replace(pattern)+")")
 		}
+	case a.Shell:
+		grant("Bash")
 	}
-	if writes := adapter.Rules(t.Writes); len(writes) > 0 {
-		tools = append(tools, "Edit", "Write", "NotebookEdit")
-		for _, workdir := range adapter.Spellings(t.Workdir) {
-			r.addWrites(anchor(workdir), writes)
-		}
+	if a.Web {
+		grant("WebFetch", "WebSearch")
 	}
-	if t.Shell {
-		tools, r.Allow = append(tools, "Bash"), append(r.Allow, "Bash")
-	}
-	if t.Web {
-		tools, r.Allow = append(tools, "WebFetch", "WebSearch"), append(r.Allow, "WebFetch", "WebSearch")
-	}
-	for _, server := range t.Servers {
-		r.Allow = append(r.Allow, "mcp__"+strings.Map(toolNameRune, server.Name))
+	if len(a.defined("agents")) > 0 {
+		grant("Agent")
 	}
 	return tools, r
 }
 
-func toolNameRune(r rune) rune {
-	if r == '-' || r >= '0' && r <= '9' || r|0x20 >= 'a' && r|0x20 <= 'z' {
-		return r
+func (r *rules) allowReading(folder string) {
+	for _, path := range adapter.Spellings(folder) {
+		r.Allow = append(r.Allow, "Read("+anchor(path)+")", "Read("+anchor(path)+"/**)")
 	}
-	return '_'
 }
 
-func (r *rules) addWrites(top string, writes []adapter.Rule) {
-	for _, rule := range writes {
-		// In these patterns, as in .gitignore, a match covers what is below it.
-		glob, covering := strings.CutSuffix(rule.Glob, "/**")
-		pattern := top + "/" + glob
-		if rule.Exclude {
-			r.Deny = append(r.Deny, "Edit("+pattern+")")
-			continue
-		}
-		r.Allow = append(r.Allow, "Edit("+pattern+")")
-		// So docs/* would reach into folders.
-		if !covering && glob != "**" && !strings.HasSuffix("/"+glob, "/**/*") {
-			r.Deny = append(r.Deny, "Edit("+pattern+"/**/*)")
-		}
+// allowServer allows the named tools of an MCP server, or all of them if none is named.
+func (r *rules) allowServer(server string, tools []string) {
+	if len(tools) == 0 {
+		r.Allow = append(r.Allow, "mcp__"+toolName(server))
 	}
+	for _, tool := range tools {
+		r.Allow = append(r.Allow, "mcp__"+toolName(server)+"__"+toolName(tool))
+	}
+}
+
+// toolName spells a name as the program does in the name of a tool.
+func toolName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' {
+			return r
+		}
+		return '_'
+	}, name)
 }
 
 // anchor writes an absolute path as a pattern that matches only that path.
 func anchor(path string) string {
-	return "/" + strings.NewReplacer(
-		`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`,
-	).Replace(
-		strings.TrimSuffix(path, "/"),
-	)
+	escape := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
+	return "/" + escape.Replace(strings.TrimSuffix(path, "/"))
 }
 
-// disarm sees to it that no skill widens the step. The program would honour
-// `allowed-tools`, so if a skill has it, it gets a copy of the plugin without.
-func disarm(t *adapter.Turn) error {
-	changed := map[string]string{}
-	for _, skill := range t.Skills {
-		name := filepath.Join("skills", skill.Name, "SKILL.md")
-		text, err := adapter.ReadText(filepath.Join(t.Plugin, name))
-		if err != nil {
-			return err
-		}
-		if safe := withoutGrants(text); safe != text {
-			changed[name] = safe
-		}
+// question is the program asking whether it may make a call. The user's denials and hooks have had their say.
+type question struct {
+	Subtype string
+	Tool    string `json:"tool_name"`
+	Input   struct {
+		FilePath      string `json:"file_path"`
+		NotebookPath  string `json:"notebook_path"`
+		Path, Pattern string
 	}
-	if len(changed) == 0 {
-		return nil
-	}
-	plugin := filepath.Join(filepath.Dir(t.File("copy/.keep", nil)), executor.PluginName)
-	if err := os.CopyFS(plugin, os.DirFS(t.Plugin)); err != nil {
-		return fmt.Errorf("cannot copy the step's skills: %w", err)
-	}
-	for name, text := range changed {
-		t.File(filepath.Join("copy", executor.PluginName, name), []byte(text))
-	}
-	t.Readable, t.Plugin = append(slices.Clone(t.Readable), t.Plugin), plugin
-	return nil
+	// Why is empty if no rule covers the call.
+	Why         string `json:"decision_reason_type"`
+	BlockedPath string `json:"blocked_path"`
 }
 
-// withoutGrants returns a SKILL.md whose frontmatter grants no tools.
-func withoutGrants(text string) string {
-	const key = "allowed-tools"
-	front, body, ok := strings.Cut(text, "\n---")
-	if !ok || !strings.HasPrefix(strings.TrimSpace(front), "---") {
-		return text
-	}
-	var fields map[string]any
-	if yaml.Unmarshal([]byte(front), &fields) == nil {
-		if _, grants := fields[key]; !grants {
-			return text
+const (
+	// whyProtected: the file is one that runs later, such as .npmrc.
+	whyProtected = "safetyCheck"
+	// whyOutside: the path, as it is spelled, lies outside the folder where the agent started.
+	whyOutside = "workingDir"
+)
+
+// decide returns why a call is refused, or "" to allow it.
+func decide(t *adapter.Turn, q question) (refusal string) {
+	path := cmp.Or(q.Input.FilePath, q.Input.NotebookPath, q.Input.Path)
+	switch {
+	case q.Why == "rule", q.Why == "hook":
+		return "A rule of the organization or a hook wants a person to approve this, and nobody is there to ask."
+	case slices.Contains(writingTools, q.Tool):
+		return decideWrite(t, path, q.Why == whyProtected)
+	case q.Tool == "Bash" && len(t.Commands) > 0:
+		return "This step may run only these commands: " + strings.Join(t.Commands, ", ") + "."
+	case q.Tool == "Bash" && q.Why == whyProtected && q.BlockedPath != "":
+		return decideWrite(t, q.BlockedPath, true)
+	case slices.Contains(readingTools, q.Tool):
+		// A path may reach the project through a link, as /tmp does on macOS.
+		patternLeaves := q.Tool == "Glob" && (filepath.IsAbs(q.Input.Pattern) || strings.Contains(q.Input.Pattern, ".."))
+		if q.Why == whyOutside && filepath.IsAbs(path) && filepath.IsLocal(t.InWorkdir(path)) && !patternLeaves {
+			return ""
 		}
-		delete(fields, key)
-		if raw, err := yaml.Marshal(fields); err == nil {
-			return "---\n" + string(raw) + "---" + body
-		}
+		return "This step may read only in the project."
 	}
-	// The program also reads frontmatter that is not quite YAML.
-	return strings.ReplaceAll(front, key, "ignored-tools") + "\n---" + body
+	return "This step is not granted that, and nobody is there to ask."
+}
+
+func decideWrite(t *adapter.Turn, path string, protected bool) (refusal string) {
+	within := func(folder string) bool {
+		return folder != "" && adapter.Within(adapter.Real(t.Abs(path)), adapter.Real(folder))
+	}
+	// The program resolves a relative path from wherever its shell last went.
+	unsure := !filepath.IsAbs(path)
+	switch {
+	case unsure:
+		return "Give the file's absolute path."
+	case !t.InScope(path):
+		return "This step may write only " + strings.Join(t.Writes, ", ") + "."
+	case within(t.Pinned), t.Conversation != nil && within(t.Conversation.Dir):
+		return "This file belongs to the run."
+	case protected && !t.Names(path):
+		return "Claude Code protects this file because it runs later, and the step's `writes` does not name it."
+	}
+	return ""
 }

@@ -36,8 +36,8 @@ func TestOnlyARefusalCounts(t *testing.T) {
 		`echo '{"decision": "block", "reason": "old form"}'`:                                              "old form",
 		`echo '{"continue": false, "stopReason": "halt"}'`:                                                "halt",
 		`echo '{"hookSpecificOutput": {"permissionDecision": "allow", "updatedInput": {"a": "deny"}}}'`:   "",
-		`echo '{"decision": "approve"}'`: "",
-		`echo deny; exit 1`:              "",
+		`echo '{"decision": "approve"}'`:                                                                  "",
+		`echo deny; exit 1`:                                                                               "",
 	} {
 		code, stdout, stderr, err := run(t, Hook{Command: command, Guard: true, Tree: Tree{Top: top, Source: top}})
 		if (code == refusedCode) != (reason != "") || code == 1 || stdout != "" || stderr != reason || err != nil {

@@ -10,10 +10,11 @@ import (
 )
 
 func replay(req executor.Request, events []byte) executor.Result {
-	return New(
-		executor.Settings{},
-	).program.Replay(req, bytes.NewReader(events),
-		func(t *adapter.Turn) func([]byte) { return parser(t) })
+	return New(executor.Settings{}).program.Replay(req, bytes.NewReader(events), func(t *adapter.Turn) func([]byte) {
+		s := newStream(t, t.Getenv)
+		s.input.close()
+		return s.hear
+	})
 }
 
 func TestEvents(t *testing.T) { replaytest.Streams(t, replay, streams) }

@@ -1,0 +1,53 @@
+package claude
+
+import (
+	"time"
+
+	"github.com/vernier-loops/vernier/executor/internal/adapter"
+)
+
+// input is the program's stdin. It takes the prompt, and stays open for the answers to the program's questions.
+type input struct {
+	*adapter.Outbox
+	// silence closes the input of a program that has printed nothing. Such a one is a wrapper that first reads
+	// its input to the end, which would never come.
+	silence *time.Timer
+}
+
+func newInput(t *adapter.Turn) *input {
+	patience := 10 * time.Second
+	if len(t.Writes) > 0 {
+		// Every write needs an answer, so a slow start must not be taken for silence.
+		patience = time.Minute
+	}
+	outbox := adapter.NewOutbox()
+	return &input{outbox, time.AfterFunc(patience, outbox.Close)}
+}
+
+// say sends a message of the user's.
+func (in *input) say(text string) {
+	in.Send(map[string]any{"type": "user", "message": map[string]string{"role": "user", "content": text}})
+}
+
+// answer replies to a question. An empty refusal allows the call.
+func (in *input) answer(id, refusal string) {
+	verdict := map[string]string{"behavior": "allow"}
+	if refusal != "" {
+		verdict = map[string]string{"behavior": "deny", "message": refusal}
+	}
+	in.respond(map[string]any{"subtype": "success", "request_id": id, "response": verdict})
+}
+
+// decline replies to a request of a kind that vernier does not serve, such as an MCP server's form to fill in.
+func (in *input) decline(id string) {
+	in.respond(map[string]any{"subtype": "error", "request_id": id, "error": "nobody is there to answer"})
+}
+
+func (in *input) respond(response map[string]any) {
+	in.Send(map[string]any{"type": "control_response", "response": response})
+}
+
+func (in *input) close() {
+	in.silence.Stop()
+	in.Close()
+}
