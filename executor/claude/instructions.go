@@ -12,9 +12,11 @@ import (
 	"github.com/vernier-loops/vernier/internal/scope"
 )
 
-// The program loads the instructions of the step's tree by itself, nested ones too. This file gathers the two kinds
-// that it cannot: those in the home folder, which it would load only with the user's skills and allow rules,
-// and those that a worktree lacks because git ignores them or they lie above the repository.
+// The program loads the instructions of the step's tree by itself, nested ones too. This file gathers those that it
+// would miss:
+//   - those in the home folder, which it would load only with the user's skills and allow rules;
+//   - those that a worktree lacks, because git ignores them or they lie above the repository;
+//   - imports from elsewhere in the repository, when the step starts in a subfolder.
 
 // maxImportDepth is how far the program follows @path from file to file.
 const maxImportDepth = 5
@@ -39,13 +41,14 @@ func (a *attempt) instructions(merged settings) (string, error) {
 	m := &instructions{attempt: a, excluded: scope.New(globs), seen: map[string]bool{}}
 	own, rules := filepath.Join(a.in.home, "CLAUDE.md"), filepath.Join(a.in.home, "rules")
 	for _, path := range append([]string{own}, markdownFiles(rules)...) {
-		m.add(path, "/", 0)
+		m.add(instructionFile{path: path, limit: "/"})
 	}
 	// In a project below the home folder, the program would take these for a parent folder's.
 	merged["claudeMdExcludes"] = append(excludes, own, rules+"/**")
 	if a.Source != a.Workdir {
 		m.addMissing()
 	}
+	m.addImports()
 	if m.Len() == 0 {
 		return "", m.err
 	}
@@ -68,39 +71,64 @@ func (m *instructions) addMissing() {
 		if inRepository {
 			limit = adapter.Real(top)
 		}
-		paths := markdownFiles(filepath.Join(dir, ".claude", "rules"))
-		for _, name := range []string{"CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"} {
-			paths = append(paths, filepath.Join(dir, name))
-		}
-		for _, path := range paths {
+		for _, path := range instructionsIn(dir) {
 			name, _ := filepath.Rel(a.Source, path)
 			if _, err := os.Stat(filepath.Join(a.Workdir, name)); err != nil || !inRepository {
-				m.add(path, limit, 0)
+				m.add(instructionFile{path: path, limit: limit})
 			}
 		}
 	}
 }
 
-// add appends a file that lies within limit, and the files that it imports.
-func (m *instructions) add(path, limit string, depth int) {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || depth > maxImportDepth || m.excluded.Allows(path[1:]) {
+// addImports adds what the step's own tree imports from outside the folder where the agent starts.
+func (m *instructions) addImports() {
+	a := m.attempt
+	top := cmp.Or(adapter.Repository(a.Workdir), a.Workdir)
+	if top == a.Dir {
 		return
 	}
-	resolved := adapter.Real(path)
-	if m.seen[resolved] || !adapter.Within(resolved, limit) {
+	for _, dir := range adapter.Descent(top, a.Dir) {
+		for _, path := range instructionsIn(dir) {
+			m.add(instructionFile{path: path, limit: adapter.Real(top), loaded: true})
+		}
+	}
+}
+
+func instructionsIn(dir string) []string {
+	paths := []string{filepath.Join(dir, "CLAUDE.md"), filepath.Join(dir, ".claude", "CLAUDE.md")}
+	paths = append(paths, markdownFiles(filepath.Join(dir, ".claude", "rules"))...)
+	return append(paths, filepath.Join(dir, "CLAUDE.local.md"))
+}
+
+type instructionFile struct {
+	// limit is the folder that it and its imports must lie in.
+	path, limit string
+	depth       int
+	// loaded says that the program loads it by itself.
+	loaded bool
+}
+
+// add appends a file and the files that it imports, but for those that the program loads.
+func (m *instructions) add(f instructionFile) {
+	info, err := os.Stat(f.path)
+	if err != nil || !info.Mode().IsRegular() || f.depth > maxImportDepth || m.excluded.Allows(f.path[1:]) {
+		return
+	}
+	resolved := adapter.Real(f.path)
+	if m.seen[resolved] || !adapter.Within(resolved, f.limit) {
 		return
 	}
 	m.seen[resolved] = true
-	text, err := adapter.ReadText(path)
+	text, err := adapter.ReadText(f.path)
 	m.err = cmp.Or(m.err, err)
 	text, imports := readInstructions(text)
-	if strings.TrimSpace(text) == "" {
-		return
+	if !f.loaded && strings.TrimSpace(text) != "" {
+		fmt.Fprintf(m, "\nContents of %s:\n\n%s\n", f.path, text)
 	}
-	fmt.Fprintf(m, "\nContents of %s:\n\n%s\n", path, text)
 	for _, name := range imports {
-		m.add(m.attempt.expand(name, filepath.Dir(path)), limit, depth+1)
+		path := m.attempt.expand(name, filepath.Dir(f.path))
+		loaded := f.loaded && adapter.Within(path, m.attempt.Dir)
+		m.add(instructionFile{path: path, limit: f.limit, depth: f.depth + 1, loaded: loaded})
 	}
 }
 

@@ -61,7 +61,7 @@ func (t Tree) replace(command string, change func(name string) string) string {
 		redirection, project, quote, written := groups[1], groups[2], groups[3], groups[4]
 		name, absolute := strings.CutPrefix(written, placeholder+"/")
 		if !absolute {
-			name = path.Join(t.Dir, written)
+			name = path.Join(".", t.Dir, written)
 		}
 		elsewhere := !absolute && project == "" && strings.IndexAny(written, "/~$") == 0
 		if redirection != "" || elsewhere || !filepath.IsLocal(name) {
