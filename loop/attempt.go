@@ -91,6 +91,7 @@ func (d *driver) start(w *state.Work) error {
 	files := d.recorder.evidence(runfolder.EvidencePrefix(d.state.Attempts+1, w.StepID))
 	w.Started = &journal.Started{ExecutorID: journal.MemoryExecutor, Writes: w.Writes, Files: files.prefix}
 	perform, conclude := d.memory(w), func(*journal.Result, executor.Result) error { return nil }
+	ownFault := func() error { return nil }
 	if kind := w.Step.Kind; kind == spec.Agent || kind == spec.Command {
 		s, err := d.setting(w)
 		if err != nil {
@@ -99,7 +100,7 @@ func (d *driver) start(w *state.Work) error {
 		if w.Started.Checkpoint, err = d.trees.before(w.Tree); err != nil {
 			return err
 		}
-		w.Started.ExecutorID, perform = journal.ScriptExecutor, script(w, s, files)
+		w.Started.ExecutorID, perform, ownFault = journal.ScriptExecutor, script(w, s, files), s.ownFault
 		if kind == spec.Agent {
 			a, err := d.newAgent(w, s, files)
 			if err != nil {
@@ -119,23 +120,30 @@ func (d *driver) start(w *state.Work) error {
 	d.started++
 	timeout, expiry := d.deadline(w)
 	d.launch(w, func(ctx context.Context) func() error {
-		ctx, cancel := context.WithTimeoutCause(ctx, timeout, expiry)
+		ctx, cancel := withTimeout(ctx, timeout, expiry)
 		defer cancel()
 		began := time.Now()
 		out := perform(ctx)
 		result := resultOf(w.Step, out, context.Cause(ctx))
 		result.Usage.DurationMs = time.Since(began).Milliseconds()
-		var err error
-		result.Evidence, err = files.close()
+		var fault error
+		result.Evidence, fault = files.close()
+		if fault == nil && !result.OutputValid {
+			fault = ownFault()
+		}
+		if fault != nil {
+			// What it cost stays on record, but it counts as never finished.
+			result = &journal.Result{
+				Status: journal.AttemptInterrupted, Error: fault.Error(), Usage: result.Usage,
+				Evidence: leftEvidence(d.dir, files.prefix),
+			}
+		}
 		return func() error {
-			// An attempt whose evidence is lost counts as never finished.
-			if err != nil {
-				return err
-			}
 			if err := conclude(result, out); err != nil {
-				return err
+				return cmp.Or(fault, err)
 			}
-			return d.append(&journal.Record{Type: journal.TypeStepResult, Place: w.Place, Result: result})
+			err := d.append(&journal.Record{Type: journal.TypeStepResult, Place: w.Place, Result: result})
+			return cmp.Or(fault, err)
 		}
 	})
 	return nil
@@ -228,7 +236,7 @@ func validate(step *spec.Step, out executor.Result, r *journal.Result) {
 }
 
 // endedAbruptly is what is known of a run or an attempt whose driver left no last record.
-const endedAbruptly = "vernier was killed or could not go on"
+const endedAbruptly = "the vernier process that ran it ended unexpectedly"
 
 // recover records an attempt that an earlier driver started, and left no result of.
 func (d *driver) recover(w *state.Work) error {

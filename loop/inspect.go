@@ -26,12 +26,14 @@ type Result struct {
 	Status      journal.Status `json:"status"`
 	// Decision sums up why it stands there.
 	Decision journal.Decision `json:"decision"`
+	// Failures counts the failures that it was allowed to go on from.
+	history.Failures
 	// Output is the loop's `returns`, once it is done.
 	Output json.RawMessage `json:"output"`
 	// Journal is the path of its journal.
 	Journal string `json:"journal"`
 	Workdir string `json:"workdir"`
-	// Gates are what it waits for, when it needs a person.
+	// Gates are what it needs a person for. A running run can have some, while its other branches work.
 	Gates  []Gate         `json:"gates,omitempty"`
 	Spent  Spent          `json:"spent"`
 	Budget journal.Budget `json:"budget,omitzero"`
@@ -59,6 +61,7 @@ func (r *Run) result(held bool) *Result {
 		Gates:       s.Gates(),
 		Spent:       s.Spent(),
 		Waiting:     r.tally.Waiting(),
+		Failures:    r.tally.Failures(),
 		Budget:      s.Budget,
 		Changed:     len(s.Changes()),
 		Worktree:    s.Meta.Worktree,

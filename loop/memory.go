@@ -3,6 +3,7 @@ package loop
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/internal/runfolder"
@@ -43,8 +44,12 @@ func (d *driver) memory(w *state.Work) performer {
 			out.Text, out.Output, err = remember(store,
 				memory.Rule{Topic: w.Topic, Rule: w.Rule, Evidence: w.Evidence, RunID: d.ID()})
 		}
-		if err != nil {
+		switch {
+		case errors.As(err, new(badRule)):
 			out.Failure = &executor.Failure{Class: executor.Failed, Message: err.Error()}
+		case err != nil:
+			// The store is at fault and not the step, so `allowFailure` must not let it pass.
+			out.Failure = &executor.Failure{Class: executor.Setup, Message: err.Error()}
 		}
 		return out
 	}
@@ -62,8 +67,16 @@ func recalled(found []memory.Rule) (text string, output json.RawMessage, err err
 	return text, output, err
 }
 
+// badRule is the error about a rule that no store would take.
+type badRule struct{ error }
+
 func remember(store *memory.Store, rule memory.Rule) (text string, output json.RawMessage, err error) {
-	if rule, err = store.Remember(rule); err != nil {
+	rule, err = store.Remember(rule)
+	if err != nil && rule.ID == "" {
+		// A rule gets its id once it is known to be valid.
+		err = badRule{err}
+	}
+	if err != nil {
 		return "", nil, err
 	}
 	output, err = json.Marshal(map[string]string{"id": rule.ID})

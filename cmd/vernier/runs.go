@@ -74,7 +74,7 @@ func writeRuns(w io.Writer, app *cli.App, runs []history.Run, mayCut bool) {
 	table := view.Table{Header: []string{"RUN", "STATUS", "LAST STEP", "STARTED", "COST"}, Right: []int{3, 4}}
 	now := time.Now()
 	for _, r := range runs {
-		table.Add(view.Cell{Text: r.RunID}, view.Status(r.Status), view.Cell{Text: r.LastStep},
+		table.Add(view.Cell{Text: r.RunID}, view.RunStatus(r.Status, r.Failures), view.Cell{Text: r.LastStep},
 			view.Cell{Text: view.Ago(r.StartedAt, now), Style: view.Dim}, view.Cell{Text: view.TotalCost(r.Totals)})
 	}
 	table.Write(w, app.Color())

@@ -49,6 +49,7 @@ type Run struct {
 	// UpdatedAt is the time of the last record.
 	UpdatedAt time.Time `json:"updatedAt"`
 	Totals    Totals    `json:"totals"`
+	Failures
 	// Waiting is set while it does nothing but wait for a usage limit or an outage.
 	Waiting *journal.Waiting `json:"waiting,omitempty"`
 	// PID is the driver of a running run.
@@ -137,7 +138,8 @@ func (e *entry) run() Run {
 	return Run{
 		RunID: e.id, LoopID: e.loopID, LoopVersion: e.loopVersion, Status: e.status, LastStep: e.lastStep,
 		StartedAt: instant(e.startedAt), UpdatedAt: instant(e.updatedAt), Totals: e.total.totals(nil),
-		PID: e.pid, Parent: e.parent, EvalID: e.evalID, Legacy: e.legacy, Problem: e.problem, Waiting: waiting,
+		Failures: Failures{Failed: int(e.failed), FailedOf: int(e.failedOf)},
+		PID:      e.pid, Parent: e.parent, EvalID: e.evalID, Legacy: e.legacy, Problem: e.problem, Waiting: waiting,
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // summaryVersion must change with the fields of a summary, or with how they are computed.
-const summaryVersion = 2
+const summaryVersion = 3
 
 // summary is what the index keeps of a run. Times are milliseconds since 1970.
 type summary struct {
@@ -20,6 +20,7 @@ type summary struct {
 	recorded, status     journal.Status
 	startedAt, updatedAt int64
 	iterations           int64
+	failed, failedOf     int64
 	trial, legacy        bool
 	total                counts
 	// waitsUntil is zero unless the run only waits, for the reason waitsFor.
@@ -62,7 +63,7 @@ func (s *summary) decode(data []byte, names interned) bool {
 }
 
 func (s *summary) code(c *coder) {
-	c.numbers(&s.size, &s.modified, &s.startedAt, &s.updatedAt, &s.iterations, &s.waitsUntil)
+	c.numbers(&s.size, &s.modified, &s.startedAt, &s.updatedAt, &s.iterations, &s.failed, &s.failedOf, &s.waitsUntil)
 	c.texts(&s.loopID, &s.loopVersion, &s.lastStep, &s.parent, &s.evalID, (*string)(&s.recorded), &s.waitsFor)
 	c.flag(&s.trial)
 	c.flag(&s.legacy)

@@ -157,6 +157,8 @@ func (t *Tally) summary(of stamp) summary {
 		stamp: of, lastStep: t.lastStep, iterations: int64(t.iterations), legacy: t.timeline.Legacy,
 		total: final.total, packed: pack(final.cells),
 	}
+	failures := t.Failures()
+	s.failed, s.failedOf = int64(failures.Failed), int64(failures.FailedOf)
 	if outcome := t.timeline.Outcome; outcome != nil {
 		s.recorded = outcome.Status
 	}

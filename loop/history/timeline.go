@@ -40,8 +40,9 @@ type Timeline struct {
 	// Rev counts the records.
 	Rev int
 
-	meter meter.Meter
-	root  *Row
+	failures failureCounter
+	meter    meter.Meter
+	root     *Row
 	// byAddress finds a row, and byStep the latest row of a step.
 	byAddress, byStep map[string]*Row
 	// made counts the rows, also those that were let go.
@@ -148,6 +149,9 @@ func (t *Timeline) decide(row *Row, d *journal.Decision) {
 		}
 	}
 	row.decide(d)
+	if !t.Legacy {
+		t.failures.addDecision(row, d)
+	}
 }
 
 // legacyOutcome is how a run of the Node.js tool stands if its last record has this decision, or none.
@@ -207,7 +211,8 @@ func (t *Timeline) FirstWait() *Row {
 // Waiting returns the wait that ends first, if no step has anything to do until then.
 func (t *Timeline) Waiting() *journal.Waiting {
 	row := t.FirstWait()
-	if row == nil || t.meter.Working() > len(t.waits) || t.Cause != nil || t.Outcome != nil && t.Outcome.Status.Finished() {
+	ending := t.Cause != nil || t.Outcome != nil && t.Outcome.Status.Finished()
+	if row == nil || t.meter.Working() > len(t.waits) || ending {
 		return nil
 	}
 	return &journal.Waiting{Until: row.Until, Reason: row.Wait.Reason}

@@ -90,6 +90,8 @@ type Row struct {
 	// pass is the latest pass of a `repeat`, and inside has the other rows whose Parent it is.
 	pass   *Row
 	inside []*Row
+	// hadFailure marks a pass or a branch with an allowed failure, and conflicted a branch that did not merge.
+	hadFailure, conflicted bool
 }
 
 // IsBlock reports whether the row is one that holds others.
@@ -200,6 +202,7 @@ func (row *Row) end(e *journal.Ended) {
 func (row *Row) merge(m *journal.Merge) {
 	if len(m.Conflicts) > 0 && row.Parent != nil {
 		row.Note = "not merged: conflicts in " + strings.Join(m.Conflicts, ", ")
+		row.conflicted = true
 		row.Parent.Conflicts++
 	}
 }

@@ -45,6 +45,9 @@ func (t *Timeline) newRow(at address.Address) *Row {
 		row.Kind, row.Number, row.Name = KindBranch, last.Index, branchName(around.Items, last.Index)
 		around.inside = append(around.inside, row)
 	}
+	if last.Indexed {
+		t.failures.addPart(row)
+	}
 	t.register(row)
 	return row
 }

@@ -1,12 +1,14 @@
 package view
 
 import (
+	"fmt"
 	"io"
 	"slices"
 
 	"github.com/clipperhouse/displaywidth"
 
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/history"
 )
 
 // Table lines up rows of text, by the columns that they take on a screen.
@@ -80,4 +82,21 @@ func Status(s journal.Status) Cell {
 		style = Yellow
 	}
 	return Cell{Line(string(s)), style}
+}
+
+// RunStatus is Status with the failures that the run was allowed to go on from, as in "done, 3 of 40 failed".
+func RunStatus(status journal.Status, f history.Failures) Cell {
+	cell := Status(status)
+	switch {
+	case f.Failed == 0:
+		return cell
+	case f.FailedOf > 0:
+		cell.Text += fmt.Sprintf(", %d of %d failed", f.Failed, f.FailedOf)
+	default:
+		cell.Text += fmt.Sprintf(", %d failed", f.Failed)
+	}
+	if status == journal.Done {
+		cell.Style = Yellow
+	}
+	return cell
 }

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop"
+	"github.com/vernier-loops/vernier/loop/spec"
 )
 
 // ask sends a request with the token, a POST if it has a body. change may alter it first.
@@ -143,5 +145,42 @@ func TestARecordFromALaterVersionLeavesTheRunReadable(t *testing.T) {
 	}
 	if row := fmt.Sprint(s.saved(liveRun)["runs/"+liveRun+"/row slow#1"]); !strings.Contains(row, "news:1") {
 		t.Errorf("the saved page has %s", row)
+	}
+}
+
+func TestABranchIsAnsweredWhileItsSiblingWorks(t *testing.T) {
+	s := newSite(t)
+	l, err := spec.Parse("two.loop.yaml", `
+steps:
+  - id: both
+    parallel: true
+    steps:
+      - {id: draft, prompt: Write it., writes: ["*"]}
+      - {id: ship, ask: "Ship it?", output: {version: string}}
+`)
+	check(t, err)
+	plan, err := s.project.Plan(l, loop.Options{})
+	check(t, err)
+	run, err := plan.Start()
+	check(t, err)
+	asked, driven := make(chan struct{}), make(chan *loop.Result)
+	go func() {
+		result, _ := run.Drive(t.Context(), loop.Drive{OnRecord: func(r journal.Record) {
+			if r.Question != nil {
+				close(asked)
+			}
+		}})
+		driven <- result
+	}()
+	<-asked
+	approval := s.approval(run.ID())
+	for _, want := range []int{http.StatusOK, http.StatusConflict} {
+		if status, text := s.ask("/api/runs/last/resume", approval, nil); status != want {
+			t.Errorf("got %d %s, want %d", status, text, want)
+		}
+	}
+	check(t, os.WriteFile(filepath.Join(s.project.Dir, "../go"), nil, 0o644))
+	if result := <-driven; result == nil || result.Status != journal.Done {
+		t.Errorf("the run ended as %+v", result)
 	}
 }

@@ -208,7 +208,7 @@ func pending(c *spec.Check, env spec.Env) PendingCheck {
 		p.Argv, err = argv(c.Run, env)
 	}
 	if err != nil {
-		p.Spec, p.Detail = nil, err.Error()
+		p.Spec, p.Detail, p.Undecided = nil, err.Error(), true
 	}
 	return p
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
+	"github.com/vernier-loops/vernier/loop/history"
 )
 
 // Result writes how a run was left and why, its output, and what to type next.
@@ -19,7 +20,7 @@ func Result(w io.Writer, color bool, r *loop.Result) {
 	if r.Changed > 0 {
 		spent = spent.Item(view.Plain, view.Count(r.Changed, "file")+" changed")
 	}
-	writeHeadline(w, color, headline(r.Status, r.RunID), spent)
+	writeHeadline(w, color, headline(r.Status, r.Failures, r.RunID), spent)
 	switch {
 	case r.Status == journal.Done:
 		writeFields(w, color, "", r.Output)
@@ -28,7 +29,8 @@ func Result(w io.Writer, color bool, r *loop.Result) {
 		fmt.Fprint(w, "\n", view.Indent("", r.Decision.Summary))
 	}
 	var more commands
-	if r.Status == journal.Stopped || slices.ContainsFunc(r.Gates, func(g loop.Gate) bool { return g.Cause != "" }) {
+	escalated := slices.ContainsFunc(r.Gates, func(g loop.Gate) bool { return g.Cause != "" })
+	if r.Status == journal.Stopped || escalated || r.Failed > 0 {
 		more.add("what happened", "vernier", "show", r.RunID)
 	}
 	writeNext(w, color, r, more)
@@ -56,8 +58,8 @@ func writeHeadline(w io.Writer, color bool, head, spent view.Styled) {
 	fmt.Fprint(w, head.Paint(color), gap, spent.Paint(color), "\n")
 }
 
-func headline(status journal.Status, runID string) view.Styled {
-	word, mark := view.Status(status), "✗ "
+func headline(status journal.Status, failures history.Failures, runID string) view.Styled {
+	word, mark := view.RunStatus(status, failures), "✗ "
 	switch status {
 	case journal.Done:
 		mark = "✓ "

@@ -52,7 +52,8 @@ func (run *Run) Write(w io.Writer, color bool) {
 	if run.Summary.Status == journal.Running {
 		spent.TimeMs = t.ClockMs(time.Now())
 	}
-	writeHeadline(w, color, headline(run.Summary.Status, run.Summary.RunID), view.Spent(spent, t.Budget))
+	head := headline(run.Summary.Status, t.Failures(), run.Summary.RunID)
+	writeHeadline(w, color, head, view.Spent(spent, t.Budget))
 	run.writeCause(p)
 	if t.Meta == nil {
 		return
@@ -211,7 +212,11 @@ func (run *Run) heading(e entry) view.Styled {
 	case r.Outcome != nil && r.Outcome.Status == journal.Interrupted:
 		return marked("‖", view.Yellow, r.Outcome.Summary)
 	case r.Outcome != nil:
-		return headline(r.Outcome.Status, "")
+		var failures history.Failures
+		if r.Outcome.Status.Finished() {
+			failures = run.Timeline.Failures()
+		}
+		return headline(r.Outcome.Status, failures, "")
 	case !r.Known() && !run.Timeline.Legacy:
 		return marked("·", view.Dim, unknownRecord(r))
 	}
