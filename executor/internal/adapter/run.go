@@ -16,7 +16,9 @@ import (
 // Launch is how an adapter wants its program run.
 type Launch struct {
 	// Args come after the program's command and before the user's own arguments.
-	Args  []string
+	Args []string
+	// Last come after those, for a sub-command that would not take them.
+	Last  []string
 	Stdin io.Reader
 	// State are the places where the program keeps its own files, for a sandbox to allow.
 	State []string
@@ -29,7 +31,7 @@ type Launch struct {
 	Plain bool
 }
 
-// Run makes one attempt. An error from prepare is a set-up failure.
+// Run makes one attempt. An error from prepare is a set-up failure, but for ErrGone.
 func (p Program) Run(ctx context.Context, req executor.Request, prepare func(*Turn) (Launch, error)) executor.Result {
 	t := p.newTurn(ctx, req)
 	defer t.release()
@@ -43,7 +45,11 @@ func (p Program) Run(ctx context.Context, req executor.Request, prepare func(*Tu
 		err = t.err
 	}
 	if err != nil {
-		t.Fail(executor.Failure{Class: executor.Setup, Message: err.Error()})
+		class := executor.Setup
+		if errors.Is(err, ErrGone) {
+			class = executor.Gone
+		}
+		t.Fail(executor.Failure{Class: class, Message: err.Error()})
 		return t.result(0)
 	}
 
@@ -56,7 +62,7 @@ func (p Program) Run(ctx context.Context, req executor.Request, prepare func(*Tu
 	}
 	logs := &lines{limit: 64 << 10, hear: t.locked(launch.Log)}
 	command := proc.Command{
-		Argv: slices.Concat([]string{path}, p.Command()[1:], launch.Args, p.Settings.Args),
+		Argv: slices.Concat([]string{path}, p.Command()[1:], launch.Args, p.Settings.Args, launch.Last),
 		Dir:  t.Dir, Env: t.env, Stdin: launch.Stdin, Sandbox: t.sandbox(launch.State),
 		Stdout: events, Stderr: io.MultiWriter(req.Stderr, lockedWriter{t, stderr}, logs),
 	}
@@ -192,6 +198,22 @@ func ScanLines(path string, hear func(line []byte)) {
 		defer split.close()
 		_, _ = io.Copy(split, f)
 	}
+}
+
+// FollowLines is ScanLines for a file that is still written. It starts at a byte, and returns where to start next.
+func FollowLines(path string, from int64, hear func(line []byte)) (next int64) {
+	f, err := os.Open(path)
+	if err != nil {
+		return from
+	}
+	defer f.Close()
+	split := &lines{limit: maxLine, hear: hear}
+	defer split.close()
+	n, _ := io.Copy(split, io.NewSectionReader(f, from, 1<<62))
+	// A last line with no end is read again next time.
+	unfinished := int64(split.size)
+	split.size = 0
+	return from + n - unfinished
 }
 
 // Replay gives the result of a recorded stream, as if a program had printed it and exited with 0.

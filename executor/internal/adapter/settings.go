@@ -27,9 +27,17 @@ func ReadText(path string) (string, error) {
 // One that cannot be read is an error, since it may hold rules that must not be lost.
 func ReadSettings(path string, into any) error {
 	text, err := ReadText(path)
-	switch {
-	case err != nil || strings.TrimSpace(text) == "":
+	if err != nil {
 		return err
+	}
+	return ParseSettings(path, text, into)
+}
+
+// ParseSettings is ReadSettings for the text that the file at path had.
+func ParseSettings(path, text string, into any) (err error) {
+	switch {
+	case strings.TrimSpace(text) == "":
+		return nil
 	case strings.HasSuffix(path, ".toml"):
 		err = toml.Unmarshal([]byte(text), into)
 	default:
