@@ -13,10 +13,9 @@ linters:
     # A switch marked //exhaustive:enforce must name every constant. That is how a new type of record is handled everywhere.
     exhaustive: { explicit-exhaustive-switch: true }
     errcheck:
-      # These return the fault that they have already recorded, for a hint to be added.
+      # It returns the fault that it was called on.
       exclude-functions:
         - (*github.com/vernier-loops/vernier/internal/source.Fault).Hintf
-        - (*github.com/vernier-loops/vernier/cmd/internal/eval.suiteReader).faultf
     depguard:
       rules:
         executor:
@@ -47,9 +46,14 @@ linters:
             - { pkg: github.com/vernier-loops/vernier/skills, desc: ground packages do not import each other }
             - { pkg: github.com/vernier-loops/vernier/journal, desc: ground packages do not import each other }
             - { pkg: github.com/vernier-loops/vernier/loop, desc: imports only go down }
+        eval:
+          files: ["**/eval/**", "!$test"]
+          deny:
+            - { pkg: github.com/vernier-loops/vernier/cmd, desc: imports only go down }
         engine:
           files: ["**/loop/**", "!$test"]
           deny:
+            - { pkg: github.com/vernier-loops/vernier/eval, desc: imports only go down }
             - { pkg: github.com/vernier-loops/vernier/cmd, desc: imports only go down }
             - { pkg: github.com/vernier-loops/vernier/executor/claude, desc: the engine knows no provider }
             - { pkg: github.com/vernier-loops/vernier/executor/codex, desc: the engine knows no provider }

@@ -24,6 +24,8 @@ type Decision struct {
 	RetryHint string `json:"retryHint,omitempty"`
 	// Cause is empty after a success.
 	Cause Cause `json:"cause,omitempty"`
+	// Error is why a step failed, where the run goes on from that. Expressions read it as the step's `error`.
+	Error string `json:"error,omitempty"`
 	// Free marks an attempt that used up none of `attempts`.
 	Free bool `json:"free,omitempty"`
 }
@@ -90,6 +92,9 @@ type Answer struct {
 	Verdict Verdict         `json:"verdict"`
 	Note    string          `json:"note,omitempty"`
 	Output  json.RawMessage `json:"output,omitempty"`
+	// Unchecked are the paths that had changed, by an approval, since the run's steps and checks last saw them.
+	// vernier fills it in.
+	Unchecked []string `json:"unchecked,omitempty"`
 	// By is the name of the account that answered.
 	By string `json:"by,omitempty"`
 }

@@ -1,6 +1,10 @@
 package journal
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/vernier-loops/vernier/internal/language"
+)
 
 // Meta is the first record: what the run is, and what was pinned for it.
 type Meta struct {
@@ -34,6 +38,9 @@ type Pinned struct {
 	// Source is where the loop came from, and Digest covers its pinned files.
 	Source string `json:"source,omitempty"`
 	Digest string `json:"digest"`
+	// Language is the version of the loop language, and the defaults, with which those files are read.
+	// The zero value means those of the first release.
+	Language language.Rules `json:"language,omitzero"`
 	// Bindings has an entry for each agent step, by StepID.
 	Bindings map[string]Binding `json:"bindings,omitempty"`
 	// Settings has, by executor, the digest of the user's own settings as the run found them.

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/serve"
@@ -64,7 +66,8 @@ func (d *driver) newAgent(w *state.Work, s *setting, files *evidence) (*agent, e
 	}
 	w.Started.ExecutorID, w.Started.FallbackFor = w.Binding.ExecutorID, w.FallbackFor
 	if a.executor == nil {
-		a.unfit = &executor.Failure{Class: executor.Setup, Message: fmt.Sprintf("executor %q does not exist here", name)}
+		why := fmt.Sprintf("executor %q does not exist here", name)
+		a.unfit = &executor.Failure{Class: executor.Setup, Message: why}
 		return a, nil
 	}
 	can, granted := capabilitiesFor(a.executor, w.Step), grantsOf(w.Step)
@@ -159,7 +162,7 @@ func (a *agent) placeSkills(can executor.Capabilities) (delivery string, err err
 		w.Started.Skills.OfferedVia = offerOf(can)
 	}
 	for i, pin := range slices.Concat(b.Skills, b.Offered) {
-		c := skillCopy{pin: pin, dir: filepath.Join(pins.dir, pin.Snapshot), offered: i >= len(b.Skills)}
+		c := skillCopy{pin: pin, dir: a.skillFolder().Path(pin.Snapshot), offered: i >= len(b.Skills)}
 		c.embedded = !c.offered && delivery == stored.ViaPrompt
 		c.native = can.NativeSkills && !c.embedded
 		if a.from != nil {
@@ -168,7 +171,7 @@ func (a *agent) placeSkills(can executor.Capabilities) (delivery string, err err
 		a.copies = append(a.copies, c)
 	}
 	if inside := a.inPlugin(); len(inside) > 0 {
-		a.request.Plugin = pins.pluginDir(w.StepID, inside)
+		a.request.Plugin = pins.pluginDir(a.skillFolder(), w.StepID, inside)
 	}
 	for i, c := range a.copies {
 		if c.native {
@@ -177,6 +180,16 @@ func (a *agent) placeSkills(can executor.Capabilities) (delivery string, err err
 	}
 	_, err = a.restoreSkills()
 	return delivery, err
+}
+
+// skillFolder returns the folder under which the attempt's copies of skills lie. A concurrent
+// branch has its own, so that what one agent does to a skill neither reaches another nor is blamed on it.
+func (a *agent) skillFolder() runfolder.Folder {
+	run := runfolder.Folder(a.driver.dir)
+	if a.work.Concurrent == "" {
+		return run
+	}
+	return run.BranchSkills(a.work.Concurrent)
 }
 
 func (a *agent) inPlugin() (inside []journal.Skill) {
@@ -323,6 +336,10 @@ func (a *agent) conclude(r *journal.Result, out executor.Result) error {
 	damage, err := a.restoreSkills()
 	if err != nil {
 		return err
+	}
+	if a.work.Concurrent != "" {
+		// What cannot be removed now goes when the run is pruned.
+		_ = disk.RemoveAll(string(a.skillFolder()))
 	}
 	// A prompt that the provider refused, or that was never sent, reached no model.
 	unsent := []executor.Class{executor.Login, executor.Setup, executor.RateLimit, executor.Outage, executor.Gone}

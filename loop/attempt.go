@@ -13,6 +13,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/proc"
+	"github.com/vernier-loops/vernier/internal/language"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
@@ -37,6 +38,9 @@ type setting struct {
 func (d *driver) setting(w *state.Work) (*setting, error) {
 	tree, err := d.trees.open(w.Tree)
 	if err != nil {
+		return nil, err
+	}
+	if err := writeScripts(runfolder.Folder(d.dir), w.Step); err != nil {
 		return nil, err
 	}
 	s := &setting{
@@ -124,7 +128,7 @@ func (d *driver) start(w *state.Work) error {
 		defer cancel()
 		began := time.Now()
 		out := perform(ctx)
-		result := resultOf(w.Step, out, context.Cause(ctx))
+		result := resultOf(d.loop.Language, w.Step, out, context.Cause(ctx))
 		result.Usage.DurationMs = time.Since(began).Milliseconds()
 		var fault error
 		result.Evidence, fault = files.close()
@@ -174,7 +178,7 @@ func (d *driver) deadline(w *state.Work) (time.Duration, *limit) {
 }
 
 // resultOf judges what an executor returned. cut is why the attempt's context ended, if it did.
-func resultOf(step *spec.Step, out executor.Result, cut error) *journal.Result {
+func resultOf(rules language.Rules, step *spec.Step, out executor.Result, cut error) *journal.Result {
 	r := &journal.Result{
 		Status:    journal.AttemptFailed,
 		Text:      out.Text,
@@ -205,7 +209,7 @@ func resultOf(step *spec.Step, out executor.Result, cut error) *journal.Result {
 	default:
 		r.Status, r.OutputValid, r.Output = journal.AttemptCompleted, true, out.Output
 		if step.Output != nil {
-			validate(step, out, r)
+			validate(rules, step, out, r)
 		}
 	}
 	return r
@@ -218,14 +222,14 @@ func recordedUsage(u executor.Usage) journal.Usage {
 }
 
 // validate holds an answer to the step's schema, whatever its provider claims.
-func validate(step *spec.Step, out executor.Result, r *journal.Result) {
+func validate(rules language.Rules, step *spec.Step, out executor.Result, r *journal.Result) {
 	var err error
 	switch {
 	case len(out.Output) > executor.MaxText || out.Output == nil && r.Truncated:
 		err = errors.New("it is longer than the limit of 1 MiB; have the step write a file instead")
 	case out.Output != nil:
 		r.Output, err = step.Output.Conform(out.Output)
-	case step.Kind == spec.Agent:
+	case step.Kind == spec.Agent || rules.Has(language.CommandAnswers):
 		r.Output, err = step.Output.Extract(r.Text)
 	default:
 		r.Output, err = step.Output.Conform([]byte(r.Text))

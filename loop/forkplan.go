@@ -35,7 +35,7 @@ func (pl *Plan) Pin(dir string) (map[string]journal.Binding, error) {
 		return nil, err
 	}
 	return bindings, writePinned(runfolder.Folder(dir).Plan(), pinnedPlan{
-		Pinned: journal.Pinned{Digest: bundle.Digest(), Bindings: bindings},
+		Pinned: journal.Pinned{Digest: bundle.Digest(), Language: bundle.Language, Bindings: bindings},
 		Input:  pl.Input, Budget: pl.Budget, Sandbox: pl.options.Sandbox, Only: pl.only,
 	})
 }

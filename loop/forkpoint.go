@@ -24,6 +24,11 @@ func (p *Project) OriginAt(ref, step string) (*Origin, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := r.mayDrive(records); err != nil {
+		return nil, err
+	}
+	// What an unknown record says may not hold for a new run.
+	records = slices.DeleteFunc(records, func(r journal.Record) bool { return !r.Known() })
 	o := &Origin{Source: r.readableTree(), dir: r.dir, run: r}
 	if w := r.state.Meta.Worktree; w != nil {
 		// The worktree goes when its run is pruned.

@@ -39,6 +39,8 @@ type Message struct {
 type Receipt struct {
 	// Answered holds the addresses of the gates that an answer went to.
 	Answered []string `json:"answered,omitempty"`
+	// Warning names the files that an approval covers although they changed after their checks.
+	Warning string `json:"warning,omitempty"`
 	// Stopping says that the run starts no more work but its `finally` steps.
 	Stopping bool `json:"stopping,omitempty"`
 }

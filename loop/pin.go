@@ -71,6 +71,8 @@ func (p *pins) bundle(meta *journal.Meta) (b spec.Bundle, err error) {
 	if err != nil {
 		return b, fmt.Errorf("the pinned loop %s is damaged: %w", p.loopFile(), err)
 	}
+	// The digest covers only the files. The language is the journal's, whose chain of sums covers it.
+	b.Language = meta.Pinned.Language
 	return b, nil
 }
 
@@ -220,11 +222,11 @@ func (p *pins) restore(pin journal.Skill, dir string) ([]string, error) {
 }
 
 // pluginDir is where a step's plugin with these skills lives. Other skills get another folder.
-func (p *pins) pluginDir(stepID string, inside []journal.Skill) string {
+func (p *pins) pluginDir(in runfolder.Folder, stepID string, inside []journal.Skill) string {
 	if sum := fingerprint(inside); sum != p.plugins[stepID] {
 		stepID += "@" + sum
 	}
-	return filepath.Join(p.dir, "skills-plugin", stepID)
+	return in.Path("skills-plugin", stepID)
 }
 
 // tidyPlugin leaves a plugin nothing but its manifest and its skills' folders,

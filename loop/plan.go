@@ -88,6 +88,7 @@ func (p *Project) Plan(l *spec.Loop, o Options) (*Plan, error) {
 	pl := p.newPlan(l, o)
 	pl.bind()
 	pl.checkInput()
+	pl.checkCommitted()
 	return pl, pl.Err()
 }
 
@@ -198,15 +199,20 @@ func (pl *Plan) Err() error {
 // an expression that needs a result stays as written, and each skill's folder
 // is its source, where the run will give the snapshot.
 func (pl *Plan) Prompt(s *Step) (string, error) {
-	var env spec.Env
-	if pl.Input != nil && s.StepID == s.Spec.ID {
-		env.Input, _ = contract.Decode(pl.Input)
-	}
+	env := pl.knownEnv(s)
 	m := message{
 		text: s.Spec.Prompt.Preview(env), delivery: s.Delivery, bound: usable(s.Skills), offered: usable(s.Offered),
 		output: s.Spec.Output,
 	}
 	return m.compose(s.can)
+}
+
+// knownEnv is what a step's expressions can read before the run: the input, unless the step is in a used loop.
+func (pl *Plan) knownEnv(s *Step) (env spec.Env) {
+	if pl.Input != nil && s.StepID == s.Spec.ID {
+		env.Input, _ = contract.Decode(pl.Input)
+	}
+	return env
 }
 
 func (pl *Plan) fault(err error) { pl.faults = append(pl.faults, err) }

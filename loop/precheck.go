@@ -85,7 +85,8 @@ func (pl *Plan) checkTools(s *Step, granted []spec.Name) {
 			fault := name.Pos.Faultf("step %q is granted tool %q, which none of its skills declares",
 				s.StepID, name.Text)
 			s.fail(fault.Hintf("%s", sentences(suggest.DidYouMean(name.Text, append(declared, "web")),
-				"`tools` takes `web`, `mcp:<server>[:<tool>]`, or a name from the tools.yaml of a bound or offered skill")))
+				"`tools` takes `web`, `mcp:<server>[:<tool>]`, "+
+					"or a name from the tools.yaml of a bound or offered skill")))
 		}
 	}
 	if err := server.Check(); err != nil {
@@ -108,6 +109,8 @@ func (pl *Plan) checkStep(s *Step) {
 				"an expression is ${{ ... }}", s.StepID)
 		}
 	}
+	pl.warnOfShellVariables(s)
+	pl.warnOfNumericItems(s)
 	pl.checkProgram(s, step.Run)
 	for _, c := range slices.Concat(step.Contract, step.While) {
 		pl.checkProgram(s, c.Run)

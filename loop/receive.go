@@ -88,6 +88,7 @@ func (d *driver) considerAnswer(m *delivery) (act func() error, receipt Receipt,
 			return nil, receipt, err
 		}
 	}
+	receipt.Warning = d.noteUnchecked(records)
 	return func() error { return d.recordAnswers(m, records, receipt.Answered) }, receipt, nil
 }
 

@@ -96,6 +96,9 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 		}
 		return r, nil
 	}
+	if err := r.mayDrive(records); err != nil {
+		return nil, err
+	}
 	if r.state.Meta.Repository != nil && !o.away {
 		return nil, fmt.Errorf("run %s is a copy of one on a pool, and only the pool can go on with it; "+
 			"`vernier-fleet status %[1]s` says how", r.ID())
@@ -130,6 +133,9 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 		return nil, err
 	}
 
+	if warning := r.noteUnchecked(answers); warning != "" {
+		r.Warnings = append(r.Warnings, warning)
+	}
 	resumed := &journal.Resumed{Vernier: r.project.Version}
 	if !o.away {
 		resumed.Drift = slices.Concat(r.loop.Bundle().Drift(), drift(r.state.Bindings))

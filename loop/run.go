@@ -142,7 +142,7 @@ func (r *Run) refold(records []journal.Record) error {
 	r.state = state.New(r.loop, r.dir)
 	for i := range records {
 		if err := r.fold(&records[i]); err != nil {
-			return err
+			return r.perhapsTooNew(err, records[:i])
 		}
 	}
 	return nil

@@ -46,7 +46,7 @@ func (pl *Plan) start(makeWorkdir func(*Run, *journal.Meta) error) (_ *Run, err 
 	meta := &journal.Meta{
 		Format: journal.Format, RunID: cmp.Or(pl.runID, NewRunID(pl.Loop.ID)), Repository: pl.repository,
 		LoopID: pl.Loop.ID, LoopVersion: pl.Loop.Version, Inputs: pl.Input, Workdir: pl.Workdir, Vernier: p.Version,
-		Pinned: journal.Pinned{Source: pl.Loop.Source, Digest: bundle.Digest()},
+		Pinned: journal.Pinned{Source: pl.Loop.Source, Digest: bundle.Digest(), Language: bundle.Language},
 		Budget: pl.Budget, Sandbox: o.Sandbox, NoPark: o.NoPark, Trial: o.Trial,
 		TraceParent: os.Getenv("TRACEPARENT"),
 	}

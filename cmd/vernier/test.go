@@ -171,6 +171,9 @@ func (o *testOptions) replay(ctx context.Context, c *config.Config, path string)
 	var replayed *replay.Replayed
 	if err == nil {
 		r.SetUpWith(o.setup)
+		if o.update {
+			r.PrepareUpdate()
+		}
 		replayed, err = r.Replay(ctx, c)
 	}
 	if err != nil {

@@ -68,7 +68,7 @@ func serveUI(ctx context.Context, app *cli.App, port uint16) error {
 
 	// Only after Ctrl-C is someone there to cut the wait short.
 	patience := ctx
-	if cause := context.Cause(ctx); cause != nil && cause.Error() == "SIGINT" {
+	if cli.EndedByCtrlC(ctx) {
 		patience = context.WithoutCancel(ctx)
 		for _, id := range server.Driving() {
 			notify("waiting for the running attempts of " + id + "; Ctrl-C again interrupts them")

@@ -27,7 +27,7 @@ type Rules struct {
 	Version  Version  `json:"version" yaml:"version"`
 	Defaults Defaults `json:"defaults" yaml:"defaults"`
 	// NumericItems is set for a loop that computes with an item such as 1.0, which so stays a number.
-	NumericItems bool `json:"numericItems,omitempty" yaml:"numericItems,omitempty"`
+	NumericItems bool `json:"numericItems,omitempty" yaml:"-"`
 }
 
 // Defaults are the values of the keys that a loop leaves out. A key whose default is "none" has no entry.

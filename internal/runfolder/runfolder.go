@@ -3,6 +3,7 @@
 package runfolder
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -128,4 +129,21 @@ func SnapshotsName(number int) string {
 		return "skills-snapshot"
 	}
 	return fmt.Sprintf("skills-snapshot-%d", number)
+}
+
+// BranchSkillsName names the folder of the skill copies that concurrent branches read.
+const BranchSkillsName = "skills-snapshot-branches"
+
+// BranchSkills holds the snapshots and the plugin of one concurrent branch while its attempt runs,
+// under the same names as the run's folder holds those of other steps.
+func (f Folder) BranchSkills(branch string) Folder {
+	return Folder(f.Path(BranchSkillsName, shortHash(branch)))
+}
+
+// Script is the file from which a program other than a shell reads a `run` text.
+func (f Folder) Script(text string) string { return f.Path("scripts", shortHash(text)) }
+
+func shortHash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:8])
 }

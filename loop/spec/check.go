@@ -8,6 +8,8 @@ import (
 
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/internal/document"
+	"github.com/vernier-loops/vernier/internal/language"
+	"github.com/vernier-loops/vernier/internal/shebang"
 )
 
 // Expect returns File with the expressions in its texts and headings filled in.
@@ -156,6 +158,9 @@ func (r *reader) command(n *yaml.Node, at site) *Run {
 		r.Fail(from.CutShort(comment))
 	}
 	run.Shell = strings.ReplaceAll(shell, "$${{", "${{")
+	if r.bundle.Language.Has(language.Shebang) {
+		run.Interpreter = shebang.Interpreter(run.Shell)
+	}
 	return run
 }
 

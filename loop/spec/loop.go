@@ -130,8 +130,10 @@ type Var struct {
 // Run is a command: either shell text or an argument list.
 type Run struct {
 	Shell string
-	Argv  []*Template
-	Pos   source.Pos
+	// Interpreter is the program, with its options, that a first line such as #!/bin/bash names for Shell.
+	Interpreter []string
+	Argv        []*Template
+	Pos         source.Pos
 }
 
 // Check is one check of a contract or of `while`. Exactly one of Run, Assert, Path and Func is set.

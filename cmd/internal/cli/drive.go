@@ -35,6 +35,9 @@ func (a *App) Resume(ctx context.Context, ref string, o loop.Resume, d loop.Driv
 	if resumed.Run != nil {
 		return a.Drive(ctx, resumed.Run, d)
 	}
+	if warning := resumed.Receipt.Warning; warning != "" {
+		a.Warn("%s", warning)
+	}
 	result, err := c.Project.Inspect(resumed.RunID)
 	if err != nil {
 		return Failure(fmt.Errorf("the answer is recorded, but the run cannot be read: %w", err))

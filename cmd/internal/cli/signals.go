@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -108,4 +109,10 @@ func (a *App) watchStreams() {
 			a.interrupt(closed(names[fds[i].Fd]))
 		}
 	}()
+}
+
+// EndedByCtrlC reports whether a command's context has ended because of SIGINT.
+func EndedByCtrlC(ctx context.Context) bool {
+	cause, ok := errors.AsType[*interruption](context.Cause(ctx))
+	return ok && cause.code == interruptionBy(os.Interrupt).code
 }

@@ -159,23 +159,7 @@ func find(cwd string) string {
 }
 
 // Show returns a path as a message should name it: one in the project, from the current folder.
-func (c *Config) Show(path string) string {
-	inside, err := filepath.Rel(c.Project.Dir, path)
-	if err != nil || !filepath.IsLocal(inside) {
-		return path
-	}
-	relative, err := filepath.Rel(c.cwd, path)
-	if err != nil || len(relative) >= len(path) {
-		return path
-	}
-	// Behind a symlink, ".." leads somewhere else.
-	if strings.HasPrefix(relative, "..") {
-		if real, err := filepath.EvalSymlinks(c.cwd); err != nil || real != c.cwd {
-			return path
-		}
-	}
-	return relative
-}
+func (c *Config) Show(path string) string { return source.Show(c.Project.Dir, c.cwd, path) }
 
 // resolve makes a path absolute, from dir or from the home folder.
 func resolve(dir, path string) string {

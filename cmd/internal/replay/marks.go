@@ -117,7 +117,7 @@ func (m marks) reveal(t text) string {
 	return strings.NewReplacer(pairs...).Replace(string(t))
 }
 
-var patterns = sync.OnceValue(func() (p struct{ varying, numbered, skill *regexp.Regexp }) {
+var patterns = sync.OnceValue(func() (p struct{ varying, numbered, skill, branchSkills *regexp.Regexp }) {
 	p.varying = regexp.MustCompile(strings.Join([]string{
 		`\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d\S*`, `\b\d\d:\d\d:\d\d(\.\d+)?\b`,
 		`\b(\d+[hm])*\d+(\.\d+)? ?(ns|us|µs|ms|s|secs?|seconds?)\b`, `\bduration_ms:? [\d.]+`, `\(cached\)`,
@@ -125,6 +125,8 @@ var patterns = sync.OnceValue(func() (p struct{ varying, numbered, skill *regexp
 	}, "|"))
 	// The numbers count attempts and records, which depend on outages and on which branch was quicker.
 	p.numbered = regexp.MustCompile(`(` + runDirMark + `/(?:patches/|saved/)?|\bsaved/)(?:\d+-)+`)
+	// Recordings of the first release name the one copy of a skill that all branches then shared.
+	p.branchSkills = regexp.MustCompile(runfolder.BranchSkillsName + `/[0-9a-f]+/`)
 	p.skill = regexp.MustCompile(`(?s)(<skill name="[^"]*" dir="[^"]*">\n).*?(</skill>)`)
 	return p
 })
@@ -148,6 +150,7 @@ func (s *normalizer) printed(output string) {
 func (s *normalizer) prompt(raw string) text {
 	// A skill's digest stands for its body.
 	prompt := string(s.hide(patterns().skill.ReplaceAllString(raw, "$1$2")))
+	prompt = patterns().branchSkills.ReplaceAllString(prompt, "")
 	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
 	var pairs []string
 	for _, line := range slices.SortedFunc(maps.Keys(s.lines), longestFirst) {

@@ -18,8 +18,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/language"
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/spec"
 )
 
 // Where recordings are kept in a project, and how their names end.
@@ -41,6 +43,8 @@ type Recording struct {
 	Loop    string `yaml:"loop"`
 	Workdir string `yaml:"workdir,omitempty"`
 	Input   text   `yaml:"input,omitempty"`
+	// Language is what the loop meant to the recorded run. The zero value means the first release's.
+	Language language.Rules `yaml:"language,omitempty,flow"`
 	// Executors, Skills and Offer are what the run's flags bound, by step id.
 	Executors map[string]string   `yaml:"executors,omitempty"`
 	Skills    map[string][]string `yaml:"skills,omitempty"`
@@ -54,6 +58,9 @@ type Recording struct {
 	Start  []file         `yaml:"start,omitempty"`
 	Steps  []*entry       `yaml:"steps"`
 	Status journal.Status `yaml:"status"`
+
+	// updating is set if the recording is to be brought up to today's language.
+	updating bool
 }
 
 // entry is an attempt, a skipped step, or a block that did not simply end.
@@ -208,3 +215,22 @@ func (r *Recording) Write(path string) error {
 
 // SetUpWith replaces the recording's setup command, unless command is empty.
 func (r *Recording) SetUpWith(command string) { r.Setup = cmp.Or(text(command), r.Setup) }
+
+// PrepareUpdate has a replay read the loop as a new run would, and not in the language of the recorded run.
+func (r *Recording) PrepareUpdate() { r.updating = true }
+
+// inLanguage returns today's loop as the recording's language reads it.
+func (r *Recording) inLanguage(today *spec.Loop) (*spec.Loop, error) {
+	if r.updating {
+		r.Language = today.Language
+	}
+	rules, err := language.Stored(r.Language)
+	// That follows from the loop's text, which may have changed.
+	rules.NumericItems = today.Language.NumericItems
+	if err != nil || rules == today.Language {
+		return today, err
+	}
+	bundle := today.Bundle()
+	bundle.Language = rules
+	return bundle.Load()
+}

@@ -48,6 +48,9 @@ func (r *Recording) Replay(ctx context.Context, c *config.Config) (_ *Replayed, 
 	if err != nil {
 		return nil, err
 	}
+	if l, err = r.inLanguage(l); err != nil {
+		return nil, err
+	}
 	scratch, err := os.MkdirTemp("", "vernier-test-")
 	if err != nil {
 		return nil, err

@@ -66,7 +66,7 @@ func transcribe(p *loop.Project, runID string, aliases marks) (*Recording, *jour
 	for i := range records {
 		t.add(&records[i])
 	}
-	r := &Recording{Format: format, Steps: inLoopOrder(t.steps), Status: result.Status}
+	r := &Recording{Format: format, Language: meta.Pinned.Language, Steps: inLoopOrder(t.steps), Status: result.Status}
 	if string(meta.Inputs) != "{}" {
 		r.Input = t.json(meta.Inputs)
 	}

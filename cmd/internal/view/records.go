@@ -45,7 +45,11 @@ func Event(r *journal.Record, row *history.Row) (Style, string) {
 		return merge(r)
 	case journal.TypeRebind:
 		return Plain, "rebound: " + rebind(r.Rebind)
-	case journal.TypeMeta, journal.TypeResumed, journal.TypeStatus, journal.TypeAnswer, journal.TypeDecision,
+	case journal.TypeAnswer:
+		if paths := r.Answer.Unchecked; len(paths) > 0 {
+			return Yellow, "approved with files that changed after their checks: " + Some(paths, 10)
+		}
+	case journal.TypeMeta, journal.TypeResumed, journal.TypeStatus, journal.TypeDecision,
 		journal.TypeStepStarted, journal.TypeStepResult, journal.TypeEffects, journal.TypeCheckpoint,
 		journal.TypeContract:
 		// Each view tells these in its own way, or not at all.

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	copier "github.com/otiai10/copy"
-	"github.com/tailscale/hujson"
 
+	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -60,23 +60,18 @@ func (a *assertion) UnmarshalJSON(raw []byte) error {
 // ParseSkillEvals reads a skill's evals/evals.json.
 func ParseSkillEvals(file, text string) ([]SkillEval, error) {
 	var doc struct{ Evals []SkillEval }
-	plain, err := hujson.Standardize([]byte(text + "\n"))
-	if err == nil {
-		err = json.Unmarshal(plain, &doc)
-	}
 	const form = `the form is {"evals": [{"id": 1, "prompt": "...", "files": ["..."], "assertions": ["..."]}]}`
+	plain, fault := document.Standardize(file, text)
+	if fault != nil {
+		return nil, fault
+	}
+	err := json.Unmarshal(plain, &doc)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, source.At(
-			file, text, int(wrong.Offset)-1,
-		).Faultf(
-			"%s cannot be a JSON %s",
-			cmp.Or(wrong.Field, "the file"),
-			wrong.Value,
-		).Hintf(
-			form,
-		)
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %s", file, strings.TrimPrefix(err.Error(), "hujson: "))
+		return nil, source.At(file, text, int(wrong.Offset)-1).
+			Faultf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the file"), wrong.Value).Hintf(form)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	if len(doc.Evals) == 0 {
 		return nil, fmt.Errorf("%s has no evals; %s", file, form)

@@ -49,6 +49,8 @@ type Work struct {
 	journal.Place
 	Step *spec.Step
 	Tree Tree
+	// Concurrent is the address of the innermost branch around it that may run while another does, or empty.
+	Concurrent string
 	// Cleanup marks a `finally` step, which runs outside the budget and after a stop.
 	Cleanup bool
 	// Try is the number that counts against `attempts`.

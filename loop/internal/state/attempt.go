@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/shebang"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -28,13 +30,14 @@ func (s *State) start(n *node) *Action {
 			Iteration: n.iteration,
 			Attempt:   n.serial + 1,
 		},
-		Step:      n.step,
-		Tree:      *n.tree,
-		Cleanup:   n.cleanup,
-		Try:       n.used + 1,
-		NotBefore: n.notBefore,
-		Binding:   s.Bindings[n.id],
-		Embed:     s.embed[n.id],
+		Step:       n.step,
+		Tree:       *n.tree,
+		Concurrent: n.concurrentBranch(),
+		Cleanup:    n.cleanup,
+		Try:        n.used + 1,
+		NotBefore:  n.notBefore,
+		Binding:    s.Bindings[n.id],
+		Embed:      s.embed[n.id],
 	}
 	env := s.env(n, n.frame)
 	err := w.render(env)
@@ -123,7 +126,7 @@ func argv(run *spec.Run, env spec.Env) (args []string, err error) {
 	case run == nil:
 		return nil, nil
 	case len(run.Argv) == 0:
-		return []string{"sh", "-e", "-c", run.Shell}, nil
+		return shebang.Command(run.Interpreter, run.Shell, runfolder.Folder(env.RunDir).Script(run.Shell)), nil
 	}
 	for _, t := range run.Argv {
 		arg, err := t.Render(env)

@@ -34,6 +34,9 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 			return false
 		}
 		s.Attempts++
+		if n.step.Kind == spec.Agent {
+			n.noteAgentRan()
+		}
 		n.serial++
 		n.phase, n.notBefore = running, time.Time{}
 		s.beginAttempt(n, &attempt{started: r.Started, scope: scope.New(r.Started.Writes), base: r.Started.Checkpoint})
@@ -85,6 +88,7 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		}
 		n.serial++
 		n.question, n.before, n.phase = r.Question, ready, gated
+		n.gateCheckpoint = n.tree.Checkpoint
 		n.gate, n.gateSeq = &journal.Decision{Kind: journal.Escalate, Summary: r.Question.Text}, r.Seq
 	case journal.TypeAnswer:
 		if !in(gated) {
@@ -285,6 +289,7 @@ func (s *State) decided(n *node, r *journal.Record) bool {
 		s.nextPass(n, d.RetryHint)
 	case journal.Escalate:
 		n.gate, n.gateSeq, n.before, n.phase = d, r.Seq, was, gated
+		n.gateCheckpoint = n.tree.Checkpoint
 		if n.step.Kind == spec.Repeat && d.Cause == journal.CauseSetup {
 			// Its `while` could not be tested, so a retry tests it again.
 			n.before = betweenPasses
@@ -299,10 +304,16 @@ func (s *State) decided(n *node, r *journal.Record) bool {
 	return true
 }
 
+// allowedError returns the error of a step whose failure the run goes on from. The first release
+// recorded it only in the summary, and this is the one place that reads a summary's wording.
+func allowedError(d *journal.Decision) string {
+	return cmp.Or(d.Error, strings.TrimSuffix(d.Summary, " (allowed to fail)"))
+}
+
 func (s *State) goOn(n *node, d *journal.Decision) {
 	switch {
 	case d.Cause != "":
-		s.abandon(n, strings.TrimSuffix(d.Summary, allowed))
+		s.abandon(n, allowedError(d))
 	case n.isBlock():
 		s.runFinally(n, "")
 	default:

@@ -101,6 +101,7 @@ func (s *State) onAnswer(n *node) journal.Decision {
 		return journal.Decision{
 			Kind:    journal.Continue,
 			Cause:   journal.CauseRejected,
+			Error:   n.address + " was rejected" + note,
 			Summary: n.address + " was rejected" + note,
 		}
 	case a.Verdict == journal.Reject:
@@ -127,4 +128,29 @@ func (s *State) onAnswer(n *node) journal.Decision {
 		d.RetryHint = paragraphs(d.RetryHint, "A person looked at this and says:\n"+a.Note)
 	}
 	return d
+}
+
+// ApprovedTree returns the tree of the gate at an address, and the checkpoint in which the run last saw it.
+// That is empty if no step has run, and so nothing can have been checked.
+func (s *State) ApprovedTree(gate string) (tree Tree, seen string) {
+	n := s.nodeAt(gate)
+	if s.Attempts == 0 {
+		return *n.tree, ""
+	}
+	return *n.tree, n.gateCheckpoint
+}
+
+// LastSeen returns the checkpoint that has a path as the run's steps last left it, for the gate at an address.
+// It is empty if a change there is expected: a running step may write the path, or the gate is about it.
+func (s *State) LastSeen(gate, path string) string {
+	n := s.nodeAt(gate)
+	mayWrite := func(other *node) bool { return other.try.scope.Allows(path) }
+	if _, named := n.outOfScope[path]; named || slices.ContainsFunc(s.concurrentWith(n), mayWrite) {
+		return ""
+	}
+	top := n
+	for top.parent != nil && top.parent.tree == n.tree {
+		top = top.parent
+	}
+	return cmp.Or(top.value.changes.files[path].to, n.gateCheckpoint)
 }

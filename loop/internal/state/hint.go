@@ -1,30 +1,67 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/language"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
 
 // fullHint is the feedback of each repeat whose first agent step n is, and then n's own hint.
-func (n *node) fullHint() string {
+func (s *State) fullHint(n *node) string {
 	hint := paragraphs(n.hint, n.halfDoneHint())
 	for at := n.parent; at != nil; at = at.parent {
 		if at.feedback == "" || at.finishing {
 			continue
 		}
 		switch first := firstAgent(at.step.Steps, at.frame.prefix); {
-		case first == n.id:
+		case first == n.id, s.loop.Language.Has(language.FeedbackPastSkips) && n.isFirstAgentToRun(at):
 			hint = paragraphs("Feedback on the previous pass:\n"+at.feedback, hint)
 		case first == "" && n.step.Kind != spec.Agent:
 			hint = paragraphs(at.feedback, hint)
 		}
 	}
 	return hint
+}
+
+// isFirstAgentToRun reports whether n is an agent step, and every agent step
+// that is written before it in this pass of a repeat has been passed over.
+func (n *node) isFirstAgentToRun(repeat *node) bool {
+	if n.step.Kind != spec.Agent {
+		return false
+	}
+	for at := n; at != repeat; at = at.parent {
+		if at.branch != nil {
+			continue
+		}
+		steps := at.parent.step.Steps
+		if at.parent.step.Kind == spec.Uses {
+			steps = at.parent.step.Loop.Steps
+		}
+		i := slices.Index(steps, at.step)
+		if i < 0 || slices.ContainsFunc(steps[:i], at.frame.runsAgent) {
+			return false
+		}
+	}
+	return true
+}
+
+// runsAgent reports whether a step has started an agent in this pass, or still may.
+func (f *frame) runsAgent(step *spec.Step) bool {
+	v := cmp.Or(f.values[step.ID], &value{})
+	ended := v.skipped || v.ok || v.err != ""
+	return v.agentRan || !ended && firstAgent([]*spec.Step{step}, "") != ""
+}
+
+func (n *node) noteAgentRan() {
+	for at := n; at != nil; at = at.parent {
+		at.value.agentRan = true
+	}
 }
 
 // firstAgent returns the id of the first agent step, or "".

@@ -27,10 +27,12 @@ type node struct {
 	cleanup bool
 
 	// gate is why it waits for a person, and before the phase that a retry returns to.
-	gate     *journal.Decision
-	before   phase
-	question *journal.Question
-	answer   *journal.Answer
+	gate   *journal.Decision
+	before phase
+	// gateCheckpoint is its tree as it was last seen when it began to wait.
+	gateCheckpoint string
+	question       *journal.Question
+	answer         *journal.Answer
 	// gateSeq is the number of the record that made it wait.
 	gateSeq int
 
@@ -303,4 +305,14 @@ func (n *node) failureAllowed() bool {
 		}
 	}
 	return false
+}
+
+// concurrentBranch returns the address of the innermost branch around n that may run while another does, or "".
+func (n *node) concurrentBranch() string {
+	for at := n; at != nil; at = at.parent {
+		if at.branch != nil && at.step.Concurrency > 1 {
+			return at.address
+		}
+	}
+	return ""
 }

@@ -18,9 +18,6 @@ const (
 	checkOutput = "output-schema"
 )
 
-// allowed ends the summary of a failure that the run goes on from.
-const allowed = " (allowed to fail)"
-
 // unfinished reports whether an attempt ended through no fault of its own, before its work was done.
 func unfinished(r *journal.Result) bool {
 	switch executor.Class(r.Class) {
@@ -71,7 +68,7 @@ func (s *State) decide(n *node) journal.Decision {
 			Kind:      journal.Retry,
 			Cause:     journal.CauseInterrupted,
 			Free:      true,
-			Summary:   at + " was interrupted, and runs again",
+			Summary:   at + " was interrupted",
 			RetryHint: paragraphs(n.failure, n.try.interruptionHint()),
 		}
 		if n.step.RerunAsk {
@@ -79,10 +76,10 @@ func (s *State) decide(n *node) journal.Decision {
 		}
 		return d
 
-	case n.try.failed(checkLoaded) && voided(r):
+	case s.missedSkill(n) && voided(r):
 		return n.again(fmt.Sprintf("%s lost %s in a compaction, and gets that again", at, list(n.try.unloaded())))
 
-	case n.try.failed(checkLoaded) && n.try.started.Skills.Delivery != stored.ViaPrompt:
+	case s.missedSkill(n) && n.try.started.Skills.Delivery != stored.ViaPrompt:
 		d := journal.Decision{
 			Kind:      journal.Retry,
 			Cause:     journal.CauseUnloaded,
@@ -99,7 +96,8 @@ func (s *State) decide(n *node) journal.Decision {
 
 	case class == executor.Overflow || class == executor.Declined:
 		// A hint would only make the prompt longer.
-		return s.giveUp(n, journal.CauseFailed, strings.TrimSpace(fmt.Sprintf("%s failed: %s\n%s", n.address, why, r.Advice)))
+		summary := fmt.Sprintf("%s failed: %s\n%s", n.address, why, r.Advice)
+		return s.giveUp(n, journal.CauseFailed, strings.TrimSpace(summary))
 
 	case why == "":
 		return journal.Decision{Kind: journal.Continue, Summary: at + " passed"}
@@ -151,7 +149,9 @@ func (n *node) scopeEscalation() journal.Decision {
 // giveUp escalates, unless the step or a block around it is allowed to fail.
 func (s *State) giveUp(n *node, cause journal.Cause, summary string) journal.Decision {
 	if n.failureAllowed() && !s.isOnly(n) {
-		return journal.Decision{Kind: journal.Continue, Cause: cause, Summary: summary + allowed}
+		return journal.Decision{
+			Kind: journal.Continue, Cause: cause, Error: summary, Summary: summary + " (allowed to fail)",
+		}
 	}
 	return journal.Decision{Kind: journal.Escalate, Cause: cause, Summary: summary}
 }
@@ -163,7 +163,10 @@ func (s *State) mayPark() bool { return s.stop == nil && !s.Meta.NoPark }
 func (s *State) decision(n *node, d journal.Decision) *Action {
 	if d.Kind == journal.Escalate && !s.mayPark() ||
 		s.halts(n) && (d.Kind == journal.Retry || d.Kind == journal.Iterate) {
-		d.Kind, d.Summary = journal.Stop, strings.TrimSuffix(d.Summary, ", and runs again")
+		d.Kind = journal.Stop
+	}
+	if d.Kind == journal.Retry && d.Cause == journal.CauseInterrupted {
+		d.Summary += ", and runs again"
 	}
 	return &Action{Kind: Record, Record: &journal.Record{Type: journal.TypeDecision, Place: n.place(), Decision: &d}}
 }
@@ -213,6 +216,11 @@ func (a *attempt) failedChecks() []journal.Check {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(a.contract.Checks), func(c journal.Check) bool { return c.Passed })
+}
+
+// missedSkill reports whether n's attempt failed vernier's own check that its bound skills were loaded.
+func (s *State) missedSkill(n *node) bool {
+	return n.try.contract != nil && s.Meta.Trial == nil && n.try.started.Skills != nil && len(n.try.unloaded()) > 0
 }
 
 func (a *attempt) failed(label string) bool {

@@ -41,11 +41,13 @@ func (s *State) afterWhile(n *node) *Action {
 	failed := n.try.failedChecks()
 	// One check that says no settles it, whatever the others would have said.
 	if i := slices.IndexFunc(failed, func(c journal.Check) bool { return !c.Undecided }); i >= 0 {
-		return s.decision(n, journal.Decision{
-			Kind: journal.Continue,
-			Summary: fmt.Sprintf("%s is done after %s: `%s` no longer holds",
-				n.address, count(n.pass, "pass"), failed[i].Label),
-		})
+		summary := fmt.Sprintf("%s is done after %s: `%s` no longer holds",
+			n.address, count(n.pass, "pass"), failed[i].Label)
+		if n.pass == 0 && failed[i].Detail != "" {
+			// A block that did nothing may have been pointed at the wrong file.
+			summary += ": " + brief(failed[i].Detail)
+		}
+		return s.decision(n, journal.Decision{Kind: journal.Continue, Summary: summary})
 	}
 	return s.decision(n, journal.Decision{
 		Kind:  journal.Escalate,

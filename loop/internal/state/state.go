@@ -60,16 +60,21 @@ type State struct {
 func New(loop *spec.Loop, dir string) *State {
 	return &State{
 		Settings: map[string]string{}, loop: loop, dir: dir, nodes: map[string]*node{}, embed: map[string]bool{},
-		absent: map[string]absence{}, conversations: map[stepKey]*Conversation{}, refusals: map[stepKey][]journal.Refusal{},
+		absent: map[string]absence{}, conversations: map[stepKey]*Conversation{},
+		refusals: map[stepKey][]journal.Refusal{},
 	}
 }
 
-// Apply folds in one record. It fails on a record that the loop cannot have produced.
+// Apply folds in one record. It fails on a record that the loop cannot have produced,
+// and passes over one of a type that a later version has added.
 func (s *State) Apply(r *journal.Record) error {
 	if (r.Type == journal.TypeMeta) != (s.Meta == nil) {
 		return fmt.Errorf("record %d: a journal has one meta record, and it comes first", r.Seq)
 	}
 	s.meter.Add(r)
+	if !r.Known() {
+		return nil
+	}
 	if !r.Reused {
 		s.now = r.At
 	}

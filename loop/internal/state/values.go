@@ -29,6 +29,8 @@ type value struct {
 	truncated, ok, skipped bool
 	exitCode               int
 	items                  []*branch
+	// agentRan is set once it, or a step inside it, has started an agent in this pass.
+	agentRan bool
 	// changes outlast a pass.
 	changes changes
 }
@@ -77,7 +79,7 @@ var logRoles = []string{stored.RoleFinal, stored.RoleStdout, stored.RoleStderr, 
 func (v *value) take(r *journal.Result) {
 	*v = value{
 		text: r.Text, truncated: r.Truncated, exitCode: r.ExitCode, err: r.Error, log: "/dev/null",
-		ok: r.Status == journal.AttemptCompleted && r.OutputValid, changes: v.changes,
+		ok: r.Status == journal.AttemptCompleted && r.OutputValid, changes: v.changes, agentRan: v.agentRan,
 	}
 	if r.OutputValid {
 		v.output = r.Output
@@ -95,7 +97,7 @@ func (s *State) env(n *node, f *frame) spec.Env {
 	return spec.Env{
 		Input: f.input, Item: f.item, Index: f.index, Step: s.reader(f),
 		RunID: s.Meta.RunID, RunDir: s.dir, RunDiff: func() string { return s.runPatch(n) },
-		Attempt: n.used + 1, Iteration: max(n.place().Iteration, 1), Hint: n.fullHint(),
+		Attempt: n.used + 1, Iteration: max(n.place().Iteration, 1), Hint: s.fullHint(n),
 	}
 }
 

@@ -203,7 +203,11 @@ func (run *Run) heading(e entry) view.Styled {
 		return marked("?", view.Yellow, r.Address+" asks: "+r.Question.Text)
 	case r.Answer != nil:
 		text := fmt.Sprintf("%s answered %s: %s", cmp.Or(r.Answer.By, "a person"), r.Address, r.Answer.Verdict)
-		return marked("·", view.Dim, strings.TrimSpace(text+" "+string(r.Answer.Output)))
+		text = strings.TrimSpace(text + " " + string(r.Answer.Output))
+		if style, unchecked := view.Event(r, e.row); unchecked != "" {
+			return marked("·", style, text+"; "+unchecked)
+		}
+		return marked("·", view.Dim, text)
 	case r.Resumed != nil && len(r.Resumed.Drift) > 0:
 		drift := view.Some(r.Resumed.Drift, 5)
 		return marked("▸", view.Cyan, "resumed, with the pinned copies of what had changed: "+drift)
