@@ -117,6 +117,10 @@ func TestFailures(t *testing.T) {
 		"no login":     {func(_ *et.Step, s *executor.Settings) { delete(s.Env, "ANTHROPIC_API_KEY") }, executor.Login, "logged in"},
 		"unknown flag": {func(_ *et.Step, s *executor.Settings) { s.Args = []string{"--no-such"} }, executor.Setup, "--no-such"},
 		"lost plugin":  {func(s *et.Step, _ *executor.Settings) { s.Plugin = s.Path("gone") }, executor.Setup, "skills"},
+		"denied server": {func(s *et.Step, _ *executor.Settings) {
+			s.Put(".claude/settings.json", `{"deniedMcpServers": [{"serverCommand": ["cat", "-"]}]}`)
+			s.Servers = []executor.Server{{Name: "team", Command: "cat", Args: []string{"-"}}}
+		}, executor.Setup, "do not allow"},
 		"dead server": {func(s *et.Step, _ *executor.Settings) {
 			s.Servers = []executor.Server{{Name: "team", Command: "false"}}
 		}, executor.Setup, `"team"`},

@@ -15,7 +15,8 @@ import (
 type attempt struct {
 	*adapter.Turn
 	setup
-	in folders
+	in       folders
+	starters []serverStarter
 }
 
 // newAttempt takes the set-up that the run has pinned, or today's if there is none.

@@ -10,11 +10,6 @@ import (
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
-const (
-	serversFile        = ".mcp.json"
-	disabledServersKey = "disabledMcpjsonServers"
-)
-
 // addDefinitions reads the subagents or the slash commands. The project's replace the user's.
 func (s *setup) addDefinitions(in folders, kind string) error {
 	folders := []string{filepath.Join(in.home, kind)}
@@ -78,59 +73,4 @@ func (a *attempt) configRoot() string {
 		}
 	}
 	return a.Folder("project")
-}
-
-// servers returns the entries of a .mcp.json.
-func (f settingsFile) servers() map[string]map[string]any {
-	var file struct{ MCPServers map[string]map[string]any }
-	if filepath.Base(f.Path) == serversFile {
-		f.decode(&file)
-	}
-	return file.MCPServers
-}
-
-// disabledServers returns the servers of .mcp.json that the user has turned down.
-func (s *setup) disabledServers() (names []string) {
-	for _, f := range s.Files {
-		var file struct{ DisabledMcpjsonServers []string }
-		f.decode(&file)
-		names = append(names, file.DisabledMcpjsonServers...)
-	}
-	return names
-}
-
-// mcpServers returns the step's servers, and those of the project that the executor inherits. It allows their tools.
-func (a *attempt) mcpServers(granted *rules) (map[string]any, error) {
-	servers := map[string]any{}
-	disabled := a.disabledServers()
-	for _, f := range a.Files {
-		for name, entry := range f.servers() {
-			if a.NoTools || slices.Contains(disabled, name) {
-				continue
-			}
-			if entry["command"] != nil {
-				entry["args"], _ = entry["args"].([]any)
-				command, err := a.userCommand(f, shellText(entry)).Shell(a.Turn)
-				if err != nil {
-					return nil, err
-				}
-				entry["command"], entry["args"] = "/bin/sh", []string{"-c", "exec " + command}
-			}
-			servers[name] = entry
-		}
-	}
-	tools := map[string][]string{}
-	for _, server := range a.Servers {
-		if server.Command != "" {
-			// The program would start it in the folder of configRoot.
-			server.Cwd = a.Abs(server.Cwd)
-			starter := a.Starter(server)
-			server.Command, server.Args, server.Env, server.Cwd = starter[0], starter[1:], nil, ""
-		}
-		servers[server.Name], tools[server.Name] = server, server.Tools
-	}
-	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		granted.allowServer(name, tools[name])
-	}
-	return servers, nil
 }

@@ -147,11 +147,7 @@ func decideWrite(t *adapter.Turn, path string, protected bool) (refusal string) 
 	within := func(folder string) bool {
 		return folder != "" && adapter.Within(adapter.Real(t.Abs(path)), adapter.Real(folder))
 	}
-	// The program resolves a relative path from wherever its shell last went.
-	unsure := !filepath.IsAbs(path)
 	switch {
-	case unsure:
-		return "Give the file's absolute path."
 	case !t.InScope(path):
 		return "This step may write only " + strings.Join(t.Writes, ", ") + "."
 	case within(t.Pinned), t.Conversation != nil && within(t.Conversation.Dir):

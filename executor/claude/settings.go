@@ -55,6 +55,7 @@ func (a *attempt) mergeSettings(granted rules) (settings, error) {
 	}
 	merged["permissions"] = granted
 	a.holdSandbox(merged)
+	a.listStarters(merged)
 	return merged, a.addHooks(merged)
 }
 

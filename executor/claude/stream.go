@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -96,11 +95,18 @@ func (s *stream) begin(e *event) {
 	for _, fault := range e.PluginErrors {
 		stop("claude could not load the step's skills: "+fault.Message, `give the executor "delivery": "prompt"`)
 	}
+	statuses := map[string]string{}
 	for _, server := range e.MCPServers {
-		granted := slices.ContainsFunc(s.Servers, func(own executor.Server) bool { return own.Name == server.Name })
-		if granted && (server.Status == "failed" || server.Status == "needs-auth") {
-			message := fmt.Sprintf("claude could not connect to the MCP server %q (%s)", server.Name, server.Status)
+		statuses[server.Name] = server.Status
+	}
+	for _, server := range s.Servers {
+		switch status := statuses[server.Name]; {
+		case status == "failed", status == "needs-auth":
+			message := fmt.Sprintf("claude could not connect to the MCP server %q (%s)", server.Name, status)
 			stop(message, `check its entry in "mcpServers"`)
+		case status == "" && e.MCPServers != nil:
+			message := fmt.Sprintf("claude's settings do not allow the MCP server %q", server.Name)
+			stop(message, "see allowedMcpServers and deniedMcpServers in them")
 		}
 	}
 }
