@@ -44,7 +44,10 @@ type rig struct {
 	*testing.T
 	program, dir, home string
 	server             *model.Server
+	project            *loop.Project
 	records            []journal.Record
+	// onRecord, if set, hears each record too.
+	onRecord func(journal.Record)
 }
 
 func each(t *testing.T, programs string, test func(*rig)) {
@@ -89,15 +92,19 @@ func (r *rig) run(steps string, script model.Script) *loop.Result {
 	r.server = model.NewServer(r.T, script)
 	l, err := spec.Parse("test.loop.yaml", "steps: ["+steps+"]")
 	r.must(err)
-	project := &loop.Project{
+	r.project = &loop.Project{
 		Dir:    r.dir,
 		Skills: skills.Sources{Home: r.home},
 		Executors: map[string]executor.Executor{
 			"agent": adapters[r.program](model.Settings(r.T, r.program, r.server, r.home)),
 		},
 	}
-	result, err := project.Run(r.Context(), l, loop.Options{},
-		loop.Drive{OnRecord: func(record journal.Record) { r.records = append(r.records, record) }})
+	result, err := r.project.Run(r.Context(), l, loop.Options{}, loop.Drive{OnRecord: func(record journal.Record) {
+		r.records = append(r.records, record)
+		if r.onRecord != nil {
+			r.onRecord(record)
+		}
+	}})
 	r.must(err)
 	return result
 }
