@@ -68,6 +68,8 @@ type driver struct {
 	base    context.Context
 	environ []string
 	temp    string
+	// gitFolders has, by tree, what a sandbox opens for a commit. It is asked once, as a step can rewrite `.git`.
+	gitFolders map[string][]string
 }
 
 // Drive takes the run as far as it goes: until it ends, needs a person, is

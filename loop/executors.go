@@ -119,6 +119,10 @@ func (pl *Plan) checkConversation(s *Step) {
 		fresh(fmt.Sprintf("executor %q keeps none", s.Resolved))
 		return
 	}
+	if pl.only != "" {
+		pl.warnf("step %q takes up a conversation, but a variant that lacks one of its skills starts fresh; "+
+			"a difference between them may come from that", s.StepID)
+	}
 	id := strings.TrimSuffix(s.StepID, s.Spec.ID) + s.Spec.Conversation
 	i := slices.IndexFunc(pl.Steps, func(other *Step) bool { return other.StepID == id })
 	if i < 0 || s.Spec.Conversation == spec.Continue {

@@ -15,6 +15,7 @@ import (
 // sandbox lets a step write the folders of its scope, what a commit needs, temp space, and what the config allows.
 func (d *driver) sandbox(workdir string, writes []string) (_ *proc.Sandbox, err error) {
 	if d.temp == "" {
+		d.gitFolders = map[string][]string{}
 		if d.temp, err = os.MkdirTemp("", "vernier-"); err != nil {
 			return nil, err
 		}
@@ -27,8 +28,11 @@ func (d *driver) sandbox(workdir string, writes []string) (_ *proc.Sandbox, err 
 			box.Write = append(box.Write, temp)
 		}
 	}
+	if _, asked := d.gitFolders[workdir]; !asked {
+		d.gitFolders[workdir] = commitFolders(workdir)
+	}
 	if len(writes) > 0 {
-		box.Write = append(box.Write, commitFolders(workdir)...)
+		box.Write = append(box.Write, d.gitFolders[workdir]...)
 	}
 	top, err := filepath.EvalSymlinks(workdir)
 	if err != nil {

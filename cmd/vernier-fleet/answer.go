@@ -154,12 +154,13 @@ func newResume(s *invocation) *cobra.Command {
 		Use:   "resume RUN",
 		Short: "Send a parked run back to the pool",
 		Long: `Send a run back to the pool that needs a person, or that the pool has set aside.
-A plain resume passes no gate.`,
+A plain resume passes no gate. A run that is waiting goes on with --now, or with another --executor.`,
 		Example: `  vernier-fleet resume last --retry --note "The fixture is in testdata/"
   vernier-fleet resume last --budget usd=10`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&retry, "retry", false, "grant an escalated step another attempt")
+	flags.BoolVar(&o.Now, "now", false, "end a wait for a usage limit or an outage")
 	flags.StringVar(&o.note, "note", "", "with --retry: `text` to add to that attempt's hint")
 	flags.BoolVar(&o.Rollback, "rollback", false, "first undo, and save, what the unfinished attempt changed")
 	flags.StringArrayVar(&executors, "executor", nil,

@@ -111,11 +111,11 @@ func runWorkflow(ctx workflow.Context, s workflowState) (workflowState, error) {
 		case s.Status.Finished():
 			return s, s.publish(detached)
 		case parked(s.Status) && !s.Cancel:
-			s.awaitAnswer(ctx)
+			s.awaitAnswer(ctx, nil)
 		case s.Status == Waiting && !s.Cancel:
-			// A cancellation ends the wait, and is seen above.
-			_ = workflow.Sleep(ctx, s.Wait)
-			s.Status, s.Wait = journal.Running, 0
+			// A cancellation ends the wait too, and is seen above.
+			s.awaitAnswer(ctx, workflow.NewTimer(ctx, s.Wait))
+			s.Wait = 0
 		case workflow.GetInfo(ctx).GetContinueAsNewSuggested():
 			return s, workflow.NewContinueAsNewError(detached, workflowName, s)
 		case s.Cancel:
@@ -136,8 +136,8 @@ func (s *workflowState) publish(ctx workflow.Context) error {
 	return workflow.ExecuteLocalActivity(ctx, publishName, s.Digest).Get(ctx, nil)
 }
 
-// awaitAnswer returns once the run is to go on.
-func (s *workflowState) awaitAnswer(ctx workflow.Context) {
+// awaitAnswer returns once the run is to go on, at the latest when the timer fires, if there is one.
+func (s *workflowState) awaitAnswer(ctx workflow.Context, timer workflow.Future) {
 	selector := workflow.NewSelector(ctx)
 	woken := false
 	selector.AddReceive(workflow.GetSignalChannel(ctx, answerSignal), func(c workflow.ReceiveChannel, _ bool) {
@@ -147,6 +147,9 @@ func (s *workflowState) awaitAnswer(ctx workflow.Context) {
 		}
 	})
 	selector.AddReceive(ctx.Done(), func(workflow.ReceiveChannel, bool) { woken = true })
+	if timer != nil {
+		selector.AddFuture(timer, func(workflow.Future) { woken = true })
+	}
 	for !woken {
 		selector.Select(ctx)
 	}

@@ -15,6 +15,13 @@ function clipped(text, draw) {
 
 const json = (title, value) => value != null && pretty(value) !== '{}' && section(title, clipped(pretty(value), code));
 
+const refusalLine = r => [r.tool, r.subject, r.reason && `(${r.reason})`].filter(Boolean).join(' ');
+
+function conversationOf(c) {
+  if (c?.from) return `${c.branched ? 'a copy of that' : 'that'} of ${c.from}`;
+  return c?.fresh && `fresh, as ${c.fresh}`;
+}
+
 function rowSummary(run, row, { records, files }) {
   const all = type => records.filter(record => record.type === type),
     last = type => all(type).at(-1);
@@ -30,6 +37,9 @@ function rowSummary(run, row, { records, files }) {
     story(records),
     facts(
       ['Executor', row.executor],
+      ['In place of', started?.fallbackFor],
+      ['Conversation', conversationOf(started?.conversation)],
+      ['Billed to', result?.login],
       ['Started', records[0] && moment(records[0].at)],
       used
         ? ['Took', duration(used.durationMs)]
@@ -63,6 +73,7 @@ function rowSummary(run, row, { records, files }) {
     ),
     result?.error && section('Error', code(uncoloured(result.error)), result.advice && prose(result.advice)),
     checks?.length > 0 && section('Checks', checkList(run, checks, files, false)),
+    result?.refusals && section('Refused', code(result.refusals.map(refusalLine).join('\n'))),
     changedFiles(all('effects')),
     text &&
       !(command && result.error) &&
@@ -170,6 +181,8 @@ function told(r) {
       ];
     case 'wait':
       return ['again', 'wait', `${duration(r.durationMs)}: ${r.reason}`];
+    case 'wait_ended':
+      return ['again', 'wait ended', r.by && `by ${r.by}`];
     case 'step_skipped':
       return ['none', 'skipped', `${r.condition} is false`];
     case 'rollback': {
