@@ -67,10 +67,10 @@ func (a *agent) openConversation(can executor.Capabilities) error {
 // mayExtend reports whether an attempt may go on in the very folder of a conversation, and not in a copy.
 // That takes one of its own step, which this driver saw end and which is still as it was left.
 func (d *driver) mayExtend(from *state.Conversation, w *state.Work) bool {
-	if from.StepID != w.StepID || d.pins.extensible[from.Dir] != from.Address {
+	if from.StepID != w.StepID || d.extensible[from.Dir] != from.Address {
 		return false
 	}
-	delete(d.pins.extensible, from.Dir)
+	delete(d.extensible, from.Dir)
 	dir := filepath.Join(d.dir, from.Dir)
 	if sizes, err := foldersum.Sizes(dir); err != nil || !maps.Equal(sizes, from.Kept.Sizes) {
 		return false
@@ -98,7 +98,7 @@ func (a *agent) keepConversation(r *journal.Result, kept *executor.Kept) error {
 	r.Conversation = &journal.Kept{
 		ID: kept.ID, Sizes: sum.Sizes, Digest: sum.Digest, Total: recordedUsage(kept.Total), Compacted: kept.Compacted,
 	}
-	a.driver.pins.extensible[record.Dir] = a.work.Address
+	a.driver.extensible[record.Dir] = a.work.Address
 	return nil
 }
 

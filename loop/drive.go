@@ -68,6 +68,8 @@ type driver struct {
 	base    context.Context
 	environ []string
 	temp    string
+	// extensible maps the folder of each conversation that this driver saw end to the attempt that left it.
+	extensible map[string]string
 	// gitFolders has, by tree, what a sandbox opens for a commit. It is asked once, as a step can rewrite `.git`.
 	gitFolders map[string][]string
 }
@@ -83,13 +85,14 @@ func (r *Run) Drive(ctx context.Context, o Drive) (*Result, error) {
 		return r.result(false), r.release()
 	}
 	d := &driver{
-		Run:     r,
-		Drive:   o,
-		jobs:    map[string]*job{},
-		busy:    map[string]bool{},
-		events:  make(chan func() error),
-		base:    context.WithoutCancel(ctx),
-		environ: r.trees.environ(),
+		extensible: map[string]string{},
+		Run:        r,
+		Drive:      o,
+		jobs:       map[string]*job{},
+		busy:       map[string]bool{},
+		events:     make(chan func() error),
+		base:       context.WithoutCancel(ctx),
+		environ:    r.trees.environ(),
 	}
 	d.startObservers()
 	// The run is let go of first, so that an observer that is stuck holds up no other command.

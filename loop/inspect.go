@@ -204,6 +204,11 @@ func (p *Project) Verify(ref string) (*Verification, error) {
 		}
 	}
 	problems = append(problems, r.pins.verify()...)
+	if r.state != nil {
+		for _, id := range slices.Sorted(maps.Keys(r.state.Settings)) {
+			problems = append(problems, checkSettings(dir, id, r.state.Settings[id]))
+		}
+	}
 	for _, err := range problems {
 		if err != nil {
 			v.Problems = append(v.Problems, err.Error())

@@ -29,8 +29,6 @@ type pins struct {
 	trusted map[string]bool
 	// plugins maps each step to the skills of its first plugin.
 	plugins map[string]string
-	// extensible maps the folder of each conversation that this process saw end to the attempt that left it.
-	extensible map[string]string
 }
 
 func newPins(dir string) *pins {
@@ -39,7 +37,7 @@ func newPins(dir string) *pins {
 		placed:  map[string]journal.Skill{},
 		digests: map[string]string{},
 		trusted: map[string]bool{},
-		plugins: map[string]string{}, extensible: map[string]string{},
+		plugins: map[string]string{},
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/vernier-loops/vernier/loop"
 )
 
-// Resume sends a parked run on, with an answer if o has one. The server keeps
+// Resume sends a parked or waiting run on, with an answer if o has one. The server keeps
 // that until a worker takes it up, which the function that it returns tells.
 func (p *Pool) Resume(
 	ctx context.Context, r *Run, project *loop.Project, o loop.Resume,
@@ -19,6 +19,10 @@ func (p *Pool) Resume(
 	switch {
 	case r.Status.Finished():
 		return nil, fmt.Errorf("run %s is already %s", r.RunID, r.Status)
+	case r.Status == Waiting && o.Answer == nil:
+		if !o.Now && len(o.Bindings.Executors) == 0 {
+			return nil, fmt.Errorf("run %s is waiting out a usage limit or an outage; --now ends that", r.RunID)
+		}
 	case !parked(r.Status):
 		return nil, fmt.Errorf("run %s is %s, and waits for no person", r.RunID, r.Status)
 	case o.Answer != nil && !r.state.Begun:
@@ -26,7 +30,8 @@ func (p *Pool) Resume(
 			"run %s has not begun, so it has nothing to answer; `vernier-fleet resume %[1]s` tries it again",
 			r.RunID,
 		)
-	case o.Answer != nil || len(o.Bindings.Executors) > 0:
+	}
+	if o.Answer != nil || len(o.Bindings.Executors) > 0 {
 		if err := p.check(ctx, r, project, o); err != nil {
 			return nil, err
 		}

@@ -87,6 +87,8 @@ func (s *State) takeUp(n *node, b journal.Binding) (c *Conversation, fresh strin
 		return nil, n.lost
 	case c == nil && n.step.Conversation != "" && n.step.Conversation != spec.Continue:
 		return nil, fmt.Sprintf("step %q has had no conversation", n.step.Conversation)
+	case c == nil && len(n.halfDone) > 0:
+		return nil, "the try that was cut off left none that can be taken up"
 	case c == nil:
 		return nil, ""
 	case c.Executor != b.ExecutorID:

@@ -51,7 +51,7 @@ func (s *State) decide(n *node) journal.Decision {
 			Summary: strings.TrimSpace(fmt.Sprintf("%s: %s\n%s", at, r.Error, r.Advice)),
 		}
 
-	case class == executor.Gone || class == executor.Overflow && n.try.tookUp():
+	case (class == executor.Gone || class == executor.Overflow) && n.try.tookUp():
 		return n.again(at + ": " + r.Error + "; it runs again in a fresh conversation")
 
 	case class == executor.Budget:
@@ -118,9 +118,14 @@ func (s *State) decide(n *node) journal.Decision {
 
 // again decides on an attempt that its conversation, and not its work, has let down.
 func (n *node) again(summary string) journal.Decision {
-	return journal.Decision{
+	d := journal.Decision{
 		Kind: journal.Retry, Cause: journal.CauseConversation, Free: true, Summary: summary, RetryHint: n.hint,
 	}
+	if n.step.RerunAsk && executor.Class(n.try.result.Class) == executor.Overflow {
+		d.Kind = journal.Escalate
+		d.Summary = n.place().Address + " outgrew its context, and has `rerun: ask`: check how far it got"
+	}
+	return d
 }
 
 func (n *node) scopeEscalation() journal.Decision {

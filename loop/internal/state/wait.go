@@ -56,7 +56,9 @@ func (s *State) noteAvailability(n *node, r *journal.Record) {
 	id := n.try.started.ExecutorID
 	if !n.try.unavailable() {
 		delete(s.absent, id)
-		n.waits = waits{}
+		if executor.Class(r.Result.Class) != executor.Gone {
+			n.waits = waits{}
+		}
 		return
 	}
 	if n.tried == nil {
@@ -143,7 +145,7 @@ func (s *State) nextWait(n *node) (wait *journal.Wait, why string) {
 		return nil, fmt.Sprintf("it has not cleared in %s, %s", most, name)
 	}
 
-	if n.step.MaxWait == nil && s.Meta.Trial == nil && !s.Meta.NoPark {
+	if n.step.MaxWait == nil && s.Meta.Trial == nil && s.mayPark() {
 		most = max(most, resetWait)
 		left = most - n.slept
 	}
