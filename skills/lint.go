@@ -26,7 +26,7 @@ type Finding struct {
 	Line  int    `json:"line,omitempty"`
 	// Level is "error" for a broken rule, and "warning" for advice.
 	Level string `json:"level"`
-	// Rule is spec, frontmatter, encoding, trigger, length, link, claude-only, tools or discovery.
+	// Rule is spec, template, frontmatter, encoding, trigger, length, link, claude-only, tools or discovery.
 	Rule    string `json:"rule"`
 	Message string `json:"message"`
 }
@@ -140,6 +140,7 @@ func (l *linter) body() {
 		l.warn(source.At("", text, i).Line, "encoding",
 			"a character here is not UTF-8, and is lost; save the file as UTF-8")
 	}
+	l.placeholders(text)
 	number := strings.Count(text[:len(text)-len(body)], "\n")
 	fence, seen := "", map[string]bool{}
 	for line := range strings.Lines(body) {
@@ -161,6 +162,30 @@ func (l *linter) body() {
 			for _, match := range markdown().link.FindAllStringSubmatch(markdown().code.ReplaceAllString(line, ""), -1) {
 				l.link(number, strings.Trim(match[1], "<>"), files)
 			}
+		}
+	}
+}
+
+// placeholders are what the templates of `skills new` and of other skill makers leave to be filled in.
+var placeholders = []string{
+	"Say here what this skill does.",
+	"Use when the task is of the kind that you name here.",
+	"Give the steps in order, with the exact commands. Leave out",
+	"Say what the answer must contain.",
+	"Replace with description of the skill",
+	"# Insert instructions below",
+	"Complete and informative explanation of what the skill does",
+}
+
+// placeholders reports the first line that is still the template's. One in backticks is being written about.
+func (l *linter) placeholders(text string) {
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		plain := markdown().code.ReplaceAllString(line, "")
+		if slices.ContainsFunc(placeholders, func(p string) bool { return strings.Contains(plain, p) }) {
+			l.warn(number, "template", "this is still the template's text; replace it with the skill's own")
+			return
 		}
 	}
 }

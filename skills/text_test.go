@@ -203,7 +203,8 @@ func TestNew(t *testing.T) {
 	for _, name := range []string{"my-skill", "null"} {
 		_, findings, err := Lint(must(New(parent, name)))
 		try(t, err)
-		equal(t, "findings", fmt.Sprint(findings), "[]")
+		equal(t, "findings", len(findings), 1)
+		equal(t, "rule", findings[0].Rule, "template")
 	}
 	for name, want := range map[string]string{"my-skill": "exists already", "../x": "a-z", "": "a-z"} {
 		_, err := New(parent, name)

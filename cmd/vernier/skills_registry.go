@@ -18,11 +18,15 @@ import (
 func newSkillsAdd(app *cli.App) *cobra.Command {
 	var names []string
 	cmd := &cobra.Command{
-		Use:   "add GIT-URL[@ref]",
+		Use:   "add SOURCE[@ref]",
 		Short: "Install skills from a git repository, and pin them in vernier.lock",
 		Long: `Show the skills that a git repository holds, and ask before installing them. Nothing from
-it is run. vernier.lock records the source, commit and digest of each; commit that file.`,
+it is run. vernier.lock records the source, commit and digest of each; commit that file.
+
+A source is a git URL, a path, or GitHub's owner/repo. It may name a folder in the repository,
+as the address of a page that shows one does.`,
 		Example: `  vernier skills add https://example.com/team/skills.git@v1
+  vernier skills add https://github.com/owner/repo/tree/main/skills/review
   vernier skills add ../team-skills --skill house-style --yes`,
 		Args: cobra.ExactArgs(1),
 	}

@@ -24,7 +24,6 @@ func splitAddress(address string) (url, ref string) {
 	} else if !isLocal(address) {
 		start = strings.Index(address, ":")
 	}
-	exists := func(path string) bool { _, err := os.Stat(path); return err == nil }
 	if isLocal(address) && exists(address) {
 		return address, ""
 	}
@@ -44,12 +43,12 @@ func checkSource(url, ref string) error {
 	switch {
 	case named && (strings.HasPrefix(strings.ToLower(scheme), "http") || strings.Contains(user, ":")):
 		// The URL is not repeated, as it may hold a token.
-		return errors.New(
-			"the URL has a user name or password, which would be written to " + LockName + "; leave it out, and let git's credential helper supply it",
-		)
+		return errors.New("the URL has a user name or password, which would be written to " + LockName +
+			"; leave it out, and let git's credential helper supply it")
 	case url == "" || url[0] == '-' || strings.Contains(head, "::") || strings.ContainsFunc(url, unicode.IsControl):
 		return fmt.Errorf("%q is not a git URL or path", url)
-	case strings.HasPrefix(ref, "-") || strings.HasPrefix(ref, "+") || strings.ContainsAny(ref, ` :*?[\^~`) || strings.ContainsFunc(ref, unicode.IsControl):
+	case strings.HasPrefix(ref, "-") || strings.HasPrefix(ref, "+") || strings.ContainsAny(ref, ` :*?[\^~`) ||
+		strings.ContainsFunc(ref, unicode.IsControl):
 		return fmt.Errorf("%q is not the name of a branch, a tag or a commit", ref)
 	}
 	return nil

@@ -7,80 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"path/filepath"
-	"slices"
 	"strings"
-
-	"github.com/vernier-loops/vernier/internal/source"
-	"github.com/vernier-loops/vernier/skills"
 )
-
-const skillFile = "SKILL.md"
-
-// skillPaths returns the folders that hold a SKILL.md and are not inside another,
-// and the Markdown files that lie directly in a folder named skills.
-func (rev *revision) skillPaths() (paths []string) {
-	found := map[string]bool{}
-	for _, file := range rev.files {
-		dir, name := path.Dir(file.path), strings.ToLower(path.Base(file.path))
-		switch {
-		case slices.Contains(strings.Split(dir, "/"), "node_modules"):
-		case path.Base(file.path) == skillFile:
-			found[dir] = true
-		case path.Base(dir) == "skills" && path.Ext(file.path) == ".md" && !strings.HasPrefix(name, "readme."):
-			found[file.path] = true
-		}
-	}
-	for candidate := range found {
-		outermost := true
-		for dir := candidate; dir != "." && dir != "/" && outermost; {
-			dir = path.Dir(dir)
-			outermost = !found[dir]
-		}
-		if outermost {
-			paths = append(paths, candidate)
-		}
-	}
-	slices.Sort(paths)
-	return paths
-}
-
-// filesOf returns the files of the skill at root, with paths relative to it, or why it is refused.
-func (rev *revision) filesOf(root string) (files []object, err error) {
-	var size int64
-	for _, file := range rev.files {
-		name, inside := strings.CutPrefix(file.path, root+"/")
-		if file.path == root {
-			name = skillFile
-		} else if !inside && root != "." {
-			continue
-		}
-		switch size += file.size; {
-		case !isPlainPath(file.path):
-			return nil, fmt.Errorf("has a file with the unsafe name %q", file.path)
-		case file.mode == "120000":
-			return nil, fmt.Errorf("contains a symlink: %s", file.path)
-		case file.mode == "160000":
-			return nil, fmt.Errorf("contains a submodule: %s", file.path)
-		case len(files) == skills.MaxFiles:
-			return nil, fmt.Errorf("has at least %d files, over the limit of %d", len(files)+1, skills.MaxFiles)
-		case size > skills.MaxBytes:
-			return nil, fmt.Errorf("reaches %d bytes with %s, over the limit of %s",
-				size, file.path, source.Size(skills.MaxBytes))
-		}
-		file.path = name
-		files = append(files, file)
-	}
-	if len(files) == 0 {
-		return nil, fmt.Errorf("commit %s has nothing at %s", rev.commit, root)
-	}
-	return files, nil
-}
 
 // extract writes the skill at root into a new folder with the given name, and returns that folder.
 func (s *stage) extract(ctx context.Context, rev *revision, root, name string) (string, error) {
-	files, err := rev.filesOf(root)
+	files, err := rev.filesOf(ctx, root)
 	if err != nil {
 		return "", err
 	}

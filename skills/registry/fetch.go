@@ -37,6 +37,8 @@ func (r Registry) newStage() (*stage, error) {
 type revision struct {
 	repository, commit string
 	files              []object
+	// targets holds the links that have been read, by blob.
+	targets map[string]string
 }
 
 // object is a line of git ls-tree.
@@ -65,11 +67,8 @@ func (s *stage) download(ctx context.Context, url, ref string) (*revision, error
 	if err != nil {
 		return nil, err
 	}
-	rev := &revision{}
-	if rev.repository, err = os.MkdirTemp(s.Dir, "git-"); err != nil {
-		return nil, err
-	}
-	if _, err := rev.output(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
+	rev, err := s.emptyRepository(ctx)
+	if err != nil {
 		return nil, err
 	}
 	fetch := []string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc"}
@@ -79,9 +78,8 @@ func (s *stage) download(ctx context.Context, url, ref string) (*revision, error
 			return nil, err
 		}
 		// No server gives a commit by its short name, and some give none by its full name.
-		if _, err := rev.output(
-			ctx,
-			append(fetch, "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")...); err != nil {
+		everything := append(fetch, "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+		if _, err := rev.output(ctx, everything...); err != nil {
 			return nil, err
 		}
 		wanted = ref
@@ -92,6 +90,16 @@ func (s *stage) download(ctx context.Context, url, ref string) (*revision, error
 	}
 	rev.commit = strings.TrimSpace(commit)
 	return rev, rev.list(ctx)
+}
+
+func (s *stage) emptyRepository(ctx context.Context) (*revision, error) {
+	dir, err := os.MkdirTemp(s.Dir, "git-")
+	if err != nil {
+		return nil, err
+	}
+	rev := &revision{repository: dir, targets: map[string]string{}}
+	_, err = rev.output(ctx, "init", "--quiet", "--bare", "--template=")
+	return rev, err
 }
 
 func (rev *revision) list(ctx context.Context) error {

@@ -101,7 +101,7 @@ func (s *stage) prepare(ctx context.Context, rev *revision, e Entry) (c Change, 
 	}
 	skill, err := skills.Open(skills.Sources{Lenient: s.Lenient}).Find(c.staged)
 	if invalid, ok := errors.AsType[*skills.InvalidError](err); ok {
-		return c, errors.New(visible(strings.ReplaceAll(invalid.Skill.Reason, invalid.Skill.Dir, e.Path)))
+		return c, whyInvalid(invalid.Skill, e)
 	} else if err != nil {
 		return c, err
 	}
@@ -116,6 +116,19 @@ func (s *stage) prepare(ctx context.Context, rev *revision, e Entry) (c Change, 
 		return c, err
 	}
 	return c, c.check()
+}
+
+// whyInvalid says why a staged skill is refused and, if it breaks only the strict rules, how to get it.
+func whyInvalid(staged *skills.Skill, e Entry) error {
+	why := visible(strings.ReplaceAll(staged.Reason, staged.Dir, e.Path))
+	if _, err := skills.Load(staged.Dir); err != nil {
+		return errors.New(why)
+	}
+	why += "\nto get it, put that setting in vernier.config.json and add it again"
+	if name := staged.DeclaredName(); name != "" && name != e.Name {
+		why += ", or add it under its declared name with --skill " + name
+	}
+	return errors.New(why)
 }
 
 func listFiles(dir string) (files []File, err error) {

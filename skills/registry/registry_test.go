@@ -250,7 +250,7 @@ func TestWhatASkillMayNotHoldIsRefused(t *testing.T) {
 		map[string]string{
 			"a/SKILL.md": md("a", ""),
 			"b/SKILL.md": md("b", ""),
-			"b/link":     "-> ../a/SKILL.md",
+			"b/link":     "-> ../../a/SKILL.md",
 			"c/SKILL.md": md("other", ""),
 			"d/SKILL.md": md("d", ""),
 		},
@@ -259,14 +259,14 @@ func TestWhatASkillMayNotHoldIsRefused(t *testing.T) {
 	u.git("", "commit", "-q", "-m", "submodule")
 	r := newRegistry(t)
 	_, err := r.Add(t.Context(), u.dir, "a", "b")
-	mentions(t, err, "contains a symlink: b/link")
+	mentions(t, err, "does not hold: b/link")
 	p := apply(r.Add(t.Context(), u.dir))
-	mentions(t, p.Skipped, "contains a symlink: b/link", `"skillRules": "lenient"`, "contains a submodule: d/sub")
+	mentions(t, p.Skipped, "does not hold: b/link", `"skillRules": "lenient"`, "contains a submodule: d/sub")
 	equal(t, "installed", len(must(r.Entries())), 1)
 
-	u.commit(map[string]string{"a/link": "-> SKILL.md"})
+	u.commit(map[string]string{"a/link": "-> missing.md"})
 	_, err = r.Update(t.Context())
-	mentions(t, err, "contains a symlink: a/link")
+	mentions(t, err, "does not hold: a/link")
 	r.Lenient = true
 	equal(t, "lenient", apply(r.Add(t.Context(), u.dir, "c")).Changes[0].Name, "c")
 }
@@ -324,7 +324,11 @@ func TestChoosingSkills(t *testing.T) {
 		},
 	)
 	r := newRegistry(t)
-	_, err := r.Add(t.Context(), u.dir)
+	all := must(r.Add(t.Context(), u.dir))
+	mentions(t, all.Skipped, "--skill ./x/a or --skill ./y/a")
+	equal(t, "the rest", len(all.Changes), 1)
+	try(t, all.Close())
+	_, err := r.Add(t.Context(), u.dir, "a")
 	mentions(t, err, "--skill ./x/a or --skill ./y/a")
 	_, err = r.Add(t.Context(), u.dir, "samme")
 	mentions(t, err, `did you mean "same"?`)

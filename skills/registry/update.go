@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 )
@@ -17,7 +16,7 @@ func (r Registry) Update(ctx context.Context, names ...string) (*Plan, error) {
 		}
 		for _, previous := range locked {
 			if err := p.update(ctx, previous); err != nil {
-				p.Skipped = append(p.Skipped, fmt.Sprintf("skill %q: %v", previous.Name, err))
+				p.skip(previous.Name, err)
 			}
 		}
 		return p.refusal(ctx, len(names) > 0 || len(p.Skipped) == len(locked))
@@ -31,12 +30,13 @@ func (p *Plan) update(ctx context.Context, previous Entry) error {
 	}
 	next := previous
 	if !slices.Contains(rev.skillPaths(), previous.Path) {
-		moved := slices.DeleteFunc(p.stage.offers(ctx, rev, previous),
-			func(e Entry) bool { return e.Name != previous.Name })
+		offers := p.stage.offers(ctx, rev, previous, outermost(rev.skillPaths()))
+		moved := slices.DeleteFunc(slices.Clone(offers), func(e Entry) bool { return e.Name != previous.Name })
+		if len(moved) == 0 {
+			moved = p.stage.declaring(ctx, rev, offers, previous.Name)
+		}
 		if len(moved) != 1 {
-			return errors.New(
-				"it is no longer at " + previous.Path + " in its source; add it from its new place, or remove it",
-			)
+			return fmt.Errorf("it is no longer at %s in its source; add it from its new place, or remove it", previous.Path)
 		}
 		next = moved[0]
 	}
