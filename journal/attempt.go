@@ -143,6 +143,13 @@ type Checkpoint struct {
 	Checkpoint string `json:"checkpoint"`
 }
 
+// RollbackRequest says that a person has asked for an attempt to be undone.
+// Until a Rollback follows, any part of that may have been done.
+type RollbackRequest struct {
+	// By is the account's name.
+	By string `json:"by,omitempty"`
+}
+
 // Rollback says that files were put back as they were before an attempt.
 type Rollback struct {
 	// Reason is "out_of_scope" or "unfinished".
@@ -154,6 +161,13 @@ type Rollback struct {
 	Edited []string `json:"edited,omitempty"`
 	// KeptCommits says that the attempt's commits were left, as someone had committed since.
 	KeptCommits bool `json:"keptCommits,omitempty"`
+	// Repositories are the nested ones that the attempt had cloned or begun. Saved has them now.
+	Repositories []string `json:"repositories,omitempty"`
+	// Committed are those of Paths whose undone change is still in Commit, the commit at HEAD.
+	Committed []string `json:"committed,omitempty"`
+	Commit    string   `json:"commit,omitempty"`
+	// Shared are the paths that were not put back, as other working trees use them too.
+	Shared []string `json:"shared,omitempty"`
 	// After is the checkpoint of the restored tree.
 	After string `json:"after,omitempty"`
 }

@@ -47,6 +47,8 @@ func (r *Record) payload() (value any, key string) {
 		value = present(&r.Merge)
 	case TypeRollback:
 		value = present(&r.Rollback)
+	case TypeRollbackRequested:
+		value = present(&r.RollbackRequest)
 	case TypeWait:
 		value = present(&r.Wait)
 	case TypeWaitEnded:

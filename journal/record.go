@@ -16,26 +16,27 @@ type Type string
 
 // The kinds of record. Each has the payload that its comment names.
 const (
-	TypeMeta         Type = "meta"          // Meta
-	TypeStepStarted  Type = "step_started"  // Started
-	TypeStepResult   Type = "step_result"   // Result
-	TypeEffects      Type = "effects"       // Effects
-	TypeContract     Type = "contract"      // Contract, under the key "result"
-	TypeDecision     Type = "decision"      // Decision, under the key "decision"
-	TypeSkipped      Type = "step_skipped"  // Skipped
-	TypeBlockStarted Type = "block_started" // Block
-	TypeBlockEnded   Type = "block_ended"   // Ended
-	TypeCheckpoint   Type = "checkpoint"    // Checkpoint
-	TypeMerge        Type = "merge"         // Merge
-	TypeRollback     Type = "rollback"      // Rollback
-	TypeWait         Type = "wait"          // Wait
-	TypeWaitEnded    Type = "wait_ended"    // WaitEnded
-	TypeQuestion     Type = "question"      // Question
-	TypeAnswer       Type = "answer"        // Answer
-	TypeSkill        Type = "skill"         // SkillEvent
-	TypeResumed      Type = "resumed"       // Resumed
-	TypeRebind       Type = "rebind"        // Rebind
-	TypeStatus       Type = "status"        // Outcome
+	TypeMeta              Type = "meta"               // Meta
+	TypeStepStarted       Type = "step_started"       // Started
+	TypeStepResult        Type = "step_result"        // Result
+	TypeEffects           Type = "effects"            // Effects
+	TypeContract          Type = "contract"           // Contract, under the key "result"
+	TypeDecision          Type = "decision"           // Decision, under the key "decision"
+	TypeSkipped           Type = "step_skipped"       // Skipped
+	TypeBlockStarted      Type = "block_started"      // Block
+	TypeBlockEnded        Type = "block_ended"        // Ended
+	TypeCheckpoint        Type = "checkpoint"         // Checkpoint
+	TypeMerge             Type = "merge"              // Merge
+	TypeRollback          Type = "rollback"           // Rollback
+	TypeRollbackRequested Type = "rollback_requested" // RollbackRequest
+	TypeWait              Type = "wait"               // Wait
+	TypeWaitEnded         Type = "wait_ended"         // WaitEnded
+	TypeQuestion          Type = "question"           // Question
+	TypeAnswer            Type = "answer"             // Answer
+	TypeSkill             Type = "skill"              // SkillEvent
+	TypeResumed           Type = "resumed"            // Resumed
+	TypeRebind            Type = "rebind"             // Rebind
+	TypeStatus            Type = "status"             // Outcome
 )
 
 // Record is one line of a journal. The payload of its Type is set, and in JSON
@@ -54,26 +55,27 @@ type Record struct {
 	// Sum chains the record to the one before.
 	Sum string
 
-	Meta       *Meta
-	Started    *Started
-	Result     *Result
-	Effects    *Effects
-	Contract   *Contract
-	Decision   *Decision
-	Skipped    *Skipped
-	Block      *Block
-	Ended      *Ended
-	Checkpoint *Checkpoint
-	Merge      *Merge
-	Rollback   *Rollback
-	Wait       *Wait
-	WaitEnded  *WaitEnded
-	Question   *Question
-	Answer     *Answer
-	SkillEvent *SkillEvent
-	Resumed    *Resumed
-	Rebind     *Rebind
-	Outcome    *Outcome
+	Meta            *Meta
+	Started         *Started
+	Result          *Result
+	Effects         *Effects
+	Contract        *Contract
+	Decision        *Decision
+	Skipped         *Skipped
+	Block           *Block
+	Ended           *Ended
+	Checkpoint      *Checkpoint
+	Merge           *Merge
+	Rollback        *Rollback
+	RollbackRequest *RollbackRequest
+	Wait            *Wait
+	WaitEnded       *WaitEnded
+	Question        *Question
+	Answer          *Answer
+	SkillEvent      *SkillEvent
+	Resumed         *Resumed
+	Rebind          *Rebind
+	Outcome         *Outcome
 
 	// foreign is the payload, as a JSON object, of a type that this version does not know.
 	foreign string

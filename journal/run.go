@@ -14,6 +14,8 @@ type Meta struct {
 	LoopVersion string          `json:"loopVersion"`
 	Inputs      json.RawMessage `json:"inputs"`
 	Workdir     string          `json:"workdir"`
+	// Location is where the project was when the run began.
+	Location Location `json:"location,omitzero"`
 	// Repository is set if a worker of a pool made Workdir from it.
 	Repository *Repository `json:"repository,omitempty"`
 	// Source is set if Workdir is a private copy. It is the folder whose git objects the checkpoints borrow.
@@ -75,6 +77,22 @@ type Budget struct {
 	TimeMs int64   `json:"timeMs,omitempty"`
 }
 
+// Location is where a project is. It tells a run that its project has been moved or copied.
+type Location struct {
+	// Project is the project's folder, and Home the one that holds its runs.
+	Project string `json:"project"`
+	Home    string `json:"home"`
+}
+
+// OffBranch is work of a finished run that the branch of its worktree does not have.
+type OffBranch struct {
+	// Kind is "path", "branch", "commit" or "stash", and says what Name is. A path starts at the top of the worktree.
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Why says it in words.
+	Why string `json:"why"`
+}
+
 // Worktree is the git worktree that a run works in.
 type Worktree struct {
 	// Repository is the user's tree, Path the top of the worktree, and Base the commit where Branch began.
@@ -117,6 +135,9 @@ type Resumed struct {
 	Budget  *Budget `json:"budget,omitempty"`
 	// Settings adds to Pinned.Settings those of executors that the run did not have.
 	Settings map[string]string `json:"settings,omitempty"`
+	// Location and Worktree are set if the project has been moved or copied, and hold from here on.
+	Location *Location `json:"location,omitempty"`
+	Worktree *Worktree `json:"worktree,omitempty"`
 	// Drift names the sources that no longer match what was pinned.
 	Drift []string `json:"drift,omitempty"`
 }
@@ -147,4 +168,8 @@ type Outcome struct {
 	Summary string `json:"summary"`
 	// Output is the loop's `returns`, once it is done.
 	Output json.RawMessage `json:"output,omitempty"`
+	// Warnings say what vernier could not do as the run ended, such as its closing commit.
+	Warnings []string `json:"warnings,omitempty"`
+	// OffBranch is the run's work that is not on its branch, as far as the first 100 places.
+	OffBranch []OffBranch `json:"offBranch,omitempty"`
 }

@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
-	"github.com/vernier-loops/vernier/loop/internal/workspace"
 )
 
 // Drive says how far to take a run, and who watches. Its functions are called one at a time and in
@@ -101,8 +100,11 @@ func (r *Run) Drive(ctx context.Context, o Drive) (*Result, error) {
 	if err != nil {
 		d.abort(err)
 	}
+	if d.mustEndDespite(err) {
+		err = d.endDespite(err)
+	}
 	if d.temp != "" {
-		err = errors.Join(err, os.RemoveAll(d.temp))
+		_ = disk.RemoveAll(d.temp) // The run needs nothing in it.
 	}
 	if err != nil {
 		// What was recorded before the failure is still worth having.
@@ -173,13 +175,6 @@ func (d *driver) catchUp() error {
 		return err
 	}
 	d.mail.collect()
-	if d.rollback && !d.mail.inbox.CancelPosted() {
-		for _, a := range d.state.Rollbacks() {
-			if err := d.perform(a); err != nil {
-				return err
-			}
-		}
-	}
 	return nil
 }
 
@@ -191,11 +186,14 @@ func (d *driver) advance(settle bool) error {
 			d.cancelJobs(errors.New("paused"), func(j *job) bool { return j.waiting && (d.paused || !j.cleanup) })
 		}
 		a := d.state.Next(state.Turn{Busy: d.busy, Settle: settle, Hold: d.paused})
-		if err := d.trees.writePatches(d.state.Patches()); err != nil || a == nil {
-			return err
+		if err := d.trees.writePatches(d.state.Patches()); err != nil {
+			return actionError{err}
+		}
+		if a == nil {
+			return nil
 		}
 		if err := d.perform(a); err != nil {
-			return err
+			return actionError{err}
 		}
 	}
 	return nil
@@ -220,13 +218,12 @@ func (d *driver) perform(a *state.Action) (err error) {
 	case state.Open:
 		a.Record.Block.Checkpoint, err = d.trees.before(a.Work.Tree)
 	case state.End:
-		d.ended, err = true, d.commitWorktree()
+		return d.end(a.Record)
+	case state.EndBranch:
+		return d.endBranch(a.Work, a.Record)
 	}
 	if err != nil {
 		return err
-	}
-	if a.Record.Type == journal.TypeBlockEnded {
-		d.trees.drop(a.Record.Address)
 	}
 	return d.append(a.Record)
 }
@@ -308,18 +305,4 @@ func (d *driver) idle(ctx context.Context) error {
 	}
 	d.ended = true
 	return d.append(&journal.Record{Type: journal.TypeStatus, Message: d.pausedBy, Outcome: outcome})
-}
-
-// commitWorktree leaves all of a finished run's work on its branch.
-func (d *driver) commitWorktree() error {
-	meta := d.state.Meta
-	if meta.Worktree == nil {
-		return nil
-	}
-	if _, err := os.Stat(meta.Worktree.Path); err != nil && d.state.Stopping() {
-		return ignoreMissing(err)
-	}
-	message := fmt.Sprintf("Run loop %s\n\nvernier run %s", meta.LoopID, meta.RunID)
-	_, err := workspace.Worktree(*meta.Worktree).Commit(message)
-	return err
 }

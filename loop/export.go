@@ -9,9 +9,11 @@ import (
 
 	copier "github.com/otiai10/copy"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
 )
@@ -104,7 +106,7 @@ func (p *Project) CopyTree(ref, clone, dir string) (workdir string, err error) {
 	if err != nil {
 		return "", err
 	}
-	from, err := workspace.OpenStore(runfolder.Folder(r.dir).Checkpoints()).Tree(clone, workspace.Options{})
+	from, err := workspace.Open(checkpoint.Open(runfolder.Folder(r.dir).Checkpoints()), clone, workspace.Options{})
 	if err != nil {
 		return "", err
 	}
@@ -154,15 +156,15 @@ func (r *Run) SetUp(ctx context.Context, text string, again bool) error {
 	if err != nil {
 		return errors.Join(failure, err)
 	}
-	spans := make([]workspace.Span, len(changes))
+	spans := make([]checkpoint.Span, len(changes))
 	for i, change := range changes {
-		spans[i] = workspace.Span{Path: change.Path, From: before}
+		spans[i] = checkpoint.Span{Path: change.Path, From: before}
 	}
 	undone := filepath.Join(r.dir, "setup-undone")
 	if err := tree.Restore(spans, undone); err != nil {
 		return errors.Join(failure, err)
 	}
-	return errors.Join(failure, workspace.RemoveCopy(undone))
+	return errors.Join(failure, disk.RemoveAll(undone))
 }
 
 // Away returns the project for planning runs that other machines will drive.

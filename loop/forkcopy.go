@@ -12,10 +12,12 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/proc"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
 )
@@ -85,7 +87,7 @@ func (c *Copy) fill(r *Run, checkpoint string) error {
 	if err != nil {
 		return err
 	}
-	if c.made != nil && !c.made.Shelve(filepath.Join(dir, "shelf")) {
+	if c.made != nil && !c.made.SetAside(filepath.Join(dir, "set-aside")) {
 		c.made = nil
 	}
 	made := c.made
@@ -95,7 +97,7 @@ func (c *Copy) fill(r *Run, checkpoint string) error {
 		source = r.project.Dir
 	}
 	r.trees = newTrees(r.project.Root(), r.dir, "")
-	from, err := r.trees.store.Tree(source, workspace.Options{Cache: runfolder.Root(dir).StatCache()})
+	from, err := workspace.Open(r.trees.store, source, workspace.Options{Cache: runfolder.Root(dir).StatCache()})
 	if err != nil {
 		return err
 	}
@@ -127,11 +129,11 @@ func (o *Origin) rewind(r *Run) error {
 		if err != nil {
 			return err
 		}
-		var own []workspace.Span
+		var own []checkpoint.Span
 		writes := scope.New(a.started.Writes)
 		for _, change := range changes {
 			if writes.Allows(change.Path) {
-				own = append(own, workspace.Span{Path: change.Path, From: a.started.Checkpoint})
+				own = append(own, checkpoint.Span{Path: change.Path, From: a.started.Checkpoint})
 			}
 		}
 		if err := tree.Restore(own, filepath.Join(r.dir, runfolder.SavedName, "half-done")); err != nil {
@@ -165,7 +167,7 @@ func (c *Copy) prepare(ctx context.Context, r *Run) error {
 	}
 	// A reset undoes what setup does to watched files, so such a setup runs for every run.
 	after, changes, err := tree.Observe(before)
-	altered := slices.ContainsFunc(changes, func(c workspace.Change) bool { return c.Kind != stored.ChangeCreated })
+	altered := slices.ContainsFunc(changes, func(c checkpoint.Change) bool { return c.Kind != stored.ChangeCreated })
 	if err == nil && !altered && r.trees.store.SameRepository(before, after) {
 		c.made = made
 	}
@@ -196,5 +198,5 @@ func (c *Copy) setUp(ctx context.Context, r *Run) error {
 // Remove deletes the copy's Dir. Its runs can still be shown and compared.
 func (c *Copy) Remove() error {
 	c.made = nil
-	return workspace.RemoveCopy(c.Dir)
+	return disk.RemoveAll(c.Dir)
 }

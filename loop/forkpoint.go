@@ -13,8 +13,8 @@ import (
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/state"
-	"github.com/vernier-loops/vernier/loop/internal/workspace"
 )
 
 // OriginAt returns the point just before a step of a run. The step is an address,
@@ -30,7 +30,7 @@ func (p *Project) OriginAt(ref, step string) (*Origin, error) {
 	// What an unknown record says may not hold for a new run.
 	records = slices.DeleteFunc(records, func(r journal.Record) bool { return !r.Known() })
 	o := &Origin{Source: r.readableTree(), dir: r.dir, run: r}
-	if w := r.state.Meta.Worktree; w != nil {
+	if w := r.worktreeNow(); w != nil {
 		// The worktree goes when its run is pruned.
 		o.Source = w.Repository
 	}
@@ -61,7 +61,7 @@ func (p *Project) OriginAt(ref, step string) (*Origin, error) {
 	o.at, _ = then.TreeOf(o.kept.Parent.Address)
 	o.at.Checkpoint = cmp.Or(foundTree(records[first:], o.kept.Parent.Address), o.at.Checkpoint)
 	o.kept.Source, o.kept.Checkpoint, o.workdir = o.Source, o.at.Checkpoint, then.Checkpoint()
-	if head := workspace.OpenStore(runfolder.Folder(r.dir).Checkpoints()).Head(o.kept.Checkpoint).Commit; head != "" {
+	if head := checkpoint.Open(runfolder.Folder(r.dir).Checkpoints()).Head(o.kept.Checkpoint).Commit; head != "" {
 		if _, err := git.Output(context.Background(), o.Source, "cat-file", "-e", head); err != nil {
 			warning := fmt.Sprintf("the step began on commit %.12s, which %s lacks, "+
 				"so in a copy the changes of earlier steps are not committed", head, o.Source)

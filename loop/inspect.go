@@ -40,6 +40,10 @@ type Result struct {
 	// Changed counts the files that it has changed in its workdir.
 	Changed  int               `json:"changed"`
 	Worktree *journal.Worktree `json:"worktree,omitempty"`
+	// OffBranch is the work of a finished run that the branch of its worktree does not have.
+	OffBranch []journal.OffBranch `json:"offBranch,omitempty"`
+	// Warnings say what vernier could not do as the run ended.
+	Warnings []string `json:"warnings,omitempty"`
 	// Repository is set if the run is a pool's.
 	Repository *journal.Repository `json:"repository,omitempty"`
 	// Waiting is set while it does nothing but wait for a usage limit or an outage.
@@ -64,12 +68,13 @@ func (r *Run) result(held bool) *Result {
 		Failures:    r.tally.Failures(),
 		Budget:      s.Budget,
 		Changed:     len(s.Changes()),
-		Worktree:    s.Meta.Worktree,
+		Worktree:    r.worktreeNow(),
 		Repository:  s.Meta.Repository,
 	}
 	switch {
 	case s.Outcome != nil:
 		res.Status, res.Decision.Summary, res.Output = s.Outcome.Status, s.Outcome.Summary, s.Outcome.Output
+		res.OffBranch, res.Warnings = s.Outcome.OffBranch, s.Outcome.Warnings
 	case held:
 		res.Status, res.Decision.Summary = journal.Running, "it is running"
 	}
@@ -149,7 +154,7 @@ func (r *Run) readableTree() string {
 	}
 	if w := r.state.Meta.Worktree; w != nil {
 		if sub, err := filepath.Rel(w.Path, r.state.Workdir); err == nil {
-			return filepath.Join(w.Repository, sub)
+			return filepath.Join(r.worktreeNow().Repository, sub)
 		}
 	}
 	return r.project.Dir

@@ -10,6 +10,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
 )
@@ -62,7 +63,7 @@ func (p *Project) OriginOf(folder, dir string, alone bool) (*Origin, error) {
 	if alone {
 		options.Skip = append(options.Skip, folder)
 	}
-	tree, err := workspace.OpenStore(runfolder.Folder(dir).Checkpoints()).Tree(folder, options)
+	tree, err := workspace.Open(checkpoint.Open(runfolder.Folder(dir).Checkpoints()), folder, options)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +92,7 @@ func (o *Origin) RunID() string {
 
 // Commits returns those of the Source's commits that a copy needs.
 func (o *Origin) Commits() ([]string, error) {
-	return workspace.OpenStore(runfolder.Folder(o.dir).Checkpoints()).Commits(o.kept.Checkpoint)
+	return checkpoint.Open(runfolder.Folder(o.dir).Checkpoints()).Commits(o.kept.Checkpoint)
 }
 
 // copyInto gives a folder all that the origin's records refer to, so that it needs no other.

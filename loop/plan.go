@@ -13,7 +13,7 @@ import (
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/proc"
 	"github.com/vernier-loops/vernier/journal"
-	"github.com/vernier-loops/vernier/loop/internal/workspace"
+	"github.com/vernier-loops/vernier/loop/internal/worktree"
 	"github.com/vernier-loops/vernier/loop/spec"
 	"github.com/vernier-loops/vernier/skills"
 )
@@ -164,7 +164,7 @@ func (pl *Plan) checkSetting() {
 	if !pl.options.Worktree {
 		return
 	}
-	if dirty, err := workspace.CheckWorktree(dir); err != nil {
+	if dirty, err := worktree.Check(dir); err != nil {
 		pl.fault(fmt.Errorf("--worktree: %w", err))
 	} else if dirty {
 		pl.warnf("the worktree starts from HEAD, without the uncommitted changes in %s", dir)

@@ -109,20 +109,15 @@ func (d *driver) mayRollBack(gates []string) error {
 func (d *driver) recordAnswers(m *delivery, records []journal.Record, gates []string) error {
 	// The person may have edited files before answering.
 	d.trees.forget()
-	for i := range records {
-		records[i].Message = m.id
-		if err := d.append(&records[i]); err != nil {
+	if m.Rollback && m.Answer.Verdict != journal.Approve {
+		answered := func(address string) bool { return slices.Contains(gates, address) }
+		if err := d.requestRollbacks(answered); err != nil {
 			return err
 		}
 	}
-	if !m.Rollback {
-		return nil
-	}
-	for _, undo := range d.state.Rollbacks() {
-		if !slices.Contains(gates, undo.Work.Address) {
-			continue
-		}
-		if err := d.perform(undo); err != nil {
+	for i := range records {
+		records[i].Message = m.id
+		if err := d.append(&records[i]); err != nil {
 			return err
 		}
 	}

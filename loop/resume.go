@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
@@ -103,6 +104,7 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 		return nil, fmt.Errorf("run %s is a copy of one on a pool, and only the pool can go on with it; "+
 			"`vernier-fleet status %[1]s` says how", r.ID())
 	}
+	r.cancelledAgain = o.cancel != "" && r.state.Stopping()
 	if records, err = r.changes(o); err != nil {
 		return nil, err
 	}
@@ -110,9 +112,22 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 		if err := r.append(&records[i]); err != nil {
 			return nil, err
 		}
+		if o.Rollback && records[i].Resumed != nil {
+			if err := r.requestRollbacks(notApproved(records)); err != nil {
+				return nil, err
+			}
+		}
 	}
-	r.rollback = o.Rollback
 	return r, r.recorder.sync()
+}
+
+// notApproved picks the attempts that none of the records approves.
+func notApproved(records []journal.Record) func(address string) bool {
+	return func(address string) bool {
+		return !slices.ContainsFunc(records, func(r journal.Record) bool {
+			return r.Address == address && r.Answer != nil && r.Answer.Verdict == journal.Approve
+		})
+	}
 }
 
 // changes checks what a resume asks for, and returns its records.
@@ -120,6 +135,10 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	answers, err := r.answers(o)
 	if err != nil {
 		return nil, err
+	}
+	move := r.findMove(o)
+	if move != nil {
+		o.Workdir = move.path(r.state.Workdir)
 	}
 	pl := r.replan(o)
 	// Stopping a run must work even when its agents, or its workdir, are gone.
@@ -137,6 +156,13 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 		r.Warnings = append(r.Warnings, warning)
 	}
 	resumed := &journal.Resumed{Vernier: r.project.Version}
+	if move != nil {
+		if err := r.follow(move, resumed); err != nil && (!ending || disk.MachineFault(err)) {
+			return nil, err
+		}
+	} else if o.Workdir == "" && !o.away {
+		r.warnOfOtherProject()
+	}
 	if !o.away {
 		resumed.Drift = slices.Concat(r.loop.Bundle().Drift(), drift(r.state.Bindings))
 	}
@@ -160,7 +186,9 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	}
 	r.state.Fallbacks = pl.fallbacks()
 	if !ending {
-		source := sourceOf(r.state.Meta, pl.Workdir)
+		meta := *r.state.Meta
+		meta.Worktree = cmp.Or(resumed.Worktree, meta.Worktree)
+		source := sourceOf(&meta, pl.Workdir)
 		if resumed.Settings, err = r.pinSettings(pl, source, r.state.Settings); err != nil {
 			return nil, err
 		}

@@ -41,8 +41,11 @@ type Run struct {
 
 	lock, share *journal.Lock
 	supervisor  *proc.Supervisor
-	rollback    bool
-	closed      bool
+	// folderLock keeps out the runs of other projects, as share does those of this one.
+	folderLock *os.File
+	// cancelledAgain says that an earlier driver was already stopping the run when this one was told to.
+	cancelledAgain bool
+	closed         bool
 }
 
 func (p *Project) newRun(dir string) *Run {
@@ -91,6 +94,9 @@ func (r *Run) occupy(workdir string) (err error) {
 	// A run watches its whole repository, so runs in two folders of one would blame each other.
 	name := sha256.Sum256([]byte(cmp.Or(git.Root(workdir), workdir)))
 	r.share, err = journal.Share(filepath.Join(folder, fmt.Sprintf("%x", name[:8])), writes(r.loop), r.ID())
+	if err == nil {
+		err = r.lockFolder()
+	}
 	if _, held := errors.AsType[*journal.HeldError](err); held {
 		return fmt.Errorf("%w\na run that writes needs its workdir to itself: "+
 			"wait for the other, or run with --worktree", err)
@@ -171,6 +177,9 @@ func (r *Run) release() error {
 		r.trees.close()
 	}
 	r.recorder.close()
+	if r.folderLock != nil {
+		errs = append(errs, r.folderLock.Close())
+	}
 	for _, lock := range []*journal.Lock{r.share, r.lock} {
 		if lock != nil {
 			errs = append(errs, lock.Release())

@@ -12,20 +12,14 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/starting"
 	"github.com/vernier-loops/vernier/loop/internal/state"
-	"github.com/vernier-loops/vernier/loop/internal/workspace"
+	"github.com/vernier-loops/vernier/loop/internal/worktree"
 )
 
 // Start pins the plan in a new run, and holds that run until it is driven or
 // closed. If it fails, it leaves no run behind.
-func (pl *Plan) Start() (*Run, error) {
-	return pl.start(func(r *Run, meta *journal.Meta) error {
-		if pl.options.Worktree {
-			return r.addWorktree(meta)
-		}
-		return nil
-	})
-}
+func (pl *Plan) Start() (*Run, error) { return pl.start(nil) }
 
 // NewRunID returns an id for a run of a loop.
 func NewRunID(loopID string) string {
@@ -34,8 +28,8 @@ func NewRunID(loopID string) string {
 	return fmt.Sprintf("%s-%s-%x", loopID, time.Now().UTC().Format("20060102150405"), suffix)
 }
 
-// start makes the run. makeWorkdir may move it to another workdir before its first record.
-func (pl *Plan) start(makeWorkdir func(*Run, *journal.Meta) error) (_ *Run, err error) {
+// start makes the run. makeCopy, if set, gives it a private copy as its workdir.
+func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err error) {
 	if pl.Input == nil {
 		pl.checkInput()
 	}
@@ -47,7 +41,7 @@ func (pl *Plan) start(makeWorkdir func(*Run, *journal.Meta) error) (_ *Run, err 
 		Format: journal.Format, RunID: cmp.Or(pl.runID, NewRunID(pl.Loop.ID)), Repository: pl.repository,
 		LoopID: pl.Loop.ID, LoopVersion: pl.Loop.Version, Inputs: pl.Input, Workdir: pl.Workdir, Vernier: p.Version,
 		Pinned: journal.Pinned{Source: pl.Loop.Source, Digest: bundle.Digest(), Language: bundle.Language},
-		Budget: pl.Budget, Sandbox: o.Sandbox, NoPark: o.NoPark, Trial: o.Trial,
+		Budget: pl.Budget, Sandbox: o.Sandbox, NoPark: o.NoPark, Trial: o.Trial, Location: p.location(),
 		TraceParent: os.Getenv("TRACEPARENT"),
 	}
 	r := p.newRun(string(runfolder.Root(p.Root()).Run(meta.RunID)))
@@ -56,22 +50,22 @@ func (pl *Plan) start(makeWorkdir func(*Run, *journal.Meta) error) (_ *Run, err 
 	if err := r.startSupervisor(); err != nil {
 		return nil, err
 	}
-	if err = p.MakeRoot(); err == nil {
-		err = os.Mkdir(r.dir, 0o700)
-	}
+	begun, err := r.begin(meta, o.Worktree && makeCopy == nil)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot make the run's folder: %w", err), r.release())
+		return nil, errors.Join(err, r.release())
 	}
 	defer func() {
 		if err == nil {
+			begun.Done()
 			return
 		}
-		err = errors.Join(err, r.release(), os.RemoveAll(r.dir))
-		if meta.Worktree != nil {
-			err = errors.Join(err, workspace.Worktree(*meta.Worktree).Remove())
-		}
+		err = errors.Join(err, r.release())
+		err = errors.Join(err, begun.Undo())
 	}()
 
+	if err := os.Mkdir(r.dir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot make the run's folder: %w", err)
+	}
 	if r.lock, err = journal.Acquire(r.dir); err != nil {
 		return nil, err
 	}
@@ -81,7 +75,12 @@ func (pl *Plan) start(makeWorkdir func(*Run, *journal.Meta) error) (_ *Run, err 
 	if meta.Pinned.Bindings, err = r.pins.bindings(pl.Steps); err != nil {
 		return nil, err
 	}
-	if err := makeWorkdir(r, meta); err != nil {
+	if makeCopy != nil {
+		err = makeCopy(r, meta)
+	} else if meta.Worktree != nil {
+		err = addWorktree(meta)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := r.occupy(meta.Workdir); err != nil {
@@ -110,16 +109,41 @@ func (pl *Plan) start(makeWorkdir func(*Run, *journal.Meta) error) (_ *Run, err 
 			return nil, err
 		}
 	}
+	if meta.Worktree != nil {
+		// From here on, only the journal knows of the branch.
+		return r, r.recorder.sync()
+	}
 	// The first step's sync makes it durable.
 	return r, r.recorder.journal.Flush()
 }
 
-func (r *Run) addWorktree(meta *journal.Meta) error {
-	path := filepath.Join(runfolder.Root(r.project.Root()).Worktrees(), meta.RunID)
-	w, workdir, err := workspace.AddWorktree(meta.Workdir, path, "vernier/"+meta.RunID)
+// begin records what the start is about to make, and first clears what killed starts have left.
+func (r *Run) begin(meta *journal.Meta, inWorktree bool) (*starting.Start, error) {
+	if err := r.project.MakeRoot(); err != nil {
+		return nil, fmt.Errorf("cannot make the run's folder: %w", err)
+	}
+	folder := runfolder.Folder(r.dir)
+	// What cannot be cleared is not in this run's way, and `prune` reports it.
+	_ = starting.Sweep(folder.Root())
+	if inWorktree {
+		path := filepath.Join(folder.Root().Worktrees(), meta.RunID)
+		w, workdir, err := worktree.Plan(meta.Workdir, path, "vernier/"+meta.RunID)
+		if err != nil {
+			return nil, fmt.Errorf("--worktree: %w", err)
+		}
+		meta.Workdir, meta.Worktree = workdir, (*journal.Worktree)(&w)
+	}
+	begun, err := starting.Begin(folder, (*worktree.Worktree)(meta.Worktree))
 	if err != nil {
+		return nil, fmt.Errorf("cannot make the run's folder: %w", err)
+	}
+	return begun, nil
+}
+
+func addWorktree(meta *journal.Meta) error {
+	if err := worktree.Worktree(*meta.Worktree).Add(); err != nil {
 		return fmt.Errorf("--worktree: %w", err)
 	}
-	meta.Workdir, meta.Worktree = workdir, (*journal.Worktree)(&w)
-	return nil
+	// A workdir with no committed file is not checked out.
+	return os.MkdirAll(meta.Workdir, 0o777)
 }

@@ -8,9 +8,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
 )
@@ -18,7 +20,7 @@ import (
 // trees are the folders that a run works in: its workdir, and one for each branch that has its own.
 type trees struct {
 	root, runDir, workdir string
-	store                 *workspace.Store
+	store                 *checkpoint.Store
 	// byAddress has the workdir under "".
 	byAddress map[string]*watched
 	written   map[string]bool
@@ -33,7 +35,7 @@ type watched struct {
 func newTrees(root, runDir, workdir string) *trees {
 	return &trees{
 		root: root, runDir: runDir, workdir: workdir,
-		store:     workspace.OpenStore(runfolder.Folder(runDir).Checkpoints()),
+		store:     checkpoint.Open(runfolder.Folder(runDir).Checkpoints()),
 		byAddress: map[string]*watched{}, written: map[string]bool{},
 	}
 }
@@ -63,6 +65,16 @@ func (t *trees) branchDir(address string) string {
 	return filepath.Join(t.runDir, runfolder.TreesName, fmt.Sprintf("%x", name[:6]))
 }
 
+// readySuffix names the file beside a branch's tree that is written once the tree is whole. It gives the workdir in it.
+const readySuffix = ".ready"
+
+// branchWorkdir returns that of a branch, if its tree has been made.
+func (t *trees) branchWorkdir(address string) (workdir string, made bool, err error) {
+	dir := t.branchDir(address)
+	sub, err := os.ReadFile(dir + readySuffix)
+	return filepath.Join(dir, string(sub)), len(sub) > 0, ignoreMissing(err)
+}
+
 func (t *trees) open(ref state.Tree) (*watched, error) {
 	if w := t.byAddress[ref.Address]; w != nil {
 		return w, nil
@@ -81,19 +93,22 @@ func (t *trees) locate(ref state.Tree) (*workspace.Tree, error) {
 		if !t.private() {
 			o = workspace.Options{Skip: []string{t.root}, Cache: runfolder.Root(t.root).StatCache()}
 		}
-		return t.store.Tree(t.workdir, o)
+		return workspace.Open(t.store, t.workdir, o)
 	}
-	// The marker is written once the copy is whole, and names the workdir in it.
-	// A branch that has one keeps its tree across a resume, with any edits.
+	// A branch keeps its tree across a resume, with any edits.
+	workdir, made, err := t.branchWorkdir(ref.Address)
+	if err != nil {
+		return nil, err
+	}
+	if made {
+		return workspace.Open(t.store, workdir, workspace.Options{})
+	}
 	dir := t.branchDir(ref.Address)
-	if sub, err := os.ReadFile(dir + ".ready"); err == nil && len(sub) > 0 {
-		return t.store.Tree(filepath.Join(dir, string(sub)), workspace.Options{})
-	}
 	main, err := t.open(state.Tree{})
 	if err != nil {
 		return nil, err
 	}
-	if err := os.RemoveAll(dir); err != nil {
+	if err := disk.RemoveAll(dir); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
@@ -104,7 +119,7 @@ func (t *trees) locate(ref state.Tree) (*workspace.Tree, error) {
 		return nil, fmt.Errorf("cannot make the tree of %s: %w", ref.Address, err)
 	}
 	_, sub, _ := strings.Cut(tree.Dir(), filepath.Join(runfolder.TreesName, filepath.Base(dir)))
-	return tree, os.WriteFile(dir+".ready", []byte("."+sub), 0o600)
+	return tree, disk.WriteFile(dir+readySuffix, []byte("."+sub), 0o600)
 }
 
 // checkpoint scans a tree.
@@ -140,15 +155,21 @@ func (t *trees) forget() {
 	}
 }
 
-// drop removes the tree of a branch that has ended, if it had one. The store has its last state.
-func (t *trees) drop(address string) {
-	if w := t.byAddress[address]; w != nil {
-		// What cannot be removed now goes when the run is pruned.
-		_ = w.Close()
-		_ = os.Remove(t.branchDir(address) + ".ready")
-		_ = os.RemoveAll(t.branchDir(address))
-		delete(t.byAddress, address)
+// drop removes the tree of a branch that has ended, if it has one. The store has its last state.
+// What cannot be saved or removed now stays until the run is pruned.
+func (t *trees) drop(b *state.Branch) {
+	dir := t.branchDir(b.Address)
+	if _, made, err := t.branchWorkdir(b.Address); err != nil {
+		return
+	} else if made {
+		tree, err := t.open(state.Tree{Address: b.Address})
+		delete(t.byAddress, b.Address)
+		saveDir := filepath.Join(t.runDir, runfolder.SavedName, address.Address(b.Address).FileName())
+		if err != nil || tree.SaveRepositories(b.Changes, saveDir) != nil || os.Remove(dir+readySuffix) != nil {
+			return
+		}
 	}
+	_ = disk.RemoveAll(dir)
 }
 
 func (t *trees) writePatches(patches []state.Patch) error {
@@ -164,7 +185,7 @@ func (t *trees) writePatches(patches []state.Patch) error {
 	return nil
 }
 
-func (t *trees) writePatch(path string, spans []workspace.Span) error {
+func (t *trees) writePatch(path string, spans []checkpoint.Span) error {
 	main, err := t.open(state.Tree{})
 	if err != nil {
 		return err

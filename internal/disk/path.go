@@ -3,7 +3,9 @@ package disk
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -45,4 +47,22 @@ func SyncFolder(dir string) error {
 		return err
 	}
 	return nil
+}
+
+// MachineFault reports whether err is a failure of the machine that may pass, such as a full disk.
+// It also knows those that a child process has printed, and a child that was killed.
+func MachineFault(err error) bool {
+	if err == nil {
+		return false
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && !exit.Exited() {
+		return true
+	}
+	text := strings.ToLower(err.Error())
+	faults := []syscall.Errno{
+		syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EAGAIN,
+	}
+	return slices.ContainsFunc(faults, func(fault syscall.Errno) bool {
+		return errors.Is(err, fault) || strings.Contains(text, fault.Error())
+	})
 }

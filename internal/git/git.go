@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 // located are the variables that point git at a repository. A git hook that
@@ -48,8 +50,18 @@ func Output(ctx context.Context, dir string, args ...string) (string, error) {
 
 // Run is Output with an input, which may be nil. Its error gives the whole command and the folder.
 func Run(dir string, stdin io.Reader, args ...string) (string, error) {
+	return RunHolding(nil, dir, stdin, args...)
+}
+
+// RunHolding is Run for a git that shares a locked file, so that the lock lasts as long as it does.
+func RunHolding(lock *os.File, dir string, stdin io.Reader, args ...string) (string, error) {
 	cmd := Command(context.Background(), dir, args...)
 	cmd.Stdin = stdin
+	// A full disk is recognised by its English message.
+	cmd.Env = append(cmd.Env, "LANGUAGE=C")
+	if lock != nil {
+		cmd.ExtraFiles = []*os.File{lock}
+	}
 	out, err := output(cmd)
 	if err != nil {
 		return "", fmt.Errorf("git %s in %s: %w", strings.Join(args, " "), dir, err)
@@ -66,17 +78,16 @@ func output(cmd *exec.Cmd) (string, error) {
 	return strings.TrimSuffix(stdout.String(), "\n"), nil
 }
 
-// Declined reports that git is not installed or gave up by itself, rather than being killed.
+// Declined reports that git is not installed or gave up by itself, rather than being killed or failed by the machine.
 func Declined(err error) bool {
 	var exit *exec.ExitError
-	return errors.Is(err, exec.ErrNotFound) || errors.As(err, &exit) && exit.Exited()
+	return errors.Is(err, exec.ErrNotFound) || errors.As(err, &exit) && !disk.MachineFault(err)
 }
 
 // Root returns the top of the working tree that holds the absolute path dir, or "".
 func Root(dir string) string {
 	for {
-		// An empty .git folder, such as Codex's sandbox can leave behind, is no repository.
-		if isFile(filepath.Join(dir, ".git", "HEAD")) || isFile(filepath.Join(dir, ".git")) {
+		if new(Files).IsTop(dir) {
 			return dir
 		}
 		parent := filepath.Dir(dir)
@@ -87,7 +98,7 @@ func Root(dir string) string {
 	}
 }
 
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir()
+// Lines splits what git printed with -z.
+func Lines(out string) []string {
+	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 })
 }

@@ -25,6 +25,9 @@ func (r Root) Run(id string) Folder { return Folder(r.join("runs", id)) }
 // Worktrees holds the worktree of each run that has one, under the run's id.
 func (r Root) Worktrees() string { return r.join("worktrees") }
 
+// Starting holds a file for each run that is being made, and has no record yet.
+func (r Root) Starting() string { return r.join("starting") }
+
 // Evals holds a folder for each eval.
 func (r Root) Evals() string { return r.join("evals") }
 

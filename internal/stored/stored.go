@@ -82,3 +82,11 @@ const (
 	RollbackOutOfScope = "out_of_scope"
 	RollbackUnfinished = "unfinished"
 )
+
+// The kinds of work that a run's branch lacks.
+const (
+	OffPath   = "path"
+	OffBranch = "branch"
+	OffCommit = "commit"
+	OffStash  = "stash"
+)

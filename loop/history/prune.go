@@ -12,7 +12,8 @@ import (
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
-	"github.com/vernier-loops/vernier/loop/internal/workspace"
+	"github.com/vernier-loops/vernier/loop/internal/starting"
+	"github.com/vernier-loops/vernier/loop/internal/worktree"
 )
 
 // PruneOptions chooses the runs to delete. With both OlderThan and Keep, a run must meet both.
@@ -63,7 +64,7 @@ func Prune(root string, o PruneOptions) (*Pruned, error) {
 	pruned := &Pruned{DryRun: o.DryRun, Removed: []string{}, Spared: []Spared{}}
 	var failures []error
 	if !o.DryRun {
-		failures = append(failures, finishDeleting(runfolder.Root(root)))
+		failures = append(failures, finishDeleting(runfolder.Root(root)), starting.Sweep(runfolder.Root(root)))
 	}
 	gone := map[string][]byte{}
 	for _, e := range entries {
@@ -137,12 +138,12 @@ func (e *entry) examine(folder runfolder.Folder, discard bool) (*holdings, *Spar
 
 // remove renames each folder before it deletes the first file in it. After a kill or a failure, a folder is
 // therefore whole or marked as deleted, and the run stays listed until its worktree and branch are gone.
-func remove(folder runfolder.Folder, worktree *journal.Worktree) error {
-	if worktree != nil {
-		if err := removeFolder(worktree.Path); err != nil {
+func remove(folder runfolder.Folder, w *journal.Worktree) error {
+	if w != nil {
+		if err := removeFolder(w.Path); err != nil {
 			return err
 		}
-		if err := workspace.Worktree(*worktree).Remove(); err != nil {
+		if err := worktree.Worktree(*w).Remove(); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/vernier-loops/vernier/journal"
-	"github.com/vernier-loops/vernier/loop/internal/workspace"
+	"github.com/vernier-loops/vernier/loop/internal/worktree"
 )
 
 func TestPruneChooses(t *testing.T) {
@@ -48,7 +48,10 @@ func TestPruneSparesWhatCouldBeLost(t *testing.T) {
 	git(repo, "init")
 	git(repo, "commit", "--allow-empty", "-m", "base")
 	inWorktree := func(id string) string {
-		w, _, err := workspace.AddWorktree(repo, filepath.Join(root, "worktrees", id), "vernier/"+id)
+		w, _, err := worktree.Plan(repo, filepath.Join(root, "worktrees", id), "vernier/"+id)
+		if err == nil {
+			err = w.Add()
+		}
 		must(t, err)
 		record(t, root, id, 0, journal.Meta{Worktree: new(journal.Worktree(w))}, ends(journal.Done))
 		git(w.Path, "commit", "--allow-empty", "-m", id)

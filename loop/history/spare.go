@@ -13,6 +13,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/lastcopy"
+	"github.com/vernier-loops/vernier/loop/internal/worktree"
 )
 
 // reasonToKeep says why a run cannot be deleted whatever it holds, or returns "".
@@ -53,12 +54,19 @@ func holdingsOf(folder runfolder.Folder) (*holdings, error) {
 		switch {
 		case r.Meta != nil:
 			h.meta = *r.Meta
+		case r.Resumed != nil && r.Resumed.Location != nil:
+			h.meta.Workdir, h.meta.Worktree = cmp.Or(r.Resumed.Workdir, h.meta.Workdir), r.Resumed.Worktree
 		case r.Effects != nil:
 			h.changed = append(h.changed, r.Effects.Observation.Changed...)
 		case r.Merge != nil && r.Merge.Saved != "":
 			h.patches = append(h.patches, folder.Path(r.Merge.Saved))
 		}
 	})
+	if was := h.meta.Worktree; was != nil {
+		// In a copy of the project, the recorded paths lead to the original's worktree.
+		w := worktree.Worktree(*was).Follow(folder.Root().Worktrees())
+		h.meta.Workdir, h.meta.Worktree = w.Path+strings.TrimPrefix(h.meta.Workdir, was.Path), (*journal.Worktree)(&w)
+	}
 	return h, err
 }
 
@@ -111,6 +119,9 @@ func (h *holdings) inWorktree() (string, error) {
 	if _, err := os.Lstat(w.Path); absent(err) {
 		return "", nil
 	}
+	if err := worktree.Worktree(*w).Relink(); err != nil {
+		return "", err
+	}
 	if git.Root(w.Path) != w.Path {
 		return "", fmt.Errorf("%s is no longer a worktree; `git worktree repair` there may mend it", w.Path)
 	}
@@ -121,6 +132,13 @@ func (h *holdings) inWorktree() (string, error) {
 	var names []string
 	for _, l := range loose {
 		names = append(names, l.String())
+	}
+	elsewhere, err := worktree.Worktree(*w).Elsewhere()
+	if err != nil {
+		return "", err
+	}
+	for _, commit := range elsewhere.Detached {
+		names = append(names, fmt.Sprintf("commit %.12s (on no branch)", commit))
 	}
 	head, err := git.Output(context.Background(), w.Path, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
 	if err != nil {

@@ -130,7 +130,8 @@ func (t *Timeline) apply(r *journal.Record) *Row {
 		row.merge(r.Merge)
 	case journal.TypeAnswer:
 		// The decision that follows it changes the row.
-	case journal.TypeEffects, journal.TypeCheckpoint, journal.TypeRollback, journal.TypeRebind:
+	case journal.TypeEffects, journal.TypeCheckpoint, journal.TypeRollback, journal.TypeRollbackRequested,
+		journal.TypeRebind:
 	}
 	t.waits = slices.DeleteFunc(t.waits, func(row *Row) bool { return row.State != Waiting })
 	return row

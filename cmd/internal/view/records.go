@@ -51,7 +51,7 @@ func Event(r *journal.Record, row *history.Row) (Style, string) {
 		}
 	case journal.TypeMeta, journal.TypeResumed, journal.TypeStatus, journal.TypeDecision,
 		journal.TypeStepStarted, journal.TypeStepResult, journal.TypeEffects, journal.TypeCheckpoint,
-		journal.TypeContract:
+		journal.TypeContract, journal.TypeRollbackRequested:
 		// Each view tells these in its own way, or not at all.
 	}
 	return Plain, ""

@@ -78,7 +78,9 @@ func (f Filter) WithPatterns(text string, depth int) Filter {
 
 // Admit says whether an entry of the folder is watched, and gives the filter that it inherits.
 func (f Filter) Admit(s *Store, path []string, folder bool) (inherited Filter, watched bool, err error) {
-	f.ignored = f.ignored || f.layer.Ignores(path, folder, f.fold)
+	// Another project in the repository may make the folder of its runs at any time.
+	holdsRuns := folder && path[len(path)-1] == ".vernier"
+	f.ignored = f.ignored || holdsRuns || f.layer.Ignores(path, folder, f.fold)
 	var tracked Version
 	if f.ignored || folder {
 		tracked, err = s.Find(f.tracked, path[len(path)-1])

@@ -14,7 +14,11 @@ import (
 
 // readIndex stores the index as a listing, which shares most shards with the files' own.
 func (r *repository) readIndex(s *checkpoint.Store, top string) error {
-	files, ok := parseIndex(git.ReadFile(filepath.Join(r.own, "index")))
+	var reader git.Files // This runs beside the rest of a refresh.
+	files, ok := parseIndex(reader.Read(filepath.Join(r.own, "index")))
+	if reader.Err != nil {
+		return reader.Err
+	}
 	if !ok {
 		out, err := r.git(top, "ls-files", "--stage", "-z")
 		if err != nil {

@@ -24,6 +24,7 @@ type repository struct {
 	rules        checkpoint.Rules // without ignore
 
 	headFrom, indexFrom, configFrom changeDetector
+	files                           git.Files
 	globalExcludes                  string
 }
 
@@ -49,7 +50,7 @@ func (w *changeDetector) changed(now time.Time, paths ...string) bool {
 }
 
 func (r *repository) refresh(s *checkpoint.Store, top string) error {
-	r.own, r.common = git.Dirs(top)
+	r.own, r.common = r.files.Dirs(top)
 	var wg sync.WaitGroup
 	var indexErr, configErr error
 	if r.indexFrom.changed(time.Now(), filepath.Join(r.own, "index"), filepath.Join(r.common, "config")) {
@@ -62,11 +63,11 @@ func (r *repository) refresh(s *checkpoint.Store, top string) error {
 	wg.Wait()
 
 	// A copy's info/exclude already starts with the global patterns.
-	global := strings.TrimPrefix(git.ReadFile(r.globalExcludes), ignore.ByteOrderMark) + "\n"
-	local := strings.TrimPrefix(git.ReadFile(filepath.Join(r.common, "info", "exclude")), ignore.ByteOrderMark)
+	global := strings.TrimPrefix(r.files.Read(r.globalExcludes), ignore.ByteOrderMark) + "\n"
+	local := strings.TrimPrefix(r.files.Read(filepath.Join(r.common, "info", "exclude")), ignore.ByteOrderMark)
 	var err error
 	r.rules.Excludes.ID, err = s.Put([]byte(global + strings.TrimPrefix(local, global)))
-	if err = cmp.Or(indexErr, configErr, headErr, err); err != nil {
+	if err = cmp.Or(r.files.Err, indexErr, configErr, headErr, err); err != nil {
 		*r = repository{}
 	}
 	return err
@@ -82,9 +83,9 @@ func (r *repository) git(top string, args ...string) (string, error) {
 }
 
 // mayConfigureIgnoring is false where no config has a word on it, so git need not be started.
-func mayConfigureIgnoring(configs ...string) bool {
+func (r *repository) mayConfigureIgnoring(configs ...string) bool {
 	for _, path := range configs {
-		text := strings.ToLower(git.ReadFile(path))
+		text := strings.ToLower(r.files.Read(path))
 		if strings.Contains(text, "excludesfile") || strings.Contains(text, "ignorecase") ||
 			strings.Contains(text, "[include") {
 			return true
@@ -101,7 +102,7 @@ func (r *repository) readConfig(top string) (err error) {
 		r.common + "/config", r.own + "/config.worktree", home + "/.gitconfig", xdg + "config", "/etc/gitconfig",
 		os.Getenv("GIT_CONFIG_GLOBAL"), os.Getenv("GIT_CONFIG_SYSTEM"),
 	}
-	if mayConfigureIgnoring(configs...) {
+	if r.mayConfigureIgnoring(configs...) {
 		out, err = r.git(top, "config", "-z", "--type=bool-or-str", "--get-regexp", `^core\.(excludesfile|ignorecase)$`)
 	}
 	r.globalExcludes = xdg + "ignore"
@@ -122,10 +123,10 @@ func (r *repository) readConfig(top string) (err error) {
 }
 
 func (r *repository) readHead(top string) (err error) {
-	head := strings.TrimSpace(git.ReadFile(filepath.Join(r.own, "HEAD")))
+	head := strings.TrimSpace(r.files.Read(filepath.Join(r.own, "HEAD")))
 	branch, symbolic := strings.CutPrefix(head, "ref: ")
 	if symbolic {
-		head = strings.TrimSpace(git.ReadFile(filepath.Join(r.common, branch)))
+		head = strings.TrimSpace(r.files.Read(filepath.Join(r.common, branch)))
 	} else {
 		branch = ""
 	}

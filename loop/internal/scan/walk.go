@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
@@ -104,7 +105,11 @@ func (s *walk) liveRules(v visit, f *Folder) (r checkpoint.Rules, err error) {
 		return r, nil
 	}
 	// Like git, take no patterns from a link or from a file that cannot be read.
-	if st, err := v.Stat(it.Name); err == nil && st.Mode.Is(checkpoint.TypeFile) {
+	st, err := v.Stat(it.Name)
+	if disk.MachineFault(err) {
+		return r, err
+	}
+	if err == nil && st.Mode.Is(checkpoint.TypeFile) {
 		file, err := s.file(v.Dir, it, st, true)
 		if err != nil && !replaced(err) && !fileIs(err, fs.ErrNotExist) {
 			return r, err
@@ -117,9 +122,10 @@ func (s *walk) liveRules(v visit, f *Folder) (r checkpoint.Rules, err error) {
 }
 
 func (s *walk) findRepository(path string, f *Folder) error {
-	if f.Item(".git") == nil || git.Root(path) != path {
+	var files git.Files
+	if f.Item(".git") == nil || !files.IsTop(path) {
 		f.repository = nil
-		return nil
+		return files.Err
 	}
 	if f.repository == nil {
 		f.repository = &repository{}
@@ -206,6 +212,8 @@ func (s *walk) gitFiles(dir string, f *Folder) (checkpoint.Version, error) {
 		st, err := Absolute().Stat(it.Name)
 		var v checkpoint.Version
 		switch {
+		case disk.MachineFault(err):
+			return v, err
 		case err != nil:
 			continue
 		case st.Mode.Is(checkpoint.TypeFolder):

@@ -5,7 +5,7 @@ import (
 
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/journal"
-	"github.com/vernier-loops/vernier/loop/internal/workspace"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
 
@@ -31,6 +31,8 @@ const (
 	Rollback
 	// Open: append Action.Record, a block_started, with a checkpoint of the tree.
 	Open
+	// EndBranch: append Action.Record, the block_ended of a branch with its own tree, and then remove that tree.
+	EndBranch
 	// Merge: merge Work.Branch if it is OK, else save it, and record that.
 	Merge
 	// End: append Action.Record, the run's last.
@@ -98,7 +100,9 @@ type PendingCheck struct {
 // Undo is what a rollback restores.
 type Undo struct {
 	Reason string
-	Files  []workspace.Span
+	Files  []checkpoint.Span
+	// Whole says that the attempt was alone in its tree, and that all it did is undone.
+	Whole bool
 	// Head is the checkpoint whose HEAD to restore, in a tree that vernier made.
 	Head string
 	// Number counts the attempt's rollbacks from 1.
@@ -110,7 +114,9 @@ type Branch struct {
 	Address          string
 	OK               bool
 	Base, Checkpoint string
-	Changes          []workspace.Span
+	// Before is set if an earlier driver began the merge. It is the tree as that one found it.
+	Before  string
+	Changes []checkpoint.Span
 }
 
 // work describes the latest attempt of n.

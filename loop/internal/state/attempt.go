@@ -8,7 +8,6 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/shebang"
-	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
@@ -222,46 +221,6 @@ func Verdict(checks []journal.Check) *journal.Contract {
 		Checks: checks,
 		Valid:  !slices.ContainsFunc(checks, func(c journal.Check) bool { return !c.Passed }),
 	}
-}
-
-// undo returns the rollback that the loop itself asks for, if one is due.
-func (s *State) undo(n *node) *Action {
-	a := n.try
-	switch {
-	case a.result.Status == journal.AttemptInterrupted && a.rollback == nil && a.base != "" && s.ownsTree(n):
-		return s.rollback(n, stored.RollbackUnfinished, n.undoable())
-	// Beside other branches, nobody can tell whose change it is.
-	case n.step.Revert && len(n.outOfScope) > 0 && len(a.concurrent) == 0:
-		return s.rollback(n, stored.RollbackOutOfScope, n.outOfScope)
-	}
-	return nil
-}
-
-func (s *State) ownsTree(n *node) bool {
-	return s.Meta.Worktree != nil || s.Meta.Repository != nil || n.tree.Address != ""
-}
-
-func (s *State) rollback(n *node, reason string, files map[string]string) *Action {
-	w := s.work(n)
-	w.Undo = &Undo{Reason: reason, Files: spansTo(files, ""), Number: n.try.rollbacks + 1}
-	if reason == stored.RollbackUnfinished && s.ownsTree(n) && len(n.try.concurrent) == 0 {
-		w.Undo.Head = n.try.started.Checkpoint
-	}
-	return &Action{Kind: Rollback, Work: w}
-}
-
-// Rollbacks returns the actions that undo each attempt that was interrupted or escalated.
-func (s *State) Rollbacks() (actions []*Action) {
-	for _, n := range s.live {
-		if n.isBlock() || n.try == nil || n.try.result == nil || len(n.undoable()) == 0 {
-			continue
-		}
-		escalated := n.phase == gated || n.phase == answered && n.answer.Verdict != journal.Approve
-		if escalated || unfinished(n.try.result) {
-			actions = append(actions, s.rollback(n, stored.RollbackUnfinished, n.undoable()))
-		}
-	}
-	return actions
 }
 
 // InFlight returns the addresses of the attempts that have started and are not yet decided.

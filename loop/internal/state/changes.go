@@ -8,7 +8,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
-	"github.com/vernier-loops/vernier/loop/internal/workspace"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
 
 // changes are the files that a step or block has changed, over all its attempts.
@@ -26,7 +26,7 @@ type change struct {
 // Patch is a file that an expression has named. Its path changes whenever its contents would.
 type Patch struct {
 	Path  string
-	Spans []workspace.Span
+	Spans []checkpoint.Span
 }
 
 // Patches returns the patches named since the last call. The caller must write
@@ -38,7 +38,7 @@ func (s *State) Patches() []Patch {
 }
 
 // noteChange notes a changed file for n and the blocks around it, as far as they share its tree.
-func noteChange(n *node, seq int, span workspace.Span, kind string) {
+func noteChange(n *node, seq int, span checkpoint.Span, kind string) {
 	for at := n; at != nil && at.tree == n.tree; at = at.parent {
 		c := &at.value.changes
 		if c.files == nil {
@@ -86,16 +86,16 @@ func (s *State) runPatch(n *node) string {
 	return s.patch(name, all)
 }
 
-func (c changes) spans() []workspace.Span {
-	spans := make([]workspace.Span, 0, len(c.files))
+func (c changes) spans() []checkpoint.Span {
+	spans := make([]checkpoint.Span, 0, len(c.files))
 	for _, path := range slices.Sorted(maps.Keys(c.files)) {
-		spans = append(spans, workspace.Span{Path: path, From: c.files[path].from, To: c.files[path].to})
+		spans = append(spans, checkpoint.Span{Path: path, From: c.files[path].from, To: c.files[path].to})
 	}
 	return spans
 }
 
 // Changes returns what the run has changed in the workdir.
-func (s *State) Changes() []workspace.Span {
+func (s *State) Changes() []checkpoint.Span {
 	if n := s.only(); n != nil {
 		return n.value.changes.spans()
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/journal"
-	"github.com/vernier-loops/vernier/loop/internal/workspace"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
 
 // concurrentWork is an attempt or a merge, as those that share its tree see it.
@@ -60,7 +60,7 @@ func (n *node) origin(path string) string {
 // own changes, those of concurrent attempts and those out of scope. differing
 // picks the spans whose two sides differ.
 func (s *State) Judge(
-	w *Work, after string, seen []workspace.Change, differing func([]workspace.Span) ([]workspace.Span, error),
+	w *Work, after string, seen []checkpoint.Change, differing func([]checkpoint.Span) ([]checkpoint.Span, error),
 ) (*journal.Effects, error) {
 	n := s.nodeAt(w.Address)
 	candidates := maps.Clone(n.outOfScope)
@@ -102,10 +102,10 @@ func (s *State) Judge(
 	}, nil
 }
 
-func spansTo(from map[string]string, to string) []workspace.Span {
-	spans := make([]workspace.Span, 0, len(from))
+func spansTo(from map[string]string, to string) []checkpoint.Span {
+	spans := make([]checkpoint.Span, 0, len(from))
 	for _, path := range slices.Sorted(maps.Keys(from)) {
-		spans = append(spans, workspace.Span{Path: path, From: from[path], To: to})
+		spans = append(spans, checkpoint.Span{Path: path, From: from[path], To: to})
 	}
 	return spans
 }
@@ -133,41 +133,17 @@ func (s *State) observed(n *node, r *journal.Record) {
 		if a.result != nil && a.cutOff() {
 			n.noteHalfDone(path)
 		}
-		noteChange(n, r.Seq, workspace.Span{Path: path, From: e.Before, To: e.After}, kind)
+		noteChange(n, r.Seq, checkpoint.Span{Path: path, From: e.Before, To: e.After}, kind)
 	}
 	n.outOfScope, n.tree.Checkpoint = outOfScope, e.After
 	a.base, a.observed = e.After, true
-}
-
-// undoable maps each file that a rollback of n's attempt restores to its checkpoint.
-func (n *node) undoable() map[string]string {
-	files := map[string]string{}
-	maps.Copy(files, n.try.touched)
-	maps.Copy(files, n.outOfScope)
-	return files
-}
-
-func (s *State) rolledBack(n *node, r *journal.Record) {
-	files := n.undoable()
-	for _, path := range r.Rollback.Paths {
-		noteChange(n, r.Seq, workspace.Span{Path: path, From: n.try.base, To: files[path]}, "")
-		delete(n.outOfScope, path)
-		delete(n.try.touched, path)
-	}
-	s.noteRollback(n, r.Rollback.Paths)
-	n.try.rollback = r.Rollback
-	n.try.rollbacks++
-	n.try.base, n.tree.Checkpoint = r.Rollback.After, r.Rollback.After
-	if n.phase == checking || n.phase == gated && n.gate.Cause == journal.CauseScope {
-		n.phase = deciding
-	}
 }
 
 func (s *State) tookMerge(n *node, r *journal.Record) {
 	literals := make([]string, len(r.Merge.Changed))
 	for i, path := range r.Merge.Changed {
 		literals[i] = scope.Literal(path)
-		noteChange(n, r.Seq, workspace.Span{Path: path, From: r.Merge.Before, To: r.Merge.After}, "")
+		noteChange(n, r.Seq, checkpoint.Span{Path: path, From: r.Merge.Before, To: r.Merge.After}, "")
 	}
 	n.tree.Checkpoint = r.Merge.After
 	merge := &concurrentWork{scope: scope.New(literals), left: r.Merge.After}

@@ -58,6 +58,8 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		case betweenPasses:
 			n.phase = checking
 			s.beginAttempt(n, &attempt{base: r.Checkpoint.Checkpoint})
+		case merging:
+			n.mergeBefore = r.Checkpoint.Checkpoint
 		default:
 			return false
 		}
@@ -66,6 +68,11 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 			return false
 		}
 		n.try.contract, n.phase = r.Contract, deciding
+	case journal.TypeRollbackRequested:
+		if n.try == nil || n.isBlock() {
+			return false
+		}
+		n.try.rollbackRequested = true
 	case journal.TypeRollback:
 		if n.try == nil {
 			return false
@@ -115,6 +122,7 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		if n.branch == nil {
 			n.value.output = r.Ended.Output
 		}
+		n.tree.Checkpoint = cmp.Or(r.Ended.Checkpoint, n.tree.Checkpoint)
 		s.finish(n, r.Ended.Error)
 	case journal.TypeMeta, journal.TypeResumed, journal.TypeRebind, journal.TypeStatus, journal.TypeSkill:
 		// Apply takes these itself, as they move no step.
@@ -236,6 +244,7 @@ func (s *State) startBranch(n *node) {
 func (s *State) mergedBranch(n *node, r *journal.Record) {
 	b := n.branches[n.merged]
 	n.merged++
+	n.mergeBefore = ""
 	if len(r.Merge.Conflicts) > 0 {
 		b.conflict = true
 		b.err = fmt.Sprintf("%s conflicts with earlier changes in %s, and is saved unmerged in %s",
@@ -349,6 +358,7 @@ func (s *State) halt(d *journal.Decision, decider *node) {
 		case n == decider,
 			s.nodes[n.address] != n,
 			n.inFlight() && n.try != nil,
+			n.awaitsRollback(),
 			n.phase == closing,
 			n.phase == merging:
 		case n.phase == open:

@@ -35,15 +35,19 @@ func (s *State) Next(t Turn) *Action {
 	}
 	// What has touched a tree is accounted for before anything else does. A
 	// merge that a crash cut short comes first, or an attempt would get the blame.
-	rounds := [][]phase{
-		{merging},
-		{running, observing},
-		{backingOff, checking, deciding, answered, betweenPasses, closing},
-		{entering, ready, open},
+	if a := s.firstDue(t, []phase{merging}, []phase{running, observing}); a != nil {
+		return a
 	}
-	if t.Settle {
-		rounds = rounds[:2]
+	if a := s.requestedRollback(t.Busy); a != nil || t.Settle {
+		return a
 	}
+	return s.firstDue(t,
+		[]phase{backingOff, checking, deciding, answered, betweenPasses, closing},
+		[]phase{entering, ready, open})
+}
+
+// firstDue returns the action of the oldest node in the first of the rounds that has one.
+func (s *State) firstDue(t Turn, rounds ...[]phase) *Action {
 	for _, phases := range rounds {
 		for _, n := range s.live {
 			if !slices.Contains(phases, n.phase) || t.Busy[n.address] || s.single() && !s.isOnly(n) {
@@ -85,7 +89,8 @@ func (s *State) action(n *node) *Action {
 		b, w := n.branches[n.merged], s.work(n)
 		w.Branch = &Branch{
 			Address:    b.address,
-			OK:         b.err == "" && !s.halts(n),
+			OK:         b.err == "" && !s.halts(n) || n.mergeBefore != "",
+			Before:     n.mergeBefore,
 			Base:       n.base,
 			Checkpoint: b.checkpoint,
 			Changes:    b.changes.spans(),
@@ -218,10 +223,15 @@ func (s *State) close(n *node) *Action {
 		}
 	}
 	if n != s.root {
-		return record(n, journal.Record{
+		a := record(n, journal.Record{
 			Type:  journal.TypeBlockEnded,
 			Ended: &journal.Ended{OK: failure == "", Error: failure, Output: output},
 		})
+		if n.branch != nil && n.tree.Address == n.address {
+			a.Kind, a.Work = EndBranch, s.work(n)
+			a.Work.Branch = &Branch{Address: n.address, Changes: n.value.changes.spans()}
+		}
+		return a
 	}
 	o := &journal.Outcome{Status: journal.Done, Summary: fmt.Sprintf("loop %s is done", s.loop.ID), Output: output}
 	if s.stop != nil {

@@ -73,8 +73,10 @@ type attempt struct {
 	concurrent []*concurrentWork
 	self       *concurrentWork
 	rollback   *journal.Rollback
-	rollbacks  int
-	counted    bool
+	// rollbackRequested says that a person has asked for a rollback, and that it is not finished.
+	rollbackRequested bool
+	rollbacks         int
+	counted           bool
 }
 
 // block is the state of a node that holds steps.
@@ -93,6 +95,8 @@ type block struct {
 	base             string
 	branches         []*branch
 	children, merged int
+	// mergeBefore is the tree as the merge of the next branch found it, once that merge has begun.
+	mergeBefore string
 	// branch is set on the node of a branch, and writes caches its steps' scopes.
 	branch *branch
 	writes [][]string

@@ -33,7 +33,7 @@ func (s *State) decide(n *node) journal.Decision {
 	class, why := executor.Class(r.Class), n.try.fault()
 	switch {
 	case len(n.outOfScope) > 0:
-		d := n.scopeEscalation()
+		d := n.scopeEscalation(s.Meta.Worktree != nil && n.tree.Address == "")
 		if why != "" {
 			d.Summary += "; also, " + why
 		}
@@ -128,7 +128,8 @@ func (n *node) again(summary string) journal.Decision {
 	return d
 }
 
-func (n *node) scopeEscalation() journal.Decision {
+// scopeEscalation reports n's changes out of scope. shared says that its tree has the user's git config and hooks.
+func (n *node) scopeEscalation(shared bool) journal.Decision {
 	paths, who := list(slices.Sorted(maps.Keys(n.outOfScope))), n.place().Address
 	d := journal.Decision{
 		Kind:    journal.Escalate,
@@ -141,7 +142,12 @@ func (n *node) scopeEscalation() journal.Decision {
 			paths,
 		),
 	}
-	if len(n.try.concurrent) > 0 {
+	inTree := func(path string) bool { return !strings.HasPrefix(path, ".git/") }
+	if shared && !slices.ContainsFunc(slices.Collect(maps.Keys(n.outOfScope)), inTree) {
+		d.Summary = fmt.Sprintf("%s changed while %s ran, which can make git run a program\n"+
+			"All worktrees share that, so vernier never rolls it back. "+
+			"Approve if the change is yours; if not, undo it by hand and retry", paths, who)
+	} else if len(n.try.concurrent) > 0 {
 		d.Summary = fmt.Sprintf(
 			"%s changed while %s ran beside other branches, outside the `writes` of all that were running",
 			paths,

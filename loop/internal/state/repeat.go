@@ -31,7 +31,7 @@ func (s *State) afterPass(n *node) *Action {
 func (s *State) afterWhile(n *node) *Action {
 	switch {
 	case len(n.outOfScope) > 0:
-		return s.decision(n, n.scopeEscalation())
+		return s.decision(n, n.scopeEscalation(s.Meta.Worktree != nil && n.tree.Address == ""))
 	case n.try.contract == nil:
 		return s.decision(n,
 			journal.Decision{Kind: journal.Stop, Cause: journal.CauseCancelled, Summary: n.address + " was stopped"})

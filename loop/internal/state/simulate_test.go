@@ -13,7 +13,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/journal"
-	"github.com/vernier-loops/vernier/loop/internal/workspace"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
 
@@ -189,9 +189,9 @@ func changedPaths(from, to string) (paths []string) {
 		func(path string) bool { return before[path] == after[path] })
 }
 
-func differing(spans []workspace.Span) ([]workspace.Span, error) {
+func differing(spans []checkpoint.Span) ([]checkpoint.Span, error) {
 	return slices.DeleteFunc(spans,
-		func(s workspace.Span) bool { return filesAt(s.From)[s.Path] == filesAt(s.To)[s.Path] }), nil
+		func(s checkpoint.Span) bool { return filesAt(s.From)[s.Path] == filesAt(s.To)[s.Path] }), nil
 }
 
 func (s *simulation) perform(a *Action) {
@@ -225,9 +225,9 @@ func (s *simulation) perform(a *Action) {
 			},
 		)
 	case Observe:
-		var seen []workspace.Change
+		var seen []checkpoint.Change
 		for _, path := range changedPaths(w.Base, s.checkpoint(w.Tree)) {
-			seen = append(seen, workspace.Change{Path: path, Kind: "modified"})
+			seen = append(seen, checkpoint.Change{Path: path, Kind: "modified"})
 		}
 		effects, _ := s.state.Judge(w, s.checkpoint(w.Tree), seen, differing)
 		s.append(journal.Record{Type: journal.TypeEffects, Place: w.Place, Effects: effects})

@@ -139,6 +139,11 @@ func (s *State) resume(r *journal.Resumed) {
 	s.Outcome = nil
 	maps.Copy(s.Settings, r.Settings)
 	maps.DeleteFunc(s.absent, func(_ string, a absence) bool { return a.broken })
+	if r.Location != nil {
+		meta := *s.Meta
+		meta.Location, meta.Worktree = *r.Location, r.Worktree
+		s.Meta = &meta
+	}
 	if r.Workdir != "" {
 		s.Workdir = r.Workdir
 	}
@@ -166,3 +171,6 @@ func Stop(summary string) *journal.Record {
 		Decision: &journal.Decision{Kind: journal.Stop, Cause: journal.CauseCancelled, Summary: summary},
 	}
 }
+
+// StopSummary says why a run is stopping.
+func (s *State) StopSummary() string { return s.stop.Summary }

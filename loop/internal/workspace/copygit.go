@@ -175,4 +175,14 @@ func refreshIndex(top string) error {
 	return nil
 }
 
+// MoveObjects tells the copy at top, if it is one, that the repository whose objects it borrows has moved.
+func MoveObjects(top string, moved func(path string) string) error {
+	file := filepath.Join(top, ".git", "objects", "info", "alternates")
+	was := strings.TrimSpace(git.ReadFile(file))
+	if !isCopy(top) || was == "" || moved(was) == was {
+		return nil
+	}
+	return disk.WriteFile(file, []byte(moved(was)+"\n"), 0o666)
+}
+
 func copyCache(top string) string { return filepath.Join(top, ".git", copyFolder, "stat.db") }

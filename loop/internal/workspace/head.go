@@ -21,7 +21,11 @@ func (t *Tree) RestoreHead(id string) error {
 	if err != nil || !m.Git {
 		return err
 	}
-	own, common := git.Dirs(t.top)
+	var files git.Files
+	own, common := files.Dirs(t.top)
+	if files.Err != nil {
+		return files.Err
+	}
 	if own == common && !isCopy(t.top) {
 		return fmt.Errorf("%s is not a worktree of a run, so its HEAD and index are left alone", t.top)
 	}

@@ -4,47 +4,35 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/patch"
-	"github.com/vernier-loops/vernier/loop/internal/scan"
 )
 
 // Merge brings what changed from base to branch into the tree, by file and then
 // by line, and returns those paths. If any conflict, it changes nothing and
 // returns only the conflicts. It may be repeated after a crash.
 func (t *Tree) Merge(base, branch string) (changed, conflicts []string, err error) {
-	from, err := t.alignWith(base)
+	m, err := t.newMerge(base, branch)
 	if err != nil {
 		return nil, nil, err
 	}
-	to, err := t.store.Manifest(branch)
-	if err != nil {
-		return nil, nil, err
-	}
-	theirs, err := t.branchChanges(from, to)
-	if err != nil {
-		return nil, nil, err
-	}
-	m := &merge{Tree: t, blobs: t.store.Blobs(t.top), name: base + branch, deleted: map[string]bool{}}
-	defer m.blobs.Close()
-	for _, d := range theirs {
-		m.deleted[d.Path] = d.To.Mode == 0
-	}
+	defer m.close()
 	var plan []checkpoint.Difference
-	for _, d := range theirs {
+	for _, d := range m.theirs {
+		name := m.branch.Outer(d.Path)
 		step, ok, err := m.file(d)
 		if err != nil {
-			return nil, nil, fmt.Errorf("merge %s: %w", from.Outer(d.Path), err)
+			return nil, nil, fmt.Errorf("merge %s: %w", name, err)
 		}
-		changed = append(changed, from.Outer(d.Path))
+		changed = append(changed, name)
+		plan = append(plan, step)
 		if !ok {
-			conflicts = append(conflicts, from.Outer(d.Path))
-		} else if step.From != step.To {
-			plan = append(plan, step)
+			conflicts = append(conflicts, name)
 		}
 	}
 	if len(conflicts) > 0 {
@@ -55,13 +43,59 @@ func (t *Tree) Merge(base, branch string) (changed, conflicts []string, err erro
 		return nil, nil, err
 	}
 	slices.Sort(changed)
-	return changed, nil, m.apply(plan, to.Listing())
+	return changed, nil, m.apply(plan, m.branch.Listing())
+}
+
+// Unmerge takes back the part of a Merge that was done before it was cut short.
+// before is the tree as that Merge found it. A file that someone has edited since stays as it is.
+func (t *Tree) Unmerge(base, branch, before string) error {
+	m, err := t.newMerge(base, branch)
+	if err != nil {
+		return err
+	}
+	defer m.close()
+	found, err := t.store.Manifest(before)
+	if err != nil {
+		return err
+	}
+	var plan []checkpoint.Difference
+	for _, d := range m.theirs {
+		was, err := t.store.Side(before, found.Outer(d.Path))
+		if err != nil {
+			return err
+		}
+		now, obstacle, err := t.onDisk(d.Path, false)
+		if err != nil {
+			return err
+		}
+		merged := now.Leaf() == d.To || t.store.Has(checkpoint.SumOf(m.note(d.Path, now)))
+		if merged && obstacle == "" && !now.IsFolder() && !was.Unknown {
+			plan = append(plan, checkpoint.Difference{Path: d.Path, From: now, To: was.Leaf()})
+		}
+	}
+	return m.apply(plan, found.Listing())
+}
+
+func (t *Tree) newMerge(base, branch string) (*merge, error) {
+	from, err := t.alignWith(base)
+	if err != nil {
+		return nil, err
+	}
+	m := &merge{editor: t.editor(), name: base + branch, deleted: map[string]bool{}}
+	if m.branch, err = t.store.Manifest(branch); err != nil {
+		return nil, err
+	}
+	m.theirs, err = t.branchChanges(from, m.branch)
+	for _, d := range m.theirs {
+		m.deleted[d.Path] = d.To.Mode == 0
+	}
+	return m, err
 }
 
 // branchChanges leaves out files that are missing only because the branch came to
 // ignore them, and those that no copy could be given.
 func (t *Tree) branchChanges(from, to checkpoint.Manifest) ([]checkpoint.Difference, error) {
-	all, err := t.store.Compare(from.Listing(), to.Listing())
+	all, err := t.changesBetween(from, to)
 	var changes []checkpoint.Difference
 	for _, d := range all {
 		if d.To.Mode == 0 {
@@ -74,7 +108,7 @@ func (t *Tree) branchChanges(from, to checkpoint.Manifest) ([]checkpoint.Differe
 			}
 		}
 		// A branch that removed its .git, or replaced a linked config, says nothing about the user's.
-		configReplaced := d.Path == ".git/config" && (d.To.Mode == 0 || !d.From.IsFile())
+		configReplaced := d.Path == configPath && (d.To.Mode == 0 || !d.From.IsFile())
 		if disk.Within(d.Path, ".git") && !to.Git || configReplaced {
 			continue
 		}
@@ -84,10 +118,17 @@ func (t *Tree) branchChanges(from, to checkpoint.Manifest) ([]checkpoint.Differe
 }
 
 type merge struct {
-	*Tree
-	blobs   *checkpoint.Blobs
+	*editor
+	branch  checkpoint.Manifest
+	theirs  []checkpoint.Difference
 	name    string
 	deleted map[string]bool // by the branch
+}
+
+// note is what the store is given for each file that is merged from both sides.
+// Merging the same lines into a file twice can double them, so a repeated merge looks for it.
+func (m *merge) note(path string, result checkpoint.Version) []byte {
+	return fmt.Appendln(nil, "merged", m.name, path, result)
 }
 
 // file returns what to do on disk for one of the branch's changes, or false for a conflict.
@@ -110,9 +151,7 @@ func (m *merge) file(d checkpoint.Difference) (step checkpoint.Difference, ok bo
 	case !ours.IsFile() || !d.From.IsFile() || !d.To.IsFile():
 		return step, false, nil
 	}
-	// Merging the same lines into a file twice can double them, so the store notes each result.
-	note := func(result checkpoint.Version) []byte { return fmt.Appendln(nil, "merged", m.name, d.Path, result) }
-	if m.store.Has(checkpoint.SumOf(note(ours))) {
+	if m.store.Has(checkpoint.SumOf(m.note(d.Path, ours))) {
 		return checkpoint.Difference{Path: d.Path, From: ours, To: ours}, true, nil
 	}
 	step.To.Mode, ok = pick(d.From.Mode, ours.Mode, d.To.Mode)
@@ -121,7 +160,8 @@ func (m *merge) file(d checkpoint.Difference) (step checkpoint.Difference, ok bo
 	}
 	step.To.ID, ok = pick(d.From.ID, ours.ID, d.To.ID)
 	if ok {
-		return step, true, nil
+		_, err = m.store.Put(m.note(d.Path, step.To))
+		return step, true, err
 	}
 	var texts [3][]string
 	for i, id := range []checkpoint.Sum{d.From.ID, ours.ID, d.To.ID} {
@@ -135,7 +175,7 @@ func (m *merge) file(d checkpoint.Difference) (step checkpoint.Difference, ok bo
 		return step, false, nil
 	}
 	if step.To.ID, err = m.store.Put([]byte(merged)); err == nil {
-		_, err = m.store.Put(note(step.To))
+		_, err = m.store.Put(m.note(d.Path, step.To))
 	}
 	return step, true, err
 }
@@ -160,29 +200,54 @@ func (m *merge) empties(folder string) (bool, error) {
 	return all, err
 }
 
-// apply carries out a plan, and takes it back if a write fails.
+// apply carries out a plan, removals first. If a write fails, it takes back as much as it can.
+// Empty folders go unless the listing has them.
 func (m *merge) apply(plan []checkpoint.Difference, listing checkpoint.Sum) error {
 	slices.SortFunc(plan, func(a, b checkpoint.Difference) int {
 		return cmp.Or(cmp.Compare(a.To.Mode, b.To.Mode), checkpoint.ByPath(a, b))
 	})
-	set := func(path string, v checkpoint.Version) error {
-		if v.Mode == 0 {
-			return m.remove(path, listing)
-		}
-		if st, err := scan.Absolute().Stat(m.locate(path)); err == nil && st.Mode.Is(checkpoint.TypeFolder) {
-			if err := disk.RemoveAll(m.locate(path)); err != nil { // it holds only empty folders by now
-				return err
-			}
-		}
-		return m.replace(m.blobs, path, v)
-	}
 	for n, step := range plan {
-		if err := set(step.Path, step.To); err != nil {
+		err := m.set(step.Path, step.From, step.To)
+		if err == nil {
+			err = m.tidy(step.Path, listing)
+		}
+		if err != nil {
 			for _, done := range slices.Backward(plan[:n]) {
-				_ = set(done.Path, done.From)
+				_ = m.set(done.Path, done.To, done.From)
 			}
 			return fmt.Errorf("merge %s: %w", step.Path, err)
 		}
 	}
 	return nil
+}
+
+func (m *merge) set(name string, from, to checkpoint.Version) error {
+	if from == to {
+		return nil
+	}
+	m.openFolders(name)
+	target := m.locate(name)
+	if to.Mode == 0 {
+		return os.Remove(target)
+	}
+	return m.replace(name, to, func() error {
+		if info, err := os.Lstat(target); err == nil && info.IsDir() {
+			return disk.RemoveAll(target) // It holds only empty folders by now.
+		}
+		return nil
+	})
+}
+
+// BranchSpans returns the files that Merge would bring in.
+func (t *Tree) BranchSpans(base, branch string) ([]checkpoint.Span, error) {
+	m, err := t.newMerge(base, branch)
+	if err != nil {
+		return nil, err
+	}
+	defer m.close()
+	spans := make([]checkpoint.Span, len(m.theirs))
+	for i, d := range m.theirs {
+		spans[i] = checkpoint.Span{Path: m.branch.Outer(d.Path), From: base, To: branch}
+	}
+	return spans, nil
 }

@@ -1,30 +1,26 @@
 package workspace
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	copier "github.com/otiai10/copy"
-	"golang.org/x/sys/unix"
-
 	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
 
-// Restore puts each path back as it was at From, after moving what is there now
-// to saveDir (to its folder _above, for a path above the workdir). It goes on
+// Restore puts each path back as it was at From, after saving what is there now
+// in saveDir (in its folder _above, for a path above the workdir). It goes on
 // past a path that it cannot restore, and may be repeated after a crash.
 func (t *Tree) Restore(files []checkpoint.Span, saveDir string) error {
 	type job struct {
-		checkpoint.Side
-		checkpoint.Manifest
+		want checkpoint.Side
+		from checkpoint.Manifest
 	}
 	var jobs []job
 	for _, span := range files {
@@ -32,102 +28,169 @@ func (t *Tree) Restore(files []checkpoint.Span, saveDir string) error {
 		if err != nil {
 			return err
 		}
-		from, err := t.store.Side(span.From, span.Path)
+		want, err := t.store.Side(span.From, span.Path)
 		if err != nil {
 			return err
 		}
-		if !from.Unknown {
-			jobs = append(jobs, job{from, m})
+		if !want.Unknown {
+			jobs = append(jobs, job{want, m})
 		}
 	}
 	// git gives no blob until its config is sound, and removals clear the way where a file and a folder were swapped.
 	turn := func(j job) int {
-		if j.Path == ".git/config" {
+		if j.want.Path == configPath {
 			return -1
 		}
-		return int(j.Leaf().Mode)
+		return int(j.want.Leaf().Mode)
 	}
 	slices.SortStableFunc(jobs, func(a, b job) int { return turn(a) - turn(b) })
-	b := t.store.Blobs(t.top)
-	defer b.Close()
+	e := t.editor()
+	defer e.close()
 	var failures []error
 	for _, j := range jobs {
-		if err := t.restore(b, j.Side, j.Manifest, saveDir); err != nil {
-			failures = append(failures, fmt.Errorf("cannot restore %s: %w", j.Outer(j.Path), err))
+		err := e.restore(j.want, j.from, saveDir)
+		if err == nil {
+			err = e.tidy(j.want.Path, j.from.Listing())
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("cannot restore %s: %w", j.from.Outer(j.want.Path), err))
+		}
+		if disk.MachineFault(err) {
+			break
 		}
 	}
 	return errors.Join(failures...)
 }
 
-func (t *Tree) restore(b *checkpoint.Blobs, want checkpoint.Side, m checkpoint.Manifest, saveDir string) error {
-	now, obstacle, err := t.onDisk(want.Path, false)
+func (e *editor) restore(want checkpoint.Side, m checkpoint.Manifest, saveDir string) error {
+	e.openFolders(want.Path)
+	now, obstacle, err := e.onDisk(want.Path, false)
+	folderMissing := want.IsFolder() && now.Mode == 0
 	switch {
-	case err != nil || now.Leaf() == want.Leaf():
+	case err != nil || now.Leaf() == want.Leaf() && !folderMissing:
 		return err
 	case want.IsFolder() && now.Mode.Is(checkpoint.TypeFolder|checkpoint.Unreadable):
-		return os.Chmod(t.locate(want.Path), 0o755)
+		return os.Chmod(e.locate(want.Path), 0o755)
 	case want.Leaf().Mode != 0 && !want.Creatable():
 		return errors.New("it was unreadable or a special file, so the checkpoint has no copy of it")
 	}
-	if want.HasContent() {
+	if obstacle != "" {
 		// Nothing is moved away for content that turns out to be missing or damaged.
-		c, err := b.Open(want.ID)
-		if err == nil {
-			_, err = io.Copy(io.Discard, c)
-		}
-		if err != nil {
+		if err := e.blobs.CopyTo(io.Discard, want.Leaf().ID); err != nil {
 			return err
 		}
-	}
-	if now.Mode != 0 || obstacle != "" {
-		name := cmp.Or(obstacle, want.Path)
-		saved := checkpoint.NameAsBytes(m.Outer(name))
-		if disk.Within(saved, "..") || saved == "." {
-			saved = "_above/" + name
-		}
-		if err := t.save(t.locate(name), saveDir, saved); err != nil {
+		if err := e.move(obstacle, m, saveDir); err != nil {
 			return err
 		}
 	}
 	if want.Leaf().Mode != 0 {
-		return t.replace(b, want.Path, want.Version)
+		return e.replace(want.Path, want.Version, func() error {
+			switch {
+			case now.Mode == 0:
+				return nil
+			case now.HasContent():
+				return e.keep(want.Path, m, saveDir)
+			}
+			return e.move(want.Path, m, saveDir)
+		})
 	}
-	if want.IsFolder() {
-		return os.Mkdir(t.locate(want.Path), 0o777)
-	}
-	return t.remove(want.Path, m.Listing())
-}
-
-// save moves a file or folder to name in saveDir. What was saved there before stays.
-func (t *Tree) save(source, saveDir, name string) error {
-	inSource := func(skip string) bool { return disk.Within(skip, source) && !disk.Within(t.top, skip) }
-	if slices.ContainsFunc(t.skip, inSource) {
-		return fmt.Errorf("%s is in the way, and holds vernier's own files", source)
-	}
-	target := saveDir
-	for rest, more := name, true; more; {
-		var part string
-		part, rest, more = strings.Cut(rest, "/")
-		if err := os.MkdirAll(target, 0o700); err != nil {
+	if now.Mode != 0 {
+		if err := e.move(want.Path, m, saveDir); err != nil {
 			return err
 		}
-		wanted := filepath.Join(target, part)
-		target = wanted
-		for n := 2; ; n++ {
-			info, err := os.Lstat(target)
-			if errors.Is(err, fs.ErrNotExist) || err == nil && more && info.IsDir() {
-				break
-			} else if err != nil {
-				return err
+	}
+	if want.IsFolder() {
+		return os.MkdirAll(e.locate(want.Path), 0o777)
+	}
+	return nil
+}
+
+// EditedSince returns the paths among files that someone has changed since the checkpoint after, so that
+// restoring them undoes that too. It includes those that an earlier Restore into saveDir has put back already.
+func (t *Tree) EditedSince(after string, files []checkpoint.Span, saveDir string) ([]string, error) {
+	m, err := t.alignWith(after)
+	if err != nil {
+		return nil, err
+	}
+	var edited []string
+	for _, file := range files {
+		was, now, err := t.store.Sides(file)
+		if err != nil {
+			return nil, err
+		}
+		left, err := t.store.Side(after, file.Path)
+		if err != nil {
+			return nil, err
+		}
+		if now.Unknown {
+			if now.Version, _, err = t.onDisk(now.Path, false); err != nil {
+				return nil, err
 			}
-			target = fmt.Sprintf("%s.%d", wanted, n)
+		}
+		saved, err := t.versionAt(filepath.Join(saveDir, savedName(m, now.Path)))
+		if err != nil {
+			return nil, err
+		}
+		// A path that a cut-short Restore has cleared, and not yet filled, is nobody's edit.
+		cleared := now.Mode == 0 && saved.Mode != 0
+		inTree := now.Leaf() != was.Leaf() && now.Leaf() != left.Leaf() && !cleared
+		if inTree || saved.HasContent() && saved.ID != left.ID {
+			edited = append(edited, file.Path)
 		}
 	}
-	if err := os.Rename(source, target); !errors.Is(err, unix.EXDEV) {
-		return err
+	return edited, nil
+}
+
+// InCommits returns the paths among files that have been committed since their From, and
+// that the HEAD of the checkpoint now still holds in another form than they had then.
+func (t *Tree) InCommits(now string, files []checkpoint.Span) ([]string, error) {
+	head := t.store.Head(now).Commit
+	committedSince := map[string]map[string]checkpoint.Sum{}
+	var held []string
+	for _, file := range files {
+		blobs, known := committedSince[file.From]
+		if !known {
+			var err error
+			if blobs, err = t.committed(t.store.Head(file.From).Commit, head); err != nil {
+				return nil, err
+			}
+			committedSince[file.From] = blobs
+		}
+		restored, err := t.store.Side(file.From, file.Path)
+		if err != nil {
+			return nil, err
+		}
+		if blob, changed := blobs[restored.Path]; changed && blob != restored.Leaf().ID {
+			held = append(held, file.Path)
+		}
 	}
-	if err := copier.Copy(source, target, copier.Options{Sync: true}); err != nil {
-		return err
+	return held, nil
+}
+
+// committed maps each path that differs between two commits to its blob in the second, or to "".
+func (t *Tree) committed(from, to string) (map[string]checkpoint.Sum, error) {
+	if from == to || to == "" {
+		return nil, nil
 	}
-	return disk.RemoveAll(source)
+	var out string
+	var err error
+	if from == "" {
+		from, err = git.Run(t.top, nil, "hash-object", "-t", "tree", "--stdin")
+	}
+	if err == nil {
+		out, err = git.Run(t.top, nil, "diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", from, to)
+	}
+	if err != nil && !git.Declined(err) {
+		return nil, err
+	}
+	// Each change is ":MODE MODE OLD NEW KIND", and then its path.
+	blobs := map[string]checkpoint.Sum{}
+	for lines := git.Lines(out); len(lines) >= 2; lines = lines[2:] {
+		fields := strings.Fields(lines[0])
+		blobs[lines[1]] = checkpoint.ParseSum(fields[3])
+		if fields[4] == "D" {
+			blobs[lines[1]] = ""
+		}
+	}
+	return blobs, nil
 }

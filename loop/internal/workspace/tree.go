@@ -78,6 +78,12 @@ func (t *Tree) watch() {
 // Dir returns the workdir.
 func (t *Tree) Dir() string { return t.workdir }
 
+// Top returns the folder that is watched: the workdir, or the top of its repository.
+func (t *Tree) Top() (string, error) {
+	err := t.chooseTop()
+	return t.top, err
+}
+
 // Close saves the stat cache. The tree's checkpoints are durable without it.
 func (t *Tree) Close() error {
 	t.scanner.SaveCache()
@@ -163,7 +169,7 @@ func (t *Tree) Observe(before string) (after string, changes []checkpoint.Change
 	if err != nil {
 		return "", nil, err
 	}
-	found, err := t.store.Compare(from.Listing(), to.Listing())
+	found, err := t.changesBetween(from, to)
 	if err != nil {
 		return "", nil, err
 	}
@@ -197,7 +203,14 @@ func (t *Tree) Differing(spans []checkpoint.Span) ([]checkpoint.Span, error) {
 		if err != nil {
 			return nil, err
 		}
-		if from.Leaf() != to.Leaf() {
+		if from.Leaf() == to.Leaf() {
+			continue
+		}
+		harmless, err := t.onlyHarmlessKeys(checkpoint.Difference{Path: from.Path, From: from.Version, To: to.Version})
+		if err != nil {
+			return nil, err
+		}
+		if !harmless {
 			differing = append(differing, span)
 		}
 	}

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/scan"
@@ -73,44 +71,6 @@ func create(b *checkpoint.Blobs, path string, v checkpoint.Version) error {
 	}
 	if err := unix.Chmod(path, uint32(v.Mode&checkpoint.Permissions)); err != nil {
 		return &fs.PathError{Op: "chmod", Path: path, Err: err}
-	}
-	return nil
-}
-
-// replace puts v at a path below the top in one step. The caller has seen that nothing obstructs it.
-func (t *Tree) replace(b *checkpoint.Blobs, name string, v checkpoint.Version) (err error) {
-	target := t.locate(name)
-	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
-		return err
-	}
-	// Staged beside the store if it can be, where no other branch's scan sees it.
-	for _, dir := range []string{t.store.Dir(), filepath.Dir(target)} {
-		staged := filepath.Join(dir, ".vernier-"+checkpoint.SumOf([]byte(target)).String())
-		_ = os.Remove(staged)
-		if err = create(b, staged, v); err == nil {
-			err = os.Rename(staged, target)
-		}
-		if err == nil {
-			break
-		}
-		_ = os.Remove(staged)
-	}
-	return err
-}
-
-// remove deletes a file, and the folders that this empties unless the listing has them.
-func (t *Tree) remove(name string, listing checkpoint.Sum) error {
-	if err := os.Remove(t.locate(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	for dir := path.Dir(name); dir != "." && dir != ".git" && !disk.Within(t.prefix, dir); dir = path.Dir(dir) {
-		v, err := t.store.FindPath(listing, dir)
-		if err != nil {
-			return err
-		}
-		if gone := !v.IsFolder() && unix.Rmdir(t.locate(dir)) == nil; !gone {
-			break
-		}
 	}
 	return nil
 }

@@ -3,15 +3,15 @@
 package worktree
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
-
-	"github.com/gofrs/flock"
+	"syscall"
+	"time"
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
@@ -47,120 +47,194 @@ func worktreeBase(workdir string) (top, commit string, err error) {
 		"commit first, or run without --worktree", top)
 }
 
-// Add checks HEAD out at path on a new branch, and returns the workdir's counterpart in it.
-func Add(workdir, path, branch string) (w Worktree, newWorkdir string, err error) {
+// Plan describes a worktree of a workdir's HEAD, and returns the workdir's counterpart in it. It makes nothing.
+func Plan(workdir, path, branch string) (w Worktree, newWorkdir string, err error) {
+	w.Branch = branch
 	if w.Path, err = filepath.Abs(path); err != nil {
 		return Worktree{}, "", err
 	}
 	if w.Repository, w.Base, err = worktreeBase(workdir); err != nil {
 		return Worktree{}, "", err
 	}
-	w.Branch = branch
-	defer w.lock()()
-	if _, err := git.Run(w.Repository, nil, "worktree", "add", "--quiet", "-b", branch, w.Path, w.Base); err != nil {
-		return Worktree{}, "", err
-	}
-	newWorkdir = filepath.Join(w.Path, strings.TrimPrefix(disk.RealPath(workdir), w.Repository))
-	return w, newWorkdir, os.MkdirAll(newWorkdir, 0o777)
+	return w, filepath.Join(w.Path, strings.TrimPrefix(disk.RealPath(workdir), w.Repository)), nil
 }
 
-// lock keeps runs from changing the list of worktrees at once: git fails on
-// reading one that is half made. Locking the folder itself leaves no file in it.
-func (w Worktree) lock() (unlock func()) {
+// Add makes the branch and checks it out. After a failure or a kill, Remove clears what there is of both.
+func (w Worktree) Add() error {
+	lock, unlock := w.lock()
+	defer unlock()
+	_, err := git.RunHolding(lock, w.Repository, nil, "worktree", "add", "--quiet", "-b", w.Branch, w.Path, w.Base)
+	return err
+}
+
+// lock keeps runs from changing the list of worktrees at once: git fails on reading one that is half made.
+// Locking the git folder itself leaves no file in it. Where that cannot be done, git is tried all the same.
+func (w Worktree) lock() (held *os.File, unlock func()) {
 	_, common := git.Dirs(w.Repository)
-	l := flock.New(common, flock.SetFlag(os.O_RDONLY))
-	_ = l.Lock() // where folders cannot be locked, git is tried all the same
-	return func() { _ = l.Close() }
-}
-
-// check fails if the worktree has lost its link to git, which would then act on a repository above it.
-func (w Worktree) check() error {
-	if own, common := git.Dirs(w.Path); own == common {
-		return fmt.Errorf("%s is no longer a worktree of %s; `git worktree repair` there may mend it",
-			w.Path, w.Repository)
+	f, err := os.Open(common)
+	if err != nil {
+		return nil, func() {}
 	}
-	return nil
+	_ = disk.Retry(func() error { return syscall.Flock(int(f.Fd()), syscall.LOCK_EX) })
+	return f, func() {
+		// Closing is not enough while a program that git started has the file too.
+		_ = syscall.Flock(int(f.Fd()), syscall.LOCK_UN)
+		f.Close()
+	}
 }
 
 func (w Worktree) ref() string { return "refs/heads/" + w.Branch }
 
-// Commit records all that the worktree holds on its branch. If a step has
-// switched to another branch, that one does not move.
-func (w Worktree) Commit(message string) (committed bool, err error) {
-	if err := w.check(); err != nil {
-		return false, err
+// gitDirs returns the worktree's own git folder and the repository's. It fails if the worktree has lost
+// its link to those, as git would then act on a repository above it, or on the one that it was copied from.
+func (w Worktree) gitDirs() (own, common string, err error) {
+	var files git.Files
+	own, common = files.Dirs(w.Path)
+	linked := own != common && leadsTo(&files, own, w.Path)
+	if files.Err == nil && !linked {
+		return "", "", fmt.Errorf("%s is no longer a worktree of %s", w.Path, w.Repository)
 	}
-	do := func(args ...string) (out string) {
-		if err == nil {
-			out, err = git.Run(w.Path, strings.NewReader(strings.TrimSpace(message)+"\n"), args...)
-		}
-		return out
-	}
-	do("add", "--all")
-	tree := do("write-tree")
-	head, headTree, _ := strings.Cut(do("rev-parse", "HEAD", "HEAD^{tree}"), "\n")
-	parents := []string{"-p", head}
-	if ahead := do("rev-list", "--ignore-missing", "-1", w.ref(), "^"+head); ahead != "" {
-		parents = append(parents, "-p", ahead)
-	}
-	committed = tree != headTree || len(parents) > 2
-	if committed {
-		args := append([]string{"commit-tree", "--no-gpg-sign", tree}, parents...)
-		_, unknown := git.Run(w.Path, nil, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
-		if unknown != nil {
-			args = append([]string{"-c", "user.name=vernier", "-c", "user.email=vernier@localhost"}, args...)
-		}
-		head = do(args...)
-	}
-	do("update-ref", "-m", "vernier: commit", w.ref(), head)
-	do("symbolic-ref", "HEAD", w.ref())
-	return committed && err == nil, err
+	return own, common, files.Err
 }
 
-// Unmerged reports whether removing the worktree would lose work.
-func (w Worktree) Unmerged() (bool, error) {
-	args := []string{"rev-list", "--ignore-missing", "-1", w.ref()}
-	if _, err := os.Lstat(w.Path); !errors.Is(err, fs.ErrNotExist) {
-		if err := w.check(); err != nil {
-			return true, err
-		}
-		status, err := git.Run(w.Path, nil, "status", "--porcelain", "--untracked-files=normal")
-		if err != nil || status != "" {
-			return true, err
-		}
-		head, err := git.Run(w.Path, nil, "rev-parse", "HEAD")
-		if err != nil {
-			return true, err
-		}
-		args = append(args, head)
-	}
-	// The branches of other runs, which share this one's folder, may be pruned too.
-	runs := w.Branch
-	if folder := path.Dir(w.Branch); folder != "." {
-		runs = folder + "/*"
-	}
-	out, err := git.Run(w.Repository, nil, append(args, "--not", w.Base, "--exclude="+runs, "--branches")...)
-	return err != nil || out != "", err
+// leadsTo reports whether a worktree's git folder names path as its working tree.
+func leadsTo(files *git.Files, own, path string) bool {
+	return disk.RealPath(workingTreeOf(files, own)) == disk.RealPath(path)
 }
 
-// Remove deletes the worktree and its branch, merged or not. Either may be gone already.
-func (w Worktree) Remove() error {
-	defer w.lock()()
-	list, err := git.Run(w.Repository, nil, "worktree", "list", "--porcelain")
+// workingTreeOf returns the folder that a worktree's git folder names, or "".
+func workingTreeOf(files *git.Files, own string) string {
+	link := files.Read(filepath.Join(own, "gitdir"))
+	if link == "" {
+		return ""
+	}
+	return filepath.Dir(git.Resolve(own, link))
+}
+
+// registration returns the folder in which the repository keeps this worktree's HEAD and index, or "".
+func (w Worktree) registration() (string, error) {
+	var files git.Files
+	_, common := files.Dirs(w.Repository)
+	entries, err := os.ReadDir(filepath.Join(common, "worktrees"))
+	if disk.MachineFault(err) {
+		return "", err
+	}
+	for _, entry := range entries {
+		own := filepath.Join(common, "worktrees", entry.Name())
+		if leadsTo(&files, own, w.Path) {
+			return own, files.Err
+		}
+		if entry.Name() != filepath.Base(w.Path) {
+			continue
+		}
+		// It names another folder if it is half made, or if the project was moved or copied.
+		// It is that folder's only if the folder names it in turn.
+		if theirs, _ := files.Dirs(workingTreeOf(&files, own)); disk.RealPath(theirs) != disk.RealPath(own) {
+			return own, files.Err
+		}
+	}
+	return "", files.Err
+}
+
+// Follow returns the worktree as it is for a project whose worktrees are now in folder.
+// That differs from w if the project was moved or copied since the run began.
+func (w Worktree) Follow(folder string) Worktree {
+	was := filepath.Dir(w.Path)
+	if was == folder {
+		return w
+	}
+	w.Path = filepath.Join(folder, filepath.Base(w.Path))
+	if disk.Within(was, w.Repository) {
+		w.Repository = cmp.Or(git.Root(folder), filepath.Dir(folder))
+	}
+	return w
+}
+
+// Relink makes a worktree that was moved or copied with its repository belong to that one again.
+// Unlike `git worktree repair`, it writes nothing to the original.
+func (w Worktree) Relink() error {
+	if _, err := os.Lstat(w.Path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	own, err := w.registration()
 	if err != nil {
 		return err
 	}
-	if dir := disk.RealPath(w.Path); strings.Contains(list, "\nworktree "+dir+"\n") {
-		if err := disk.RemoveAll(dir); err != nil {
+	if own == "" {
+		return fmt.Errorf("%s is no worktree of %s", w.Path, w.Repository)
+	}
+	if linked, _, err := w.gitDirs(); err == nil && disk.RealPath(linked) == disk.RealPath(own) {
+		return nil
+	}
+	link := filepath.Join(w.Path, ".git")
+	if err := disk.WriteFile(filepath.Join(own, "gitdir"), []byte(link+"\n"), 0o666); err != nil {
+		return err
+	}
+	return disk.WriteFile(link, []byte("gitdir: "+own+"\n"), 0o666)
+}
+
+// Remove deletes the worktree and its branch, merged or not. Either may be gone already, or half made.
+func (w Worktree) Remove() error {
+	lock, unlock := w.lock()
+	defer unlock()
+	own, err := w.registration()
+	if err != nil {
+		return err
+	}
+	// `git worktree remove` refuses one whose making was cut short, and a read-only folder defeats it.
+	if err := disk.RemoveAll(w.Path); err != nil {
+		return err
+	}
+	if own != "" {
+		if err := disk.RemoveAll(own); err != nil {
 			return err
 		}
-		if _, err := git.Run(w.Repository, nil, "worktree", "remove", "--force", dir); err != nil {
-			return err
-		}
+		_ = os.Remove(filepath.Dir(own)) // Like git, leave no empty list.
+	}
+	var files git.Files
+	if !files.IsTop(w.Repository) {
+		return files.Err
+	}
+	_, common := files.Dirs(w.Repository)
+	if err := removeStaleLocks(filepath.Join(common, w.ref())); err != nil {
+		return err
 	}
 	found, err := git.Run(w.Repository, nil, "for-each-ref", w.ref())
 	if found != "" {
-		_, err = git.Run(w.Repository, nil, "branch", "--quiet", "-D", w.Branch)
+		_, err = git.RunHolding(lock, w.Repository, nil, "branch", "--quiet", "-D", w.Branch)
 	}
 	return err
+}
+
+// Untouched reports whether the branch is missing, or still where it began.
+func (w Worktree) Untouched() (bool, error) {
+	tip, err := git.Run(w.Repository, nil, "for-each-ref", "--format=%(objectname)", w.ref())
+	if git.Declined(err) || errors.Is(err, fs.ErrNotExist) {
+		return true, nil
+	}
+	return tip == "" || tip == w.Base, err
+}
+
+// lockPatience is how long a git command at work is expected to hold a lock.
+const lockPatience = 2 * time.Second
+
+// removeStaleLocks removes the locks that a killed git has left on files that are a run's alone.
+func removeStaleLocks(files ...string) error {
+	for _, file := range files {
+		lock, waited := file+".lock", time.Now()
+		for {
+			info, err := os.Lstat(lock)
+			if err != nil {
+				break
+			}
+			if time.Since(info.ModTime()) > lockPatience || time.Since(waited) > lockPatience {
+				if err := os.Remove(lock); err != nil && !errors.Is(err, fs.ErrNotExist) {
+					return err
+				}
+				break
+			}
+			time.Sleep(20 * time.Millisecond)
+		}
+	}
+	return nil
 }

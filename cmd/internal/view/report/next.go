@@ -98,5 +98,6 @@ func writeNext(w io.Writer, color bool, r *loop.Result, more commands) {
 	if r.Journal != "" {
 		writeSaved(w, filepath.Dir(r.Journal))
 	}
+	writeWarnings(w, r)
 	writeWorktree(w, color, r)
 }

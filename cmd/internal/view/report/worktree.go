@@ -7,10 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/loop"
 )
 
@@ -24,6 +26,31 @@ func writeSaved(w io.Writer, runDir string) {
 	if len(entries) > 0 {
 		fmt.Fprintf(w, "\nWhat was undone or not merged is saved in %s\n", view.Line(folder))
 	}
+}
+
+func writeWarnings(w io.Writer, r *loop.Result) {
+	for _, warning := range r.Warnings {
+		fmt.Fprintln(w)
+		for line := range strings.Lines("Warning: " + warning) {
+			fmt.Fprintln(w, view.Line(strings.TrimSpace(line)))
+		}
+	}
+}
+
+// writeOffBranch names the work that the run's branch lacks.
+func writeOffBranch(w io.Writer, r *loop.Result) {
+	const shown = 10
+	for _, off := range r.OffBranch[:min(len(r.OffBranch), shown)] {
+		name := off.Name
+		if off.Kind == stored.OffCommit || off.Kind == stored.OffStash {
+			name = fmt.Sprintf("%s %.12s", off.Kind, name)
+		}
+		fmt.Fprintf(w, "  %s (%s)\n", view.Line(name), view.Line(off.Why))
+	}
+	if len(r.OffBranch) > shown {
+		fmt.Fprintln(w, "  and more")
+	}
+	fmt.Fprintf(w, "Its worktree is kept, in %s\n", view.Line(r.Worktree.Path))
 }
 
 func writeWorktree(w io.Writer, color bool, r *loop.Result) {
@@ -45,12 +72,21 @@ func writeWorktree(w io.Writer, color bool, r *loop.Result) {
 	var c commands
 	// The branch also has what a person did there while the run was parked.
 	tip, _ := git.Output(context.Background(), tree.Repository, "rev-parse", "--verify", "refs/heads/"+tree.Branch)
-	if tip == tree.Base {
+	switch {
+	case len(r.OffBranch) > 0:
+		fmt.Fprintf(w, "\nBranch %s lacks this work:\n", view.Line(tree.Branch))
+		writeOffBranch(w, r)
+		if tip != tree.Base {
+			c.add("take the rest", slices.Concat(gitThere, []string{"merge", tree.Branch})...)
+		}
+	case tip == tree.Base:
 		fmt.Fprintf(w, "\nIt changed no file on branch %s\n", view.Line(tree.Branch))
-	} else {
+	default:
 		fmt.Fprintf(w, "\nIts work is on branch %s\n", view.Line(tree.Branch))
 		c.add("take it", slices.Concat(gitThere, []string{"merge", tree.Branch})...)
 	}
-	c.add("remove the worktree", slices.Concat(gitThere, []string{"worktree", "remove", tree.Path})...)
+	if len(r.OffBranch) == 0 {
+		c.add("remove the worktree", slices.Concat(gitThere, []string{"worktree", "remove", tree.Path})...)
+	}
 	c.write(w, color)
 }

@@ -1,0 +1,107 @@
+package worktree
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Elsewhere is what was committed or stashed in a worktree, and is not on its branch.
+type Elsewhere struct {
+	// Branches are other branches with such commits.
+	Branches []string
+	// Detached are commits that were left on no branch. Only the worktree's own log keeps them.
+	Detached []string
+	// Stashes are the ids of stashes.
+	Stashes []string
+}
+
+var (
+	madeCommit = regexp.MustCompile(`^(commit|cherry-pick|revert|am|rebase|merge.*: Merge|pull.*: Merge)`)
+	switched   = regexp.MustCompile(`^checkout: moving from (\S+) to (\S+)$`)
+	stashedOn  = regexp.MustCompile(`^(?:WIP on|On) (\(no branch\)|[^ :]+):`)
+)
+
+// Elsewhere reads the log that git keeps of the worktree's HEAD, which tells its commits from the user's.
+func (w Worktree) Elsewhere() (found Elsewhere, err error) {
+	if _, _, err := w.gitDirs(); err != nil {
+		return found, err
+	}
+	s := &script{dir: w.Path}
+	var made, left []string
+	var began int64
+	// heads and branches are where the worktree has stood.
+	heads, branches := map[string]bool{}, map[string]bool{w.Branch: true, "(no branch)": true}
+	for _, entry := range s.reflog("HEAD") {
+		heads[entry.commit], began = true, entry.time
+		if madeCommit.MatchString(entry.subject) {
+			made = append(made, entry.commit)
+		}
+		if move := switched.FindStringSubmatch(entry.subject); move != nil {
+			left, branches[move[2]] = append(left, move[1]), true
+		}
+	}
+
+	offBranch := s.commitsNotIn(made, "^"+w.ref())
+	made = slices.DeleteFunc(made, func(commit string) bool { return !offBranch[commit] })
+	if len(made) > 0 {
+		list := []string{"for-each-ref", "--format=%(refname:lstrip=2)"}
+		for _, commit := range made {
+			list = append(list, "--contains="+commit)
+		}
+		found.Branches = strings.Fields(s.git(append(list, "refs/heads")...))
+		// A commit that was amended or reset away was dropped on purpose. One that HEAD just moved on from was not.
+		unnamed := s.commitsNotIn(made, "--not", "--branches", "--tags", "--remotes")
+		left = slices.DeleteFunc(left, func(commit string) bool {
+			return !unnamed[commit] || !slices.Contains(made, commit)
+		})
+		slices.Sort(left)
+		found.Detached = slices.Compact(left)
+	}
+
+	// The stash is shared with the user.
+	for _, entry := range s.reflog("refs/stash") {
+		on := stashedOn.FindStringSubmatch(entry.subject)
+		if on != nil && (on[1] == w.Branch || branches[on[1]] && heads[entry.parent] && entry.time >= began) {
+			found.Stashes = append(found.Stashes, entry.commit)
+		}
+	}
+	return found, s.err
+}
+
+type logEntry struct {
+	commit, parent, subject string
+	time                    int64
+}
+
+// reflog returns the log of a ref, newest first. A ref that does not exist has none.
+func (s *script) reflog(ref string) (entries []logEntry) {
+	out := s.git("log", "--walk-reflogs", "--ignore-missing", "--no-show-signature", "--date=unix",
+		"--format=%H%x09%P%x09%gd%x09%gs", ref, "--")
+	for line := range strings.SplitSeq(out, "\n") {
+		fields := strings.SplitN(line, "\t", 4)
+		if len(fields) < 4 {
+			continue
+		}
+		entry := logEntry{commit: fields[0], subject: fields[3]}
+		entry.parent, _, _ = strings.Cut(fields[1], " ")
+		_, when, _ := strings.Cut(fields[2], "@{")
+		entry.time, _ = strconv.ParseInt(strings.TrimSuffix(when, "}"), 10, 64)
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// commitsNotIn returns commits and their ancestors, without those that the arguments of rev-list exclude.
+func (s *script) commitsNotIn(commits []string, excluded ...string) map[string]bool {
+	found := map[string]bool{}
+	if len(commits) == 0 {
+		return found
+	}
+	out := s.feed(strings.Join(commits, "\n")+"\n", append([]string{"rev-list", "--stdin"}, excluded...)...)
+	for commit := range strings.FieldsSeq(out) {
+		found[commit] = true
+	}
+	return found
+}

@@ -1,0 +1,96 @@
+package loop
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+
+	"github.com/vernier-loops/vernier/internal/address"
+	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/state"
+)
+
+// endBranch records the end of a branch that has its own tree.
+func (d *driver) endBranch(w *state.Work, record *journal.Record) error {
+	_, made, err := d.trees.branchWorkdir(w.Tree.Address)
+	if err != nil {
+		return err
+	}
+	if made {
+		tree, err := d.trees.open(w.Tree)
+		// With no scan to go by, a person may have edited the tree while the branch waited for them.
+		if err == nil && tree.seen == "" {
+			record.Ended.Checkpoint, _, err = tree.Observe(w.Tree.Checkpoint)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot tell what %s changed: %w", w.Address, err)
+		}
+	}
+	d.dropAfterCommit(w.Branch)
+	return d.append(record)
+}
+
+// dropAfterCommit removes a branch's tree once the records that name its last checkpoint are durable.
+func (d *driver) dropAfterCommit(b *state.Branch) {
+	d.queued = append(d.queued, func() { d.trees.drop(b) })
+}
+
+// merge brings a branch's changes into the tree around it, or saves them as a patch.
+func (d *driver) merge(w *state.Work) error {
+	b := w.Branch
+	now, err := d.trees.before(w.Tree)
+	if err != nil {
+		return err
+	}
+	m := &journal.Merge{Merged: b.OK, Before: cmp.Or(b.Before, now), After: now}
+	if b.OK && b.Checkpoint != b.Base {
+		if err := d.mergeFiles(w, m); err != nil {
+			return fmt.Errorf("cannot merge %s: %w", b.Address, err)
+		}
+	}
+	if !m.Merged {
+		changes, err := d.trees.byAddress[w.Tree.Address].BranchSpans(b.Base, b.Checkpoint)
+		if err == nil && len(changes) > 0 {
+			m.Saved = filepath.Join(runfolder.SavedName, address.Address(b.Address).FileName()+".patch")
+			err = d.trees.writePatch(filepath.Join(d.dir, m.Saved), changes)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot save the changes of %s: %w", b.Address, err)
+		}
+	}
+	// The driver that ended the branch may have been killed before it removed the tree.
+	d.dropAfterCommit(b)
+	w.Address = b.Address
+	return d.append(&journal.Record{Type: journal.TypeMerge, Place: w.Place, Merge: m})
+}
+
+// mergeFiles first records the tree as it finds it. From that the next driver knows
+// that a merge was cut short, and what to go back to if it conflicts by then.
+func (d *driver) mergeFiles(w *state.Work, m *journal.Merge) (err error) {
+	b, tree := w.Branch, d.trees.byAddress[w.Tree.Address]
+	repeated := b.Before != ""
+	if !repeated {
+		found := &journal.Checkpoint{Checkpoint: m.Before}
+		err := d.append(&journal.Record{Type: journal.TypeCheckpoint, Place: w.Place, Checkpoint: found})
+		if err != nil {
+			return err
+		}
+	}
+	if err := d.recorder.sync(); err != nil {
+		return err
+	}
+	if m.Changed, m.Conflicts, err = tree.Merge(b.Base, b.Checkpoint); err != nil {
+		return err
+	}
+	m.Merged = len(m.Conflicts) == 0
+	if repeated && !m.Merged {
+		if err := tree.Unmerge(b.Base, b.Checkpoint, b.Before); err != nil {
+			return err
+		}
+	}
+	if repeated || len(m.Changed) > 0 {
+		m.After, err = d.trees.checkpoint(w.Tree)
+	}
+	return err
+}

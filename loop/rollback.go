@@ -1,0 +1,104 @@
+package loop
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+	"github.com/vernier-loops/vernier/loop/internal/state"
+	"github.com/vernier-loops/vernier/loop/internal/workspace"
+)
+
+// requestRollbacks records that the interrupted and escalated attempts among which are to be undone.
+// It must come before the answer that goes with it, so that no kill can leave that answer alone.
+func (r *Run) requestRollbacks(which func(address string) bool) error {
+	for _, record := range r.state.RequestRollbacks() {
+		if !which(record.Address) {
+			continue
+		}
+		record.RollbackRequest = &journal.RollbackRequest{By: os.Getenv("USER")}
+		if err := r.append(&record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// undo puts files back, after saving what is there. The records before it say that it is due, and
+// only its own says that it is done. So the next driver does it again, and each part of it allows that.
+func (d *driver) undo(w *state.Work) error {
+	if err := d.recorder.sync(); err != nil {
+		return err
+	}
+	record, err := d.undoChanges(w)
+	if err != nil {
+		return fmt.Errorf("cannot undo the changes of %s: %w", w.Address, err)
+	}
+	return d.append(&journal.Record{Type: journal.TypeRollback, Place: w.Place, Rollback: record})
+}
+
+func (d *driver) undoChanges(w *state.Work) (*journal.Rollback, error) {
+	now, err := d.trees.checkpoint(w.Tree)
+	if err != nil {
+		return nil, err
+	}
+	tree, store := d.trees.byAddress[w.Tree.Address], d.trees.store
+	shares, err := tree.SharesGitFiles()
+	if err != nil {
+		return nil, err
+	}
+	record := &journal.Rollback{Reason: w.Undo.Reason, Paths: []string{}}
+	var files []checkpoint.Span
+	for _, file := range w.Undo.Files {
+		if shares && disk.Within(file.Path, ".git") {
+			record.Shared = append(record.Shared, file.Path)
+			continue
+		}
+		file.To = now
+		files = append(files, file)
+		record.Paths = append(record.Paths, file.Path)
+	}
+
+	saved := filepath.Join(runfolder.SavedName, w.Started.Files)
+	if w.Undo.Number > 1 {
+		saved += fmt.Sprint("-", w.Undo.Number)
+	}
+	saveDir := filepath.Join(d.dir, saved)
+	if record.Edited, err = tree.EditedSince(w.Base, files, saveDir); err != nil {
+		return nil, err
+	}
+	attempt := workspace.Attempt{Before: w.Started.Checkpoint, After: w.Base, Now: now, Whole: w.Undo.Whole}
+	if record.Repositories, err = tree.TakeBackRepositories(attempt, files, saveDir); err != nil {
+		return nil, err
+	}
+	if err := tree.Restore(files, saveDir); err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(saveDir); err == nil {
+		record.Saved = saved
+	} else if disk.MachineFault(err) {
+		return nil, err
+	}
+
+	if w.Undo.Head != "" {
+		head := store.Head(now).Commit
+		record.KeptCommits = head != store.Head(w.Base).Commit && head != store.Head(w.Undo.Head).Commit
+		if !record.KeptCommits {
+			if err := tree.RestoreHead(w.Undo.Head); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if record.After, err = d.trees.checkpoint(w.Tree); err != nil {
+		return nil, err
+	}
+	record.Committed, err = tree.InCommits(record.After, files)
+	if len(record.Committed) > 0 {
+		record.Commit = store.Head(record.After).Commit
+	}
+	return record, err
+}
