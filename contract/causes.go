@@ -31,9 +31,8 @@ func causes(root *jsonschema.Schema, value any, e *jsonschema.ValidationError) [
 	if len(e.Causes) > 0 && keyword != "minContains" {
 		var all []string
 		for _, cause := range e.Causes {
-			if inner := causes(root, value,
-				cause); strings.HasSuffix(e.Message, "Of failed") &&
-				(keyword == "anyOf" || keyword == "oneOf") {
+			inner := causes(root, value, cause)
+			if strings.HasSuffix(e.Message, "Of failed") && (keyword == "anyOf" || keyword == "oneOf") {
 				all = append(all, list(inner))
 			} else {
 				all = append(all, inner...)

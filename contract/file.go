@@ -117,7 +117,8 @@ func headings(text string) (found []heading) {
 				fence = ""
 			}
 		case bare == "" || strings.HasPrefix(line, "    ") || line[0] == '\t':
-		case strings.HasPrefix(bare, "~~~") || strings.HasPrefix(bare, "```") && !strings.Contains(strings.TrimLeft(bare, "`"), "`"):
+		case strings.HasPrefix(bare, "~~~"),
+			strings.HasPrefix(bare, "```") && !strings.Contains(strings.TrimLeft(bare, "`"), "`"):
 			fence = bare[:len(bare)-len(strings.TrimLeft(bare, bare[:1]))]
 		case atx(bare).level > 0:
 			found = append(found, atx(bare))

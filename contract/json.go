@@ -81,7 +81,8 @@ func encode(value any) (json.RawMessage, error) {
 func clip(text string) string {
 	count := 0
 	for i := range text {
-		if count++; count > 60 {
+		count++
+		if count > 60 {
 			return text[:i] + "…"
 		}
 	}

@@ -48,7 +48,8 @@ func typed(s *jsonschema.Schema, text string) (json.RawMessage, error) {
 	if slices.Contains(types, "array") && !strings.HasPrefix(trimmed, "[") {
 		items := []json.RawMessage{}
 		for piece := range strings.SplitSeq(trimmed, ",") {
-			if piece = strings.TrimSpace(piece); piece == "" {
+			piece = strings.TrimSpace(piece)
+			if piece == "" {
 				continue
 			}
 			item, _ := encode(piece)

@@ -46,7 +46,7 @@ func (pl *Plan) warnOfShellVariables(s *Step) {
 		case s.Spec.Run.Shell == "" || !v.Value.Static():
 			way = fmt.Sprintf("to expand it, make `run` shell text, which inherits %s, and use it there", found)
 		}
-		pl.warnf("step %q gets %s in `env.%s` as those very characters; %s", s.StepID, found, v.Name, way)
+		pl.warnf("step %q gets %s in `env.%s` as plain text; %s", s.StepID, found, v.Name, way)
 	}
 }
 

@@ -23,24 +23,15 @@ func (s *Skill) Advice(bound []string) (advice []string) {
 		return []string{err.Error()}
 	}
 	if len(body) > costlyBody {
-		advice = append(
-			advice,
-			fmt.Sprintf(
-				"skill %q costs %s on every attempt; move detail into files beside SKILL.md, or offer it instead of binding it",
-				s.Name,
-				source.Size(int64(len(body))),
-			),
-		)
+		advice = append(advice, fmt.Sprintf("skill %q costs %s on every attempt; move detail into files "+
+			"beside SKILL.md, or offer it instead of binding it", s.Name, source.Size(int64(len(body)))))
 	}
 	known := append([]string{s.Name}, bound...)
 	for _, match := range siblingPath().FindAllStringSubmatch(body, -1) {
 		if other := match[1]; !slices.Contains(known, other) {
 			known = append(known, other)
-			advice = append(
-				advice,
-				fmt.Sprintf("skill %q points to ../%s/, which a run has only if the skill %q is bound too",
-					s.Name, other, other),
-			)
+			advice = append(advice, fmt.Sprintf("skill %q points to ../%s/, "+
+				"which a run has only if the skill %[2]q is bound too", s.Name, other))
 		}
 	}
 	return advice

@@ -32,9 +32,8 @@ func Query(bound []*Skill) string {
 		return ""
 	}
 	var b strings.Builder
-	b.WriteString(
-		"<agent_skills>\nRead each of these files now, and follow it. Paths in a file are relative to its folder.\n",
-	)
+	b.WriteString("<agent_skills>\n")
+	b.WriteString("Read each of these files now, and follow it. Paths in a file are relative to its folder.\n")
 	for _, s := range bound {
 		b.WriteString("@" + s.Path() + "\n")
 	}
@@ -51,7 +50,8 @@ func Bootstrap(key string, more ...string) string {
 		}
 		command += " " + word
 	}
-	return "Load your skills before you start. Skip this if your prompt already has them: as an `<agent_skills>` block,\n" +
+	return "Load your skills before you start. Skip this if your prompt already has them: " +
+		"as an `<agent_skills>` block,\n" +
 		"an `## Agent Skills` section, or /" + ServerName + ": commands. Otherwise run this once:\n\n" +
 		"    " + command + "\n\n" +
 		"Read every file that it lists and follow it. If it prints nothing, you have no skills to load.\n"

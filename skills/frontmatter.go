@@ -27,8 +27,7 @@ func split(text string) (head, body string, err error) {
 	}
 	if !isFence(first) {
 		return "", "", errors.New(
-			"has no frontmatter: the first line must be ---, followed by name, description and another ---",
-		)
+			"has no frontmatter: the first line must be ---, followed by name, description and another ---")
 	}
 	end := 0
 	for line := range strings.Lines(rest) {
@@ -80,7 +79,8 @@ func isKey(key string) bool {
 }
 
 func (f *frontmatter) set(key, value string) {
-	switch value = strings.TrimSpace(value); key {
+	value = strings.TrimSpace(value)
+	switch key {
 	case "name":
 		f.name = value
 	case "description":
@@ -166,10 +166,8 @@ func (f *frontmatter) take(lines []string, offset int) bool {
 
 func (f *frontmatter) warnOfComment(lines []string, offset int) {
 	for i, line := range lines {
-		if line = strings.TrimSpace(
-			line,
-		); !strings.HasPrefix(line, "#") &&
-			(strings.Contains(line, " #") || strings.Contains(line, "\t#")) {
+		line = strings.TrimSpace(line)
+		if !strings.HasPrefix(line, "#") && (strings.Contains(line, " #") || strings.Contains(line, "\t#")) {
 			f.warn(offset+i, `YAML ends the description at " #"; put it in quotes to keep the rest`)
 			return
 		}
@@ -194,7 +192,8 @@ func (f *frontmatter) warn(index int, message string) {
 	}
 }
 
-// flatten keeps the text of metadata. It follows no alias and drops absurd keys, so its result is no larger than its input allows.
+// flatten keeps the text of metadata. It follows no alias and drops very long keys,
+// so that its result cannot be much larger than its input.
 func (f *frontmatter) flatten(path string, node *yaml.Node) {
 	const longestKey = 256
 	switch {

@@ -46,10 +46,12 @@ func Index(offered []*Skill, o IndexOptions) (block string, warnings []string) {
 		block += fmt.Sprintf("To load a skill, call the `%s` tool of the `%s` MCP server with its name. "+
 			"If that tool is deferred, load the tool first.\n", ToolGet, ServerName)
 	} else {
-		block += "To load a skill, read the file named at the end of its line. Paths in it are relative to its folder.\n"
+		block += "To load a skill, read the file named at the end of its line. " +
+			"Paths in it are relative to its folder.\n"
 	}
 	if o.Orchestrator {
-		block += "When work matches a skill that a specialist owns, route it to that specialist rather than doing it yourself.\n"
+		block += "When work matches a skill that a specialist owns, " +
+			"route it to that specialist rather than doing it yourself.\n"
 	}
 	return block + "\n" + lines.String(), warnings
 }

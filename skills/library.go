@@ -116,11 +116,8 @@ func (l *Library) gather(tiers []tier, wanted func(name string) bool) (all []*Sk
 			s := *found
 			s.Shadowed = len(earlier) > 0
 			if s.Shadowed && s.Origin == "config" {
-				err = errors.Join(
-					err,
-					fmt.Errorf("the config's \"skills\" has two skills named %q: %s and %s; rename or remove one",
-						s.Name, earlier[0].Dir, s.Dir),
-				)
+				err = errors.Join(err, fmt.Errorf("the config's \"skills\" has two skills named %q: %s and %s; "+
+					"rename or remove one", s.Name, earlier[0].Dir, s.Dir))
 			}
 			all, byName[s.Name] = append(all, &s), append(earlier, &s)
 		}

@@ -16,7 +16,7 @@ import (
 )
 
 // installation is an entry of Claude Code's installed_plugins.json. Its cache keeps old
-// versions and its marketplaces hold plugins that are not installed, so only this file can be believed.
+// versions and its marketplaces hold plugins that are not installed, so only this file is reliable.
 type installation struct {
 	InstallPath string `json:"installPath"`
 	// ProjectPath is set when the plugin was installed for one project.
@@ -58,7 +58,8 @@ func (l *Library) pluginDir(ref, plugin string) (string, error) {
 	text, err := source.Read(path, maxSkillFile)
 	if l.sources.userClaudeDir() == "" || errors.Is(err, fs.ErrNotExist) {
 		return "", &NotFoundError{Ref: ref, Hint: "no Claude Code plugin is installed"}
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	var file struct{ Plugins map[string]installations }
@@ -76,13 +77,9 @@ func (l *Library) pluginDir(ref, plugin string) (string, error) {
 	}
 	switch len(keys) {
 	case 0:
-		return "", &NotFoundError{
-			Ref: ref,
-			Hint: strings.TrimSpace(
-				fmt.Sprintf("the Claude Code plugin %q is not installed for this user or project. %s",
-					plugin, suggest.DidYouMean(plugin, names)),
-			),
-		}
+		hint := fmt.Sprintf("the Claude Code plugin %q is not installed for this user or project. %s",
+			plugin, suggest.DidYouMean(plugin, names))
+		return "", &NotFoundError{Ref: ref, Hint: strings.TrimSpace(hint)}
 	case 1:
 		return dir, nil
 	}

@@ -91,9 +91,7 @@ func at(path, origin string) (*Skill, error) {
 		}
 		if !isMarkdown(name) {
 			return nil, fmt.Errorf(
-				"%s is not a skill: give a skill's folder, its SKILL.md, or a one-file skill's name.md",
-				path,
-			)
+				"%s is not a skill: give a skill's folder, its SKILL.md, or a one-file skill's name.md", path)
 		}
 		parent, err := filepath.EvalSymlinks(filepath.Dir(path))
 		return &Skill{Name: stem(name), Origin: origin, Dir: filepath.Join(parent, name), form: oneFile}, err
@@ -157,14 +155,13 @@ func (s *Skill) examine(lenient bool) error {
 	if err != nil {
 		return err
 	}
-	// The clone lets go of any body.
+	// Cloning keeps the skill from holding its whole file in memory.
 	front := parseFrontmatter(strings.Clone(head))
 	s.Description, s.Metadata, s.manual, s.Warnings = front.description, front.metadata, front.manual, front.warnings
 	s.declared = front.name
 	if s.Description == "" {
 		return errors.New(
-			"the frontmatter's description is missing or empty; say what the skill does and when to use it",
-		)
+			"the frontmatter's description is missing or empty; say what the skill does and when to use it")
 	}
 	broken := s.brokenRules(front.name)
 	if len(broken) > 0 && !lenient {

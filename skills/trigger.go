@@ -53,7 +53,8 @@ func oneLine(text string) string {
 	}, text)), " ")
 }
 
-// sentenceEnd returns the length in bytes of the first sentence. A stop counts only before a space, so AGENTS.md ends nothing.
+// sentenceEnd returns the length in bytes of the first sentence.
+// A stop counts only before a space, so AGENTS.md ends nothing.
 func sentenceEnd(text string) int {
 	for i, r := range text {
 		switch r {
@@ -87,10 +88,9 @@ func shorten(text string, limit int) string {
 	keep := limit - len(dots)
 	kept := string(runes[:keep])
 	// Some scripts have no spaces, and are cut anywhere.
-	if i := strings.LastIndexByte(kept,
-		' '); runes[keep] != ' ' && i >= 0 &&
-		utf8.RuneCountInString(kept[:i]) >= keep/4 {
-		kept = kept[:i]
+	space := strings.LastIndexByte(kept, ' ')
+	if runes[keep] != ' ' && space >= 0 && utf8.RuneCountInString(kept[:space]) >= keep/4 {
+		kept = kept[:space]
 	}
 	return strings.TrimRight(kept, " ,;:-") + dots
 }

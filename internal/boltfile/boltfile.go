@@ -62,7 +62,8 @@ func (f File) transact(readOnly bool, fn func(*bolt.Tx) error) (err error) {
 	})
 	if _, system := errors.AsType[syscall.Errno](err); system {
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		return Damagef("%v", err)
 	}
 	if size > 0 {
@@ -100,10 +101,12 @@ func (f File) lock(readOnly bool) (file *os.File, size int64, err error) {
 	}
 	deadline := time.Now().Add(f.Wait)
 	for {
-		if err = syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+		err = syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
 			break
 		}
-		if err = ErrBusy; time.Now().After(deadline) {
+		if time.Now().After(deadline) {
+			err = ErrBusy
 			break
 		}
 		time.Sleep(rand.N(3 * time.Millisecond))

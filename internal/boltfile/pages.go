@@ -71,7 +71,8 @@ func checkPages(tx *bolt.Tx, file *os.File, size int64) error {
 			return err
 		}
 		sum := fnv.New64a()
-		if sum.Write(meta[:metaSize]); sum.Sum64() != binary.NativeEndian.Uint64(meta[metaSize:]) {
+		sum.Write(meta[:metaSize])
+		if sum.Sum64() != binary.NativeEndian.Uint64(meta[metaSize:]) {
 			return Damagef("page %d does not match its checksum", page)
 		}
 		if page == tx.ID()%2 {
@@ -82,9 +83,11 @@ func checkPages(tx *bolt.Tx, file *os.File, size int64) error {
 	if err := cmp.Or(visit(freelist), visit(root)); err != nil {
 		return err
 	}
-	if page, err := read(root, 0, int(pageSize)); err != nil {
+	page, err := read(root, 0, int(pageSize))
+	if err != nil {
 		return err
-	} else if !soundLeaf(page, soundBucket) {
+	}
+	if !soundLeaf(page, soundBucket) {
 		return Damagef("its list of buckets is wrong")
 	}
 	return tx.ForEach(func(name []byte, b *bolt.Bucket) error {

@@ -107,7 +107,10 @@ func parseJSONText(file, text string) (hujson.Value, *source.Fault) {
 	return root, source.At(file, text, offset).Faultf("not valid JSON: %s", cause).Hintf("%s", hint)
 }
 
-const invalidLiteral = "invalid literal"
+const (
+	invalidLiteral = "invalid literal"
+	fenceHint      = "remove the lines of the Markdown code fence"
+)
 
 // jsonHint guesses at the mistake from the text at which the parser stopped.
 func jsonHint(rest, cause string) string {
@@ -115,6 +118,8 @@ func jsonHint(rest, cause string) string {
 	switch {
 	case strings.HasPrefix(rest, "<<<<<<<"):
 		return "resolve the merge conflict"
+	case strings.HasPrefix(rest, "```"):
+		return fenceHint
 	case first == '#':
 		return "a comment starts with //"
 	case strings.ContainsRune("'“”‘’", first):

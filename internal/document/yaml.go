@@ -66,6 +66,12 @@ func (d *Document) yamlFault(err error, format Format) *source.Fault {
 			return shorter != nil && shorter.Error() == err.Error()
 		})
 	}
+	// A key with no real space after it is read as text, which fails on its own line or on the next.
+	for n := max(line-1, 1); n <= line; n++ {
+		if colon := strings.Index(d.line(n), ":\u00a0"); colon >= 0 {
+			return d.within(n, colon+1).Faultf("a no-break space follows this colon").Hintf("replace it with a space")
+		}
+	}
 	// A list or map in brackets fails from its first line on, so the mistake may come later.
 	inBrackets := strings.Contains(cause, "expected ','")
 	last := line
@@ -106,6 +112,9 @@ func (d *Document) diagnose(line int, inBrackets bool) *source.Fault {
 	indent := text[:len(text)-len(strings.TrimLeft(text, " \t-"))]
 	if tab := strings.IndexByte(indent, '\t'); tab >= 0 && !inBrackets {
 		return d.within(line, tab).Faultf("a tab indents this line").Hintf("YAML is indented with spaces only")
+	}
+	if strings.HasPrefix(text, "```") {
+		return d.within(line, 0).Faultf("not valid YAML: this line starts with ```").Hintf(fenceHint)
 	}
 	start := len(regexp.MustCompile(`^\s*(- +)*([\w$-]+: +)?`).FindString(text))
 	value := strings.TrimSpace(text[start:])

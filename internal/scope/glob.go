@@ -71,7 +71,8 @@ func alternatives(glob string) []string {
 		case c == '[':
 			i = classEnd(glob, i)
 		case c == '{':
-			if depth++; depth == 1 {
+			depth++
+			if depth == 1 {
 				cuts = append(cuts, i)
 			}
 		case c == ',' && depth == 1:

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Pos is a place in a file. Line and Col count from 1, Col in code points; zero means unknown.
+// Pos is a position in a file. Line and Col count from 1, Col in code points; zero means unknown.
 type Pos struct {
 	File      string
 	Line, Col int
@@ -13,7 +13,7 @@ type Pos struct {
 	Snippet string
 }
 
-// At returns the place of a byte offset in text.
+// At returns the position of a byte offset in text.
 func At(file, text string, offset int) Pos {
 	offset = min(max(offset, 0), len(text))
 	start := strings.LastIndexByte(text[:offset], '\n') + 1
@@ -48,7 +48,7 @@ func (p Pos) Faultf(format string, args ...any) *Fault {
 	return &Fault{Pos: p, Message: fmt.Sprintf(format, args...)}
 }
 
-// Hintf adds the way out.
+// Hintf says what to do about the fault.
 func (f *Fault) Hintf(format string, args ...any) *Fault {
 	f.Hint = strings.TrimSpace(fmt.Sprintf(format, args...))
 	return f

@@ -1,4 +1,4 @@
-// Package source reads the text files that users write, and points at places in them.
+// Package source reads the text files that users write, and points at positions in them.
 package source
 
 import (
@@ -44,7 +44,8 @@ func ReadBytes(path string, limit int64) ([]byte, error) {
 
 // Decode turns UTF-8, or UTF-16 with a byte order mark, into text with LF line ends.
 func Decode(raw []byte) string {
-	// The decoders replace what they cannot read, and never fail. After a UTF-8 mark, BOMOverride alone would check nothing.
+	// The decoders replace what they cannot read, and never fail.
+	// After a UTF-8 mark, BOMOverride alone would check nothing.
 	text, _, _ := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), unicode.UTF8.NewDecoder()), raw)
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }

@@ -84,13 +84,17 @@ func parse(name, text string) (rules []Rule, err error) {
 	pos := source.Pos{File: name}
 	for line := range strings.Lines(text) {
 		pos.Line++
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		r, fault := parseLine(pos, line)
 		if fault == nil {
 			rules = append(rules, r)
-		} else if faults = append(faults, fault); len(faults) == maxFaults {
+			continue
+		}
+		faults = append(faults, fault)
+		if len(faults) == maxFaults {
 			break
 		}
 	}
@@ -101,11 +105,8 @@ func parseLine(pos source.Pos, line string) (Rule, *source.Fault) {
 	var r Rule
 	var given map[string]json.RawMessage
 	if json.Unmarshal([]byte(line), &given) != nil || given == nil {
-		return r, pos.Faultf(
-			"the line is not a JSON object",
-		).Hintf(
-			`write one rule on each line: {"topic": "...", "rule": "..."}`,
-		)
+		return r, pos.Faultf("the line is not a JSON object").
+			Hintf(`write one rule on each line: {"topic": "...", "rule": "..."}`)
 	}
 	fields := map[string]any{
 		"id":       &r.ID,
@@ -119,12 +120,8 @@ func parseLine(pos source.Pos, line string) (Rule, *source.Fault) {
 		switch field := fields[key]; {
 		case field == nil:
 			names := slices.Sorted(maps.Keys(fields))
-			return r, pos.Faultf(
-				"a rule has no field %q", key,
-			).Hintf(
-				"%s",
-				cmp.Or(suggest.DidYouMean(key, names), "its fields are "+strings.Join(names, ", ")),
-			)
+			return r, pos.Faultf("a rule has no field %q", key).
+				Hintf("%s", suggest.Choices(key, "its fields are", names))
 		case json.Unmarshal(given[key], field) == nil:
 		case key == "at":
 			return r, pos.Faultf(`"at" must be a time such as "2026-01-31T12:00:00Z"`)

@@ -35,7 +35,8 @@ func (s *Store) view() (rules []Rule, err error) {
 	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return []Rule{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, s.explain(err)
 	}
 	return rules, nil
@@ -55,7 +56,8 @@ func (s *Store) update(plan func(rules []Rule) (add, remove []Rule, err error)) 
 			return err
 		}
 		var add, remove []Rule
-		if add, remove, refused = plan(rules); refused != nil || len(add)+len(remove) == 0 {
+		add, remove, refused = plan(rules)
+		if refused != nil || len(add)+len(remove) == 0 {
 			return errUnchanged
 		}
 		return writeRules(tx, add, remove, len(rules)+len(add)-len(remove))
@@ -68,9 +70,8 @@ func (s *Store) update(plan func(rules []Rule) (add, remove []Rule, err error)) 
 
 func (s *Store) explain(err error) error {
 	if errors.Is(err, boltfile.ErrDamaged) {
-		return fmt.Errorf(
-			"cannot use the memory store %s: %w; it was left as it is: restore it from a copy, or move it away to start an empty one",
-			s.path,
+		return fmt.Errorf("cannot use the memory store %s: %w; it was left as it is: "+
+			"restore it from a copy, or move it away to start an empty one", s.path,
 			err,
 		)
 	}
@@ -97,9 +98,8 @@ func readRules(tx *bolt.Tx) ([]Rule, error) {
 	}
 	err := bucket.ForEach(func(id, value []byte) error {
 		var r Rule
-		if len(value) < 4 || binary.LittleEndian.Uint32(value) != crc32.ChecksumIEEE(value[4:]) ||
-			json.Unmarshal(value[4:], &r) != nil ||
-			r.ID != string(id) {
+		intact := len(value) >= 4 && binary.LittleEndian.Uint32(value) == crc32.ChecksumIEEE(value[4:])
+		if !intact || json.Unmarshal(value[4:], &r) != nil || r.ID != string(id) {
 			return boltfile.Damagef("a rule does not match its checksum")
 		}
 		if len(rules) > 0 && rules[len(rules)-1].ID >= r.ID {
@@ -128,9 +128,8 @@ func writeRules(tx *bolt.Tx, add, remove []Rule, count int) error {
 		if err != nil {
 			return err
 		}
-		if err := bucket.Put(
-			[]byte(r.ID), append(binary.LittleEndian.AppendUint32(nil, crc32.ChecksumIEEE(text)), text...),
-		); err != nil {
+		sum := binary.LittleEndian.AppendUint32(nil, crc32.ChecksumIEEE(text))
+		if err := bucket.Put([]byte(r.ID), append(sum, text...)); err != nil {
 			return err
 		}
 	}
@@ -139,5 +138,8 @@ func writeRules(tx *bolt.Tx, add, remove []Rule, count int) error {
 			return err
 		}
 	}
-	return errors.Join(bucket.SetSequence(uint64(count)), meta.Put([]byte(versionKey), []byte(strconv.Itoa(version))))
+	if err := bucket.SetSequence(uint64(count)); err != nil {
+		return err
+	}
+	return meta.Put([]byte(versionKey), []byte(strconv.Itoa(version)))
 }

@@ -105,7 +105,8 @@ func find(rules []Rule, id string) (Rule, error) {
 	var all []string
 	var matches []Rule
 	for _, r := range rules {
-		if all = append(all, r.ID); id != "" && strings.HasPrefix(r.ID, id) {
+		all = append(all, r.ID)
+		if id != "" && strings.HasPrefix(r.ID, id) {
 			matches = append(matches, r)
 		}
 	}

@@ -51,18 +51,20 @@ func rank(rules []Rule, topic string) []Rule {
 		for _, n := range slices.Compact(slices.Clone(c.hits)) {
 			holders[n]++
 		}
-		if totalLength += c.length; c.same || len(c.hits) > 0 {
+		totalLength += c.length
+		if c.same || len(c.hits) > 0 {
 			candidates = append(candidates, c)
 		}
 	}
 	for i := range candidates {
 		c := &candidates[i]
 		relativeLength := float64(c.length*len(rules)) / float64(totalLength)
+		lengthFactor := 1 - lengthWeight + lengthWeight*relativeLength
 		for hits := c.hits; len(hits) > 0; {
 			end, _ := slices.BinarySearch(hits, hits[0]+1)
 			times, holding := float64(end), float64(holders[hits[0]])
 			rarity := math.Log(1 + (float64(len(rules))-holding+0.5)/(holding+0.5))
-			c.score += rarity * times * (saturation + 1) / (times + saturation*(1-lengthWeight+lengthWeight*relativeLength))
+			c.score += rarity * times * (saturation + 1) / (times + saturation*lengthFactor)
 			hits = hits[end:]
 		}
 	}
@@ -87,7 +89,7 @@ func canonical(text string) string { return strings.Join(strings.Fields(fold(tex
 // fold goes by way of upper case, which gives a final sigma the form of any other.
 func fold(text string) string { return strings.ToLower(strings.ToUpper(norm.NFKC.String(text))) }
 
-// words splits text for matching. A script that is written without spaces gives each pair of neighbours.
+// words splits text for matching. A script that is written without spaces gives each pair of characters.
 func words(text string) []string {
 	var all []string
 	for field := range strings.FieldsFuncSeq(fold(text), func(r rune) bool {
@@ -111,8 +113,12 @@ func words(text string) []string {
 }
 
 func unspaced(r rune) bool {
-	return r >= 0xe00 &&
-		(r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar))
+	const firstThai = 0xe00 // Testing this first keeps Latin text quick.
+	if r < firstThai {
+		return false
+	}
+	return r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana,
+		unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
 }
 
 // pairs also gives each Han character, which can be a word alone.

@@ -65,9 +65,8 @@ func (r *reader) check(n *yaml.Node, at site) *Check {
 	value := get(n, kind)
 	switch kind {
 	case "run":
-		if c.Run = r.command(value, at); c.Run != nil {
-			c.Label = c.Run.String()
-		}
+		c.Run = r.command(value, at)
+		c.Label = c.Run.String()
 	case "assert":
 		c.Assert, c.Label = r.expr(value, kind, condition, at), value.Value
 	case "check":

@@ -105,21 +105,22 @@ func (e *Expr) eval(env Env) (any, error) {
 	return value, nil
 }
 
-// pos returns the place of a character of the code. expr counts in code points.
+// pos returns the position of a character of the code. expr counts in code points.
 func (e *Expr) pos(character int) source.Pos {
 	return e.from.Pos(e.offset + len(e.code) - len(e.rest(character)))
 }
 
 func (e *Expr) rest(character int) string {
 	for i := range e.code {
-		if character--; character < 0 {
+		character--
+		if character < 0 {
 			return e.code[i:]
 		}
 	}
 	return ""
 }
 
-// fault puts an error of expr at its place in the file, with JSON's names for types.
+// fault puts an error of expr at its position in the file, with JSON's names for types.
 func (e *Expr) fault(err error) *source.Fault {
 	at, message := 0, err.Error()
 	var located *file.Error

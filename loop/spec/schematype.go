@@ -92,9 +92,9 @@ func (t *typer) own(s map[string]any) nature.Nature {
 	}
 	// Undeclared fields can be read only where the schema asks for them.
 	extra := s["additionalProperties"]
-	if n.Strict = s["patternProperties"] == nil &&
-		(extra == false || extra == nil && properties != nil); !n.Strict &&
-		s["patternProperties"] == nil {
+	patterned := s["patternProperties"] != nil
+	n.Strict = !patterned && (extra == false || extra == nil && properties != nil)
+	if !n.Strict && !patterned {
 		n.DefaultMapValue = known(t.of(extra))
 	}
 	return *n

@@ -51,8 +51,8 @@ func (t *Template) Render(env Env) (string, error) {
 // Preview fills in the expressions that need only the input, and leaves the others as written.
 func (t *Template) Preview(env Env) string {
 	text, _ := t.join(func(p part) (string, error) {
-		if names := p.expr.names; names != nil &&
-			(len(names) == 0 || len(names) == 1 && names["input"] && env.Input != nil) {
+		names := p.expr.names
+		if names != nil && (len(names) == 0 || len(names) == 1 && names["input"] && env.Input != nil) {
 			if text, err := p.expr.Text(env); err == nil {
 				return text, nil
 			}
@@ -204,17 +204,13 @@ func (r *reader) parseTemplate(from document.Passage, at site) *Template {
 		literal(text[done:open])
 		end := closingBraces(text, open+3)
 		if end < 0 {
-			r.Fail(
-				from.Pos(open).
-					Faultf("this ${{ is never closed").
-					Hintf(
-						"end it with }}, closing any quote inside it first; write $${{ for the characters themselves"),
-			)
+			r.Fail(from.Pos(open).Faultf("this ${{ is never closed").
+				Hintf("end it with }}, closing any quote inside it first; write $${{ for the characters themselves"))
 			return nil
 		}
 		if strings.TrimSpace(text[open+3:end]) == "" {
-			r.Fail(
-				from.Pos(open).Faultf("${{ }} holds no expression").Hintf("write $${{ for the characters themselves"))
+			r.Fail(from.Pos(open).Faultf("${{ }} holds no expression").
+				Hintf("write $${{ for the characters themselves"))
 			return nil
 		}
 		done = end + 2

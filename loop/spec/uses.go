@@ -16,7 +16,8 @@ import (
 
 func (r *reader) uses(n *yaml.Node, p *placement, at site) {
 	s, ref, with := p.step, get(n, "uses"), get(n, "with")
-	if s.Loop = r.used(ref); s.Loop == nil {
+	s.Loop = r.used(ref)
+	if s.Loop == nil {
 		r.Failures++ // the faults may be in a file that was read before
 		p.output = known(unknown())
 		s.With = r.value(with, "with", unknown(), at)
@@ -54,7 +55,8 @@ func (r *reader) used(ref *yaml.Node) *Loop {
 		return nil
 	}
 	if !strings.ContainsAny(target, "./") {
-		if name = r.locate(ref); name == "" {
+		name = r.locate(ref)
+		if name == "" {
 			return nil
 		}
 	}

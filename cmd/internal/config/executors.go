@@ -59,7 +59,8 @@ func (r *reader) executor(id string, entry member) (e Entry) {
 		case "type":
 			e.Type = r.oneOf(v, what, types()...)
 		case "command":
-			if s.Command = r.words(v, what); len(s.Command) > 0 {
+			s.Command = r.words(v, what)
+			if len(s.Command) > 0 {
 				s.Command[0] = r.program(s.Command[0])
 			}
 		case "args":

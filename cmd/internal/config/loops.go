@@ -60,15 +60,9 @@ func (c *Config) findLoops() (files []LoopFile) {
 		entries, err := os.ReadDir(l.path)
 		if err != nil {
 			id, _, _ := strings.Cut(filepath.Base(l.path), ".")
-			files = append(
-				files,
-				LoopFile{
-					spec.Header{ID: id},
-					l.path,
-					l.pos.Faultf("`loops` names %s: %v", c.Show(l.path), errors.Unwrap(err)).
-						Hintf("a path is relative to the config"),
-				},
-			)
+			fault := l.pos.Faultf("`loops` names %s: %v", c.Show(l.path), errors.Unwrap(err)).
+				Hintf("a path is relative to the config")
+			files = append(files, LoopFile{spec.Header{ID: id}, l.path, fault})
 		}
 		for _, entry := range entries {
 			if isLoopFile(entry.Name()) {
@@ -79,9 +73,8 @@ func (c *Config) findLoops() (files []LoopFile) {
 	slices.SortStableFunc(files, func(a, b LoopFile) int { return strings.Compare(a.ID, b.ID) })
 	for i := 1; i < len(files); i++ {
 		if a, b := &files[i-1], &files[i]; a.ID == b.ID {
-			twice := fmt.Errorf(
-				"two loops have the id %q: %s and %s\ngive one another `id`, or name the one to run by its path", a.ID,
-				c.Show(a.Path), c.Show(b.Path))
+			twice := fmt.Errorf("two loops have the id %q: %s and %s\n"+
+				"give one another `id`, or name the one to run by its path", a.ID, c.Show(a.Path), c.Show(b.Path))
 			a.Err, b.Err = errors.Join(a.Err, twice), errors.Join(b.Err, twice)
 		}
 	}
@@ -173,12 +166,8 @@ func (c *Config) unknownLoop(id string, files []LoopFile) error {
 			if i := slices.IndexFunc(files, func(f LoopFile) bool { return f.Path == path }); i >= 0 {
 				lines = append(lines, fmt.Sprintf("the loop in %s has the id %q", c.Show(path), files[i].ID))
 			} else if _, err := os.Stat(path); err == nil {
-				lines = append(
-					lines,
-					fmt.Sprintf("%s is not among the project's loops, which are the *.loop.yaml files "+
-						"in the folders of `loops`; give its path instead of an id",
-						c.Show(path)),
-				)
+				lines = append(lines, c.Show(path)+" is not among the project's loops, which are the "+
+					"*.loop.yaml files in the folders of `loops`; give its path instead of an id")
 			}
 		}
 	}

@@ -119,7 +119,8 @@ func (s Starter) Install(c *config.Config, agent string) (*Installed, error) {
 		}
 		done.Updated = append(done.Updated, c.Path)
 	}
-	if done.Next = []string{run, "vernier show last"}; s.input != "" {
+	done.Next = []string{run, "vernier show last"}
+	if s.input != "" {
 		done.Next = slices.Insert(done.Next, 0, "vernier doctor "+s.Name)
 	}
 	return done, nil

@@ -38,3 +38,18 @@ func TestJSONFaultsSayWhereAndWhatToDo(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatPastingLeavesIsNamed(t *testing.T) {
+	for _, c := range [][3]string{
+		{"f.json", "```json\n{}\n```", "code fence"},
+		{"f.yaml", "```yaml\na: b\n```", "code fence"},
+		{"f.yaml", "a: b\nc:\u00a0d\ne: f", "f.yaml:2:3: a no-break space"},
+		{"f.yaml", "a:\u00a0b\nc: d", "f.yaml:1:3: a no-break space"},
+	} {
+		r := Reader{Doc: New(c[0], c[1]), Faults: &Faults{Most: 1}}
+		r.Parse(Format{MaxBytes: 1 << 10, MaxDepth: 8})
+		if err := r.Err(c[0]); err == nil || !strings.Contains(err.Error(), c[2]) {
+			t.Errorf("%q: got %v, want %q", c[1], err, c[2])
+		}
+	}
+}
