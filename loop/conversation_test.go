@@ -279,3 +279,28 @@ func TestARefusalReachesTheNextHint(t *testing.T) {
 	k.expectTurn(t, 3, 0, "Write file2 (protected)", "!file1")
 	k.expectTurn(t, 4, 0, "!Write")
 }
+
+func TestTrialsOfAStepEachBranchItsConversation(t *testing.T) {
+	s := newSite(t)
+	s.skill("style", "SKILL-BODY")
+	k := s.talker(nil)
+	origin, err := s.OriginAt(s.run(passes, loop.Options{}).RunID, "r[2]/a")
+	must(t, err)
+	saved := t.TempDir()
+	must(t, origin.Save(saved))
+	reopened, err := loop.OpenOrigin(saved)
+	must(t, err)
+	k.turns = nil
+	for _, bound := range [][]string{{"style"}, {"style"}, {}} {
+		plan, err := s.PlanStep(origin, loop.Bindings{Skills: map[string][]string{"a": bound}})
+		must(t, err)
+		run, err := plan.StartIn(t.Context(), &loop.Copy{Origin: reopened})
+		must(t, err)
+		r, err := run.Drive(t.Context(), loop.Drive{})
+		must(t, err)
+		s.expect(r, journal.Done, "")
+	}
+	k.expectTurn(t, 1, 1, "FEEDBACK")
+	k.expectTurn(t, 2, 1, "FEEDBACK")
+	k.expectTurn(t, 3, 0, "TASK", "!SKILL-BODY")
+}

@@ -61,7 +61,10 @@ func (pl *Plan) bindFallbacks(s *Step) {
 			return
 		}
 		seen = append(seen, id)
+		warned := len(pl.Warnings)
 		if err := pl.checkFallback(*s, id); err != nil {
+			// What it cannot be held to no longer matters.
+			pl.Warnings = pl.Warnings[:warned]
 			why, _, _ := strings.Cut(err.Error(), "\n")
 			pl.warnf("step %q cannot fall back to %s: %s", s.StepID, id, why)
 			continue

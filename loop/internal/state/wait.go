@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/vernier-loops/vernier/executor"
@@ -153,7 +154,8 @@ func (s *State) nextWait(n *node) (wait *journal.Wait, why string) {
 	budget := time.Duration(s.Left().TimeMs) * time.Millisecond
 	switch {
 	case untilReset-resetMargin > left:
-		return nil, fmt.Sprintf("%s, and the step may wait only %s (see `maxWait`)", resets, most)
+		length := strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(most.String())
+		return nil, fmt.Sprintf("%s, and the step may wait only %s (see `maxWait`)", resets, length)
 	case budget > 0 && untilReset > budget && !n.cleanup:
 		return nil, resets + ", and a wait would spend the time budget"
 	}

@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
+	"github.com/vernier-loops/vernier/internal/seeded"
 	"github.com/vernier-loops/vernier/journal"
 )
 
@@ -125,4 +128,41 @@ func TestLimits(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A crash also takes the fallbacks away, as a resume with another config may.
+func TestNoLimitPassesForAResult(t *testing.T) {
+	classes := []string{"", "failed", "rate_limit", "rate_limit", "outage", "login", "gone"}
+	seeded.Check(t, func(t *rapid.T) {
+		meta := journal.Meta{Pinned: journal.Pinned{Bindings: map[string]journal.Binding{"a": {ExecutorID: "main"}}}}
+		s := simulate(t, `steps: [{id: e, each: {in: 1..3, concurrency: 2}, allowFailure: true,
+			steps: [{id: a, prompt: p, timeout: 5s, conversation: continue}]}]`, meta)
+		s.state.Fallbacks = map[string][]string{"a": {"spare"}}
+		seed := rapid.Int().Draw(t, "seed")
+		s.pick = func(n int) int { return rapid.IntRange(0, n-1).Draw(t, "next") }
+		s.crash = func() bool { return hashOf(seed, len(s.records))%50 == 0 }
+		s.fate = func(w *Work) fate {
+			roll := int(hashOf(seed, w.Address))
+			f := fails(classes[roll%len(classes)])
+			if f.result.Class == "" {
+				return passes("fine")
+			}
+			if f.result.Class == "rate_limit" && roll%3 > 0 {
+				f.result.ResetAt = s.now.Add(time.Duration(roll%9) * time.Hour)
+			}
+			return f
+		}
+		s.drive()
+		last := map[string]*journal.Result{}
+		for _, r := range s.records {
+			if r.Result != nil {
+				last[stepOf(r.Address)] = r.Result
+			}
+		}
+		for step, r := range last {
+			if s.state.Outcome.Status == journal.Done && (limited(r) || r.Class == "login") {
+				t.Fatalf("the run is done, though %s last met %s\n%s", step, r.Class, s.trail())
+			}
+		}
+	})
 }

@@ -228,7 +228,7 @@ func (f frame) facts(n *node) (facts view.Styled) {
 		facts = facts.Item(view.Dim, "reused")
 	}
 	if row.Started != nil && n.step.Kind == spec.Agent {
-		facts = facts.Item(view.Plain, row.Started.ExecutorID)
+		facts = facts.Item(view.Plain, view.Executor(row.Started))
 	}
 	if row.Started != nil && row.Number > 1 {
 		allowed := max(row.Number, n.step.Attempts+freeAttempts(row))
@@ -251,6 +251,9 @@ func (f frame) facts(n *node) (facts view.Styled) {
 	}
 	if row.Conflicts > 0 {
 		facts = facts.Item(view.Red, fmt.Sprintf("%d not merged", row.Conflicts))
+	}
+	if row.Result != nil && row.Result.Login != "" {
+		facts = facts.Item(view.Dim, "billed to "+view.Line(row.Result.Login))
 	}
 	return facts
 }

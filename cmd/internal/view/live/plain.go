@@ -76,6 +76,12 @@ func outcome(row *history.Row) string {
 		if cost := view.CostInWords(row.Spent); cost != "" {
 			parts = append(parts, cost)
 		}
+		if row.Result.Login != "" {
+			parts = append(parts, "billed to "+row.Result.Login)
+		}
+		if refused := len(row.Result.Refusals); refused > 0 {
+			parts = append(parts, view.Count(refused, "call")+" refused")
+		}
 		for _, s := range row.Result.Skills {
 			if view.Loaded(s) {
 				parts = append(parts, s.Name+" "+s.Evidence)
