@@ -49,14 +49,6 @@ func (e *Executor) home() string { return e.program.Home(homeVariable, ".claude"
 
 // Run makes one attempt.
 func (e *Executor) Run(ctx context.Context, req executor.Request) executor.Result {
-	if takesUp(req) {
-		if err := checkConversation(*req.Conversation); err != nil {
-			return executor.Result{
-				Usage:   executor.Usage{CostUSD: new(0.0)},
-				Failure: &executor.Failure{Class: executor.Gone, Message: err.Error()},
-			}
-		}
-	}
 	schema := toolSchema(req.Schema)
 	result := e.start(ctx, req, schema)
 	// The program knows fewer keywords and patterns than JSON Schema has. It says so before it calls a model.
@@ -72,6 +64,9 @@ func (e *Executor) start(ctx context.Context, req executor.Request, schema strin
 }
 
 func launch(t *adapter.Turn, schema string) (adapter.Launch, error) {
+	if takesUp(t.Request) && !exists(conversationFile(*t.Conversation)) {
+		return adapter.Launch{}, adapter.ErrGone
+	}
 	a, err := newAttempt(t)
 	if err != nil {
 		return adapter.Launch{}, err

@@ -21,17 +21,15 @@ func conversationFile(c executor.Conversation) string { return filepath.Join(c.D
 // takesUp reports whether a request goes on with a conversation.
 func takesUp(req executor.Request) bool { return req.Conversation != nil && req.Conversation.ID != "" }
 
-func checkConversation(c executor.Conversation) error {
-	if _, err := os.Stat(conversationFile(c)); err != nil {
-		return fmt.Errorf("claude cannot take its conversation up: %w", err)
-	}
-	return nil
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // Attach returns the command that opens a conversation for a person, under their own settings.
 func (e *Executor) Attach(c executor.Conversation, dir string) (*exec.Cmd, error) {
-	if err := checkConversation(c); err != nil {
-		return nil, err
+	if !exists(conversationFile(c)) {
+		return nil, adapter.ErrGone
 	}
 	args := []string{"--resume", conversationFile(c)}
 	if model := e.program.Settings.Model; model != "" {
@@ -76,7 +74,7 @@ func (s *stream) findConversation(home string) string {
 	projects, _ := os.ReadDir(filepath.Join(home, "projects"))
 	for _, project := range projects {
 		file := filepath.Join(home, "projects", project.Name(), s.session+".jsonl")
-		if _, err := os.Stat(file); err == nil {
+		if exists(file) {
 			return file
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -163,11 +162,11 @@ func (x *examination) hooks(f settingsFile) {
 
 func (x *examination) instructions() {
 	var found []string
-	if _, err := os.Stat(filepath.Join(x.in.home, "CLAUDE.md")); err == nil {
+	if exists(filepath.Join(x.in.home, "CLAUDE.md")) {
 		found = append(found, "your own CLAUDE.md")
 	}
 	for _, name := range []string{"CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".claude/rules"} {
-		if _, err := os.Stat(filepath.Join(x.in.project, name)); err == nil {
+		if exists(filepath.Join(x.in.project, name)) {
 			found = append(found, name)
 		}
 	}

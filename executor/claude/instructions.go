@@ -73,7 +73,7 @@ func (m *instructions) addMissing() {
 		}
 		for _, path := range instructionsIn(dir) {
 			name, _ := filepath.Rel(a.Source, path)
-			if _, err := os.Stat(filepath.Join(a.Workdir, name)); err != nil || !inRepository {
+			if !inRepository || !exists(filepath.Join(a.Workdir, name)) {
 				m.add(instructionFile{path: path, limit: limit})
 			}
 		}

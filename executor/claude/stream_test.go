@@ -78,6 +78,17 @@ var streams = []replaytest.Stream{
 		Usage:  "10/4/1 ?",
 		Events: invoke + `{"type":"system","subtype":"api_retry","retry_delay_ms":900000,"error_status":429}`,
 	},
+	{Name: "an answer that is continued is whole", Text: "One, two.", Usage: "120/8/9 $0.5", Events: `{"type":"assistant","message":{"id":"a","content":[{"type":"text","text":"One, "}]}}
+{"type":"user","isSynthetic":true,"message":{"content":[{"type":"text","text":"Output token limit hit. Resume directly"}]}}
+{"type":"assistant","message":{"id":"b","content":[{"type":"text","text":"two."}]}}
+` + done},
+	{Name: "a later turn is paid for, and is not the answer", Text: "Hi.", Usage: "300/0/20 $1", Events: done + `{"type":"assistant","message":{"id":"b","content":[{"type":"text","text":"It finished."}]}}
+{"type":"result","subtype":"success","result":"It finished.","total_cost_usd":1,"usage":{"input_tokens":1},"modelUsage":{"a":{"inputTokens":100,"outputTokens":20},"b":{"inputTokens":200}}}`},
+	{Name: "a subagent's load is none", Text: "Hi.", Usage: "120/8/9 $0.5", Events: invoke +
+		`{"type":"user","parent_tool_use_id":"t0","message":{"content":[{"type":"tool_result","tool_use_id":"t1"}]},"tool_use_result":{"success":true}}` + "\n" + done},
+	{Name: "the model declines", Class: executor.Declined, Message: "flagged", Usage: "0/0/0 $0", Events: `{"type":"result","subtype":"success","is_error":true,"stop_reason":"refusal","result":"flagged; check your API key"}`},
+	{Name: "a code beats the words", Class: executor.RateLimit, Usage: "0/0/0 $0", Events: `{"type":"result","subtype":"success","is_error":true,"api_error":"usage_limit_reached","result":"You've hit your spend limit"}`},
+	{Name: "too old", Class: executor.Setup, Message: "2.1.197 is too old", Usage: "0/0/0 $0", Events: `{"type":"system","subtype":"init","claude_code_version":"2.1.197"}`},
 	{
 		Name:   "budget",
 		Class:  executor.Budget,

@@ -25,7 +25,7 @@ const (
 )
 
 // goSettings are what an agent needs to run this machine's Go with a warm cache.
-var goSettings = []string{"GOROOT", "GOCACHE", "GOFLAGS", "CGO_ENABLED"}
+var goSettings = []string{"GOROOT", "GOCACHE", "GOMODCACHE", "GOFLAGS", "CGO_ENABLED"}
 
 // Main is the TestMain of a package whose tests run real programs.
 func Main(m *testing.M) {
