@@ -61,7 +61,6 @@ func (s *stream) keepConversation(home string) {
 	}
 	// Left there, it would be the one that the user's own `claude --continue` opens.
 	os.Remove(file)
-	os.Remove(filepath.Dir(file))
 }
 
 func (s *stream) findConversation(home string) string {
