@@ -32,7 +32,7 @@ steps:
 // liveRun is a run whose agent works until the test lets it finish.
 type liveRun struct {
 	*site
-	*loop.Run
+	held    *loop.Run
 	release func()
 	result  func() *loop.Result
 }
@@ -52,7 +52,7 @@ func startLive(t *testing.T, text string, d loop.Drive) *liveRun {
 	must(t, err)
 	run, err := plan.Start()
 	must(t, err)
-	l := &liveRun{site: s, Run: run, release: sync.OnceFunc(func() { close(released) })}
+	l := &liveRun{site: s, held: run, release: sync.OnceFunc(func() { close(released) })}
 	l.result = sync.OnceValue(func() *loop.Result {
 		result, err := run.Drive(t.Context(), d)
 		if err != nil {
@@ -91,9 +91,9 @@ func TestOfManyAnswersToOneGateOneIsAcceptedAndNoneGoesToTheNext(t *testing.T) {
 	var all sync.WaitGroup
 	for i := range 8 {
 		all.Go(func() {
-			send := l.Run.Send
+			send := l.held.Send
 			if i%2 == 0 {
-				send = func(ctx context.Context, m loop.Message) (loop.Receipt, error) { return l.Project.Send(ctx, "last", m) }
+				send = func(ctx context.Context, m loop.Message) (loop.Receipt, error) { return l.Send(ctx, "last", m) }
 			}
 			receipt, err := send(t.Context(), approval(first))
 			if err == nil && slices.Equal(receipt.Answered, []string{first.Address}) {
@@ -123,7 +123,7 @@ func TestAnAnswerThatRacesWithTheDriversExitIsRecordedOrHandedBack(t *testing.T)
 		first := l.gate("first")
 		// The driver looks in its inbox every 100 ms, and once more as it parks or is paused.
 		time.AfterFunc(time.Duration(round*round)*time.Millisecond, l.release)
-		_, err := l.Project.Send(t.Context(), "last", approval(first))
+		_, err := l.Send(t.Context(), "last", approval(first))
 		if err != nil && !errors.Is(err, loop.ErrNoDriver) {
 			t.Fatal(err)
 		}
@@ -141,7 +141,7 @@ func TestAMessageIsTakenOnceAcrossKills(t *testing.T) {
 	t.Parallel()
 	l := startLive(t, besideWork, loop.Drive{})
 	l.release()
-	box := inbox.Of(l.Run.Dir())
+	box := inbox.Of(l.held.Dir())
 	body := fmt.Appendf(nil, `{"answer": {"verdict": "approve"}, "seen": %d}`, l.result().Gates[0].Seq)
 	id, err := box.Post(body)
 	must(t, err)
@@ -156,7 +156,7 @@ func TestAMessageIsTakenOnceAcrossKills(t *testing.T) {
 			t.Fatalf("the answers are %+v, and the reply is %s", answers, reply)
 		}
 		box.Remove(id)
-		must(t, os.WriteFile(filepath.Join(l.Run.Dir(), "inbox", id+string(inbox.Claimed)), body, 0o600))
+		must(t, os.WriteFile(filepath.Join(l.held.Dir(), "inbox", id+string(inbox.Claimed)), body, 0o600))
 	}
 }
 
@@ -166,11 +166,11 @@ func TestASenderWhoseDriverIsKilledLearnsFromTheJournal(t *testing.T) {
 	for _, recorded := range []bool{false, true} {
 		l := startLive(t, besideWork, loop.Drive{})
 		l.release()
-		gate, box := l.result().Gates[0], inbox.Of(l.Run.Dir())
-		lock, err := journal.Acquire(l.Run.Dir())
+		gate, box := l.result().Gates[0], inbox.Of(l.held.Dir())
+		lock, err := journal.Acquire(l.held.Dir())
 		must(t, err)
 		told := make(chan error)
-		go func() { _, err := l.Project.Send(t.Context(), "last", approval(gate)); told <- err }()
+		go func() { _, err := l.Send(t.Context(), "last", approval(gate)); told <- err }()
 		eventually(t, "the message is posted", func() bool { return len(box.Claim()) > 0 })
 		want := loop.ErrNoDriver
 		if recorded {
@@ -192,9 +192,9 @@ func TestAHolderThatTakesNoMessagesGetsNone(t *testing.T) {
 	l := startLive(t, besideWork, loop.Drive{})
 	l.release()
 	gate := l.result().Gates[0]
-	lock, err := journal.Acquire(l.Run.Dir())
+	lock, err := journal.Acquire(l.held.Dir())
 	must(t, err)
-	_, err = l.Project.Send(t.Context(), "last", approval(gate))
+	_, err = l.Send(t.Context(), "last", approval(gate))
 	must(t, lock.Release())
 	if _, held := errors.AsType[*journal.HeldError](err); !held {
 		t.Errorf("got %v", err)
@@ -206,23 +206,23 @@ func TestPauseAndCancelAreMessages(t *testing.T) {
 	t.Parallel()
 	const text = `{steps: [{id: one, prompt: work}, {id: two, prompt: work}], finally: [{id: tidy, run: "true"}]}`
 	l := startLive(t, text, loop.Drive{})
-	eventually(t, "the first step runs", func() bool { return l.read(".vernier/runs/"+l.ID()+"/0001-one-prompt.md") != "" })
-	if _, err := l.Project.Send(t.Context(), "last", loop.Message{}); err == nil {
+	eventually(t, "the first step runs", func() bool { return l.read(".vernier/runs/"+l.held.ID()+"/0001-one-prompt.md") != "" })
+	if _, err := l.Send(t.Context(), "last", loop.Message{}); err == nil {
 		t.Error("an empty message was accepted")
 	}
-	_, err := l.Project.Send(t.Context(), "last", loop.Message{Pause: true})
+	_, err := l.Send(t.Context(), "last", loop.Message{Pause: true})
 	must(t, err)
 	l.release()
 	status := l.records(l.result(), journal.TypeStatus)
 	if !l.result().Paused || len(l.records(l.result(), journal.TypeStepStarted)) != 1 || status[0].Message == "" {
 		t.Errorf("after a pause: %+v, %+v", l.result(), status)
 	}
-	if _, err := l.Run.Send(t.Context(), loop.Message{Cancel: true}); !errors.Is(err, loop.ErrNoDriver) {
+	if _, err := l.held.Send(t.Context(), loop.Message{Cancel: true}); !errors.Is(err, loop.ErrNoDriver) {
 		t.Errorf("after the driver has left: %v", err)
 	}
 
 	l = startLive(t, text, loop.Drive{})
-	if receipt, err := l.Run.Send(t.Context(), loop.Message{Cancel: true}); err != nil || !receipt.Stopping {
+	if receipt, err := l.held.Send(t.Context(), loop.Message{Cancel: true}); err != nil || !receipt.Stopping {
 		t.Errorf("got %+v, %v", receipt, err)
 	}
 	l.expect(l.result(), journal.Stopped, "cancelled")
@@ -235,7 +235,7 @@ func TestTheTimeBudgetRunsWhileOnlyOneBranchWaitsForAnAnswer(t *testing.T) {
 	for _, step := range []string{"first", "second"} {
 		gate := l.gate(step)
 		time.Sleep(wait)
-		_, err := l.Run.Send(t.Context(), approval(gate))
+		_, err := l.held.Send(t.Context(), approval(gate))
 		must(t, err)
 	}
 	l.release()
@@ -255,7 +255,7 @@ func TestAskEarlyAsksBesideTheWorkAndIsWithdrawnByAnotherAnswer(t *testing.T) {
 		}
 		return &journal.Answer{Verdict: journal.Approve}
 	}})
-	_, err := l.Project.Send(t.Context(), "last", approval(<-asked))
+	_, err := l.Send(t.Context(), "last", approval(<-asked))
 	must(t, err)
 	<-asked
 	l.release()
@@ -273,7 +273,7 @@ func TestAStuckObserverHoldsUpNothingAndMissesNothing(t *testing.T) {
 	l.release()
 	eventually(t, "the run is done and let go of", func() bool {
 		result, err := l.Inspect("last")
-		_, held := journal.Holder(l.Run.Dir())
+		_, held := journal.Holder(l.held.Dir())
 		return err == nil && result.Status == journal.Done && !held
 	})
 	close(unstuck)

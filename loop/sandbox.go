@@ -39,7 +39,11 @@ func (d *driver) sandbox(workdir string, writes []string) (_ *proc.Sandbox, err 
 		return nil, err
 	}
 	for _, folder := range scope.New(writes).Folders() {
-		path := filepath.Join(top, folder)
+		// A link must not lead the grant, or a folder that is made for it, out of the workdir.
+		path := resolved(filepath.Join(top, folder))
+		if !within(top, path) {
+			continue
+		}
 		// The kernel can grant only a folder that exists. For a scope of one file, that is the file's.
 		if info, err := os.Stat(path); err != nil || !info.IsDir() {
 			if !slices.ContainsFunc(writes, func(glob string) bool {
@@ -51,8 +55,8 @@ func (d *driver) sandbox(workdir string, writes []string) (_ *proc.Sandbox, err 
 				return nil, err
 			}
 		}
-		// A link must not lead the grant out of the workdir.
-		if real, err := filepath.EvalSymlinks(path); err == nil && within(top, real) {
+		// The path may have been a link that led nowhere until now.
+		if real := resolved(path); within(top, real) {
 			box.Write = append(box.Write, real)
 		}
 	}
