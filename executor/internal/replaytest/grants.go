@@ -66,8 +66,10 @@ func Grants[E executor.Executor](t *testing.T, newExecutor func(executor.Setting
 			req.Progress = func(executor.Progress) {}
 			newExecutor(executor.Settings{Command: []string{root + "/stand-in"}, Env: env}).Run(t.Context(), req)
 
-			got := strings.NewReplacer(root, "", regexp.QuoteMeta(root), "").Replace(printed.String())
+			self, _ := os.Executable()
+			got := strings.NewReplacer(self, "vernier", root, "", regexp.QuoteMeta(root), "").Replace(printed.String())
 			got = regexp.MustCompile(`vernier-agent-\w+`).ReplaceAllString(got, "scratch")
+			got = regexp.MustCompile(`sha256:\w+`).ReplaceAllString(got, "DIGEST")
 			golden := filepath.Join("testdata", "grants", name+".txt")
 			if *update {
 				must(t, os.MkdirAll(filepath.Dir(golden), 0o755))
