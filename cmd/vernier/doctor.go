@@ -1,15 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
+	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/cmd/internal/doctor"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/executor"
@@ -77,6 +80,11 @@ func writeDiagnosis(w io.Writer, color bool, show func(string) string, r *doctor
 		fmt.Fprintf(w, "Project %s, with no config\n", view.Line(r.Project))
 	} else {
 		fmt.Fprintf(w, "Project %s, with %s\n", view.Line(r.Project), view.Line(show(r.Config)))
+	}
+
+	if slices.ContainsFunc(r.Files, func(f config.File) bool { return f.Layer != config.ProjectLayer }) {
+		heading("Config")
+		configTable(r.Files, show).Write(w, color)
 	}
 
 	heading("Executors")
@@ -156,4 +164,17 @@ func findingLines(f executor.Findings) (lines []string) {
 		lines = append(lines, "left out:  "+left)
 	}
 	return lines
+}
+
+// configTable says which file gave what.
+func configTable(files []config.File, show func(string) string) *view.Table {
+	table := &view.Table{Indent: "  "}
+	for _, f := range files {
+		gives := cmp.Or(strings.Join(f.Gives, ", "), "nothing")
+		if len(f.Overridden) > 0 {
+			gives += " (overridden: " + strings.Join(f.Overridden, ", ") + ")"
+		}
+		table.Add(view.Cells(string(f.Layer), show(f.Path), gives)...)
+	}
+	return table
 }

@@ -4,8 +4,6 @@ package config
 import (
 	"cmp"
 	_ "embed"
-	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -33,8 +31,10 @@ func Schema() []byte { return []byte(schema) }
 
 // Config is a project as its config describes it.
 type Config struct {
-	// Path is absolute, or "" if there is no config.
-	Path    string
+	// Path is that of the project's file. It is absolute, or "" if there is none.
+	Path string
+	// Files are those that were read, the user's and the local one included.
+	Files   []File
 	Project *loop.Project
 	// Registry is the project's lock file and the cache of its skills.
 	Registry registry.Registry
@@ -64,8 +64,8 @@ type located struct {
 	pos  source.Pos
 }
 
-// Load reads the config at explicitPath, or else the nearest one from cwd up
-// to the git root. With neither, the project has its defaults.
+// Load reads the project's config at explicitPath, or else the nearest one from cwd up to the git root.
+// It lies over the user's own config, and under the local one beside it. With none, the project has its defaults.
 func Load(cwd, explicitPath string) (*Config, error) {
 	cwd, err := filepath.Abs(cwd)
 	if err != nil {
@@ -93,7 +93,7 @@ func Load(cwd, explicitPath string) (*Config, error) {
 	if folder := filepath.Join(dir, "skills"); isFolder(folder) {
 		c.Project.Skills.Config = []string{folder}
 	}
-	if err := c.read(); err != nil {
+	if err := c.readLayers(); err != nil {
 		return nil, err
 	}
 
@@ -119,26 +119,14 @@ func Load(cwd, explicitPath string) (*Config, error) {
 	return c, nil
 }
 
-func (c *Config) read() error {
-	if c.Path == "" {
-		for _, extension := range moduleExtensions() {
-			path := filepath.Join(c.Project.Dir, "vernier.config"+extension)
-			if _, err := os.Stat(path); err == nil {
-				c.modules = append(c.modules, moduleFault(source.Pos{File: c.Show(path)}, filepath.Base(path)))
-			}
+// findModules notes the config of the Node.js tool, in a project that has no other.
+func (c *Config) findModules() {
+	for _, extension := range moduleExtensions() {
+		path := filepath.Join(c.Project.Dir, "vernier.config"+extension)
+		if _, err := os.Stat(path); err == nil {
+			c.modules = append(c.modules, moduleFault(source.Pos{File: c.Show(path)}, filepath.Base(path)))
 		}
-		return nil
 	}
-	if isModule(c.Path) {
-		return moduleFault(source.Pos{}, c.Show(c.Path))
-	}
-	text, err := source.Read(c.Path, maxFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("the config %s does not exist", c.Show(c.Path))
-	} else if err != nil {
-		return fmt.Errorf("cannot read the config: %w", err)
-	}
-	return c.newReader(c.Path, text).read()
 }
 
 // find returns the nearest config, or "".

@@ -14,6 +14,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
+// TestMain keeps the config of whoever runs the tests out of them.
+func TestMain(m *testing.M) {
+	os.Setenv("XDG_CONFIG_HOME", os.DevNull)
+	m.Run()
+}
+
 func load(t *testing.T, dir, text string) (*Config, error) {
 	path := filepath.Join(dir, FileName)
 	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {

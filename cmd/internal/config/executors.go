@@ -44,6 +44,7 @@ func (r *reader) executors(v *document.Node) {
 		}
 		if !r.module(m.value) {
 			r.Entries[id] = r.executor(id, m)
+			r.give("executors." + id)
 		}
 	}
 }
@@ -68,13 +69,13 @@ func (r *reader) executor(id string, entry member) (e Entry) {
 		case "env":
 			s.Env = r.variables(v, what)
 		case "model":
-			s.Model = r.name(v, what)
+			s.Model = r.expand(v, r.name(v, what))
 		case "effort":
-			s.Effort = r.name(v, what)
+			s.Effort = r.expand(v, r.name(v, what))
 		case "inherit":
 			s.Inherit = r.inherited(v, what)
 		case "fallback":
-			e.Fallback, r.fallbacks[id] = r.name(v, what), v
+			e.Fallback, r.fallbacks[id] = r.name(v, what), r.Passage(v)
 		case "delivery":
 			s.Prompt = r.oneOf(v, what, "auto", "prompt") == "prompt"
 		case "prices":
@@ -128,9 +129,9 @@ func (r *reader) checkFallbacks(ids []string) {
 	for _, id := range slices.Sorted(maps.Keys(r.fallbacks)) {
 		switch fallback := r.Entries[id].Fallback; {
 		case fallback == id:
-			r.Faultf(r.fallbacks[id], "executor %q cannot be its own fallback", id)
+			r.faultIn(r.fallbacks[id], "executor %q cannot be its own fallback", id)
 		case fallback != "" && !r.hasExecutor(fallback):
-			r.Faultf(r.fallbacks[id], "%q falls back to executor %.80q, which does not exist", id, fallback).
+			r.faultIn(r.fallbacks[id], "%q falls back to executor %.80q, which does not exist", id, fallback).
 				Hintf("%s", suggest.Choices(fallback, "add it under `executors`, or use one of:", ids))
 		}
 	}
@@ -145,7 +146,6 @@ func (c *Config) hasExecutor(id string) bool {
 }
 
 func (r *reader) servers(v *document.Node) {
-	r.Project.Servers = map[string]executor.Server{}
 	for name, entry := range r.members(v, "`mcpServers`") {
 		s, before := executor.Server{Name: name}, r.Failures
 		if name == "" || name == executor.PluginName ||
@@ -159,7 +159,7 @@ func (r *reader) servers(v *document.Node) {
 			case "type":
 				s.Type = strings.TrimPrefix(r.oneOf(v, what, "stdio", "http", "streamable-http", "sse"), "streamable-")
 			case "cwd":
-				s.Cwd = resolve(r.Project.Dir, r.expand(v, r.name(v, what)))
+				s.Cwd = r.resolve(r.expand(v, r.name(v, what)))
 			case "headersHelper":
 				s.HeadersHelper = r.name(v, what)
 			case "oauth":
@@ -188,7 +188,8 @@ func (r *reader) servers(v *document.Node) {
 		if s.URL != "" {
 			s.Type = cmp.Or(s.Type, "http")
 		}
-		r.Project.Servers[name] = s
+		r.Project.Servers = merged(r.Project.Servers, map[string]executor.Server{name: s})
+		r.give("mcpServers." + name)
 	}
 }
 
@@ -221,8 +222,8 @@ func (r *reader) words(v *document.Node, what string) (words []string) {
 	for _, element := range r.elements(v, what) {
 		word := r.string(element, "a word of "+what)
 		if strings.HasPrefix(word, "./") || strings.HasPrefix(word, "../") || strings.HasPrefix(word, "~/") {
-			if info, err := os.Stat(resolve(r.Project.Dir, word)); err == nil && !info.IsDir() {
-				word = resolve(r.Project.Dir, word)
+			if info, err := os.Stat(r.resolve(word)); err == nil && !info.IsDir() {
+				word = r.resolve(word)
 			}
 		}
 		words = append(words, word)
@@ -233,7 +234,7 @@ func (r *reader) words(v *document.Node, what string) (words []string) {
 // program resolves a program that is given by its path, and leaves a bare name to the PATH.
 func (r *reader) program(name string) string {
 	if strings.Contains(name, "/") {
-		return resolve(r.Project.Dir, name)
+		return r.resolve(name)
 	}
 	return name
 }

@@ -17,13 +17,15 @@ import (
 
 // Report is the diagnosis of a project, or of one loop in it.
 type Report struct {
-	OK        bool       `json:"ok"`
-	Project   string     `json:"project"`
-	Config    string     `json:"config,omitempty"`
-	Executors []Executor `json:"executors"`
-	Skills    []Skill    `json:"skills"`
-	Loops     []Loop     `json:"loops"`
-	Warnings  []string   `json:"warnings"`
+	OK      bool   `json:"ok"`
+	Project string `json:"project"`
+	Config  string `json:"config,omitempty"`
+	// Files are the layers of the config.
+	Files     []config.File `json:"files"`
+	Executors []Executor    `json:"executors"`
+	Skills    []Skill       `json:"skills"`
+	Loops     []Loop        `json:"loops"`
+	Warnings  []string      `json:"warnings"`
 	// Problems fail the report, and belong to no one loop.
 	Problems []string `json:"problems"`
 }
@@ -54,10 +56,14 @@ func Examine(ctx context.Context, c *config.Config, ref string, o loop.Options) 
 	r := &Report{
 		Project:  c.Project.Dir,
 		Config:   c.Path,
+		Files:    append([]config.File{}, c.Files...),
 		Skills:   []Skill{},
 		Loops:    []Loop{},
 		Warnings: append([]string{}, c.Warnings...),
 		Problems: []string{},
+	}
+	if !c.LocalFileIsIgnored() {
+		r.Warnings = append(r.Warnings, config.LocalFileName+" is not ignored by git; add it to .gitignore")
 	}
 	var err error
 	if ref != "" {
