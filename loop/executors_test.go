@@ -36,13 +36,12 @@ func (s *site) driveUntilItWaits(text string) *loop.Result {
 func TestAnAttemptThatALimitCutGoesOnWhereItWas(t *testing.T) {
 	s := newSite(t)
 	k := s.talker(func(n int, _ executor.Request, out *executor.Result) {
-		if n <= 2 {
-			out.Failure = limitFor(3 * time.Hour)
-		}
-		if n == 1 {
+		switch n {
+		case 1:
 			s.write("src/a.go", "half")
-		} else if n == 2 {
-			out.Usage = executor.Usage{}
+			out.Failure = limitFor(3 * time.Hour)
+		case 2:
+			out.Failure, out.Usage = limitFor(3*time.Hour), executor.Usage{}
 		}
 	})
 	r := s.driveUntilItWaits(`steps: [{id: a, prompt: TASK, attempts: 1, writes: ["src/**"]}]`)

@@ -34,7 +34,8 @@ func (s *Skill) bringPlugin(dst string) error {
 	err = copy.Copy(s.pluginDir, filepath.Join(dst, pluginFolder), copy.Options{
 		Skip: func(info fs.FileInfo, _, _ string) (bool, error) {
 			// The plugin's other skills were not bound, so they stay out of sight.
-			if info.Name() == ".git" || strings.EqualFold(info.Name(), skillFile) || admit("", info.Mode()) != nil {
+			plain := info.IsDir() || info.Mode().IsRegular()
+			if !plain || info.Name() == ".git" || strings.EqualFold(info.Name(), skillFile) {
 				return true, nil
 			}
 			files, size = files+1, size+info.Size()

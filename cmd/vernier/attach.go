@@ -42,7 +42,9 @@ settings, not the step's grants. With --json, the command is printed and not run
   vernier attach last 'repair[2]/implement#1'`,
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: cli.CompleteArgs(app.CompleteRuns, app.CompleteSteps),
-		RunE:              func(_ *cobra.Command, args []string) error { return attach(app, args[0], stepArgument(args)) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			return attach(app, args[0], stepArgument(args))
+		},
 	}
 }
 
@@ -62,7 +64,8 @@ func attach(app *cli.App, ref, step string) error {
 	id := started.Started.ExecutorID
 	attacher, ok := c.Project.Executor(id).(executor.Attacher)
 	if !ok {
-		return fmt.Errorf("%s ran on executor %q, which cannot open a conversation here; `vernier logs %s %s` prints it",
+		return fmt.Errorf("%s ran on executor %q, which cannot open a conversation here; "+
+			"`vernier logs %s %s` prints it",
 			started.Address, id, run.RunID, view.Quote(started.Address))
 	}
 	dir := run.Workdir
@@ -76,7 +79,8 @@ func attach(app *cli.App, ref, step string) error {
 	if err != nil {
 		return cli.Failure(fmt.Errorf("cannot open the conversation of %s: %w", started.Address, err))
 	}
-	cmd, err := attacher.Attach(executor.Conversation{Dir: copied, ID: result.Result.Conversation.ID, Branch: true}, dir)
+	conversation := executor.Conversation{Dir: copied, ID: result.Result.Conversation.ID, Branch: true}
+	cmd, err := attacher.Attach(conversation, dir)
 	if err != nil {
 		return errors.Join(fmt.Errorf("executor %q: %w", id, err), os.RemoveAll(copied))
 	}

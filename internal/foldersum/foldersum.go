@@ -101,8 +101,11 @@ func write(path string, mode fs.FileMode, content io.Reader) error {
 	return errors.Join(err, f.Close())
 }
 
+// consumer reads all of content, which is the start of the file f.
+type consumer func(name string, f *os.File, content io.Reader) error
+
 // read has use consume the start of each file, and returns the digest of all that. No name leads out of dir.
-func read(dir string, sizes map[string]int64, use func(name string, f *os.File, content io.Reader) error) (string, error) {
+func read(dir string, sizes map[string]int64, use consumer) (string, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return "", err

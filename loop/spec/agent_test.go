@@ -12,7 +12,7 @@ func TestFaultsOfAnAgentStep(t *testing.T) {
 		{"- {id: a, prompt: p, reads: ‸false, writes: [src]}", "cannot have `writes`"},
 		{"- {id: a, prompt: p, reads: ‸false, shell: [ls]}", "cannot have `shell`"},
 		{"- {id: a, prompt: p, maxWait: ‸6}", "a number and a unit"},
-		{"- {id: a, prompt: p, conversation: ‸contine}", `did you mean "continue"?`},
+		{"- {id: a, prompt: p, conversation: ‸contnue}", `did you mean "continue"?`},
 		{"- {id: a, prompt: p, conversation: ‸a}", "conversation: continue"},
 		{"- {id: a, prompt: p, conversation: ‸test}", "not an agent step"},
 		{"- {id: b, prompt: p, conversation: ‸a}\n" + agent, "an earlier step"},
