@@ -72,7 +72,8 @@ func (s *repositorySearch) below(prefix string, before, after, now checkpoint.Su
 		if err != nil {
 			return err
 		}
-		if was == entry.Version || !left.IsFolder() {
+		// A repository in a folder where the attempt changed nothing is a person's, made since.
+		if was == left || !left.IsFolder() {
 			continue
 		}
 		gone, err := s.takeBack(prefix+entry.Name, was, left)
