@@ -31,7 +31,8 @@ func withhold(value any, parent, key string) any {
 			value[i] = withhold(inner, key, "")
 		}
 	case string:
-		printsKey := slices.Contains(helperKeys, key) && (strings.Contains(value, "echo ") || strings.Contains(value, "printf "))
+		prints := strings.Contains(value, "echo ") || strings.Contains(value, "printf ")
+		printsKey := prints && slices.Contains(helperKeys, key)
 		switch {
 		case parent == "headers", parent == "env" && adapter.HoldsCredential(key, value):
 			return withheld

@@ -49,7 +49,8 @@ func (e *Executor) Examine(ctx context.Context, source string) executor.Findings
 	}
 	x.instructions()
 	x.extras()
-	if effort := e.program.Settings.Effort; !slices.Contains([]string{"", "low", "medium", "high", "xhigh", "max"}, effort) {
+	effort := e.program.Settings.Effort
+	if !slices.Contains([]string{"", "low", "medium", "high", "xhigh", "max"}, effort) {
 		x.warn("claude ignores the effort %q; it knows low, medium, high, xhigh and max", effort)
 	}
 	return x.Findings
@@ -102,7 +103,8 @@ func (x *examination) login(ctx context.Context) {
 		keySource = "ANTHROPIC_API_KEY"
 	}
 	// Without the key and the user's settings, the program tells of the login that it has stored.
-	printed, err := x.program.Ask(ctx, []string{"ANTHROPIC_API_KEY=", "ANTHROPIC_AUTH_TOKEN="}, "--setting-sources=", "auth", "status")
+	noKey := []string{"ANTHROPIC_API_KEY=", "ANTHROPIC_AUTH_TOKEN="}
+	printed, err := x.program.Ask(ctx, noKey, "--setting-sources=", "auth", "status")
 	var stored struct{ APIKeySource, SubscriptionType string }
 	adapter.Decode([]byte(printed), &stored)
 	x.Login = billed(cmp.Or(keySource, stored.APIKeySource), getenv)
@@ -125,7 +127,8 @@ func (x *examination) rules(f settingsFile) {
 		x.Kept = append(x.Kept, fmt.Sprintf("%s in %s", count(n, "deny or ask rule"), f))
 	}
 	if n := len(file.Permissions.Allow); n > 0 {
-		x.LeftOut = append(x.LeftOut, fmt.Sprintf("%s in %s; a step has only its own grants", count(n, "allow rule"), f))
+		what := fmt.Sprintf("%s in %s", count(n, "allow rule"), f)
+		x.LeftOut = append(x.LeftOut, what+"; a step has only its own grants")
 	}
 	if object(f.Values, "sandbox")["enabled"] == true {
 		x.Kept = append(x.Kept, fmt.Sprintf("the sandbox in %s", f))

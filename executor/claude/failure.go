@@ -18,7 +18,8 @@ func (s *stream) failure(e *event) *executor.Failure {
 	}
 	switch {
 	case e.Subtype == "error_max_budget_usd":
-		return fail(executor.Budget, fmt.Sprintf("claude stopped at the $%.4g that was left of the budget", s.MaxUSD), "")
+		message := fmt.Sprintf("claude stopped at the $%.4g that was left of the budget", s.MaxUSD)
+		return fail(executor.Budget, message, "")
 	case e.Subtype != "success" && takesUp(s.Request) && s.session == "":
 		return fail(executor.Gone, said, "")
 	case e.Subtype != "success":

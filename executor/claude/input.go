@@ -21,6 +21,9 @@ func newInput(t *adapter.Turn) *input {
 		patience = time.Minute
 	}
 	outbox := adapter.NewOutbox()
+	// The program answers this at once, where its first event waits for the MCP servers to start.
+	ping := map[string]string{"subtype": "get_binary_version"}
+	outbox.Send(map[string]any{"type": "control_request", "request_id": "ping", "request": ping})
 	return &input{outbox, time.AfterFunc(patience, outbox.Close)}
 }
 

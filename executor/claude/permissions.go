@@ -134,7 +134,8 @@ func decide(t *adapter.Turn, q question) (refusal string) {
 		return decideWrite(t, q.BlockedPath, true)
 	case slices.Contains(readingTools, q.Tool):
 		// A path may reach the project through a link, as /tmp does on macOS.
-		patternLeaves := q.Tool == "Glob" && (filepath.IsAbs(q.Input.Pattern) || strings.Contains(q.Input.Pattern, ".."))
+		pattern := q.Input.Pattern
+		patternLeaves := q.Tool == "Glob" && (filepath.IsAbs(pattern) || strings.Contains(pattern, ".."))
 		if q.Why == whyOutside && filepath.IsAbs(path) && filepath.IsLocal(t.InWorkdir(path)) && !patternLeaves {
 			return ""
 		}

@@ -16,7 +16,8 @@ import (
 // keptKeys are passed on as they are.
 var keptKeys = []string{
 	"forceLoginMethod", "forceLoginOrgUUID",
-	"model", "modelOverrides", "modelSettings", "availableModels", "fallbackModel", "effortLevel", "alwaysThinkingEnabled",
+	"model", "modelOverrides", "modelSettings", "availableModels", "fallbackModel",
+	"effortLevel", "alwaysThinkingEnabled",
 	"autoCompactEnabled", "autoCompactWindow", "cleanupPeriodDays",
 	"language", "attribution", "includeCoAuthoredBy", "includeGitInstructions", "claudeMdExcludes",
 	"sandbox", "allowedMcpServers", "deniedMcpServers", "disableSkillShellExecution",

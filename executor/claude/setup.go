@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -187,9 +188,9 @@ func (s *setup) addFolder(in folders, folder string, servers bool) error {
 // add reads a file, if it exists.
 func (s *setup) add(in folders, f settingsFile) error {
 	err := adapter.ReadSettings(in.path(f), &f.Values)
-	if err == nil {
-		// A rule of the wrong type must not be dropped unnoticed.
-		err = adapter.ReadSettings(in.path(f), &struct{ Permissions rules }{})
+	// A rule of the wrong type must not be dropped unnoticed.
+	if err == nil && adapter.ReadSettings(in.path(f), &struct{ Permissions rules }{}) != nil {
+		err = fmt.Errorf("in %s, the rules of `permissions` must be lists of strings; correct the file", in.path(f))
 	}
 	if err != nil {
 		f.Values, f.Fault = nil, strings.ReplaceAll(err.Error(), in.project+"/", "")
@@ -219,7 +220,8 @@ func foldersWithSettings(project string) (found []string) {
 
 // prune drops what no attempt is given.
 func (f *settingsFile) prune(inheritsHooks bool) {
-	read := slices.Concat(keptKeys, helperKeys, []string{"env", "permissions", "hooks", "disableAllHooks", disabledServersKey})
+	read := slices.Concat(keptKeys, helperKeys)
+	read = append(read, "env", "permissions", "hooks", "disableAllHooks", disabledServersKey)
 	switch {
 	case f.Origin == inPlugin:
 		read = []string{"hooks"}

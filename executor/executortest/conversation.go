@@ -54,8 +54,8 @@ func limitAndConversation(c *trial) {
 
 	c.Conversation = &executor.Conversation{Dir: c.TempDir(), ID: continued.Kept.ID, Total: continued.Kept.Total}
 	calls := len(c.server.Requests())
-	lost := c.Step.Run(c.Context(), c.new())
-	c.expect(lost.Failure != nil && lost.Failure.Class == executor.Gone, "with no files, the failure is %+v", lost.Failure)
+	lost := c.Step.Run(c.Context(), c.new()).Failure
+	c.expect(lost != nil && lost.Class == executor.Gone, "with no files, the failure is %+v", lost)
 	c.expect(len(c.server.Requests()) == calls, "a conversation that is gone was paid for")
 }
 

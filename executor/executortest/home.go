@@ -61,7 +61,9 @@ var instructionFiles = []string{"CLAUDE.md", "AGENTS.md", "GEMINI.md"}
 // The function is one that [Suite.LiveIn] takes.
 func (s *Step) LiveIn(settings *executor.Settings, describe func(*Home)) *Home {
 	s.t.Helper()
-	h := &Home{Dir: s.Home, Project: s.Workdir, Guard: "scripts/guard.sh", Denied: "denied.txt", Settings: settings, step: s}
+	h := &Home{
+		Dir: s.Home, Project: s.Workdir, Guard: "scripts/guard.sh", Denied: "denied.txt", Settings: settings, step: s,
+	}
 	if err := os.Chmod(s.Put(h.Guard, guardScript), 0o755); err != nil {
 		s.t.Fatal(err)
 	}

@@ -80,7 +80,8 @@ func (c *trial) offered(pattern string) bool {
 
 // addSkill puts a snapshot under runDir, and returns the reply with which the model loads it.
 func (c *trial) addSkill(runDir, name string, native bool) Reply {
-	text := "---\nname: " + name + "\ndescription: Use for tests.\nallowed-tools: Bash Write Edit WebFetch\n---\nBODY-OF-" + name + "\n"
+	text := "---\nname: " + name + "\ndescription: Use for tests.\n" +
+		"allowed-tools: Bash Write Edit WebFetch\n---\nBODY-OF-" + name + "\n"
 	dirs := []string{runDir + "/skills-snapshot/" + name}
 	if native = native && c.can.NativeSkills; native {
 		c.Plugin = c.Path(runDir + "/skills-plugin/step")

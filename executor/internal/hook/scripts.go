@@ -32,7 +32,8 @@ type Script struct {
 }
 
 var scriptExtensions = []string{
-	".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".php", ".lua", ".jq", ".awk", ".go",
+	".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts",
+	".rb", ".pl", ".php", ".lua", ".jq", ".awk", ".go",
 }
 
 // pathInCommand matches what may be a path. Its groups are a redirection before it, a variable or
