@@ -1,59 +1,59 @@
 package codex
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
-type table = map[string]any
-
-// overrides returns the -c arguments that hold the program to the step. The
-// user's own config.toml stays in force below them.
-func overrides(t *adapter.Turn, home string, access table) (args []string, err error) {
-	servers, err := mcpServers(t, home)
-	var theirs struct {
-		Sandbox struct {
-			Roots   []string `toml:"writable_roots"`
-			Network bool     `toml:"network_access"`
-		} `toml:"sandbox_workspace_write"`
+// overrides returns the -c arguments that hold the program to the step. They win over every file of settings.
+func overrides(t *adapter.Turn, s *settings, box *sandbox) (args []string, err error) {
+	filesystem := table{}
+	for path, mode := range box.access {
+		filesystem[path] = mode
 	}
-	if err := cmp.Or(err, adapter.ReadSettings(filepath.Join(home, "config.toml"), &theirs)); err != nil {
-		return nil, err
-	}
-	// What the user has opened for commands, such as a build cache, stays open to a step with a shell.
-	for _, root := range theirs.Sandbox.Roots {
-		if root = adapter.Real(
-			root,
-		); t.Shell && filepath.IsAbs(root) &&
-			!adapter.Within(root, adapter.Real(t.Workdir)) {
-			access[root] = "write"
-		}
+	if depth := section(s.permissions(), "filesystem")["glob_scan_max_depth"]; depth != nil {
+		filesystem["glob_scan_max_depth"] = depth
 	}
 	config := table{
 		"approval_policy":     "never",
 		"default_permissions": "vernier",
-		"permissions.vernier": table{
-			"filesystem": access,
-			"network":    table{"enabled": t.Web || t.Shell && theirs.Sandbox.Network},
-		},
-		"web_search": "disabled",
+		"permissions.vernier": table{"filesystem": filesystem, "network": box.network},
+		"web_search":          "disabled",
 		// The catalogue of the user's skills.
 		"skills.include_instructions": false,
 		// These bring tools and skills of their own.
-		"features.apps":                         false,
-		"features.plugins":                      false,
-		"features.unbounded_connection_retries": false,
+		"features.apps": false, "features.plugins": false, "features.image_generation": false,
+		// What one attempt saved with these would reach the next unrecorded.
+		"features.memories": false, "features.goals": false,
+	}
+	if box.proxy {
+		config["features.network_proxy"] = true
 	}
 	if t.Web {
 		config["web_search"] = "live"
+	}
+	if !t.Inherits(executor.InheritAgents) || t.NoTools {
+		config["agents.enabled"] = false
+	}
+	if t.NoTools {
+		config["features.shell_tool"], config["features.view_image"] = false, false
+	}
+	if t.Effort != "" {
+		config["model_reasoning_effort"] = t.Effort
+	}
+	if len(box.env) > 0 {
+		config["shell_environment_policy.set"] = box.env
+	}
+	servers, err := mcpServers(t, s)
+	if err != nil {
+		return nil, err
 	}
 	if len(servers) > 0 {
 		config["mcp_servers"] = servers
@@ -80,51 +80,28 @@ func mentioned(prompt string) (hidden []any) {
 	return hidden
 }
 
-// mcpServers returns the step's servers, and turns off the user's.
-func mcpServers(t *adapter.Turn, home string) (table, error) {
+// mcpServers returns the step's servers, and turns off those of the user's that are not inherited.
+func mcpServers(t *adapter.Turn, s *settings) (table, error) {
 	servers := table{}
-	folders := []string{home}
-	for _, dir := range adapter.Descent(adapter.Repository(t.Dir), t.Dir) {
-		folders = append(folders, filepath.Join(dir, ".codex"))
-	}
-	for _, folder := range folders {
-		var theirs struct {
-			Servers map[string]struct{ URL string } `toml:"mcp_servers"`
-		}
-		if err := adapter.ReadSettings(filepath.Join(folder, "config.toml"), &theirs); err != nil {
-			return nil, err
-		}
-		for name, server := range theirs.Servers {
-			// The entry must be whole by itself, as the program skips the file of a project that it does not trust.
+	theirs, inherited := section(s.config, "mcp_servers"), s.inheritedServers(t)
+	for name := range theirs {
+		// The entry must be whole by itself, as the program may not read the file that it comes from.
+		switch {
+		case inherited[name] != nil:
+		case section(theirs, name)["url"] != nil:
+			servers[name] = table{"enabled": false, "url": "http://off.invalid"}
+		default:
 			servers[name] = table{"enabled": false, "command": "false"}
-			if server.URL != "" {
-				servers[name] = table{"enabled": false, "url": "http://off.invalid"}
-			}
 		}
 	}
 	for i, server := range t.Servers {
-		entry := table{"required": true, "default_tools_approval_mode": "approve"}
-		switch {
-		case server.URL == "":
-			starter := t.Starter(server)
-			entry["command"], entry["args"] = starter[0], []any{starter[1]}
-		case t.Redact(server.URL) != server.URL:
-			return nil, fmt.Errorf(
-				`the URL of the MCP server %q holds a credential, which codex would show on its command line; move it to "headers"`,
-				server.Name,
-			)
-		default:
-			headers := table{}
-			for name, value := range server.Headers {
-				variable := fmt.Sprintf("VERNIER_MCP_SECRET_%d_%d", i, len(headers))
-				headers[name] = variable
-				t.Setenv(variable, value)
-			}
-			entry["url"], entry["env_http_headers"] = server.URL, headers
+		entry, err := serverEntry(t, i, server)
+		if err != nil {
+			return nil, err
 		}
 		// Tables of one name would be merged.
 		name := server.Name
-		for servers[name] != nil {
+		for servers[name] != nil || theirs[name] != nil {
 			name += "-step"
 		}
 		servers[name] = entry
@@ -132,7 +109,35 @@ func mcpServers(t *adapter.Turn, home string) (table, error) {
 	return servers, nil
 }
 
-// inline writes a value as TOML on one line. JSON's strings and booleans are TOML's too.
+func serverEntry(t *adapter.Turn, serial int, server executor.Server) (table, error) {
+	entry := table{"required": true, "default_tools_approval_mode": "approve"}
+	if len(server.Tools) > 0 {
+		entry["enabled_tools"] = server.Tools
+	}
+	if server.TimeoutMs > 0 {
+		entry["tool_timeout_sec"] = float64(server.TimeoutMs) / 1000
+	}
+	if server.URL == "" {
+		starter := t.Starter(server)
+		entry["command"], entry["args"] = starter[0], starter[1:]
+		return entry, nil
+	}
+	if t.Redact(server.URL) != server.URL {
+		return nil, fmt.Errorf(`the URL of the MCP server %q holds a credential, `+
+			`which codex would show on its command line; move it to "headers"`, server.Name)
+	}
+	headers, err := t.Headers(server)
+	variables := table{}
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		variable := fmt.Sprintf("VERNIER_MCP_SECRET_%d_%d", serial, len(variables))
+		variables[name] = variable
+		t.Setenv(variable, headers[name])
+	}
+	entry["url"], entry["env_http_headers"] = server.URL, variables
+	return entry, err
+}
+
+// inline writes a value as TOML on one line. JSON's strings, numbers, booleans and lists of those are TOML's too.
 func inline(value any) string {
 	var parts []string
 	switch value := value.(type) {

@@ -11,7 +11,8 @@ import (
 
 func replay(req executor.Request, events []byte) executor.Result {
 	return New(executor.Settings{}).program.Replay(req, bytes.NewReader(events), func(t *adapter.Turn) func([]byte) {
-		return parser(t, strict([]byte(`{"type":"object","properties":{"a":{"type":"integer"}}}`)))
+		schema := strict([]byte(`{"type":"object","properties":{"a":{"type":"integer"}}}`))
+		return (&stream{record: newRecord(t, ""), schema: schema}).hear
 	})
 }
 

@@ -5,78 +5,250 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
+	"github.com/vernier-loops/vernier/executor/internal/hook"
 )
 
-// filesystem returns what the sandbox lets commands do. It knows only folders
-// that exist, and the deepest one named decides.
-func filesystem(t *adapter.Turn) table {
-	workdir := adapter.Real(t.Workdir)
-	access := table{":root": "read"}
+// protectedFolders stay read-only in each writable folder, unless they are opened by name.
+var protectedFolders = []string{".codex", ".agents", ".aws"}
+
+// caches maps the variable that moves a tool's cache to its usual folders below the home folder.
+var caches = map[string][]string{
+	"GOCACHE":             {".cache/go-build", "Library/Caches/go-build"},
+	"GOMODCACHE":          {"go/pkg/mod"},
+	"GOLANGCI_LINT_CACHE": {".cache/golangci-lint", "Library/Caches/golangci-lint"},
+	"npm_config_cache":    {".npm"},
+	"PIP_CACHE_DIR":       {".cache/pip", "Library/Caches/pip"},
+	"UV_CACHE_DIR":        {".cache/uv"},
+}
+
+// sandbox is what the program lets a step's commands and patches do.
+type sandbox struct {
+	// access says read, write or deny of a path. It knows only folders that exist, and the deepest one named decides.
+	access map[string]string
+	// network is that table of the permission profile, and proxy says that it needs the program's proxy.
+	network table
+	proxy   bool
+	// env holds variables for the commands.
+	env table
+	// placeholders are absent paths where something empty is made for the sandbox's sake.
+	placeholders []string
+}
+
+func newSandbox(t *adapter.Turn, s *settings, tree hook.Tree) *sandbox {
+	b := &sandbox{access: map[string]string{}, env: table{}}
+	// Compilers and test runners need temporary files. All of /tmp could hold other steps' work.
+	// The program also refuses a home folder that lies in its temporary folder.
+	temporary := adapter.Real(t.Folder("tmp"))
+	t.Setenv("TMPDIR", temporary)
+	theirs := s.pathsFor(t, tree)
+	b.openOutside(t, tree, theirs)
 	if t.Shell {
-		// Compilers and test runners need temporary files. All of /tmp could hold other steps' work.
-		temporary := adapter.Real(filepath.Dir(t.File("tmp/.keep", nil)))
-		t.Setenv("TMPDIR", temporary)
-		access[temporary], access[workdir] = "write", "read"
+		b.access[temporary] = write
+		b.openCaches(t)
 	}
-	writable := false
+	if t.Given("PATH") {
+		// Commands run in a login shell, which would set its own.
+		b.env["PATH"] = t.Getenv("PATH")
+	}
+	b.setNetwork(t, s)
+	if b.openWrites(t) && t.Shell {
+		b.allowCommits(adapter.Repository(adapter.Real(t.Workdir)))
+	}
+	b.keepRefusals(tree, theirs)
+	// While any path is denied, the program keeps even a command that a rule allows inside its sandbox.
+	b.access[adapter.Real(t.Folder("denied"))] = deny
+	for path, mode := range b.access {
+		if mode == deny {
+			b.notePlaceholder(path)
+		}
+		for _, name := range append(protectedFolders, ".git") {
+			if mode == write {
+				b.notePlaceholder(filepath.Join(path, name))
+			}
+		}
+	}
+	return b
+}
+
+// openOutside lets a step read what the user's profile does. What they have opened for commands outside
+// the project, such as a build cache, stays open to a step with a shell.
+func (b *sandbox) openOutside(t *adapter.Turn, tree hook.Tree, theirs map[string]string) {
+	inProject := func(path string) bool {
+		return adapter.Within(path, adapter.Real(tree.Top)) || adapter.Within(path, adapter.Real(tree.Source))
+	}
+	readsAll := theirs[":root"] == read || theirs[":root"] == write
+	for path, mode := range theirs {
+		switch {
+		case mode == write && t.Shell && filepath.IsAbs(path) && !inProject(path):
+			b.access[path] = write
+		case mode != deny && (path == ":root" || !readsAll):
+			b.access[path] = read
+		}
+	}
+	for _, path := range t.Writable {
+		if t.Shell {
+			b.access[adapter.Real(path)] = write
+		}
+	}
+	// An open folder may hold the tree.
+	b.access[adapter.Real(t.Workdir)] = read
+	for _, path := range t.Outside() {
+		if path = adapter.Real(path); !readsAll && b.access[path] == "" {
+			b.access[path] = read
+		}
+	}
+}
+
+// openCaches gives each tool a cache that it can write. The user's own stays closed unless they have opened it,
+// since what a step put there would later run outside the sandbox.
+func (b *sandbox) openCaches(t *adapter.Turn) {
+	ours := filepath.Join(t.Home("XDG_CACHE_HOME", ".cache"), "vernier", "codex")
+	for variable, usual := range caches {
+		folder := t.Getenv(variable)
+		if runtime.GOOS == "darwin" {
+			usual = usual[len(usual)-1:]
+		}
+		switch {
+		case b.writable(cmp.Or(folder, filepath.Join(t.Getenv("HOME"), usual[0]))):
+		case t.Given(variable) && filepath.IsAbs(folder):
+			b.open(folder)
+		case variable == "GOMODCACHE" && !t.Web:
+			// Nothing can be fetched, and the user's modules must be found.
+		default:
+			b.env[variable] = filepath.Join(b.open(ours), strings.ToLower(variable))
+		}
+	}
+}
+
+// open makes a folder and lets commands write it. If it cannot be made, the tool that needs it says so.
+func (b *sandbox) open(folder string) string {
+	if os.MkdirAll(folder, 0o700) == nil {
+		folder = adapter.Real(folder)
+		b.access[folder] = write
+	}
+	return folder
+}
+
+func (b *sandbox) writable(path string) bool {
+	for path = adapter.Real(path); b.access[path] == "" && path != filepath.Dir(path); {
+		path = filepath.Dir(path)
+	}
+	return b.access[path] == write
+}
+
+// openWrites opens the nearest existing folder of each glob of the step, and reports whether there was one.
+func (b *sandbox) openWrites(t *adapter.Turn) (opened bool) {
+	workdir := adapter.Real(t.Workdir)
 	for _, rule := range adapter.Rules(t.Writes) {
 		fixed, _ := rule.Fixed()
 		path := filepath.Join(workdir, fixed)
 		if rule.Exclude {
-			whole := strings.HasSuffix(rule.Glob, "/**") && strings.Count(rule.Glob, "/") == strings.Count(fixed, "/")+1
+			depth := strings.Count(fixed, "/") + 1
+			whole := strings.HasSuffix(rule.Glob, "/**") && strings.Count(rule.Glob, "/") == depth
 			if _, err := os.Lstat(path); whole && fixed != "" && err == nil && adapter.Real(path) == path {
-				maps.DeleteFunc(access, func(other string, _ any) bool { return adapter.Within(other, path) })
-				access[path] = "read"
+				b.close(path, read)
 			}
 			continue
+		}
+		for _, folder := range adapter.Descent(workdir, path)[1:] {
+			if slices.Contains(protectedFolders, filepath.Base(folder)) && adapter.Real(folder) == folder {
+				b.notePlaceholder(folder)
+				_ = os.Mkdir(folder, 0o777)
+			}
 		}
 		for ; path != workdir; path = filepath.Dir(path) {
 			if info, err := os.Stat(path); err == nil && info.IsDir() && adapter.Real(path) == path {
 				break
 			}
 		}
-		access[path], writable = "write", true
+		b.access[path], opened = write, true
 	}
-	if git := filepath.Join(adapter.Repository(workdir), ".git"); t.Shell && writable && filepath.IsAbs(git) {
-		allowCommits(access, git)
-	}
-	return access
+	return opened
 }
 
-// allowCommits opens git's own folder, but for what git would run.
-func allowCommits(access table, git string) {
-	// In a linked worktree, .git is a file that points into the main repository.
-	if pointer, _ := adapter.ReadText(git); strings.HasPrefix(pointer, "gitdir: /") {
-		git = strings.TrimSpace(strings.TrimPrefix(pointer, "gitdir: "))
-		access[git] = "write"
-		common, _ := adapter.ReadText(filepath.Join(git, "commondir"))
-		git = filepath.Join(git, strings.TrimSpace(common))
+// close sets a path's mode, and takes back what was opened below it.
+func (b *sandbox) close(path, mode string) {
+	maps.DeleteFunc(b.access, func(other, was string) bool { return was != deny && adapter.Within(other, path) })
+	b.access[path] = cmp.Or(b.access[path], mode)
+}
+
+// keepRefusals denies what the user's profile denies, and keeps read-only the parts of the project that it does.
+func (b *sandbox) keepRefusals(tree hook.Tree, theirs map[string]string) {
+	top := adapter.Real(tree.Top)
+	// A folder comes before what it holds, so that the deepest entry decides here too.
+	for _, path := range slices.Sorted(maps.Keys(theirs)) {
+		inTree := adapter.Within(path, top) && path != top
+		switch mode := theirs[path]; {
+		case mode == deny && !inTree:
+			b.access[path] = deny
+		case mode == deny, mode == read && inTree && !opensBelow(theirs, path):
+			b.close(path, mode)
+		case b.access[path] == "" && deniesAbove(theirs, path):
+			b.access[path] = read
+		}
 	}
-	if info, err := os.Stat(git); err != nil || !info.IsDir() || access[git] == "write" {
+}
+
+func opensBelow(theirs map[string]string, folder string) bool {
+	for path, mode := range theirs {
+		if mode == write && adapter.Within(path, folder) {
+			return true
+		}
+	}
+	return false
+}
+
+func deniesAbove(theirs map[string]string, path string) bool {
+	return slices.ContainsFunc(adapter.Descent("/", path), func(folder string) bool { return theirs[folder] == deny })
+}
+
+// gitFolders returns a tree's own git folder, and the one that it shares with the repository's other trees.
+func gitFolders(top string) (own, common string) {
+	own = filepath.Join(top, ".git")
+	// In a linked worktree, .git is a file that points into the main repository.
+	pointer, _ := adapter.ReadText(own)
+	if !strings.HasPrefix(pointer, "gitdir: /") {
+		return own, own
+	}
+	own = strings.TrimSpace(strings.TrimPrefix(pointer, "gitdir: "))
+	relative, _ := adapter.ReadText(filepath.Join(own, "commondir"))
+	return own, filepath.Join(own, strings.TrimSpace(relative))
+}
+
+// allowCommits opens git's own folders, but for what git would run.
+func (b *sandbox) allowCommits(top string) {
+	own, common := gitFolders(top)
+	if info, err := os.Stat(common); top == "" || err != nil || !info.IsDir() || b.access[common] == write {
 		return
 	}
-	access[git] = "write"
+	b.access[own], b.access[common] = write, write
 	for _, name := range []string{"hooks", "config"} {
 		// For a path that is absent, the sandbox would make an empty file.
-		path := filepath.Join(git, name)
+		path := filepath.Join(common, name)
 		if _, err := os.Lstat(path); err == nil {
-			access[path] = cmp.Or(access[path], "read")
+			b.access[path] = cmp.Or(b.access[path], read)
 		}
 	}
 }
 
-// placeholders returns the empty folders that the sandbox will make in each writable
-// one, to mount something read-only there. When it is killed it leaves them behind.
-func placeholders(access table) (paths []string) {
-	for folder, mode := range access {
-		for _, name := range []string{".git", ".codex", ".agents", ".aws"} {
-			if _, err := os.Lstat(filepath.Join(folder, name)); mode == "write" && os.IsNotExist(err) {
-				paths = append(paths, filepath.Join(folder, name))
-			}
-		}
+func (b *sandbox) notePlaceholder(path string) {
+	if _, err := os.Lstat(path); os.IsNotExist(err) && filepath.IsAbs(path) {
+		b.placeholders = append(b.placeholders, path)
 	}
-	return paths
+}
+
+// removePlaceholders removes what the sandbox leaves behind when it is killed. It removes nothing that has content.
+func (b *sandbox) removePlaceholders() {
+	for _, path := range b.placeholders {
+		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+			_ = os.Remove(path)
+		}
+		_ = syscall.Rmdir(path)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -21,12 +22,8 @@ type shape struct {
 
 // strict returns the strict form of a schema, or nil if it has none that accepts the same answers.
 func strict(schema json.RawMessage) *shape {
-	var root table
-	if decode(schema, &root) != nil {
-		return nil
-	}
-	c := converter{root: root, room: 2000}
-	if s := c.convert(root, 0); s != nil && s.schema["type"] == "object" {
+	c := converter{root: schema, room: 2000}
+	if s := c.convert(schema, 0); s != nil && s.schema["type"] == "object" {
 		return s
 	}
 	return nil
@@ -39,21 +36,43 @@ func decode(raw []byte, into any) error {
 }
 
 type converter struct {
-	root table
+	root json.RawMessage
 	// room bounds the growth from writing references out.
 	room int
 }
 
-func (c *converter) convert(value any, depth int) *shape {
-	node, _ := value.(table)
-	if c.room--; node == nil || depth > 9 || c.room < 0 {
+// member returns a member of a JSON object, or nil.
+func member(object json.RawMessage, key string) json.RawMessage {
+	var members map[string]json.RawMessage
+	_ = json.Unmarshal(object, &members)
+	return members[key]
+}
+
+// inOrder yields the members of a JSON object as they were written.
+func inOrder(object json.RawMessage) iter.Seq2[string, json.RawMessage] {
+	return func(yield func(string, json.RawMessage) bool) {
+		decoder := json.NewDecoder(bytes.NewReader(object))
+		_, _ = decoder.Token()
+		for decoder.More() {
+			key, _ := decoder.Token()
+			var value json.RawMessage
+			if decoder.Decode(&value) != nil || !yield(fmt.Sprint(key), value) {
+				return
+			}
+		}
+	}
+}
+
+func (c *converter) convert(raw json.RawMessage, depth int) *shape {
+	var node table
+	c.room--
+	if decode(raw, &node) != nil || node == nil || depth > 9 || c.room < 0 {
 		return nil
 	}
 	if ref, ok := node["$ref"].(string); ok {
-		target := any(c.root)
+		target := c.root
 		for _, key := range strings.Split(ref, "/")[1:] {
-			parent, _ := target.(table)
-			target = parent[key]
+			target = member(target, key)
 		}
 		return c.convert(target, depth+1)
 	}
@@ -65,16 +84,8 @@ func (c *converter) convert(value any, depth int) *shape {
 			s.schema[key] = node[key]
 		case "anyOf", "oneOf", "allOf", "not", "if", "patternProperties", "prefixItems":
 			return nil
-		case "$schema",
-			"$id",
-			"$defs",
-			"definitions",
-			"$comment",
-			"properties",
-			"required",
-			"additionalProperties",
-			"items",
-			"description":
+		case "$schema", "$id", "$defs", "definitions", "$comment", "properties", "required",
+			"additionalProperties", "items", "description":
 		default:
 			// The API refuses keywords that it does not know. The model should still hear of them.
 			raw, _ := json.Marshal(node[key])
@@ -90,10 +101,10 @@ func (c *converter) convert(value any, depth int) *shape {
 		s.schema["type"] = "string"
 	}
 	switch {
-	case s.schema["type"] == nil || s.allows("object") && !c.addProperties(s, node, depth):
+	case s.schema["type"] == nil || s.allows("object") && !c.addProperties(s, node, raw, depth):
 		return nil
 	case s.allows("array"):
-		if s.items = c.convert(node["items"], depth+1); s.items == nil {
+		if s.items = c.convert(member(raw, "items"), depth+1); s.items == nil {
 			return nil
 		}
 		s.schema["items"] = s.items.schema
@@ -111,7 +122,7 @@ func (s *shape) allows(kind string) bool {
 	return s.schema["type"] == kind || slices.Contains(kinds, any(kind))
 }
 
-func (c *converter) addProperties(s *shape, node table, depth int) bool {
+func (c *converter) addProperties(s *shape, node table, raw json.RawMessage, depth int) bool {
 	properties, _ := node["properties"].(table)
 	required, _ := node["required"].([]any)
 	if _, isMap := node["additionalProperties"].(table); isMap || len(properties) == 0 {
@@ -122,22 +133,25 @@ func (c *converter) addProperties(s *shape, node table, depth int) bool {
 			return false
 		}
 	}
-	schemas := table{}
+	// The model writes the properties in the schema's order, so a judge's reasoning must stay before its verdict.
+	var names, members []string
 	s.properties = map[string]*shape{}
-	for name, value := range properties {
+	for name, value := range inOrder(member(raw, "properties")) {
 		property := c.convert(value, depth+1)
 		if property == nil {
 			return false
 		}
-		s.properties[name], schemas[name] = property, property.schema
+		s.properties[name] = property
+		schema := property.schema
 		if !slices.Contains(required, any(name)) && !property.allows("null") {
 			property.absentIfNull = true
-			schemas[name] = table{"anyOf": []any{property.schema, table{"type": "null"}}}
+			schema = table{"anyOf": []any{schema, table{"type": "null"}}}
 		}
+		encoded, _ := json.Marshal(table{name: schema})
+		names, members = append(names, name), append(members, string(encoded[1:len(encoded)-1]))
 	}
-	s.schema["properties"], s.schema["required"], s.schema["additionalProperties"] = schemas, slices.Sorted(
-		maps.Keys(schemas),
-	), false
+	s.schema["properties"] = json.RawMessage("{" + strings.Join(members, ",") + "}")
+	s.schema["required"], s.schema["additionalProperties"] = names, false
 	return true
 }
 

@@ -10,17 +10,16 @@ func TestStrict(t *testing.T) {
 		"$defs":{"x":{"type":"object","properties":{"n":{"type":"integer","default":12345678901234567890},"m":{"type":["string","null"]}}}}}`
 	s := strict([]byte(nested))
 	got, _ := json.Marshal(s.schema)
-	want := `{"additionalProperties":false,"properties":{"l":{"items":{"additionalProperties":false,"properties":{"m":{"type":["string","null"]},` +
-		`"n":{"anyOf":[{"description":"(default: 12345678901234567890)","type":"integer"},{"type":"null"}]}},"required":["m","n"],"type":"object"},` +
+	// The properties keep their order.
+	want := `{"additionalProperties":false,"properties":{"l":{"items":{"additionalProperties":false,"properties":{` +
+		`"n":{"anyOf":[{"description":"(default: 12345678901234567890)","type":"integer"},{"type":"null"}]},` +
+		`"m":{"type":["string","null"]}},"required":["n","m"],"type":"object"},` +
 		`"type":"array"}},"required":["l"],"type":"object"}`
 	if string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if got := s.restore(
-		`{"l":[{"n":null,"m":null},{"n":12345678901234567891,"m":"x"}]}`,
-	); string(
-		got,
-	) != `{"l":[{"m":null},{"m":"x","n":12345678901234567891}]}` {
+	got = s.restore(`{"l":[{"n":null,"m":null},{"n":12345678901234567891,"m":"x"}]}`)
+	if string(got) != `{"l":[{"m":null},{"m":"x","n":12345678901234567891}]}` {
 		t.Errorf("restored %s", got)
 	}
 	if got := s.restore(`{} and prose`); got != nil {

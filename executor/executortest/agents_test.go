@@ -7,7 +7,6 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/acp"
-	"github.com/vernier-loops/vernier/executor/codex"
 	"github.com/vernier-loops/vernier/executor/executortest"
 	"github.com/vernier-loops/vernier/executor/gemini"
 	"github.com/vernier-loops/vernier/executor/opencode"
@@ -16,7 +15,6 @@ import (
 
 func TestMain(m *testing.M) { executortest.Main(m) }
 
-func TestCodex(t *testing.T)       { conform(t, "codex", codex.New) }
 func TestOpencode(t *testing.T)    { conform(t, "opencode", opencode.New) }
 func TestPi(t *testing.T)          { conform(t, "pi", pi.New) }
 func TestGemini(t *testing.T)      { conform(t, "gemini", gemini.New) }

@@ -79,12 +79,23 @@ func writeMessages(s stream, reply Reply, id string, body object) {
 }
 
 func readResponses(body object) (tools, results []string) {
-	for _, tool := range objects(body["tools"]) {
+	offered := objects(body["tools"])
+	for _, item := range objects(body["input"]) {
+		offered = append(offered, objects(item["tools"])...)
+		if strings.HasSuffix(allText(item["type"]), "call_output") {
+			results = append(results, allText(item["output"]))
+		}
+	}
+	for _, tool := range offered {
 		name, named := tool["name"].(string)
 		switch {
 		case tool["type"] == "namespace":
 			for _, inner := range objects(tool["tools"]) {
 				tools = append(tools, name+"."+allText(inner["name"]))
+				if strings.Contains(allText(inner["description"]), "`web__run`") {
+					// A script can call it.
+					tools = append(tools, "web_search")
+				}
 			}
 		case named:
 			tools = append(tools, name)
@@ -92,15 +103,26 @@ func readResponses(body object) (tools, results []string) {
 			tools = append(tools, allText(tool["type"]))
 		}
 	}
-	for _, item := range objects(body["input"]) {
-		if item["type"] == "function_call_output" {
-			results = append(results, allText(item["output"]))
-		}
-	}
 	return tools, results
 }
 
-func writeResponses(s stream, reply Reply, id string, _ object) {
+// scriptTool is the one tool through which Codex's own models call the others, from JavaScript.
+const scriptTool = "functions.exec"
+
+func responsesCall(reply Reply, id string, offered []string) object {
+	if slices.Contains(offered, scriptTool) && !slices.Contains(offered, reply.Tool) {
+		script := fmt.Sprintf("// @exec: {\"yield_time_ms\": 120000}\ntext(await tools.%s(%s))",
+			strings.ReplaceAll(reply.Tool, ".", "__"), encode(reply.Args))
+		return object{"type": "custom_tool_call", "call_id": "call_" + id, "name": "exec", "input": script}
+	}
+	item := object{"type": "function_call", "call_id": "call_" + id, "name": reply.Tool, "arguments": encode(reply.Args)}
+	if namespace, name, ok := strings.Cut(reply.Tool, "."); ok {
+		item["namespace"], item["name"] = namespace, name
+	}
+	return item
+}
+
+func writeResponses(s stream, reply Reply, id string, body object) {
 	s.event("response.created", object{"response": object{"id": "resp_" + id}})
 	if reply.Text != "" {
 		s.event("response.output_item.done", object{"item": object{
@@ -111,16 +133,8 @@ func writeResponses(s stream, reply Reply, id string, _ object) {
 		}})
 	}
 	if reply.Tool != "" {
-		item := object{
-			"type":      "function_call",
-			"call_id":   "call_" + id,
-			"name":      reply.Tool,
-			"arguments": encode(reply.Args),
-		}
-		if namespace, name, ok := strings.Cut(reply.Tool, "."); ok {
-			item["namespace"], item["name"] = namespace, name
-		}
-		s.event("response.output_item.done", object{"item": item})
+		offered, _ := readResponses(body)
+		s.event("response.output_item.done", object{"item": responsesCall(reply, id, offered)})
 	}
 	s.event("response.completed", object{"response": object{"id": "resp_" + id, "usage": object{
 		"input_tokens": InputTokens, "input_tokens_details": object{"cached_tokens": CachedTokens},

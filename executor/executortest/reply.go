@@ -64,7 +64,7 @@ func Write(path, content string) Reply {
 func Shell(command string) Reply {
 	return byProgram(map[string]Reply{
 		"claude":   {Tool: "Bash", Args: object{"command": command}},
-		"codex":    {Tool: "exec_command", Args: object{"cmd": command}},
+		"codex":    {Tool: "exec_command", Args: object{"cmd": command, "yield_time_ms": 30000}},
 		"opencode": {Tool: "bash", Args: object{"command": command, "description": "Run it"}},
 		"pi":       {Tool: "bash", Args: object{"command": command}},
 		"gemini":   {Tool: "run_shell_command", Args: object{"command": command}},

@@ -119,7 +119,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		case <-s.closing:
 		}
 	case !reply.ResetAt.IsZero():
-		refuseAtLimit(w, reply.ResetAt)
+		refuseAtLimit(w, request.Program, reply.ResetAt)
 	case reply.Status != 0:
 		refuse(w, reply)
 	default:
@@ -152,7 +152,12 @@ func refuse(w http.ResponseWriter, reply Reply) {
 
 // refuseAtLimit names the end of a usage limit in each way that a vendor has: Anthropic's headers,
 // OpenAI's fields, Google's words, and Retry-After.
-func refuseAtLimit(w http.ResponseWriter, reset time.Time) {
+func refuseAtLimit(w http.ResponseWriter, program string, reset time.Time) {
+	code := any(http.StatusTooManyRequests)
+	if program == "codex" {
+		// It cannot read an error whose code is a number.
+		code = nil
+	}
 	left := time.Until(reset).Round(time.Second)
 	for name, value := range map[string]any{
 		"Retry-After":                                      int(left.Seconds()),
@@ -165,7 +170,7 @@ func refuseAtLimit(w http.ResponseWriter, reset time.Time) {
 	}
 	writeError(w, http.StatusTooManyRequests, object{
 		"type": "usage_limit_reached", "plan_type": "plus", "resets_at": reset.Unix(),
-		"code": http.StatusTooManyRequests, "status": "RESOURCE_EXHAUSTED",
+		"code": code, "status": "RESOURCE_EXHAUSTED",
 		"message": fmt.Sprintf("The usage limit has been reached. Your quota will reset after %s.", left),
 		"details": []any{object{
 			"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": fmt.Sprintf("%.0fs", left.Seconds()),

@@ -1,0 +1,134 @@
+package codex
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/vernier-loops/vernier/executor/internal/adapter"
+)
+
+const watchArgument = "--run-as-vernier-codex-hook"
+
+// watch is vernier's own hook, which the program runs before each call of a tool. It does two things that the
+// program cannot: it holds commands to the step's list, and it delivers the instructions of folders below the step's.
+type watch struct {
+	Commands []string
+	// Dir is the folder where the agent starts, and Twin the same one in the user's own tree.
+	Dir, Twin string
+	// Names are the files that may hold a folder's instructions, of which the first counts.
+	Names []string
+}
+
+// hook returns the hook that runs w during an attempt.
+func (w watch) hook(t *adapter.Turn) (userHook, error) {
+	self, err := os.Executable()
+	command := adapter.Quote(self) + " " + watchArgument + " " + adapter.Quote(t.File("watch/watch.json", t.JSON(w)))
+	if len(w.Commands) > 0 {
+		// If it cannot be started, nothing runs.
+		command += " || exit 2"
+	}
+	// With a limit of 0, the program does not cut the instructions.
+	h := handler{Type: "command", Command: command, ContextLimit: new(0)}
+	return userHook{event: "PreToolUse", handler: h}, err
+}
+
+// Taking over here needs no help from main, so it works in any program that links this package.
+func init() {
+	if len(os.Args) != 3 || os.Args[1] != watchArgument {
+		return
+	}
+	var w watch
+	err := adapter.ReadSettings(os.Args[2], &w)
+	if err == nil {
+		err = w.run(filepath.Dir(os.Args[2]), os.Stdin, os.Stdout)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		// This code refuses the call. os.Exit would run the exit hooks of a test binary.
+		syscall.Exit(2)
+	}
+	syscall.Exit(0)
+}
+
+// run returns an error for a call that is refused. It notes in the folder state which instructions it has delivered.
+func (w watch) run(state string, stdin io.Reader, stdout io.Writer) error {
+	var call struct {
+		Tool  string                   `json:"tool_name"`
+		Input struct{ Command string } `json:"tool_input"`
+	}
+	input, _ := io.ReadAll(stdin)
+	if !adapter.Decode(input, &call) {
+		return fmt.Errorf("vernier cannot read the call: %.80q", input)
+	}
+	command := call.Input.Command
+	if call.Tool == "Bash" && len(w.Commands) > 0 && !adapter.Listed(w.Commands, command, readsOnly) {
+		return fmt.Errorf("this step may read files, and run only: %s", strings.Join(w.Commands, ", "))
+	}
+	var instructions []string
+	for _, folder := range w.foldersIn(command) {
+		name, text := firstFile(w.Names, filepath.Join(w.Dir, folder), filepath.Join(w.Twin, folder))
+		// Calls run side by side, and only one of them can make the folder.
+		if text != "" && os.Mkdir(filepath.Join(state, digest(folder)), 0o700) == nil {
+			heading := fmt.Sprintf("# %s instructions for %s\n\n", name, filepath.Join(w.Dir, folder))
+			instructions = append(instructions, heading+text)
+		}
+	}
+	if instructions == nil {
+		return nil
+	}
+	return json.NewEncoder(stdout).Encode(table{"hookSpecificOutput": table{
+		"hookEventName": "PreToolUse", "additionalContext": strings.Join(instructions, "\n\n"),
+	}})
+}
+
+// foldersIn returns the folders below Dir that hold a path which a command or a patch names, relative to Dir.
+func (w watch) foldersIn(command string) (folders []string) {
+	for _, spelling := range adapter.Spellings(w.Dir) {
+		command = strings.ReplaceAll(command, spelling+"/", "")
+	}
+	seen := map[string]bool{".": true}
+	for _, word := range regexp.MustCompile("[^\\s'\"`;&|<>()=,]+").FindAllString(command, 10000) {
+		if !filepath.IsLocal(word) {
+			continue
+		}
+		for _, path := range adapter.Descent(w.Dir, filepath.Join(w.Dir, word))[1:] {
+			folder := strings.TrimPrefix(path, w.Dir+"/")
+			if info, err := os.Lstat(path); err != nil || !info.IsDir() {
+				break
+			}
+			if !seen[folder] {
+				seen[folder], folders = true, append(folders, folder)
+			}
+		}
+	}
+	return folders
+}
+
+// readsOnly reports whether a command only reads. The agent has no other way to look at a file.
+func readsOnly(words []string) bool {
+	has := func(pattern string) bool {
+		return slices.ContainsFunc(words[1:], regexp.MustCompile(pattern).MatchString)
+	}
+	switch words[0] {
+	case "cat", "cd", "cut", "echo", "grep", "head", "ls", "nl", "pwd", "stat", "tail", "tr", "true", "wc":
+		return true
+	case "rg":
+		return !has(`^--(pre|hostname-bin|search-zip)|^-\w*z`)
+	case "find":
+		return !has(`^-(exec|ok|delete|fprint|fls)`)
+	case "sed":
+		return len(words) >= 3 && words[1] == "-n" && regexp.MustCompile(`^\d+(,(\d+|\$))?p$`).MatchString(words[2]) &&
+			!slices.ContainsFunc(words[3:], func(word string) bool { return strings.HasPrefix(word, "-") })
+	case "git":
+		return len(words) > 1 && slices.Contains([]string{"status", "log", "diff", "show", "ls-files"}, words[1]) &&
+			!has(`^--(ou|ext|textconv)`)
+	}
+	return false
+}
