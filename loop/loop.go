@@ -15,6 +15,7 @@ import (
 
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/memory"
@@ -106,7 +107,7 @@ func (p *Project) MakeRoot() error {
 	if _, err := os.Stat(ignore); err == nil {
 		return nil
 	}
-	return os.WriteFile(ignore, []byte("*\n"), 0o600)
+	return disk.WriteFile(ignore, []byte("*\n"), 0o600)
 }
 
 // Memory returns the store behind `recall` and `remember`.

@@ -39,6 +39,14 @@ func stampOf(runDir string) (stamp, error) { return stampAt(unix.AT_FDCWD, runDi
 func stampAt(dirFD int, runDir string) (stamp, error) {
 	var stat unix.Stat_t
 	err := unix.Fstatat(dirFD, runDir+"/"+runfolder.JournalName, &stat, 0)
+	if err == nil && stat.Size == 0 {
+		// A start that has written no record yet is not a run. If it was killed, the next one clears it away.
+		folder := runfolder.Folder(runDir)
+		starting := filepath.Join(runfolder.Root(runDir+"/../..").Starting(), folder.ID())
+		if unix.Faccessat(dirFD, starting, unix.F_OK, 0) == nil {
+			return stamp{}, fs.ErrNotExist
+		}
+	}
 	return stamp{stat.Size, stat.Mtim.Nano()}, err
 }
 
