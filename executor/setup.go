@@ -19,6 +19,8 @@ type Examiner interface {
 
 // Findings are what `vernier doctor` prints about an executor. Each entry is one short line, with no credential.
 type Findings struct {
+	// Version is what Program.Version gave, if Examine has asked it. Starting a program can take seconds.
+	Version string `json:"-"`
 	// Login says what will be billed, as Result.Login does.
 	Login string `json:"login,omitempty"`
 	// Kept is what holds under vernier, such as "2 PreToolUse hooks in .claude/settings.json".

@@ -86,7 +86,11 @@ func (e *Executor) examine(ctx context.Context, c *config.Config, program execut
 		e.Warnings = append(e.Warnings, "it cannot be given an `effort`, so that is ignored")
 	}
 	var err error
-	if e.Version, err = program.Version(ctx); err != nil {
+	e.Version = e.Findings.Version
+	if e.Version == "" {
+		e.Version, err = program.Version(ctx)
+	}
+	if err != nil {
 		e.Warnings = append(e.Warnings, fmt.Sprintf("it did not tell its version, so it may be broken: %v", err))
 	}
 	if e.Version != "" {

@@ -51,8 +51,8 @@ func (p Program) Version(ctx context.Context) (string, error) {
 
 // Examine returns the findings that every program has: whether it is too old.
 func (p Program) Examine(ctx context.Context) (found executor.Findings) {
-	version, _ := p.Version(ctx)
-	if f := p.tooOld(version); f != nil {
+	found.Version, _ = p.Version(ctx)
+	if f := p.tooOld(found.Version); f != nil {
 		found.Problems = append(found.Problems, f.Message+"; "+f.Advice)
 	}
 	return found
