@@ -92,7 +92,12 @@ func looseStart(text string, inObject bool) int {
 	// The bound keeps a text of nothing but brackets linear.
 	const longest = 256
 	if inObject {
-		return len(looseKey().FindString(text[:min(len(text), longest)]))
+		text = text[:min(len(text), longest)]
+		// The pattern is slow, and most braces in prose or code can be ruled out without it.
+		if strings.HasPrefix(text, "{") || !strings.Contains(text, ":") && !strings.Contains(text, "=") {
+			return 0
+		}
+		return len(looseKey().FindString(text))
 	}
 	if first, size := utf8.DecodeRuneInString(text); strings.ContainsRune("'“‘", first) {
 		return size

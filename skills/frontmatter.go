@@ -26,8 +26,8 @@ func split(text string) (head, body string, err error) {
 		return "", "", errors.New("has lines that end in a lone CR; save it with LF or CRLF line ends")
 	}
 	if !isFence(first) {
-		return "", "", errors.New(
-			"has no frontmatter: the first line must be ---, followed by name, description and another ---")
+		return "", "", errors.New("has no frontmatter: the first line must be ---, " +
+			"followed by name, description and another ---")
 	}
 	end := 0
 	for line := range strings.Lines(rest) {

@@ -44,11 +44,8 @@ func Lint(path string) (checked []*Skill, findings []Finding, err error) {
 	l := Open(Sources{Config: []string{path}})
 	found, warnings, err := l.gather(l.tiers[:1], func(string) bool { return true })
 	if len(found) == 0 {
-		return nil, nil, cmp.Or(
-			err,
-			fmt.Errorf("no skill is at or under %s: a skill is a folder with a SKILL.md, or a name.md with frontmatter",
-				path),
-		)
+		return nil, nil, cmp.Or(err, fmt.Errorf("no skill is at or under %s: "+
+			"a skill is a folder with a SKILL.md, or a name.md with frontmatter", path))
 	}
 	for _, warning := range warnings {
 		findings = append(findings, Finding{File: path, Level: "warning", Rule: "discovery", Message: warning})
@@ -63,8 +60,7 @@ func Lint(path string) (checked []*Skill, findings []Finding, err error) {
 					Level:   "error",
 					Rule:    "discovery",
 					Message: "an earlier skill here has the same name",
-				},
-			)
+				})
 		}
 		findings = append(findings, s.Lint()...)
 	}
@@ -89,11 +85,8 @@ func (s *Skill) Lint() []Finding {
 		return l.findings
 	}
 	if _, use := triggerParts(s.Description); use == "" && !s.manual {
-		l.warn(
-			0,
-			"trigger",
-			`the description has no trigger; add a sentence that starts "Use when", so that an agent knows when to load it`,
-		)
+		l.warn(0, "trigger", `the description has no trigger; add a sentence that starts "Use when", `+
+			"so that an agent knows when to load it")
 	}
 	l.body()
 	l.tools()
@@ -106,25 +99,21 @@ type linter struct {
 }
 
 func (l *linter) warn(line int, rule, format string, args ...any) {
-	l.findings = append(
-		l.findings,
-		Finding{
-			Skill:   l.skill.Name,
-			File:    l.skill.Path(),
-			Line:    line,
-			Level:   "warning",
-			Rule:    rule,
-			Message: fmt.Sprintf(format, args...),
-		},
-	)
+	l.findings = append(l.findings, Finding{
+		Skill:   l.skill.Name,
+		File:    l.skill.Path(),
+		Line:    line,
+		Level:   "warning",
+		Rule:    rule,
+		Message: fmt.Sprintf(format, args...),
+	})
 }
 
 var markdown = sync.OnceValue(func() (m struct{ link, code, claude *regexp.Regexp }) {
 	m.link = regexp.MustCompile(`(?:\]\(\s*|^ {0,3}\[[^\]^]+\]:\s+)(<[^>]+>|(?:[^\s()]|\([^\s()]*\))+)`)
 	m.code = regexp.MustCompile("``.+?``|`[^`]*`")
 	m.claude = regexp.MustCompile(
-		"\\$\\{(?:ARGUMENTS|CLAUDE_\\w+)\\}|\\$(?:ARGUMENTS|CLAUDE_\\w+)\\b|(?:^|\\s)!`[^`]+`",
-	)
+		"\\$\\{(?:ARGUMENTS|CLAUDE_\\w+)\\}|\\$(?:ARGUMENTS|CLAUDE_\\w+)\\b|(?:^|\\s)!`[^`]+`")
 	return m
 })
 
@@ -146,7 +135,8 @@ func (l *linter) body() {
 	for line := range strings.Lines(body) {
 		number++
 		for _, match := range markdown().claude.FindAllString(line, -1) {
-			if match = strings.TrimSpace(match); !seen[match] {
+			match = strings.TrimSpace(match)
+			if !seen[match] {
 				seen[match] = true
 				l.warn(number, "claude-only", "only Claude Code expands %s; other agents get it as written", match)
 			}
@@ -159,7 +149,8 @@ func (l *linter) body() {
 		case strings.HasPrefix(trimmed, "```") || strings.HasPrefix(trimmed, "~~~"):
 			fence = trimmed[:len(trimmed)-len(strings.TrimLeft(trimmed, trimmed[:1]))]
 		default:
-			for _, match := range markdown().link.FindAllStringSubmatch(markdown().code.ReplaceAllString(line, ""), -1) {
+			prose := markdown().code.ReplaceAllString(line, "")
+			for _, match := range markdown().link.FindAllStringSubmatch(prose, -1) {
 				l.link(number, strings.Trim(match[1], "<>"), files)
 			}
 		}
@@ -199,10 +190,8 @@ func (l *linter) link(line int, target string, files []string) {
 	}
 	name := path.Clean(u.Path)
 	if filepath.IsLocal(name) {
-		if name != "." &&
-			!slices.ContainsFunc(
-				files, func(file string) bool { return file == name || strings.HasPrefix(file, name+"/") },
-			) {
+		isTarget := func(file string) bool { return file == name || strings.HasPrefix(file, name+"/") }
+		if name != "." && !slices.ContainsFunc(files, isTarget) {
 			l.warn(line, "link", "the link to %s is broken: the skill has no such file", target)
 		}
 	} else if _, err := os.Stat(filepath.Join(l.skill.Dir, name)); err != nil {

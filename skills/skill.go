@@ -90,8 +90,8 @@ func at(path, origin string) (*Skill, error) {
 			return nil, err
 		}
 		if !isMarkdown(name) {
-			return nil, fmt.Errorf(
-				"%s is not a skill: give a skill's folder, its SKILL.md, or a one-file skill's name.md", path)
+			return nil, fmt.Errorf("%s is not a skill: "+
+				"give a skill's folder, its SKILL.md, or a one-file skill's name.md", path)
 		}
 		parent, err := filepath.EvalSymlinks(filepath.Dir(path))
 		return &Skill{Name: stem(name), Origin: origin, Dir: filepath.Join(parent, name), form: oneFile}, err
@@ -160,8 +160,8 @@ func (s *Skill) examine(lenient bool) error {
 	s.Description, s.Metadata, s.manual, s.Warnings = front.description, front.metadata, front.manual, front.warnings
 	s.declared = front.name
 	if s.Description == "" {
-		return errors.New(
-			"the frontmatter's description is missing or empty; say what the skill does and when to use it")
+		return errors.New("the frontmatter's description is missing or empty; " +
+			"say what the skill does and when to use it")
 	}
 	broken := s.brokenRules(front.name)
 	if len(broken) > 0 && !lenient {

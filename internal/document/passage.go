@@ -69,7 +69,8 @@ func (p Passage) find(start, offset int) int {
 			r, size = escape(text[at:])
 		}
 		if !unicode.IsSpace(r) {
-			if left--; left < 0 {
+			left--
+			if left < 0 {
 				break
 			}
 		}

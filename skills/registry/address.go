@@ -15,7 +15,7 @@ func isLocal(address string) bool {
 	return !strings.Contains(head, ":")
 }
 
-// splitAddress parts URL@ref. The @ of a user name is not the one meant, and a ref may hold another.
+// splitAddress splits URL@ref. The @ of a user name is not the one meant, and a ref may hold another.
 func splitAddress(address string) (url, ref string) {
 	start := 0
 	if scheme, rest, ok := strings.Cut(address, "://"); ok {
@@ -47,8 +47,8 @@ func checkSource(url, ref string) error {
 			"; leave it out, and let git's credential helper supply it")
 	case url == "" || url[0] == '-' || strings.Contains(head, "::") || strings.ContainsFunc(url, unicode.IsControl):
 		return fmt.Errorf("%q is not a git URL or path", url)
-	case strings.HasPrefix(ref, "-") || strings.HasPrefix(ref, "+") || strings.ContainsAny(ref, ` :*?[\^~`) ||
-		strings.ContainsFunc(ref, unicode.IsControl):
+	case strings.HasPrefix(ref, "-"), strings.HasPrefix(ref, "+"),
+		strings.ContainsAny(ref, ` :*?[\^~`), strings.ContainsFunc(ref, unicode.IsControl):
 		return fmt.Errorf("%q is not the name of a branch, a tag or a commit", ref)
 	}
 	return nil
@@ -60,21 +60,25 @@ func (r Registry) portable(url string) (string, error) {
 		return url, nil
 	}
 	if _, err := os.Stat(url); err != nil {
-		return "", fmt.Errorf(
-			"%s is not a folder here; for a remote repository give its whole URL, with https:// or git@",
-			url,
-		)
+		return "", fmt.Errorf("%s is not a folder here; "+
+			"for a remote repository give its whole URL, with https:// or git@", url)
 	}
 	if filepath.IsAbs(url) {
 		return url, nil
 	}
-	from, errFrom := filepath.Abs(filepath.Dir(r.Lock))
-	to, errTo := filepath.Abs(url)
+	from, err := filepath.Abs(filepath.Dir(r.Lock))
+	if err != nil {
+		return "", err
+	}
+	to, err := filepath.Abs(url)
+	if err != nil {
+		return "", err
+	}
 	rel, err := filepath.Rel(from, to)
 	if filepath.IsLocal(rel) {
 		rel = "./" + rel
 	}
-	return rel, errors.Join(errFrom, errTo, err)
+	return rel, err
 }
 
 // locate is the reverse of portable, for git.

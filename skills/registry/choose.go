@@ -38,7 +38,8 @@ func (s *stage) choose(ctx context.Context, rev *revision, from pasted, names []
 		found := slices.DeleteFunc(slices.Clone(offers), func(e Entry) bool { return e.Name != name })
 		if strings.Contains(name, "/") {
 			at := func(p string) bool { return p == path.Clean(name) || p == path.Join(folder, name) }
-			found = s.offers(ctx, rev, source, slices.DeleteFunc(slices.Clone(all), func(p string) bool { return !at(p) }))
+			matching := slices.DeleteFunc(slices.Clone(all), func(p string) bool { return !at(p) })
+			found = s.offers(ctx, rev, source, matching)
 		} else if len(found) == 0 {
 			found = s.declaring(ctx, rev, offers, name)
 		}

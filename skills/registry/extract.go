@@ -63,6 +63,8 @@ func writeObject(stream *bufio.Reader, file object, to string) error {
 		return err
 	}
 	_, err = io.CopyN(f, stream, file.size)
-	_, errEnd := stream.Discard(1)
-	return errors.Join(err, errEnd, f.Close())
+	if err == nil {
+		_, err = stream.Discard(1)
+	}
+	return errors.Join(err, f.Close())
 }

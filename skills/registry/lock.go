@@ -45,28 +45,24 @@ func (r Registry) Entries() ([]Entry, error) {
 	text, err := source.Read(r.Lock, 4<<20)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	var file lockFile
 	err = json.Unmarshal([]byte(text), &file)
 	whole := source.Pos{File: r.Lock}
 	if file.Version > lockVersion {
-		return nil, whole.Faultf(
-			"has version %d, and this vernier reads version %d", file.Version, lockVersion,
-		).Hintf(
-			"upgrade vernier",
-		)
+		return nil, whole.Faultf("has version %d, and this vernier reads version %d", file.Version, lockVersion).
+			Hintf("upgrade vernier")
 	}
 	const hint = "resolve any merge conflict in it, or restore it from version control"
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, source.At(r.Lock, text, int(syntax.Offset)-1).Faultf("not valid JSON: %v", err).Hintf(hint)
-	} else if err != nil || file.Version != lockVersion {
-		return nil, whole.Faultf(
-			`is not a lock file of the form {"version": %d, "skills": [...]}`, lockVersion,
-		).Hintf(
-			hint,
-		)
+	}
+	if err != nil || file.Version != lockVersion {
+		return nil, whole.Faultf(`is not a lock file of the form {"version": %d, "skills": [...]}`, lockVersion).
+			Hintf(hint)
 	}
 	seen := map[string]bool{}
 	for _, e := range file.Skills {

@@ -20,7 +20,8 @@ type pasted struct {
 	url, ref string
 	// folder is the part of the repository that is meant, or "" for all of it.
 	folder string
-	// refAndFolder is the rest of a web page's address. A ref may hold slashes, so only the source can say where it ends.
+	// refAndFolder is the rest of a web page's address.
+	// A ref may hold slashes, so only the source can say where it ends.
 	refAndFolder string
 }
 

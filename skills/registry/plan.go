@@ -148,7 +148,8 @@ func (p *Plan) replace(ctx context.Context, previous Entry, c Change) (err error
 	if c.Entry == previous && p.stage.cached(previous) {
 		return nil
 	}
-	if c.Previous = &previous; c.Digest != previous.Digest {
+	c.Previous = &previous
+	if c.Digest != previous.Digest {
 		// A cache that was tampered with must not hide a line from the diff.
 		old := p.stage.dirOf(previous)
 		if !p.stage.cached(previous) {

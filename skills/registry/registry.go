@@ -51,7 +51,10 @@ func (r Registry) install(e Entry, staged string) error {
 		return nil
 	}
 	dir := r.dirOf(e)
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(filepath.Dir(dir), 0o755)); err != nil {
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return err
 	}
 	return os.Rename(staged, dir)
@@ -61,7 +64,8 @@ func (r Registry) install(e Entry, staged string) error {
 // missing or changed. It goes on past a skill that it cannot restore, and never changes the lock file.
 func (r Registry) Sync(ctx context.Context) (restored []Entry, err error) {
 	entries, err := r.Entries()
-	if entries = slices.DeleteFunc(entries, r.cached); len(entries) == 0 {
+	entries = slices.DeleteFunc(entries, r.cached)
+	if len(entries) == 0 {
 		return nil, err
 	}
 	s, err := r.newStage()
@@ -84,15 +88,12 @@ func (r Registry) Sync(ctx context.Context) (restored []Entry, err error) {
 	return restored, errors.Join(faults...)
 }
 
-// retrieve stages the very bytes that e names.
+// retrieve stages exactly the bytes that e names.
 func (s *stage) retrieve(ctx context.Context, e Entry) (string, error) {
 	rev, err := s.fetch(ctx, e.Source, e.Commit)
 	if err != nil {
-		return "", fmt.Errorf(
-			"%w\nif the source has dropped that commit, `vernier skills update %s` shows what it has now",
-			err,
-			e.Name,
-		)
+		return "", fmt.Errorf("%w\nif the source has dropped that commit, "+
+			"`vernier skills update %s` shows what it has now", err, e.Name)
 	}
 	dir, err := s.extract(ctx, rev, e.Path, e.Name)
 	if err != nil {
@@ -100,13 +101,8 @@ func (s *stage) retrieve(ctx context.Context, e Entry) (string, error) {
 	}
 	digest, err := skills.Digest(dir)
 	if err == nil && digest != e.Digest {
-		err = fmt.Errorf(
-			"refused: its digest at commit %s is %s, which does not match %s in %s; find out who changed that file",
-			e.Commit,
-			digest,
-			e.Digest,
-			s.Lock,
-		)
+		err = fmt.Errorf("refused: its digest at commit %s is %s, which does not match %s in %s; "+
+			"find out who changed that file", e.Commit, digest, e.Digest, s.Lock)
 	}
 	return dir, err
 }
@@ -131,15 +127,15 @@ func (r Registry) Remove(names ...string) (removed []Entry, err error) {
 func (r Registry) pick(entries []Entry, names []string) (picked []Entry, err error) {
 	var known []string
 	for _, e := range entries {
-		if known = append(known, e.Name); slices.Contains(names, e.Name) {
+		known = append(known, e.Name)
+		if slices.Contains(names, e.Name) {
 			picked = append(picked, e)
 		}
 	}
 	for _, name := range names {
 		if !slices.Contains(known, name) {
 			return nil, errors.New(
-				strings.TrimSpace(fmt.Sprintf("%s has no skill %q. %s", r.Lock, name, suggest.DidYouMean(name, known))),
-			)
+				strings.TrimSpace(fmt.Sprintf("%s has no skill %q. %s", r.Lock, name, suggest.DidYouMean(name, known))))
 		}
 	}
 	return picked, nil

@@ -36,7 +36,8 @@ func (p *Plan) update(ctx context.Context, previous Entry) error {
 			moved = p.stage.declaring(ctx, rev, offers, previous.Name)
 		}
 		if len(moved) != 1 {
-			return fmt.Errorf("it is no longer at %s in its source; add it from its new place, or remove it", previous.Path)
+			return fmt.Errorf("it is no longer at %s in its source; add it from its new place, or remove it",
+				previous.Path)
 		}
 		next = moved[0]
 	}

@@ -144,27 +144,19 @@ func (r *Report) examineKeys(c *config.Config, flags loop.Bindings, keys map[str
 	agents := slices.DeleteFunc(slices.Sorted(maps.Keys(keys)), func(key string) bool { return !keys[key] })
 	for _, key := range c.Keys {
 		if !keys[key.Name] {
-			r.Warnings = append(
-				r.Warnings,
-				strings.TrimSpace(
-					fmt.Sprintf("%s: `%s` has the key %q, but no loop has an agent step or role of that name. %s",
-						key.Pos, key.Section, key.Name, suggest.DidYouMean(key.Name, agents)),
-				),
-			)
+			warning := fmt.Sprintf("%s: `%s` has the key %q, but no loop has an agent step or role of that name. %s",
+				key.Pos, key.Section, key.Name, suggest.DidYouMean(key.Name, agents))
+			r.Warnings = append(r.Warnings, strings.TrimSpace(warning))
 		}
 	}
 	var errs []error
-	for _, key := range slices.Concat(slices.Sorted(maps.Keys(flags.Executors)), slices.Sorted(maps.Keys(flags.Skills)), slices.Sorted(maps.Keys(flags.Offer))) {
+	flagKeys := slices.Concat(slices.Sorted(maps.Keys(flags.Executors)),
+		slices.Sorted(maps.Keys(flags.Skills)), slices.Sorted(maps.Keys(flags.Offer)))
+	for _, key := range flagKeys {
 		if _, known := keys[key]; !known {
-			errs = append(
-				errs,
-				errors.New(
-					strings.TrimSpace(
-						fmt.Sprintf("a flag binds %q, but no loop has a step or role of that name\n%s",
-							key, suggest.DidYouMean(key, agents)),
-					),
-				),
-			)
+			message := fmt.Sprintf("a flag binds %q, but no loop has a step or role of that name\n%s",
+				key, suggest.DidYouMean(key, agents))
+			errs = append(errs, errors.New(strings.TrimSpace(message)))
 		}
 	}
 	return errors.Join(errs...)
@@ -197,7 +189,8 @@ func (r *Report) examineSkills(c *config.Config, all bool) {
 	}
 	if all {
 		found, warnings, err := c.Project.Library().All()
-		if r.Warnings = append(r.Warnings, warnings...); err != nil {
+		r.Warnings = append(r.Warnings, warnings...)
+		if err != nil {
 			r.Problems = append(r.Problems, err.Error())
 		}
 		for _, s := range found {

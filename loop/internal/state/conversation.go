@@ -99,7 +99,8 @@ func (s *State) takeUp(n *node, b journal.Binding) (c *Conversation, fresh strin
 	bound := digests(b.Skills, b.Offered)
 	for _, name := range slices.Sorted(maps.Keys(c.given)) {
 		if bound[name] != c.given[name] {
-			return nil, fmt.Sprintf("the conversation of %s holds a version of skill %q that is not bound now", c.Address, name)
+			return nil, fmt.Sprintf("the conversation of %s holds a version of skill %q that is not bound now",
+				c.Address, name)
 		}
 	}
 	return c, ""
@@ -130,7 +131,7 @@ func (s *State) talk(n *node, b journal.Binding, env spec.Env) (t Talk, err erro
 		t.News = paragraphs(goOn, n.halfDoneHint())
 	case c.cut:
 		t.News = paragraphs(goOn, n.halfDoneHint(), n.hint)
-	case n.try.failed(checkLoaded) && c.hint == n.hint:
+	case s.missedSkill(n) && c.hint == n.hint:
 		t.News = "Check your work against the skills below, mend what they ask for, and give your answer again."
 	default:
 		// It has had this pass's feedback.
@@ -153,7 +154,9 @@ func (s *State) keepConversation(n *node, r *journal.Record) {
 		return
 	case class == executor.Overflow || class == executor.Declined:
 		n.lost = fmt.Sprintf("the conversation of %s ended in an error that it would meet again", r.Address)
-		s.conversations[n.key()] = &Conversation{Place: r.Place, Executor: started.ExecutorID, step: n.address, seq: r.Seq}
+		s.conversations[n.key()] = &Conversation{
+			Place: r.Place, Executor: started.ExecutorID, step: n.address, seq: r.Seq,
+		}
 		return
 	case result.Conversation == nil && unfinished(result):
 		// It reached no model, or vernier was killed, so the conversation before it still stands.

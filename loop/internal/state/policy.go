@@ -233,8 +233,3 @@ func (a *attempt) failedChecks() []journal.Check {
 func (s *State) missedSkill(n *node) bool {
 	return n.try.contract != nil && s.Meta.Trial == nil && n.try.started.Skills != nil && len(n.try.unloaded()) > 0
 }
-
-func (a *attempt) failed(label string) bool {
-	return a.started.Skills != nil &&
-		slices.ContainsFunc(a.failedChecks(), func(c journal.Check) bool { return c.Label == label })
-}
