@@ -40,7 +40,10 @@ type Hook struct {
 	// Env holds KEY=value pairs to add.
 	Env []string
 	// Guard drops all that the hook says but a refusal, which becomes exit code 2 with the reason on stderr.
-	Guard   bool
+	Guard bool
+	// Copilot says that the hook is Copilot CLI's. Its command is for bash, a guard that fails refuses,
+	// and a refusal is printed as JSON, as that program drops the reason otherwise.
+	Copilot bool
 	Tree    Tree
 	Scripts Scripts
 }
@@ -95,13 +98,21 @@ func (h Hook) run(scratch string, stdin io.Reader, stdout, stderr io.Writer) (ex
 	if !h.Guard {
 		return h.command(scratch, stdin, stdout, stderr)
 	}
-	answer := &executor.Text{}
+	answer, printed := &executor.Text{}, &executor.Text{Limit: 2000}
 	if h.URL != "" {
 		h.post(stdin, answer)
-	} else if exitCode, err = h.command(scratch, stdin, answer, stderr); err != nil {
+	} else if exitCode, err = h.command(scratch, stdin, answer, io.MultiWriter(stderr, printed)); err != nil {
 		return 0, err
 	}
 	reason, refuses := refusal(answer.String())
+	if h.Copilot && (refuses || exitCode != 0) {
+		if !refuses {
+			reason = cmp.Or(strings.TrimSpace(printed.String()), fmt.Sprintf("A hook exited with code %d.", exitCode))
+		}
+		return 0, json.NewEncoder(stdout).Encode(map[string]string{
+			"permissionDecision": "deny", "permissionDecisionReason": reason, "behavior": "deny", "message": reason,
+		})
+	}
 	if refuses {
 		fmt.Fprintln(stderr, reason)
 	}
@@ -133,7 +144,11 @@ func (h Hook) command(scratch string, stdin io.Reader, stdout, stderr io.Writer)
 			return ""
 		})
 	}
-	cmd := exec.Command("/bin/sh", "-c", text)
+	shell := "/bin/sh"
+	if h.Copilot {
+		shell = "bash"
+	}
+	cmd := exec.Command(shell, "-c", text)
 	cmd.Dir = filepath.Join(h.Tree.Top, h.Tree.Dir)
 	cmd.Env = append(cmd.Environ(), h.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
@@ -172,17 +187,21 @@ func (h Hook) post(input io.Reader, answer io.Writer) {
 
 // refusal reads a hook's answer. Nobody is there to be asked, so a question counts as a refusal.
 func refusal(answer string) (reason string, refuses bool) {
+	type permission struct{ PermissionDecision, PermissionDecisionReason string }
 	var said struct {
-		Decision, Reason, StopReason string
-		Continue                     *bool
-		HookSpecificOutput           struct{ PermissionDecision, PermissionDecisionReason string }
+		permission
+		Decision, Behavior, Reason, Message, StopReason string
+		Continue                                        *bool
+		HookSpecificOutput                              permission
 	}
 	if !adapter.Decode([]byte(answer), &said) {
 		return "", false
 	}
 	specific := said.HookSpecificOutput
-	words := []string{"deny", "block", "ask", "defer"}
-	stops := said.Continue != nil && !*said.Continue
-	refuses = stops || slices.Contains(words, said.Decision) || slices.Contains(words, specific.PermissionDecision)
-	return cmp.Or(specific.PermissionDecisionReason, said.Reason, said.StopReason, "A hook refused this."), refuses
+	decisions := []string{said.Decision, said.Behavior, said.PermissionDecision, specific.PermissionDecision}
+	refuses = said.Continue != nil && !*said.Continue || slices.ContainsFunc(decisions, func(decision string) bool {
+		return slices.Contains([]string{"deny", "block", "ask", "defer"}, decision)
+	})
+	reason = cmp.Or(specific.PermissionDecisionReason, said.PermissionDecisionReason, said.Reason, said.Message)
+	return cmp.Or(reason, said.StopReason, "A hook refused this."), refuses
 }

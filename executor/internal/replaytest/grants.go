@@ -17,11 +17,12 @@ import (
 var update = flag.Bool("update", false, "write the golden files of Grants")
 
 // standIn prints what it was given: its arguments, the variables that $SHOWN matches, and the adapter's files.
+// It leaves out vernier's plugin for the program, which is the same for every grant.
 const standIn = `#!/bin/sh
 exec >&2
 printf '%s\n' "$@"
 env | grep -E "^($SHOWN)=" | sort
-cd "$SCRATCH" && find . -type f -size +0 | LC_ALL=C sort | while read -r file; do
+cd "$SCRATCH" && find . -type f -size +0 ! -name 'vernier.[jt]s' | LC_ALL=C sort | while read -r file; do
   printf '\n--- %s\n' "${file#./*/}"
   cat "$file"
 done
@@ -70,6 +71,7 @@ func Grants[E executor.Executor](t *testing.T, newExecutor func(executor.Setting
 			got := strings.NewReplacer(self, "vernier", root, "", regexp.QuoteMeta(root), "").Replace(printed.String())
 			got = regexp.MustCompile(`vernier-agent-\w+`).ReplaceAllString(got, "scratch")
 			got = regexp.MustCompile(`sha256:\w+`).ReplaceAllString(got, "DIGEST")
+			got = regexp.MustCompile(`\w{8}(-\w{4}){3}-\w{12}`).ReplaceAllString(got, "UUID")
 			golden := filepath.Join("testdata", "grants", name+".txt")
 			if *update {
 				must(t, os.MkdirAll(filepath.Dir(golden), 0o755))
