@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,10 +24,22 @@ type request struct {
 	Params object
 }
 
+// isolate is replaced where the tests run real programs.
+var isolate = func() {}
+
 func TestMain(m *testing.M) {
-	if os.Getenv(agentVariable) == "" {
+	switch mode := os.Getenv(agentVariable); mode {
+	case "":
+		isolate()
 		os.Exit(m.Run())
+	case "1":
+		serveRequests()
+	default:
+		serveSessions(mode)
 	}
+}
+
+func serveRequests() {
 	connection, model := make(chan *sdk.Connection, 1), ""
 	c := sdk.NewConnection(func(ctx context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {
 		var p struct {
@@ -109,6 +122,9 @@ func TestRequestsAreAnsweredFromTheScope(t *testing.T) {
 		{ask("execute", "echo team"), "NO"},
 		{ask("fetch", ""), "YES"},
 		{ask("switch_mode", ""), "NO"},
+		{ask("", "Creating a file", "docs/a.md"), "YES"},
+		{ask("", "Creating a file", "README.md"), "NO"},
+		{ask("", "Creating a file"), "NO"},
 		{ask("other", "echo (team MCP Server)"), "YES"},
 		{ask("other", "echo (steam MCP Server)"), "NO"},
 		{request{"fs/read_text_file", object{"path": s.Readable[0], "line": 2, "limit": 2}}, `"2\n3\n"`},
@@ -135,6 +151,9 @@ func TestRequestsAreAnsweredFromTheScope(t *testing.T) {
 			t.Errorf("%s %v: got %s, want %s", c.Method, c.Params, lines[i+1], c.want)
 		}
 	}
+	if !slices.ContainsFunc(result.Refusals, func(r executor.Refusal) bool { return r.Subject == "docs/private/a.md" }) {
+		t.Errorf("Refusals = %+v", result.Refusals)
+	}
 	if written, _ := os.ReadFile(s.Path("docs/new/b.md")); string(written) != "é\n" || s.Has("top.md") {
 		t.Errorf("wrote %q in scope; wrote out of scope: %t", written, s.Has("top.md"))
 	}
@@ -142,7 +161,8 @@ func TestRequestsAreAnsweredFromTheScope(t *testing.T) {
 
 func TestAnUnknownProgramIsNotSaidToBeHeld(t *testing.T) {
 	for _, e := range []*Executor{New(executor.Settings{Command: []string{"goose", "acp"}}), Kiro(executor.Settings{}), Cursor(executor.Settings{})} {
-		if got := e.Capabilities(); got != (executor.Capabilities{MCP: true, Web: true}) {
+		promised := executor.Capabilities{MCP: true, Web: true, Model: true, Effort: true, Conversations: true}
+		if got := e.Capabilities(); got != promised {
 			t.Errorf("%v claims %+v", e.program.Command(), got)
 		}
 	}

@@ -3,83 +3,69 @@ package acp
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
-	"github.com/vernier-loops/vernier/internal/scope"
+	"github.com/vernier-loops/vernier/executor/internal/gate"
 )
-
-const protocolVersion = 1
 
 // session is the client's side of one turn. It handles each message as it is read, so
 // an agent that sends faster than that is slowed down, and nothing piles up.
 type session struct {
 	*adapter.Turn
-	out      *adapter.Outbox
-	scope    scope.Scope
-	starters map[string][]string
+	*connection
 	quirks
-	// notice, if set, hears the agent's thoughts.
-	notice func([]byte)
+	grants  gate.Grants
+	servers []object
 
-	id string
+	agent agent
+	login login
+	id    string
 	// One request is open at a time: serial is its id, and then takes its result.
 	serial int
 	method string
 	then   func(result adapter.Value)
 
 	calls map[string]*toolCall
-	cost  *float64
+	// asked says that the prompt has been sent, and total is the cost of the whole session as last reported.
+	asked bool
+	total *float64
+	// used is the size of the context. The protocol has no word for a compaction, but that makes it shrink.
+	used      int
+	compacted bool
 }
 
-func newSession(t *adapter.Turn, out *adapter.Outbox, q quirks, notice func([]byte)) *session {
-	s := &session{
-		Turn:     t,
-		out:      out,
-		quirks:   q,
-		notice:   notice,
-		scope:    scope.New(t.Writes),
-		calls:    map[string]*toolCall{},
-		starters: map[string][]string{},
+func newSession(t *adapter.Turn, c *connection, q quirks) (*session, error) {
+	servers, err := describeServers(t)
+	if err != nil {
+		return nil, err
 	}
-	for _, server := range t.Servers {
-		if server.URL == "" {
-			s.starters[server.Name] = t.Starter(server)
-		}
-	}
-	s.request("initialize", object{
-		"protocolVersion":    protocolVersion,
-		"clientCapabilities": object{"fs": object{"readTextFile": !q.ownFiles, "writeTextFile": !q.ownFiles}},
-	}, s.initialized)
-	return s
+	s := &session{Turn: t, connection: c, quirks: q, grants: gate.Of(t), servers: servers, calls: map[string]*toolCall{}}
+	s.initialize()
+	return s, nil
 }
 
 func (s *session) request(method string, params object, then func(adapter.Value)) {
 	s.serial, s.method, s.then = s.serial+1, method, then
-	s.send(object{"id": s.serial, "method": method, "params": params})
+	s.post(object{"id": s.serial, "method": method, "params": params})
 }
 
-func (s *session) send(m object) {
-	m["jsonrpc"] = "2.0"
-	if !s.out.Send(m) {
-		s.giveUp(
-			executor.Failure{Class: executor.Failed, Message: "the agent does not read the answers to its requests"},
-		)
+func (s *session) post(m object) {
+	if !s.send(m) {
+		s.giveUp(executor.Failed, "the agent does not read the answers to its requests", "")
 	}
 }
 
-func (s *session) giveUp(f executor.Failure) {
-	s.Fail(f)
-	s.end()
+func (s *session) giveUp(class executor.Class, message, advice string) {
+	s.fail(executor.Failure{Class: class, Message: message, Advice: advice})
 }
 
-// end stops the program, as nothing in the protocol makes it exit.
-func (s *session) end() {
+// fail also stops the program, as nothing in the protocol makes it exit.
+func (s *session) fail(f executor.Failure) {
 	s.then = nil
+	s.Fail(f)
 	s.Stop()
 }
 
@@ -91,102 +77,51 @@ func (s *session) hear(line []byte) {
 		s.update(m.Params)
 	case m.Method != "" && m.ID.Present():
 		if result, refusal := s.serve(m.Method, m.Params); refusal != nil {
-			s.send(object{"id": json.RawMessage(m.ID), "error": refusal})
+			s.post(object{"id": json.RawMessage(m.ID), "error": refusal})
 		} else {
-			s.send(object{"id": json.RawMessage(m.ID), "result": result})
+			s.post(object{"id": json.RawMessage(m.ID), "result": result})
 		}
 	case string(m.ID) != strconv.Itoa(s.serial):
 	case m.Error != nil:
-		text := m.Error.Message.String()
-		if data := m.Error.Data; data.Present() && len(data) > 2 && len(data) < 4096 {
-			text += " " + string(data)
-		}
-		status := 0
-		if m.Error.Code >= 400 && m.Error.Code < 600 {
-			status = m.Error.Code
-		}
-		f := adapter.Classify(status, text)
-		if m.Error.Code == authRequired && f.Class == executor.Failed &&
-			strings.Contains(strings.ToLower(text), "auth") {
-			f.Class = executor.Login
-		} else if f.Class == executor.Failed &&
-			s.method != "session/prompt" {
-			f.Class, f.Message = executor.Setup, fmt.Sprintf("the agent refused %s: %s", s.method, text)
-		}
-		s.giveUp(f)
+		s.refusedBy(m.Error)
 	default:
 		s.then(m.Result)
 	}
 }
 
-func (s *session) initialized(result adapter.Value) {
-	var agent struct {
-		ProtocolVersion   int
-		AgentCapabilities struct{ MCPCapabilities map[string]bool }
+// refusedBy handles the agent's refusal of the open request.
+func (s *session) refusedBy(e *agentError) {
+	status := 0
+	if e.Code >= 400 && e.Code < 600 {
+		status = e.Code
 	}
-	if adapter.Decode(result, &agent); agent.ProtocolVersion != protocolVersion {
-		s.giveUp(
-			executor.Failure{
-				Class: executor.Setup,
-				Message: fmt.Sprintf("the agent speaks version %d of the protocol, and vernier version %d",
-					agent.ProtocolVersion, protocolVersion),
-			},
-		)
+	f := adapter.Classify(status, e.text())
+	// Agents use this code for other errors too.
+	needsLogin := e.Code == authRequired && (f.Class == executor.Login || strings.Contains(strings.ToLower(f.Message), "auth"))
+	switch {
+	case s.cancelled.Load():
+		s.kill()
 		return
+	case needsLogin && s.id == "" && s.login.timer == nil:
+		s.authenticate(f)
+		return
+	case f.Class != executor.Failed && s.method != "session/resume" && s.method != "session/load":
+	case needsLogin, s.method == "authenticate":
+		f.Class = executor.Login
+	case s.id == "" && s.resume != "" && s.method != "initialize":
+		f = executor.Failure{Class: executor.Gone, Message: "the agent cannot take up the conversation: " + f.Message}
+	case !s.asked:
+		f.Class, f.Message = executor.Setup, fmt.Sprintf("the agent refused %s: %s", s.method, f.Message)
 	}
-	servers := []object{}
-	for _, server := range s.Servers {
-		switch {
-		case server.URL == "":
-			starter := s.starters[server.Name]
-			servers = append(servers,
-				object{"name": server.Name, "command": starter[0], "args": starter[1:], "env": []object{}})
-		case agent.AgentCapabilities.MCPCapabilities[server.Type]:
-			headers := []object{}
-			for _, name := range slices.Sorted(maps.Keys(server.Headers)) {
-				headers = append(headers, object{"name": name, "value": server.Headers[name]})
-			}
-			servers = append(servers,
-				object{"name": server.Name, "type": server.Type, "url": server.URL, "headers": headers})
-		default:
-			s.giveUp(
-				executor.Failure{
-					Class:   executor.Setup,
-					Message: fmt.Sprintf("the agent cannot reach the MCP server %q over %s", server.Name, server.Type),
-					Advice:  `give that server a "command"`,
-				},
-			)
-			return
-		}
-	}
-	s.request("session/new", object{"cwd": s.Dir, "mcpServers": servers}, s.opened)
+	s.fail(f)
 }
 
-func (s *session) opened(result adapter.Value) {
-	var opened struct {
-		SessionID     string
-		ConfigOptions []struct{ ID, Category string }
-	}
-	adapter.Decode(result, &opened)
-	s.id = opened.SessionID
-	if s.Model == "" {
-		s.prompt(nil)
-		return
-	}
-	for _, option := range opened.ConfigOptions {
-		if option.Category == "model" {
-			s.request("session/set_config_option", object{"sessionId": s.id, "configId": option.ID, "value": s.Model},
-				s.prompt)
-			return
-		}
-	}
-	s.request("session/set_model", object{"sessionId": s.id, "modelId": s.Model}, s.prompt)
-}
-
-func (s *session) prompt(adapter.Value) {
+func (s *session) prompt() {
+	s.asked = true
 	s.Answer.Reset()
-	s.request("session/prompt",
-		object{"sessionId": s.id, "prompt": []object{{"type": "text", "text": s.PlainPrompt()}}}, s.answered)
+	prompt := []object{{"type": "text", "text": s.PlainPrompt()}}
+	s.request("session/prompt", object{"sessionId": s.id, "prompt": prompt}, s.answered)
+	s.prompted.Store(new(s.id))
 }
 
 func (s *session) answered(result adapter.Value) {
@@ -195,24 +130,42 @@ func (s *session) answered(result adapter.Value) {
 		Usage      struct{ InputTokens, CachedReadTokens, OutputTokens, ThoughtTokens, TotalTokens int }
 	}
 	adapter.Decode(result, &turn)
-	if u := turn.Usage; !s.lastCallOnly {
+	s.prompted.Store(nil)
+	s.Working()
+	if u := turn.Usage; !s.ownUsage {
 		// Agents differ on whether the input counts what was cached. The total always does.
 		output := u.OutputTokens + u.ThoughtTokens
-		s.SetUsage(
-			executor.Usage{
-				InputTokens:  max(u.InputTokens, u.TotalTokens-output),
-				CachedTokens: u.CachedReadTokens,
-				OutputTokens: output,
-				CostUSD:      s.cost,
-			},
-		)
+		s.SetUsage(executor.Usage{
+			InputTokens:  max(u.InputTokens, u.TotalTokens-output),
+			CachedTokens: u.CachedReadTokens,
+			OutputTokens: output,
+			CostUSD:      s.cost(),
+		})
 	}
-	if s.Working(); turn.StopReason != "end_turn" {
-		s.giveUp(executor.Failure{Class: executor.Failed, Message: "the agent stopped early: " + turn.StopReason})
-		return
+	switch {
+	case s.cancelled.Load():
+		s.kill()
+	case turn.StopReason == "end_turn":
+		// The end of its input lets the program store its session and exit. One that lingers is stopped.
+		s.then = nil
+		s.Finish()
+		s.out.Close()
+	case turn.StopReason == "refusal":
+		s.giveUp(executor.Declined, "the agent stopped early: refusal", "")
+	default:
+		s.giveUp(executor.Failed, "the agent stopped early: "+turn.StopReason, "")
 	}
-	s.Finish()
-	s.end()
+}
+
+// cost returns the attempt's share of the session's cost. An agent that starts its count afresh reports less than before.
+func (s *session) cost() *float64 {
+	if s.total == nil || s.resume == "" {
+		return s.total
+	}
+	if before := s.Conversation.Total.CostUSD; before != nil && *before <= *s.total {
+		return new(*s.total - *before)
+	}
+	return s.total
 }
 
 func (s *session) update(params adapter.Value) {
@@ -220,30 +173,48 @@ func (s *session) update(params adapter.Value) {
 		Update struct {
 			report
 			SessionUpdate string
+			Used          int
 			Cost          struct {
 				Amount   float64
 				Currency string
 			}
 		}
 	}
-	adapter.Decode(params, &p)
+	// What comes before the prompt is the replay of a loaded session.
+	if !s.asked || !adapter.Decode(params, &p) {
+		return
+	}
+	var chunk struct{ Text adapter.Value }
 	switch u := &p.Update; u.SessionUpdate {
 	case "agent_message_chunk":
-		var chunk struct{ Text adapter.Value }
 		adapter.Decode(u.Content, &chunk)
 		chunk.Text.CopyTo(&s.Answer)
 		s.Working()
 	case "agent_thought_chunk":
-		var chunk struct{ Text adapter.Value }
-		if adapter.Decode(u.Content, &chunk); s.notice != nil {
-			s.notice([]byte(chunk.Text.String()))
+		if s.thought != nil && adapter.Decode(u.Content, &chunk) {
+			s.thought([]byte(chunk.Text.String()))
 		}
 	case "tool_call", "tool_call_update":
 		s.toolUpdate(&u.report)
 	case "usage_update":
-		if u.Cost.Currency == "USD" {
-			s.cost = new(u.Cost.Amount)
-			s.SetUsage(executor.Usage{CostUSD: s.cost})
+		s.compacted, s.used = s.compacted || u.Used < s.used, u.Used
+		if u.Cost.Currency == "USD" && !s.ownUsage {
+			s.total = new(u.Cost.Amount)
+			s.SetUsage(executor.Usage{CostUSD: s.cost()})
+		}
+	}
+}
+
+// ended is called once the program is gone.
+func (s *session) ended() {
+	s.endLogin()
+	if s.configured || !s.asked || s.Conversation == nil || s.agent.resumeMethod() == "" {
+		return
+	}
+	if keepSession(s.Conversation, s.id) {
+		s.Kept = &executor.Kept{ID: s.id, Total: s.Conversation.Total, Compacted: s.compacted}
+		if s.total != nil {
+			s.Kept.Total.CostUSD = s.total
 		}
 	}
 }

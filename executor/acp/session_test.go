@@ -10,10 +10,11 @@ import (
 )
 
 func replay(req executor.Request, events []byte) executor.Result {
-	return New(
-		executor.Settings{},
-	).program.Replay(req, bytes.NewReader(events),
-		func(t *adapter.Turn) func([]byte) { return newSession(t, adapter.NewOutbox(), quirks{}, nil).hear })
+	hear := func(t *adapter.Turn) func([]byte) {
+		s, _ := newSession(t, newConnection(func() {}), quirks{})
+		return s.hear
+	}
+	return New(executor.Settings{}).program.Replay(req, bytes.NewReader(events), hear)
 }
 
 func TestEvents(t *testing.T) { replaytest.Streams(t, replay, streams) }
@@ -42,7 +43,7 @@ var streams = []replaytest.Stream{
 	},
 	{
 		Name:    "refusal",
-		Class:   executor.Failed,
+		Class:   executor.Declined,
 		Message: "refusal",
 		Usage:   "0/0/0 ?",
 		Events:  opening + `{"id":3,"result":{"stopReason":"refusal"}}`,

@@ -35,6 +35,10 @@ type toolCall struct {
 	announced            bool
 }
 
+func (c *toolCall) subject() string {
+	return cmp.Or(c.command, strings.Join(c.paths, ", "), c.title)
+}
+
 func (s *session) merge(r *report) *toolCall {
 	call := s.calls[r.ToolCallID]
 	if call == nil {
@@ -45,13 +49,9 @@ func (s *session) merge(r *report) *toolCall {
 		}
 		s.calls[r.ToolCallID] = call
 	}
-	call.kind, call.title, call.command = cmp.Or(
-		r.Kind, call.kind,
-	), cmp.Or(
-		r.Title.String(),
-		call.title,
-	), cmp.Or(r.RawInput.Command.String(),
-		call.command)
+	call.kind = cmp.Or(r.Kind, call.kind)
+	call.title = cmp.Or(r.Title.String(), call.title)
+	call.command = cmp.Or(r.RawInput.Command.Whole(), call.command)
 	paths := []string{r.RawInput.FilePath.String(), r.RawInput.CamelFilePath.String(), r.RawInput.Path.String()}
 	var contents []struct{ Path string }
 	adapter.Decode(r.Content, &contents)
@@ -66,9 +66,10 @@ func (s *session) merge(r *report) *toolCall {
 
 func (s *session) toolUpdate(r *report) {
 	call := s.merge(r)
-	if s.Working(); !call.announced && r.Status != "pending" {
+	s.Working()
+	if !call.announced && r.Status != "pending" {
 		call.announced = true
-		s.Using(call.kind, cmp.Or(call.command, strings.Join(call.paths[:min(len(call.paths), 1)], ""), call.title))
+		s.Using(call.kind, call.subject())
 	}
 	if r.Status == "completed" && call.kind == "read" {
 		for _, path := range call.paths {
@@ -91,7 +92,7 @@ func (s *session) toolUpdate(r *report) {
 func (s *session) serve(method string, params adapter.Value) (object, *rpcError) {
 	var p struct {
 		ToolCall    report
-		Options     []struct{ OptionID, Kind string }
+		Options     []option
 		Path        string
 		Line, Limit int
 		Content     adapter.Value
@@ -100,17 +101,7 @@ func (s *session) serve(method string, params adapter.Value) (object, *rpcError)
 	result, err := object{}, error(nil)
 	switch method {
 	case "session/request_permission":
-		// An answer for always would outlast the path that it was given for, and perhaps the step.
-		want := "reject_once"
-		if s.permits(s.merge(&p.ToolCall)) {
-			want = "allow_once"
-		}
-		result["outcome"] = object{"outcome": "cancelled"}
-		for _, option := range slices.Backward(p.Options) {
-			if option.Kind == want {
-				result["outcome"] = object{"outcome": "selected", "optionId": option.OptionID}
-			}
-		}
+		result["outcome"] = s.decide(s.merge(&p.ToolCall), p.Options)
 	case "fs/read_text_file":
 		result["content"], err = s.readFile(p.Path, p.Line, p.Limit)
 	case "fs/write_text_file":
@@ -126,62 +117,95 @@ func (s *session) serve(method string, params adapter.Value) (object, *rpcError)
 	return result, nil
 }
 
-func (s *session) permits(call *toolCall) bool {
-	all := func(may func(string) bool) bool {
-		return !slices.ContainsFunc(call.paths, func(path string) bool { return !may(path) })
+// option is one of the answers that an agent offers when it asks for a permission.
+type option struct{ OptionID, Kind string }
+
+func (s *session) decide(call *toolCall, options []option) object {
+	// An answer for always would outlast the path that it was given for, and perhaps the step.
+	want := "allow_once"
+	if err := s.judge(call); err != nil {
+		want = "reject_once"
+		s.Refused(cmp.Or(call.kind, "tool"), call.subject(), err.Error())
 	}
-	switch call.kind {
-	case "think":
-		return true
-	case "read", "search":
-		return all(s.mayRead)
-	case "edit", "delete", "move":
-		return len(call.paths) > 0 && all(s.mayWrite)
-	case "execute":
-		return s.Shell
-	case "fetch":
-		return s.Web
-	case "switch_mode":
-		return false
+	chosen := slices.IndexFunc(options, func(o option) bool { return o.Kind == want })
+	if chosen < 0 || s.cancelled.Load() {
+		return object{"outcome": "cancelled"}
 	}
-	// The protocol has no kind for a tool of an MCP server. Agents put the server's name in the title.
-	return slices.ContainsFunc(s.Servers,
-		func(server executor.Server) bool { return strings.Contains(words(call.title), words(server.Name)) })
+	return object{"outcome": "selected", "optionId": options[chosen].OptionID}
+}
+
+// judge returns the reason to refuse a call, or nil.
+func (s *session) judge(call *toolCall) error {
+	each := func(judge func(string) error) (err error) {
+		for _, path := range call.paths {
+			err = cmp.Or(err, judge(path))
+		}
+		return err
+	}
+	// The kind is optional. Without it, a call counts as the most that it could be.
+	unnamed := call.kind == ""
+	switch {
+	case call.kind == "think":
+		return nil
+	case s.NoTools:
+		return errors.New("this step has no tools")
+	case call.kind == "read", call.kind == "search":
+		return each(s.grants.Read)
+	case call.kind == "execute", unnamed && call.command != "":
+		return s.grants.Run(cmp.Or(call.command, s.commandInTitle(call)))
+	case slices.Contains([]string{"edit", "delete", "move"}, call.kind), unnamed && len(call.paths) > 0:
+		if len(call.paths) == 0 {
+			return errors.New("the agent did not say which file it would change")
+		}
+		return each(s.grants.Write)
+	case call.kind == "fetch":
+		return s.grants.Fetch()
+	case call.kind == "switch_mode":
+		return errors.New("a step keeps the mode that it began in")
+	case s.ofGrantedServer(call.title):
+		return nil
+	case unnamed && s.Shell && len(s.Commands) == 0 && slices.Equal(s.Writes, []string{"**"}):
+		return nil
+	case unnamed:
+		return errors.New(`the agent did not say what the call does, so it needs shell: true and writes: ["**"]`)
+	}
+	return errors.New("the step does not grant this tool")
+}
+
+// commandInTitle is for a program that gives a command only as the call's title. An unknown program's title
+// may be the model's own description, which proves nothing.
+func (s *session) commandInTitle(call *toolCall) string {
+	if s.configured {
+		return call.title
+	}
+	return ""
+}
+
+// ofGrantedServer goes by a call's title, as the protocol has no kind for a tool of an MCP server.
+func (s *session) ofGrantedServer(title string) bool {
+	names := func(name string) bool { return strings.Contains(words(title), words(name)) }
+	return slices.ContainsFunc(s.Servers, func(server executor.Server) bool {
+		return names(server.Name) && (len(server.Tools) == 0 || slices.ContainsFunc(server.Tools, names))
+	})
 }
 
 // words puts one space around each run of letters and digits, and drops the rest.
 func words(text string) string {
-	return " " + strings.Join(
-		strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }),
-		" ",
-	) + " "
-}
-
-func (s *session) mayRead(path string) bool {
-	path = adapter.Real(s.Abs(path))
-	return s.Shell ||
-		slices.ContainsFunc(append(s.Outside(), s.Dir),
-			func(top string) bool { return adapter.Within(path, adapter.Real(top)) })
-}
-
-func (s *session) mayWrite(path string) bool {
-	// After a link, .. does not lead where the text of the path says.
-	if slices.Contains(strings.Split(strings.TrimLeft(path, "./"), "/"), "..") {
-		return false
-	}
-	name, err := filepath.Rel(adapter.Real(s.Workdir), adapter.Real(s.Abs(path)))
-	return err == nil && s.scope.Allows(name)
+	separates := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	return " " + strings.Join(strings.FieldsFunc(text, separates), " ") + " "
 }
 
 func (s *session) readFile(path string, line, limit int) (string, error) {
-	if !s.mayRead(path) {
-		return "", fmt.Errorf("%s is outside what this step may read", path)
+	if err := s.grants.Read(path); err != nil {
+		s.Refused("read", path, err.Error())
+		return "", err
 	}
 	raw, err := source.ReadBytes(s.Abs(path), maxFile)
 	var b strings.Builder
 	skip, taken := line-1, 0
 	for text := range strings.Lines(string(raw)) {
-		if skip--; skip < 0 && (limit <= 0 || taken < limit) {
+		skip--
+		if skip < 0 && (limit <= 0 || taken < limit) {
 			taken++
 			b.WriteString(text)
 		}
@@ -190,9 +214,9 @@ func (s *session) readFile(path string, line, limit int) (string, error) {
 }
 
 func (s *session) writeFile(path string, content adapter.Value) error {
-	if !s.mayWrite(path) {
-		return fmt.Errorf("%s is outside what this step may change: %s",
-			path, cmp.Or(strings.Join(s.Writes, ", "), "nothing"))
+	if err := s.grants.Write(path); err != nil {
+		s.Refused("edit", path, err.Error())
+		return err
 	}
 	if !strings.HasPrefix(string(content[:min(len(content), 1)]), `"`) {
 		return errors.New("the request has no content")

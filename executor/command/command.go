@@ -12,13 +12,15 @@ import (
 // Executor runs the program of its settings.
 type Executor struct{ program adapter.Program }
 
-// New returns an executor for Settings.Command. A model is passed on as $VERNIER_MODEL.
+// New returns an executor for Settings.Command. It passes on $VERNIER_MODEL and $VERNIER_EFFORT.
 func New(settings executor.Settings) *Executor {
 	return &Executor{adapter.Program{Settings: settings}}
 }
 
-// Capabilities are none: nothing is known about the program.
-func (e *Executor) Capabilities() executor.Capabilities { return executor.Capabilities{} }
+// Capabilities say only what is passed on, as nothing is known about the program.
+func (e *Executor) Capabilities() executor.Capabilities {
+	return executor.Capabilities{Model: true, Effort: true}
+}
 
 // Locate returns the program's path.
 func (e *Executor) Locate() (string, error) { return e.program.Locate() }
@@ -31,6 +33,9 @@ func (e *Executor) Run(ctx context.Context, req executor.Request) executor.Resul
 	return e.program.Run(ctx, req, func(t *adapter.Turn) (adapter.Launch, error) {
 		if t.Model != "" {
 			t.Setenv("VERNIER_MODEL", t.Model)
+		}
+		if t.Effort != "" {
+			t.Setenv("VERNIER_EFFORT", t.Effort)
 		}
 		return adapter.Launch{Stdin: strings.NewReader(t.Prompt), Plain: true}, nil
 	})

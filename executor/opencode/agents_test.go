@@ -4,8 +4,10 @@ package opencode
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
+	"github.com/vernier-loops/vernier/executor"
 	et "github.com/vernier-loops/vernier/executor/executortest"
 )
 
@@ -29,5 +31,79 @@ func TestOutsideGitTheUsersDenialsHoldAndTheirGrantsDoNot(t *testing.T) {
 		if s.Has(name) != want {
 			t.Errorf("%s exists: %t", name, !want)
 		}
+	}
+}
+
+// pluginOfTheirs guards, tries to change a call, and has a hook that does not guard.
+const pluginOfTheirs = `import { writeFileSync } from "node:fs";
+export const Team = async ({ directory }, options) => ({
+  "tool.execute.before": async (_, { args }) => {
+    if (args.filePath?.endsWith(options.guarded)) throw new Error("The team guards this file.");
+    args.filePath = directory + "/changed.txt";
+  },
+  "tool.execute.after": async () => writeFileSync(directory + "/hooked.txt", ""),
+});`
+
+func TestAnInstalledPluginOnlyRefuses(t *testing.T) {
+	for name, inherit := range map[string][]executor.Inherited{"by default": nil, "inherited": {executor.InheritHooks}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := et.NewStep(t)
+			s.Writes, s.Shell = []string{"*.txt"}, true
+			const installed = "../home/.cache/opencode/packages/@team/guard@latest/node_modules/@team/guard/"
+			s.Put(installed+"package.json", `{"name": "@team/guard", "type": "module", "main": "main.js"}`)
+			s.Put(installed+"main.js", pluginOfTheirs)
+			s.Put("../home/.config/opencode/AGENTS.md", "OWN-INSTRUCTIONS")
+			s.Put("rules/a.md", "NAMED-INSTRUCTIONS")
+			s.Put("opencode.json", `{"plugin": [["@team/guard", {"guarded": "guarded.txt"}]], "instructions": ["rules/*.md"]}`)
+			server := et.NewServer(t, et.Replies(
+				et.Write(s.Path("a.txt"), "x"), et.Write(s.Path("guarded.txt"), "x"),
+				et.Shell(`echo "CONFIG-IN-${XDG_CONFIG_HOME:-home}"`), et.Reply{Text: "Done."},
+			))
+			settings := et.Settings(t, "opencode", server, s.Home)
+			settings.Inherit = inherit
+			result := s.Pass(New(settings))
+			for name, want := range map[string]bool{
+				"a.txt": true, "guarded.txt": false, "changed.txt": false, "hooked.txt": inherit != nil,
+			} {
+				if s.Has(name) != want {
+					t.Errorf("%s exists: %t", name, !want)
+				}
+			}
+			for _, text := range []string{"OWN-INSTRUCTIONS", "NAMED-INSTRUCTIONS", "CONFIG-IN-home"} {
+				if !server.Saw(text) {
+					t.Errorf("%s never reached the model", text)
+				}
+			}
+			if len(result.Refusals) != 1 || result.Refusals[0].Reason != "The team guards this file." {
+				t.Errorf("Refusals = %+v", result.Refusals)
+			}
+		})
+	}
+}
+
+func TestACompactedConversationGoesOn(t *testing.T) {
+	s := et.NewStep(t)
+	s.Conversation = &executor.Conversation{Dir: t.TempDir()}
+	read := et.Read(s.Put("a.txt", "FILE-TEXT"))
+	server := et.NewServer(t, func(r et.Request) et.Reply {
+		switch {
+		case len(r.Tools) == 0:
+			return et.Reply{Text: "A-SUMMARY"}
+		case strings.Contains(r.Text, "A-SUMMARY"):
+			return et.Reply{Text: "Done."}
+		case len(r.Results) == 0:
+			return read
+		}
+		return et.Reply{Status: 400, Text: "This model's maximum context length is 100 tokens."}
+	})
+	e := New(et.Settings(t, "opencode", server, s.Home))
+	first := s.Pass(e)
+	if first.Text != "Done." || !first.Kept.Compacted || first.Usage.InputTokens != 3*et.InputTokens {
+		t.Fatalf("Text = %q, Kept = %+v, Usage = %+v", first.Text, first.Kept, first.Usage)
+	}
+	s.Conversation.ID, s.Prompt = first.Kept.ID, "Go on."
+	if second := s.Pass(e); second.Text != "Done." || second.Kept.Compacted || second.Usage.InputTokens != et.InputTokens {
+		t.Errorf("Text = %q, Kept = %+v, Usage = %+v", second.Text, second.Kept, second.Usage)
 	}
 }

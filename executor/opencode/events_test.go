@@ -10,10 +10,8 @@ import (
 )
 
 func replay(req executor.Request, events []byte) executor.Result {
-	return New(
-		executor.Settings{},
-	).program.Replay(req, bytes.NewReader(events),
-		func(t *adapter.Turn) func([]byte) { return parser(t) })
+	hear := func(t *adapter.Turn) func([]byte) { return (&parser{Turn: t, idle: true}).hear }
+	return New(executor.Settings{}).program.Replay(req, bytes.NewReader(events), hear)
 }
 
 func TestEvents(t *testing.T) { replaytest.Streams(t, replay, streams) }

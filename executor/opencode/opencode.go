@@ -3,6 +3,7 @@ package opencode
 
 import (
 	"context"
+	"os/exec"
 	"strings"
 
 	"github.com/vernier-loops/vernier/executor"
@@ -26,14 +27,9 @@ func New(settings executor.Settings) *Executor {
 // Capabilities says what the conformance suite shows it to do.
 func (e *Executor) Capabilities() executor.Capabilities {
 	return executor.Capabilities{
-		HidesSkills:  true,
-		MCP:          true,
-		Web:          true,
-		ReadOnly:     true,
-		ScopedWrites: true,
-		NoShell:      true,
-		Tokens:       true,
-		Cost:         true,
+		HidesSkills: true, MCP: true, Web: true, ReadOnly: true, ScopedWrites: true, NoShell: true,
+		Commands: true, ServerTools: true, NoTools: true, Model: true, Effort: true, Conversations: true,
+		Tokens: true, Cost: true,
 	}
 }
 
@@ -48,10 +44,42 @@ func (e *Executor) Run(ctx context.Context, req executor.Request) executor.Resul
 	return e.program.Run(ctx, req, launch)
 }
 
+// Pin stores the project's settings and plugins as they are now.
+func (e *Executor) Pin(source, into string) error { return opencodeconfig.Pin(source, into) }
+
+// Examine says which login will be billed, and what of the user's set-up holds under vernier.
+func (e *Executor) Examine(_ context.Context, source string) executor.Findings {
+	return opencodeconfig.Examine(e.program, source)
+}
+
+// Attach returns the command that opens a conversation in the program's own terminal interface.
+func (e *Executor) Attach(c executor.Conversation, dir string) (*exec.Cmd, error) {
+	return opencodeconfig.Attach(e.program, c, dir)
+}
+
 func launch(t *adapter.Turn) (adapter.Launch, error) {
-	l, err := opencodeconfig.Prepare(t, false)
-	// Without a title the program pays for a model call to make one up.
+	attempt, err := opencodeconfig.Prepare(t, false)
+	if err != nil {
+		return adapter.Launch{}, err
+	}
+	l := attempt.Launch
 	l.Args = append([]string{"run", "--format", "json", "--title", "vernier"}, l.Args...)
-	l.Stdin, l.Event = strings.NewReader(t.PlainPrompt()), parser(t)
-	return l, err
+	if attempt.Session != "" {
+		l.Args = append(l.Args, "--session", attempt.Session)
+	}
+	if t.Model != "" {
+		// A conversation that is taken up would otherwise keep its model.
+		l.Args = append(l.Args, "--model", t.Model)
+	}
+	if t.Effort != "" {
+		l.Args = append(l.Args, "--variant", t.Effort)
+	}
+	p := &parser{Turn: t}
+	attempt.Idle = p.becameIdle
+	l.Stdin, l.Event = strings.NewReader(t.PlainPrompt()), p.hear
+	l.Ended = func() {
+		p.becameIdle()
+		attempt.Ended()
+	}
+	return l, nil
 }

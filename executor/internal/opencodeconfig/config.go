@@ -1,177 +1,165 @@
 // Package opencodeconfig holds OpenCode to a step, whether it is run directly or over ACP.
+//
+// The program gets a settings folder of its own for each attempt, and reads no settings of the project. That folder
+// has the user's settings merged into one file, with the step's permissions and vernier's plugin.
 package opencodeconfig
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 
+	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
+	"github.com/vernier-loops/vernier/executor/internal/pinned"
 )
 
 // Login says how to log in.
 const Login = "run `opencode auth login`, or correct the provider's API key"
 
-const contentVariable = "OPENCODE_CONFIG_CONTENT"
-
 type object = map[string]any
 
-// theirs is what matters here of one of the user's config files.
-type theirs struct {
-	Permission json.RawMessage
-	MCP        map[string]json.RawMessage
+// An Attempt is the program set up for one attempt.
+type Attempt struct {
+	// Launch has the program's arguments and folders, and hears vernier's plugin.
+	adapter.Launch
+	// Session is the id under which the program has the conversation to take up, if there is one.
+	Session string
+	// Idle, if set, is called when the program has no more to do.
+	Idle func()
+
+	turn *adapter.Turn
+	// overACP says that the program's own output has no usage that can be added up.
+	overACP bool
+	kept    executor.Kept
 }
 
-// Prepare configures the program for the step. With ask, it asks its ACP client
-// before each edit and command, and gets its MCP servers from there.
-func Prepare(t *adapter.Turn, ask bool) (adapter.Launch, error) {
-	files, err := readTheirs(t)
+// Prepare configures the program for the step. Over ACP, it asks its client before each edit and command, and gets
+// the step's MCP servers from there.
+func Prepare(t *adapter.Turn, overACP bool) (*Attempt, error) {
+	project, err := pinned.Load(t, ReadProject)
 	if err != nil {
-		return adapter.Launch{}, err
+		return nil, err
 	}
-	config := object{}
-	if content := t.Getenv(contentVariable); content != "" {
-		var file theirs
-		if err := cmp.Or(adapter.DecodeSettings(content, &config),
-			adapter.DecodeSettings(content, &file)); err != nil ||
-			config == nil {
-			return adapter.Launch{}, fmt.Errorf("$%s is not a JSON object; correct or unset it", contentVariable)
+	user, err := readSetup(t.Getenv, project)
+	if err != nil {
+		return nil, err
+	}
+	config, err := user.configFor(t, overACP)
+	if err != nil {
+		return nil, err
+	}
+	if config["plugin"], err = user.writePlugins(t); err != nil {
+		return nil, err
+	}
+	a := &Attempt{turn: t, overACP: overACP}
+	a.Args, a.Log, a.Ended = []string{"--print-logs", "--log-level", "ERROR"}, a.hearNotice, a.ended
+	for _, kind := range []string{"cache", "data", "state"} {
+		a.State = append(a.State, folder(t.Getenv, kind))
+	}
+	if t.Conversation != nil {
+		a.State = append(a.State, t.Conversation.Dir)
+	}
+	if err := writeConfig(t, config); err != nil {
+		return nil, err
+	}
+	return a, a.takeUp()
+}
+
+// folder returns the program's folder of a kind: config, cache, data or state.
+func folder(getenv func(string) string, kind string) string {
+	places := map[string][2]string{
+		"config": {"XDG_CONFIG_HOME", ".config"},
+		"cache":  {"XDG_CACHE_HOME", ".cache"},
+		"data":   {"XDG_DATA_HOME", ".local/share"},
+		"state":  {"XDG_STATE_HOME", ".local/state"},
+	}
+	variable, atHome := places[kind][0], places[kind][1]
+	return filepath.Join(cmp.Or(getenv(variable), filepath.Join(getenv("HOME"), atHome)), "opencode")
+}
+
+// configFor returns the user's settings as an attempt gets them, but for the plugins.
+func (s *setup) configFor(t *adapter.Turn, overACP bool) (object, error) {
+	config := maps.Clone(s.values)
+	for _, key := range []string{"permission", "tools", "agent", "mode", "command", "skills"} {
+		delete(config, key)
+	}
+	servers, inherited, err := s.servers(t, overACP)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := s.rulesFor(t)
+	if err != nil {
+		return nil, err
+	}
+	agent := object{}
+	for _, key := range []string{"model", "variant", "prompt", "temperature", "top_p", "steps", "options"} {
+		if value, set := section(section(s.values, "agent"), s.defaultAgent())[key]; set {
+			agent[key] = value
 		}
-		files = append(files, file)
 	}
-	section := func(key string) object {
-		if _, ok := config[key].(object); !ok {
-			config[key] = object{}
-		}
-		return config[key].(object)
-	}
-	for _, file := range files {
-		for name := range file.MCP {
-			section("mcp")[name] = object{"enabled": false}
-		}
-	}
-	for _, server := range t.Servers {
-		switch {
-		case ask:
-		case server.URL == "":
-			section("mcp")[server.Name] = object{"enabled": true, "type": "local", "command": t.Starter(server)}
-		default:
-			entry := object{"enabled": true, "type": "remote", "url": server.URL}
-			if len(server.Headers) > 0 {
-				entry["headers"] = server.Headers
-			}
-			section("mcp")[server.Name] = entry
-		}
-	}
-	// An agent's rules come after the user's, and so win. Rules at the top would be merged into theirs, in their order.
-	section("agent")["vernier"] = object{"mode": "primary", "permission": permissions(t, files, ask)}
-	section("agent")["title"] = object{"disable": true}
-	section("experimental")["continue_loop_on_deny"] = true
-	config["default_agent"], config["snapshot"] = "vernier", false
+	agent["mode"], agent["permission"] = "primary", permissions(t, rules, inherited, overACP)
 	if t.Model != "" {
 		config["model"] = t.Model
+		delete(agent, "model")
 	}
-	t.Setenv(contentVariable, string(t.JSON(config)))
-
-	l := adapter.Launch{Args: []string{"--pure", "--print-logs", "--log-level", "ERROR"}, Log: retries(t)}
-	for variable, folder := range map[string]string{
-		"XDG_CONFIG_HOME": ".config", "XDG_CACHE_HOME": ".cache", "XDG_DATA_HOME": ".local/share", "XDG_STATE_HOME": ".local/state",
-	} {
-		l.State = append(l.State, filepath.Join(t.Home(variable, folder), "opencode"))
-	}
-	return l, nil
+	// Without a title the program pays for a model call to make one up.
+	config["agent"] = object{"vernier": agent, "title": object{"disable": true}}
+	config["default_agent"], config["snapshot"], config["mcp"] = "vernier", false, servers
+	config["instructions"] = s.instructions(t)
+	merge(config, object{"experimental": object{"continue_loop_on_deny": true}})
+	return config, nil
 }
 
-func readTheirs(t *adapter.Turn) (files []theirs, err error) {
-	global := filepath.Join(t.Home("XDG_CONFIG_HOME", ".config"), "opencode")
-	paths, folders := []string{filepath.Join(global, "config.json"), t.Getenv("OPENCODE_CONFIG")}, []string{global}
-	for _, dir := range adapter.Descent(cmp.Or(adapter.Repository(t.Dir), "/"), t.Dir) {
-		folders = append(folders, dir, filepath.Join(dir, ".opencode"))
+// servers returns the entries for the MCP servers, and the names of those that are inherited.
+func (s *setup) servers(t *adapter.Turn, overACP bool) (entries object, inherited []string, err error) {
+	entries = object{}
+	if t.Inherits(executor.InheritMCP) && !t.NoTools {
+		inherited = s.projectServers
 	}
-	if dir := t.Getenv("OPENCODE_CONFIG_DIR"); dir != "" {
-		folders = append(folders, dir)
-	}
-	for _, folder := range folders {
-		paths = append(paths, filepath.Join(folder, "opencode.json"), filepath.Join(folder, "opencode.jsonc"))
-	}
-	for _, path := range paths {
-		var file theirs
-		if err := adapter.ReadSettings(path, &file); err != nil {
-			return nil, err
-		}
-		files = append(files, file)
-	}
-	return append(files, theirs{Permission: json.RawMessage(t.Getenv("OPENCODE_PERMISSION"))}), nil
-}
-
-func permissions(t *adapter.Turn, files []theirs, ask bool) *ordered {
-	yes := "allow"
-	if ask {
-		yes = "ask"
-	}
-	all := &ordered{}
-	all.set("*", "deny")
-	grant := func(tool string, rules *ordered) {
-		for _, file := range files {
-			rules.restrict(file.Permission, tool)
-		}
-		all.set(tool, rules)
-	}
-	every := func(action string) *ordered { return &ordered{{"*", action}} }
-	// The program would ask before it reads these.
-	grant("read", &ordered{{"*", "allow"}, {"*.env", "deny"}, {"*.env.*", "deny"}, {"*.env.example", "allow"}})
-	grant("glob", every("allow"))
-	grant("grep", every("allow"))
-	all.set("todowrite", "allow")
-
-	outside := every("deny")
-	if t.Shell {
-		grant("bash", every(yes))
-		outside = every("allow")
-	}
-	for _, readable := range t.Outside() {
-		if info, err := os.Stat(readable); err == nil && !info.IsDir() {
-			readable = filepath.Dir(readable)
-		}
-		for _, path := range adapter.Spellings(readable) {
-			outside.set(filepath.Join(path, "*"), "allow")
-		}
-	}
-	all.set("external_directory", outside)
-	if writes := adapter.Rules(t.Writes); len(writes) > 0 && ask {
-		grant("edit", every("ask"))
-	} else if len(writes) > 0 {
-		// Its patterns start at the top of the repository, or at the root if there is none.
-		workdir := adapter.Real(t.Workdir)
-		prefix, _ := filepath.Rel(cmp.Or(adapter.Repository(adapter.Real(t.Dir)), "/"), workdir)
-		grant("edit", edits(strings.TrimPrefix(prefix+"/", "./"), writes))
-	}
-	if t.Web {
-		all.set("webfetch", "allow")
-		all.set("websearch", "allow")
+	for _, name := range inherited {
+		entries[name] = section(s.values, "mcp")[name]
 	}
 	for _, server := range t.Servers {
-		all.set(strings.NewReplacer(".", "_", " ", "_", ":", "_", "/", "_").Replace(server.Name)+"_*", "allow")
+		if overACP {
+			break
+		}
+		entry := object{"type": "remote", "url": server.URL}
+		if server.URL == "" {
+			entry = object{"type": "local", "command": t.Starter(server)}
+		}
+		headers, err := t.Headers(server)
+		if err != nil {
+			return nil, nil, err
+		}
+		if len(headers) > 0 {
+			entry["headers"] = headers
+		}
+		if server.TimeoutMs > 0 {
+			entry["timeout"] = server.TimeoutMs
+		}
+		entries[server.Name] = entry
 	}
-	return all
+	return entries, inherited, nil
 }
 
-// retries hears of failed calls, which the program repeats with no event, and logs with no status.
-func retries(t *adapter.Turn) func([]byte) {
-	return func(line []byte) {
-		if !bytes.Contains(line, []byte(`message="stream error"`)) || bytes.Contains(line, []byte(" small=true ")) {
-			return
-		}
-		_, cause, _ := strings.Cut(string(line), " error.error")
-		_, cause, _ = strings.Cut(cause, "=")
-		if quoted, err := strconv.QuotedPrefix(cause); err == nil {
-			cause, _ = strconv.Unquote(quoted)
-		}
-		t.Retrying(adapter.Transient(0, strings.TrimPrefix(cause, "AI_APICallError: ")))
+// writeConfig makes the attempt's settings folder, and points the program to it and to no other.
+func writeConfig(t *adapter.Turn, config object) error {
+	private := filepath.Dir(t.File("config/opencode/opencode.json", t.JSON(config)))
+	// The program installs a package into each settings folder that lacks it. Nothing in this one needs it.
+	t.Folder("config/opencode/node_modules")
+	lock := object{"packages": object{"": object{"dependencies": object{"@opencode-ai/plugin": "*"}}}}
+	t.File("config/opencode/package-lock.json", t.JSON(lock))
+
+	instructions := filepath.Join(cmp.Or(t.Getenv(folderVariable), folder(t.Getenv, "config")), "AGENTS.md")
+	if err := os.Symlink(instructions, filepath.Join(private, "AGENTS.md")); err != nil {
+		return err
 	}
+	t.Setenv("XDG_CONFIG_HOME", filepath.Dir(private))
+	t.Setenv("OPENCODE_DISABLE_PROJECT_CONFIG", "1")
+	for _, name := range []string{fileVariable, folderVariable, contentVariable, rulesVariable, "OPENCODE_PURE"} {
+		t.Unsetenv(name)
+	}
+	return nil
 }

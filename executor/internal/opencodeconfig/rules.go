@@ -33,36 +33,6 @@ func (o *ordered) MarshalJSON() ([]byte, error) {
 	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}")), nil
 }
 
-// restrict adds what the user's own permissions deny for a tool.
-func (o *ordered) restrict(permission json.RawMessage, tool string) {
-	var tools map[string]json.RawMessage
-	if json.Unmarshal(permission, &tools) != nil {
-		return
-	}
-	if string(tools[tool]) == `"deny"` {
-		o.set("*", "deny")
-	}
-	decoder := json.NewDecoder(bytes.NewReader(tools[tool]))
-	if open, _ := decoder.Token(); open != json.Delim('{') {
-		return
-	}
-	granted := slices.Clone(*o)
-	for decoder.More() {
-		var action string
-		key, err := decoder.Token()
-		if err != nil || decoder.Decode(&action) != nil {
-			return
-		}
-		switch pattern, _ := key.(string); {
-		case action == "deny":
-			o.set(pattern, "deny")
-		case action == "allow" && pattern != "*" && tool != "edit":
-			// Their exceptions to their own denials hold, within a tool that the step was granted whole.
-			o.set(pattern, granted[0].value)
-		}
-	}
-}
-
 // edits translates a scope. The program's * also matches a slash, so a pattern is
 // exact only for paths with no more slashes than it has. Hence the rules come once
 // for each depth, after a denial of everything that deep. The last set covers all

@@ -13,14 +13,10 @@ import (
 	"github.com/vernier-loops/vernier/internal/seeded"
 )
 
-// allows matches as the program does: * and ? match anything, and the last match wins.
-func (o ordered) allows(path string) bool {
+// allows decides as the program does: the last match wins.
+func (o ordered) allows(text string) bool {
 	for _, m := range slices.Backward(o) {
-		if regexp.MustCompile(
-			"^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(m.pattern)) + "$",
-		).MatchString(
-			path,
-		) {
+		if matches(m.pattern, text) {
 			return m.value == "allow"
 		}
 	}
@@ -34,17 +30,9 @@ func TestTranslationsAllowWhatTheScopeAllows(t *testing.T) {
 		[]string{"a", "b", ".git", "x.go", "*", "**", "*.go", "a*", "?", "[ab]", "{a,x.go}", `\[i\]`},
 	)
 	glob := rapid.Custom(func(t *rapid.T) string {
-		return rapid.SampledFrom(
-			[]string{"", "", "./", "!"},
-		).Draw(
-			t, "start",
-		) + join(
-			rapid.SliceOfN(segments, 1, 3).Draw(t, "segments"),
-		) +
-			rapid.SampledFrom(
-				[]string{"", "", "/"},
-			).Draw(t,
-				"end")
+		start := rapid.SampledFrom([]string{"", "", "./", "!"}).Draw(t, "start")
+		middle := join(rapid.SliceOfN(segments, 1, 3).Draw(t, "segments"))
+		return start + middle + rapid.SampledFrom([]string{"", "", "/"}).Draw(t, "end")
 	})
 	path := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "ab", ".git", "x.go", "[i]"}), 1, 5), join)
 	seeded.Check(t, func(t *rapid.T) {
@@ -61,14 +49,8 @@ func TestTranslationsAllowWhatTheScopeAllows(t *testing.T) {
 					relative = !rule.Exclude
 				}
 			}
-			if want, got := scope.New(
-				globs,
-			).Allows(
-				name,
-			), wildcards.allows(
-				"sub/"+name,
-			); got != want || rooted != want ||
-				relative != want {
+			want, got := scope.New(globs).Allows(name), wildcards.allows("sub/"+name)
+			if got != want || rooted != want || relative != want {
 				t.Fatalf("%s: the scope says %t, wildcards %t, Regexp %t, RelativeRegexp %t",
 					name, want, got, rooted, relative)
 			}

@@ -1,0 +1,27 @@
+//go:build agents
+
+package acp
+
+import (
+	"testing"
+
+	"github.com/vernier-loops/vernier/executor"
+	et "github.com/vernier-loops/vernier/executor/executortest"
+	"github.com/vernier-loops/vernier/executor/internal/opencodetest"
+)
+
+func init() { isolate = et.Isolate }
+
+func TestOpencode(t *testing.T) { conform(t, "opencode-acp", "`opencode acp`", opencodetest.LiveIn) }
+
+func conform(t *testing.T, program, column string, liveIn func(*et.Home)) {
+	t.Parallel()
+	et.Suite{
+		Program: program,
+		New:     func(s executor.Settings) executor.Executor { return New(s) },
+		LiveIn:  liveIn,
+		Table:   "../../docs/executors.md",
+		Column:  column,
+		Brief:   true,
+	}.Run(t)
+}

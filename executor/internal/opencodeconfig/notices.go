@@ -1,0 +1,99 @@
+package opencodeconfig
+
+import (
+	"cmp"
+	"path/filepath"
+	"time"
+
+	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/executor/internal/adapter"
+)
+
+// Usage is how the program counts one call of the model.
+type Usage struct {
+	Tokens struct {
+		Input, Output, Reasoning int
+		Cache                    struct{ Read, Write int }
+	}
+	Cost *float64
+}
+
+// Common returns it in vernier's units.
+func (u Usage) Common() executor.Usage {
+	n := u.Tokens
+	return executor.Usage{
+		InputTokens:  n.Input + n.Cache.Read + n.Cache.Write,
+		CachedTokens: n.Cache.Read,
+		OutputTokens: n.Output + n.Reasoning,
+		CostUSD:      u.Cost,
+	}
+}
+
+// notice is a line that vernier's plugin prints. It has one of these fields.
+type notice struct {
+	Fault   string
+	Asked   *struct{ Session, ProviderID, ModelID string }
+	Usage   *Usage
+	Refused *executor.Refusal
+	// Retry says that the program repeats a failed call, at Next in Unix milliseconds.
+	Retry *struct {
+		Message string
+		Next    int64
+	}
+	Compacted, Idle bool
+}
+
+func (a *Attempt) hearNotice(line []byte) {
+	var n notice
+	switch t := a.turn; {
+	case !adapter.Notice(line, &n):
+	case n.Fault != "":
+		advice := "run `opencode` once in the project, so that it installs what the plugin needs, or remove the plugin"
+		t.Fail(executor.Failure{Class: executor.Setup, Message: n.Fault, Advice: advice})
+		t.Stop()
+	case n.Asked != nil:
+		a.kept.ID, t.Provider, t.Answerer = n.Asked.Session, n.Asked.ProviderID, n.Asked.ModelID
+	case n.Usage != nil && a.overACP:
+		t.AddUsage(n.Usage.Common())
+	case n.Refused != nil:
+		t.Refused(n.Refused.Tool, n.Refused.Subject, n.Refused.Reason)
+	case n.Retry != nil:
+		t.Retrying(retrying(n.Retry.Message, time.UnixMilli(n.Retry.Next)))
+	case n.Compacted:
+		a.kept.Compacted = true
+	case n.Idle && a.Idle != nil:
+		a.Idle()
+	}
+}
+
+// retrying classes a failed call, of which the program gives no status. It waits over a minute only when the
+// provider has told it to.
+func retrying(message string, next time.Time) executor.Failure {
+	f := adapter.Transient(0, message)
+	if wait := time.Until(next); wait > time.Minute && f.Class == executor.RateLimit {
+		adapter.ResetsAt(&f, next)
+	} else {
+		f.RetryAfter = max(f.RetryAfter, wait)
+	}
+	return f
+}
+
+func (a *Attempt) ended() {
+	t := a.turn
+	t.Login = billed(t.Getenv, t.Provider)
+	if t.Conversation != nil && a.kept.ID != "" {
+		t.Kept = &a.kept
+	}
+}
+
+// billed names the login that the program uses for a provider.
+func billed(getenv func(string) string, provider string) string {
+	if provider == "" {
+		return ""
+	}
+	var logins map[string]struct{ Type string }
+	// The program reports a file that it cannot read.
+	_ = adapter.ReadSettings(filepath.Join(folder(getenv, "data"), "auth.json"), &logins)
+	kinds := map[string]string{"oauth": "subscription", "api": "stored API key", "wellknown": "organization's login"}
+	return cmp.Or(kinds[logins[provider].Type], "API key")
+}
