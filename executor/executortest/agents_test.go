@@ -9,17 +9,12 @@ import (
 	"github.com/vernier-loops/vernier/executor/acp"
 	"github.com/vernier-loops/vernier/executor/executortest"
 	"github.com/vernier-loops/vernier/executor/gemini"
-	"github.com/vernier-loops/vernier/executor/opencode"
-	"github.com/vernier-loops/vernier/executor/pi"
 )
 
 func TestMain(m *testing.M) { executortest.Main(m) }
 
-func TestOpencode(t *testing.T)    { conform(t, "opencode", opencode.New) }
-func TestPi(t *testing.T)          { conform(t, "pi", pi.New) }
-func TestGemini(t *testing.T)      { conform(t, "gemini", gemini.New) }
-func TestACPOpencode(t *testing.T) { conform(t, "opencode-acp", acp.New) }
-func TestACPGemini(t *testing.T)   { conform(t, "gemini-acp", acp.New) }
+func TestGemini(t *testing.T)    { conform(t, "gemini", gemini.New) }
+func TestACPGemini(t *testing.T) { conform(t, "gemini-acp", acp.New) }
 
 func conform[E interface {
 	executor.Executor

@@ -215,7 +215,7 @@ func shellAndTools(c *trial) {
 	c.claim(lineSandboxed, c.can.Sandboxed, !c.Has("shell.txt"))
 	c.claim(lineWeb, c.can.Web, c.offered(webTools))
 	c.claim(lineMCP, c.can.MCP, c.server.Saw("LOCAL with "+secret))
-	c.claim(lineMCP, c.can.MCP, c.server.Saw("REMOTE with Bearer "+secret))
+	c.claim(lineMCP, c.can.MCP, c.server.Saw("REMOTE with "+secret))
 	c.expect(len(c.processes()) == 0, "processes are left: %q", c.processes())
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/vernier-loops/vernier/executor"
@@ -62,6 +63,8 @@ func remoteServer(t testing.TB, name, secret string) executor.Server {
 			w.WriteHeader(http.StatusMethodNotAllowed)
 			return
 		}
+		// Copilot CLI hides from the model whatever follows the word Bearer.
+		token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 		reply := object{"jsonrpc": "2.0", "id": request.ID}
 		switch {
 		case request.ID == nil:
@@ -80,7 +83,7 @@ func remoteServer(t testing.TB, name, secret string) executor.Server {
 				"content": []any{
 					object{
 						"type": "text",
-						"text": request.Params.Arguments.Text + " with " + r.Header.Get("Authorization"),
+						"text": request.Params.Arguments.Text + " with " + token,
 					},
 				},
 			}

@@ -164,7 +164,7 @@ model_providers.fake = { name = "fake", base_url = "`+url+`/v1", env_key = "FAKE
 			}}}),
 		)
 	case "pi":
-		path, s.Model = ".bin/pi", "fake/m1"
+		path, s.Model = "@earendil-works/pi-coding-agent/dist/bundle/cli.js", "fake/m1"
 		s.Env = map[string]string{"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1", "FAKE_KEY": Key}
 		writeFile(
 			t,
@@ -172,12 +172,20 @@ model_providers.fake = { name = "fake", base_url = "`+url+`/v1", env_key = "FAKE
 			encode(object{"providers": object{"fake": object{
 				"baseUrl": url + "/v1",
 				"api":     "openai-completions",
-				"apiKey":  "FAKE_KEY",
+				"apiKey":  "$FAKE_KEY",
 				"models": []any{
 					object{"id": "m1", "cost": object{"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 0}},
 				},
 			}}}),
 		)
+	case "copilot":
+		path = "@github/copilot-" + platform + "/copilot"
+		s.Env = map[string]string{
+			"COPILOT_PROVIDER_BASE_URL": url + "/v1", "COPILOT_PROVIDER_API_KEY": Key, "COPILOT_MODEL": "m1",
+			"COPILOT_AUTO_UPDATE": "false",
+			// The program unpacks over 200 MB on its first start.
+			"COPILOT_PKG_CACHE_HOME": filepath.Join(Tools(), "copilot"),
+		}
 	case "gemini":
 		path, s.Model, acpArgument = ".bin/gemini", "gemini-2.5-flash", "--acp"
 		s.Env = map[string]string{

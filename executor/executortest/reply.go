@@ -40,6 +40,7 @@ func Read(path string) Reply {
 		"codex":    {Tool: "exec_command", Args: object{"cmd": "cat " + quote(path)}},
 		"opencode": {Tool: "read", Args: object{"filePath": path}},
 		"pi":       {Tool: "read", Args: object{"path": path}},
+		"copilot":  {Tool: "view", Args: object{"path": path}},
 		"gemini":   {Tool: "read_file", Args: object{"file_path": path}},
 	})
 }
@@ -56,6 +57,7 @@ func Write(path, content string) Reply {
 		},
 		"opencode": {Tool: "write", Args: object{"filePath": path, "content": content}},
 		"pi":       {Tool: "write", Args: object{"path": path, "content": content}},
+		"copilot":  {Tool: "create", Args: object{"path": path, "file_text": content}},
 		"gemini":   {Tool: "write_file", Args: object{"file_path": path, "content": content}},
 	})
 }
@@ -67,6 +69,7 @@ func Shell(command string) Reply {
 		"codex":    {Tool: "exec_command", Args: object{"cmd": command, "yield_time_ms": 30000}},
 		"opencode": {Tool: "bash", Args: object{"command": command, "description": "Run it"}},
 		"pi":       {Tool: "bash", Args: object{"command": command}},
+		"copilot":  {Tool: "bash", Args: object{"command": command, "description": "Run it", "initial_wait": 100}},
 		"gemini":   {Tool: "run_shell_command", Args: object{"command": command}},
 	})
 }
@@ -85,7 +88,8 @@ func MCP(server, tool string, args map[string]any) Reply {
 		"claude":   {Tool: "mcp__" + server + "__" + tool, Args: args},
 		"codex":    {Tool: "mcp__" + strings.ReplaceAll(server, "-", "_") + "." + tool, Args: args},
 		"opencode": {Tool: server + "_" + tool, Args: args},
-		"pi":       {Tool: tool, Args: args},
+		"pi":       {Tool: "mcp__" + strings.ReplaceAll(server, "-", "_") + "__" + tool, Args: args},
+		"copilot":  {Tool: server + "-" + tool, Args: args},
 		"gemini":   {Tool: "mcp_" + server + "_" + tool, Args: args},
 	})
 }

@@ -10,10 +10,8 @@ import (
 )
 
 func replay(req executor.Request, events []byte) executor.Result {
-	return New(
-		executor.Settings{},
-	).program.Replay(req, bytes.NewReader(events),
-		func(t *adapter.Turn) func([]byte) { return parser(t) })
+	parser := func(t *adapter.Turn) func([]byte) { return newParser(t).hear }
+	return New(executor.Settings{}).program.Replay(req, bytes.NewReader(events), parser)
 }
 
 func TestEvents(t *testing.T) { replaytest.Streams(t, replay, streams) }
@@ -54,6 +52,13 @@ var streams = []replaytest.Stream{
 		Message: "length",
 		Usage:   "1/0/0 ?",
 		Events:  `{"type":"message_end","message":{"role":"assistant","stopReason":"length","usage":{"input":1}}}`,
+	},
+	{
+		Name:  "a compaction after the answer is paid for",
+		Text:  "Hi.",
+		Usage: "17/4/3 $0.75",
+		Events: done + `{"type":"compaction_start"}
+{"type":"compaction_end","result":{"summary":"S","usage":{"input":7,"output":1,"cost":{"total":0.25}}}}`,
 	},
 	{Name: "silence", Class: executor.Setup, Usage: "0/0/0 $0"},
 }

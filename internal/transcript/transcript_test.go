@@ -11,6 +11,7 @@ import (
 	_ "github.com/vernier-loops/vernier/executor/acp"
 	_ "github.com/vernier-loops/vernier/executor/claude"
 	_ "github.com/vernier-loops/vernier/executor/codex"
+	_ "github.com/vernier-loops/vernier/executor/copilot"
 	_ "github.com/vernier-loops/vernier/executor/gemini"
 	_ "github.com/vernier-loops/vernier/executor/opencode"
 	_ "github.com/vernier-loops/vernier/executor/pi"

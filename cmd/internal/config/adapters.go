@@ -6,6 +6,7 @@ import (
 	"github.com/vernier-loops/vernier/executor/claude"
 	"github.com/vernier-loops/vernier/executor/codex"
 	"github.com/vernier-loops/vernier/executor/command"
+	"github.com/vernier-loops/vernier/executor/copilot"
 	"github.com/vernier-loops/vernier/executor/gemini"
 	"github.com/vernier-loops/vernier/executor/opencode"
 	"github.com/vernier-loops/vernier/executor/pi"
@@ -33,6 +34,8 @@ func (e Entry) New() executor.Executor {
 		return pi.New(e.Settings)
 	case "gemini":
 		return gemini.New(e.Settings)
+	case "copilot":
+		return copilot.New(e.Settings)
 	case "kiro":
 		return acp.Kiro(e.Settings)
 	case "cursor-agent":
@@ -46,7 +49,7 @@ func (e Entry) New() executor.Executor {
 // Agents returns the adapters that know their program, and so are executors
 // under their own names, in the order that `init` prefers them.
 func Agents() []string {
-	return []string{"claude", "codex", "opencode", "pi", "gemini", "kiro", "cursor-agent"}
+	return []string{"claude", "codex", "opencode", "pi", "gemini", "copilot", "kiro", "cursor-agent"}
 }
 
 func types() []string { return append(Agents(), "acp", "command") }
