@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"time"
 
 	"github.com/vernier-loops/vernier/executor/proc"
 )
@@ -159,4 +160,6 @@ type Progress struct {
 	Loaded string
 	// Usage, if set, is the attempt's total so far.
 	Usage *Usage
+	// Waits is how long it may now be silent, as it waits out an outage. A step's `idle` does not count that time.
+	Waits time.Duration
 }

@@ -126,6 +126,8 @@ type Effects struct {
 	// Checks marks the effects of a contract's commands, and Cut that they were interrupted.
 	Checks bool `json:"checks,omitempty"`
 	Cut    bool `json:"cut,omitempty"`
+	// Committed says that HEAD is at another commit in After than in Before.
+	Committed bool `json:"committed,omitempty"`
 }
 
 // Observation judges changes against a step's `writes`. Paths are relative to the workdir.
@@ -152,13 +154,15 @@ type RollbackRequest struct {
 
 // Rollback says that files were put back as they were before an attempt.
 type Rollback struct {
-	// Reason is "out_of_scope" or "unfinished".
+	// Reason is "out_of_scope", "unfinished", or "failed" for an `onFailure: rollback`.
 	Reason string   `json:"reason"`
 	Paths  []string `json:"paths"`
 	// Saved holds what was undone, relative to the run's folder.
 	Saved string `json:"saved,omitempty"`
 	// Edited are those of Paths that someone had changed since the attempt. Only Saved has those edits now.
 	Edited []string `json:"edited,omitempty"`
+	// SavedCommits is a git bundle with the commits that were undone, relative to the run's folder.
+	SavedCommits string `json:"savedCommits,omitempty"`
 	// KeptCommits says that the attempt's commits were left, as someone had committed since.
 	KeptCommits bool `json:"keptCommits,omitempty"`
 	// Repositories are the nested ones that the attempt had cloned or begun. Saved has them now.

@@ -16,6 +16,8 @@ type Block struct {
 	Input json.RawMessage   `json:"input,omitempty"`
 	// Checkpoint is the tree that branches with their own worktree start from.
 	Checkpoint string `json:"checkpoint,omitempty"`
+	// Again is the address of a branch whose merge conflicted, and whose work this branch does again.
+	Again string `json:"again,omitempty"`
 }
 
 // Ended closes what a Block opened.

@@ -28,6 +28,17 @@ type Decision struct {
 	Error string `json:"error,omitempty"`
 	// Free marks an attempt that used up none of `attempts`.
 	Free bool `json:"free,omitempty"`
+	// BudgetOf is the address of the step, block or item whose own budget is spent.
+	BudgetOf string `json:"budgetOf,omitempty"`
+	// End is set for an `end` step.
+	End *End `json:"end,omitempty"`
+}
+
+// End is how an `end` step ends its loop.
+type End struct {
+	// Status is Done or Stopped.
+	Status Status `json:"status"`
+	Reason string `json:"reason"`
 }
 
 // Cause says why the work did not simply go on.
@@ -42,7 +53,10 @@ const (
 	CauseUnloaded     Cause = "unloaded"     // a bound skill did not reach the model
 	CauseConversation Cause = "conversation" // a conversation could not go on as it was
 	CauseInterrupted  Cause = "interrupted"  // the attempt was cut short
-	CauseBudget       Cause = "budget"       // a budget is spent
+	CauseBudget       Cause = "budget"       // the run's budget is spent
+	CauseOwnBudget    Cause = "own_budget"   // the budget of a step, block or item is spent
+	CauseStall        Cause = "stall"        // the passes of a repeat change nothing
+	CauseEnd          Cause = "end"          // an `end` step says stopped
 	CausePasses       Cause = "passes"       // a repeat reached its max
 	CauseConflict     Cause = "conflict"     // branches overlap, or did not merge
 	CauseExpression   Cause = "expression"   // an expression could not be evaluated
@@ -50,12 +64,14 @@ const (
 	CauseCancelled    Cause = "cancelled"    // the run was cancelled
 )
 
-// Wait says that the next attempt waits out a rate limit or an outage.
+// Wait says that the next attempt waits out a rate limit or an outage, or that a repeat pauses.
 type Wait struct {
 	DurationMs int64  `json:"durationMs"`
 	Reason     string `json:"reason"`
 	// Reset says that it lasts until a time that the provider named.
 	Reset bool `json:"reset,omitempty"`
+	// Pause says that it is the pause of `every`, between two passes.
+	Pause bool `json:"pause,omitempty"`
 }
 
 // WaitEnded says that a person has cut a wait short.

@@ -166,8 +166,10 @@ func (s Status) Finished() bool { return s == Done || s == Stopped }
 type Outcome struct {
 	Status  Status `json:"status"`
 	Summary string `json:"summary"`
-	// Output is the loop's `returns`, once it is done.
+	// Output is the loop's `returns`, once it is done or an `end` step has stopped it.
 	Output json.RawMessage `json:"output,omitempty"`
+	// End is set if an `end` step gave the status and the summary.
+	End *End `json:"end,omitempty"`
 	// Warnings say what vernier could not do as the run ended, such as its closing commit.
 	Warnings []string `json:"warnings,omitempty"`
 	// OffBranch is the run's work that is not on its branch, as far as the first 100 places.

@@ -93,10 +93,8 @@ func (d *driver) newAgent(w *state.Work, s *setting, files *evidence) (*agent, e
 	if !can.Sandboxed {
 		a.request.Sandbox = s.sandbox
 	}
-	if !w.Cleanup {
-		left := d.state.Left()
-		a.request.MaxUSD, a.tokensLeft = left.USD, left.Tokens
-	}
+	left, _ := d.state.Left(w.Address)
+	a.request.MaxUSD, a.tokensLeft = left.USD, left.Tokens
 	if w.Step.Output != nil && can.Schema {
 		a.request.Schema = w.Step.Output.JSON()
 	}
@@ -267,6 +265,10 @@ func (a *agent) run(ctx context.Context) executor.Result {
 	}
 	var tokens atomic.Int64
 	a.request.Progress = func(p executor.Progress) {
+		a.files.silence.heard.Store(true)
+		if p.Waits > 0 {
+			a.files.silence.excused.Store(int64(p.Waits))
+		}
 		if p.Usage != nil {
 			tokens.Store(int64(p.Usage.InputTokens + p.Usage.OutputTokens))
 		}
@@ -302,6 +304,8 @@ var errTokensSpent = errors.New("the token budget was spent during the attempt")
 
 // tell has the driver do something, unless the attempt is over.
 func (a *agent) tell(ctx context.Context, news func() error) {
+	a.files.silence.heldUp.Add(1)
+	defer a.files.silence.heldUp.Add(-1)
 	select {
 	case a.driver.events <- news:
 	case <-ctx.Done():

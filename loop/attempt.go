@@ -84,15 +84,8 @@ type performer func(context.Context) executor.Result
 
 // start records an attempt, and queues it.
 func (d *driver) start(w *state.Work) error {
-	if time.Now().Before(w.NotBefore) {
-		d.launch(w, func(ctx context.Context) func() error {
-			sleepUntil(ctx, w.NotBefore)
-			return func() error { d.trees.forget(); return nil }
-		}).waiting = true
-		return nil
-	}
-
 	files := d.recorder.evidence(runfolder.EvidencePrefix(d.state.Attempts+1, w.StepID))
+	files.silence.limit = w.Step.Idle
 	w.Started = &journal.Started{ExecutorID: journal.MemoryExecutor, Writes: w.Writes, Files: files.prefix}
 	perform, conclude := d.memory(w), func(*journal.Result, executor.Result) error { return nil }
 	ownFault := func() error { return nil }
@@ -126,6 +119,8 @@ func (d *driver) start(w *state.Work) error {
 	d.launch(w, func(ctx context.Context) func() error {
 		ctx, cancel := withTimeout(ctx, timeout, expiry)
 		defer cancel()
+		ctx, stopWatching := files.silence.watch(ctx)
+		defer stopWatching()
 		began := time.Now()
 		out := perform(ctx)
 		result := resultOf(d.loop.Language, w.Step, out, context.Cause(ctx))
@@ -168,11 +163,9 @@ func timeoutOf(step *spec.Step) time.Duration { return cmp.Or(step.Timeout, 30*t
 // deadline returns how long an attempt may take, and what ends it then.
 func (d *driver) deadline(w *state.Work) (time.Duration, *limit) {
 	timeout := timeoutOf(w.Step)
-	if left := time.Duration(d.state.Left().TimeMs) * time.Millisecond; left > 0 && left < timeout && !w.Cleanup {
-		return left, &limit{
-			string(executor.Budget),
-			fmt.Sprintf("the time budget of %s is spent", time.Duration(d.state.Budget.TimeMs)*time.Millisecond),
-		}
+	budget, timeLimit := d.state.Left(w.Address)
+	if left := time.Duration(budget.TimeMs) * time.Millisecond; left > 0 && left < timeout {
+		return left, &limit{string(executor.Budget), fmt.Sprintf("the time budget of %s is spent", timeLimit)}
 	}
 	return timeout, &limit{stored.ClassTimeout, fmt.Sprintf("it timed out after %s", timeout)}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/internal/disk"
@@ -200,6 +201,10 @@ func (d *driver) advance(settle bool) error {
 }
 
 func (d *driver) perform(a *state.Action) (err error) {
+	if a.Work != nil && time.Now().Before(a.Work.NotBefore) {
+		d.sleep(a.Work)
+		return nil
+	}
 	switch a.Kind {
 	case state.Start:
 		return d.start(a.Work)

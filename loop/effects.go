@@ -24,6 +24,7 @@ func (d *driver) observe(w *state.Work, cut bool) error {
 		return d.unwatched(err)
 	}
 	effects.Cut = cut
+	effects.Committed = after != w.Base && d.trees.store.Head(after).Commit != d.trees.store.Head(w.Base).Commit
 	return d.append(&journal.Record{Type: journal.TypeEffects, Place: w.Place, Effects: effects})
 }
 

@@ -20,6 +20,8 @@ import (
 type evidence struct {
 	recorder *recorder
 	prefix   string
+	// silence hears of every byte.
+	silence silence
 
 	mu sync.Mutex
 	// files are by role.
@@ -44,6 +46,7 @@ type stream struct {
 func (e *evidence) stream(role string) io.Writer { return stream{e, role} }
 
 func (s stream) Write(p []byte) (int, error) {
+	s.silence.heard.Store(true)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(p) == 0 || s.err != nil {

@@ -192,8 +192,12 @@ func (o *Origin) reuse() error {
 			for j, e := range r.Result.Evidence {
 				r.Result.Evidence[j].Path = cmp.Or(renamed[e.Path], e.Path)
 			}
-		case r.Rollback != nil && filepath.IsLocal(r.Rollback.Saved):
-			o.kept.Files[r.Rollback.Saved] = r.Rollback.Saved
+		case r.Rollback != nil:
+			for _, saved := range []string{r.Rollback.Saved, r.Rollback.SavedCommits} {
+				if filepath.IsLocal(saved) {
+					o.kept.Files[saved] = saved
+				}
+			}
 		case r.Merge != nil && filepath.IsLocal(r.Merge.Saved):
 			o.kept.Files[r.Merge.Saved] = r.Merge.Saved
 		}

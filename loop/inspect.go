@@ -28,7 +28,7 @@ type Result struct {
 	Decision journal.Decision `json:"decision"`
 	// Failures counts the failures that it was allowed to go on from.
 	history.Failures
-	// Output is the loop's `returns`, once it is done.
+	// Output is the loop's `returns`, once it is done or an `end` step has stopped it.
 	Output json.RawMessage `json:"output"`
 	// Journal is the path of its journal.
 	Journal string `json:"journal"`
@@ -46,7 +46,7 @@ type Result struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Repository is set if the run is a pool's.
 	Repository *journal.Repository `json:"repository,omitempty"`
-	// Waiting is set while it does nothing but wait for a usage limit or an outage.
+	// Waiting is set while it does nothing but wait for a usage limit, an outage or the next pass of a repeat.
 	Waiting *journal.Waiting `json:"waiting,omitempty"`
 	// Paused is set when Drive left an interrupted run because it was asked to.
 	Paused bool `json:"paused,omitempty"`
@@ -74,6 +74,7 @@ func (r *Run) result(held bool) *Result {
 	switch {
 	case s.Outcome != nil:
 		res.Status, res.Decision.Summary, res.Output = s.Outcome.Status, s.Outcome.Summary, s.Outcome.Output
+		res.Decision.End = s.Outcome.End
 		res.OffBranch, res.Warnings = s.Outcome.OffBranch, s.Outcome.Warnings
 	case held:
 		res.Status, res.Decision.Summary = journal.Running, "it is running"

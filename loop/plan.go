@@ -77,6 +77,8 @@ type Step struct {
 
 	Spec *spec.Step `json:"-"`
 
+	// path has the blocks around it, outermost first, and then itself.
+	path     []*Step
 	executor executor.Executor
 	can      executor.Capabilities
 	faults   []error
@@ -117,12 +119,15 @@ func (p *Project) newPlan(l *spec.Loop, o Options) *Plan {
 
 func (pl *Plan) bind() {
 	pl.checkSetting()
+	var blocks []*Step
 	walkLoop(pl.Loop, func(id string, depth int, step *spec.Step) {
 		if pl.only != "" && id != pl.only {
 			return
 		}
 		s := &Step{StepID: id, Kind: step.Kind, Depth: depth, OK: true, Skills: []BoundSkill{}, Spec: step}
 		pl.Steps = append(pl.Steps, s)
+		blocks = append(blocks[:min(depth, len(blocks))], s)
+		s.path = slices.Clone(blocks)
 		switch step.Kind {
 		case spec.Agent:
 			s.Declared = step.Role

@@ -19,7 +19,11 @@ func (pl *Plan) checkAgent(s *Step) {
 	if s.executor == nil {
 		return
 	}
-	if pl.Budget.USD > 0 && !s.can.Cost {
+	usd, tokens := pl.Budget.USD > 0, pl.Budget.Tokens > 0
+	for _, owner := range s.path {
+		usd, tokens = usd || owner.Spec.Budget.USD > 0, tokens || owner.Spec.Budget.Tokens > 0
+	}
+	if usd && !s.can.Cost {
 		way := fmt.Sprintf(`give it prices in vernier.config.json, as in `+
 			`"executors": { %q: { "prices": { "input": 1.25, "output": 10 } } }, or budget tokens`, s.Resolved)
 		if !s.can.Tokens {
@@ -27,7 +31,7 @@ func (pl *Plan) checkAgent(s *Step) {
 		}
 		s.fail(fmt.Errorf("the budget in usd cannot be held: executor %q reports no cost\n%s", s.Resolved, way))
 	}
-	if pl.Budget.Tokens > 0 && !s.can.Tokens {
+	if tokens && !s.can.Tokens {
 		pl.warnf("executor %q reports no tokens, so the token budget does not count its attempts", s.Resolved)
 	}
 	if s.OfferedVia != "" && s.OfferedVia != stored.ViaNative {
@@ -111,6 +115,7 @@ func (pl *Plan) checkStep(s *Step) {
 	}
 	pl.warnOfShellVariables(s)
 	pl.warnOfNumericItems(s)
+	pl.checkRollback(s)
 	pl.checkProgram(s, step.Run)
 	for _, c := range slices.Concat(step.Contract, step.While) {
 		pl.checkProgram(s, c.Run)
@@ -146,12 +151,16 @@ func (pl *Plan) checkProgram(s *Step, run *spec.Run) {
 
 // advise warns of what is allowed, but may not be what the user expects.
 func (pl *Plan) advise() {
+	if err := pl.CheckWorkdir(); err != nil {
+		pl.warnf("%v", err)
+	}
 	for i, s := range pl.Steps {
+		end := i + 1
+		for end < len(pl.Steps) && pl.Steps[end].Depth > s.Depth {
+			end++
+		}
+		pl.adviseStall(s, pl.Steps[i+1:end])
 		if s.Spec.Concurrency > 1 && !s.Spec.Worktree {
-			end := i + 1
-			for end < len(pl.Steps) && pl.Steps[end].Depth > s.Depth {
-				end++
-			}
 			pl.adviseBranches(s, pl.Steps[i+1:end])
 		}
 		if s.executor == nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/state"
@@ -63,17 +64,21 @@ func (d *driver) undoChanges(w *state.Work) (*journal.Rollback, error) {
 		record.Paths = append(record.Paths, file.Path)
 	}
 
-	saved := filepath.Join(runfolder.SavedName, w.Started.Files)
-	if w.Undo.Number > 1 {
-		saved += fmt.Sprint("-", w.Undo.Number)
-	}
+	saved := filepath.Join(runfolder.SavedName, w.Undo.Name)
 	saveDir := filepath.Join(d.dir, saved)
 	if record.Edited, err = tree.EditedSince(w.Base, files, saveDir); err != nil {
 		return nil, err
 	}
-	attempt := workspace.Attempt{Before: w.Started.Checkpoint, After: w.Base, Now: now, Whole: w.Undo.Whole}
+	attempt := workspace.Attempt{Before: w.Undo.Before, After: w.Base, Now: now, Whole: w.Undo.Whole}
 	if record.Repositories, err = tree.TakeBackRepositories(attempt, files, saveDir); err != nil {
 		return nil, err
+	}
+	if w.Undo.Reason == stored.RollbackFailed {
+		if ok, err := tree.SaveCommits(w.Undo.Head, saveDir+".bundle"); err != nil {
+			return nil, err
+		} else if ok {
+			record.SavedCommits = saved + ".bundle"
+		}
 	}
 	if err := tree.Restore(files, saveDir); err != nil {
 		return nil, err

@@ -19,7 +19,12 @@ import (
 
 // Start pins the plan in a new run, and holds that run until it is driven or
 // closed. If it fails, it leaves no run behind.
-func (pl *Plan) Start() (*Run, error) { return pl.start(nil) }
+func (pl *Plan) Start() (*Run, error) {
+	if err := pl.CheckWorkdir(); err != nil {
+		return nil, err
+	}
+	return pl.start(nil)
+}
 
 // NewRunID returns an id for a run of a loop.
 func NewRunID(loopID string) string {

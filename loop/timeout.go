@@ -41,19 +41,29 @@ type timeout struct {
 // count reports whether the time ran out before the context ended.
 func (t *timeout) count(left time.Duration) bool {
 	for left > 0 {
-		began, tick := time.Now(), min(left, timeoutTick)
-		select {
-		case <-t.Context.Done():
+		took, suspended := tick(t.Context, left)
+		if t.Context.Err() != nil {
 			return false
-		case <-time.After(tick):
 		}
-		if took := time.Since(began); took < tick+suspendedAfter {
-			left -= took
-		} else {
+		left -= took
+		if suspended {
 			t.deadline.Store(new(time.Now().Add(left)))
 		}
 	}
 	return true
+}
+
+// tick sleeps for a moment, and no longer than most. The time that it took is 0 if this process was suspended.
+func tick(ctx context.Context, most time.Duration) (took time.Duration, suspended bool) {
+	began, length := time.Now(), min(most, timeoutTick)
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+	if took = time.Since(began); took >= length+suspendedAfter {
+		return 0, true
+	}
+	return took, false
 }
 
 func (t *timeout) Deadline() (time.Time, bool) { return *t.deadline.Load(), true }

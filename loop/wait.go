@@ -16,6 +16,14 @@ import (
 // wakePoll is the most that a wait can overrun when the machine has been suspended.
 const wakePoll = 5 * time.Second
 
+// sleep keeps a step busy until its wait is over or is ended. Its action is then asked for again.
+func (d *driver) sleep(w *state.Work) {
+	d.launch(w, func(ctx context.Context) func() error {
+		sleepUntil(ctx, w.NotBefore)
+		return func() error { d.trees.forget(); return nil }
+	}).waiting = true
+}
+
 // sleepUntil waits for a time on the wall clock. A timer alone stands still while the machine is suspended.
 func sleepUntil(ctx context.Context, until time.Time) {
 	until = until.Round(0) // This drops the reading of the clock that timers use.

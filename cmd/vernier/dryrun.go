@@ -47,6 +47,16 @@ type dryStep struct {
 	Reads        *bool    `json:"reads,omitempty"`
 	Conversation string   `json:"conversation,omitempty"`
 	MaxWait      string   `json:"maxWait,omitempty"`
+
+	Timeout    string         `json:"timeout,omitempty"`
+	Idle       string         `json:"idle,omitempty"`
+	Budget     journal.Budget `json:"budget,omitzero"`
+	OnFailure  string         `json:"onFailure,omitempty"`
+	OnConflict string         `json:"onConflict,omitempty"`
+	Stall      int            `json:"stall,omitempty"`
+	Every      string         `json:"every,omitempty"`
+	End        string         `json:"end,omitempty"`
+	Reason     string         `json:"reason,omitempty"`
 }
 
 // dryRun prints a plan. One with faults fails as the run would, after showing what is bound.
@@ -116,8 +126,13 @@ func preview(s *loop.Step, env spec.Env) dryStep {
 		d.Ask = step.Question.Preview(env)
 	}
 	if step.Kind == spec.Agent || step.Kind == spec.Command {
-		d.Attempts = step.Attempts
+		d.Attempts, d.Timeout = step.Attempts, view.Limit(step.Timeout)
 	}
+	d.End = step.End
+	if step.Reason != nil {
+		d.Reason = step.Reason.Preview(env)
+	}
+	d.addLimits(step)
 	for _, glob := range step.Writes {
 		d.Writes = append(d.Writes, glob.Preview(env))
 	}
@@ -133,6 +148,38 @@ func preview(s *loop.Step, env spec.Env) dryStep {
 	return d
 }
 
+// addLimits adds what makes a step fail or wait, and what follows a failure.
+func (d *dryStep) addLimits(step *spec.Step) {
+	b := step.Budget
+	d.Budget, d.Stall = journal.Budget{USD: b.USD, Tokens: b.Tokens, TimeMs: b.Time.Milliseconds()}, step.Stall
+	if step.Idle > 0 {
+		d.Idle = view.Limit(step.Idle)
+	}
+	if step.Every > 0 {
+		d.Every = view.Limit(step.Every)
+	}
+	if step.Rollback {
+		d.OnFailure = "rollback"
+	}
+	if step.RetryConflicts {
+		d.OnConflict = "retry"
+	}
+}
+
+func budgetText(b journal.Budget) string {
+	var limits []string
+	if b.USD > 0 {
+		limits = append(limits, fmt.Sprintf("usd=%v", b.USD))
+	}
+	if b.Tokens > 0 {
+		limits = append(limits, fmt.Sprintf("tokens=%d", b.Tokens))
+	}
+	if b.TimeMs > 0 {
+		limits = append(limits, fmt.Sprintf("time=%v", time.Duration(b.TimeMs)*time.Millisecond))
+	}
+	return strings.Join(limits, ",")
+}
+
 func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step) {
 	line := func(label, text string) {
 		label = view.Dim.Paint(color, fmt.Sprintf("  %-9s", label))
@@ -145,21 +192,12 @@ func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step) {
 	fmt.Fprintln(w, view.Bold.Paint(color, p.LoopID), view.Line(p.Source))
 	line("workdir", p.Workdir)
 	line("input", view.Shorten(string(p.Input), 400))
-	var limits []string
-	if p.Budget.USD > 0 {
-		limits = append(limits, fmt.Sprintf("usd=%v", p.Budget.USD))
-	}
-	if p.Budget.Tokens > 0 {
-		limits = append(limits, fmt.Sprintf("tokens=%d", p.Budget.Tokens))
-	}
-	if p.Budget.TimeMs > 0 {
-		limits = append(limits, fmt.Sprintf("time=%v", time.Duration(p.Budget.TimeMs)*time.Millisecond))
-	}
-	line("budget", strings.Join(limits, ","))
+	line("budget", budgetText(p.Budget))
 	fmt.Fprintln(w)
 	writeBoundSteps(w, color, steps)
 	for _, s := range p.Steps {
-		if s.If+s.Until+s.In+s.Ask == "" && s.Attempts == 0 && len(s.Checks) == 0 {
+		texts := s.If + s.Until + s.In + s.Ask + s.End + s.Every + s.OnFailure + s.OnConflict + budgetText(s.Budget)
+		if texts == "" && s.Attempts+s.Stall+len(s.Checks) == 0 {
 			continue
 		}
 		fmt.Fprintf(w, "\n%s\n", view.Bold.Paint(color, s.StepID))
@@ -168,6 +206,12 @@ func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step) {
 		line("each in", s.In)
 		line("run", s.Run)
 		line("ask", s.Ask)
+		line("end", s.End)
+		line("reason", s.Reason)
+		line("every", s.Every)
+		if s.Stall > 0 {
+			line("stall", fmt.Sprint(s.Stall))
+		}
 		if s.Attempts > 0 {
 			if len(s.Writes) == 0 {
 				s.Writes = []string{"nothing"}
@@ -175,6 +219,11 @@ func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step) {
 			line("writes", strings.Join(s.Writes, " "))
 			line("attempts", fmt.Sprint(s.Attempts))
 		}
+		line("timeout", s.Timeout)
+		line("idle", s.Idle)
+		line("budget", budgetText(s.Budget))
+		line("onFailure", s.OnFailure)
+		line("conflicts", s.OnConflict)
 		line("granted", s.granted())
 		line("continues", s.conversation())
 		line("fallback", strings.Join(s.Fallbacks, ", then "))

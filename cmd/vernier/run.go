@@ -69,7 +69,7 @@ func (o *runOptions) run(ctx context.Context, app *cli.App, ref string) error {
 		return errors.Join(err, c.Project.Examine(l, o.Options).Err())
 	}
 	plan, err := c.Project.Plan(l, o.Options)
-	err = cli.PlanError(plan, err)
+	err = cli.PlanError(plan, errors.Join(err, plan.CheckWorkdir()))
 	for _, warning := range plan.Warnings {
 		app.Warn("%s", warning)
 	}

@@ -20,6 +20,8 @@ const (
 	CommandAnswers Version = 2
 	// FeedbackPastSkips: `feedback` goes to the first agent step that runs. Before, a skipped one dropped it.
 	FeedbackPastSkips Version = 2
+	// SentBack: what a person rejected reaches the next pass, with their note. Before, only `feedback` did.
+	SentBack Version = 2
 )
 
 // Rules are a version of the language, and the defaults that go with it.

@@ -81,6 +81,7 @@ const (
 const (
 	RollbackOutOfScope = "out_of_scope"
 	RollbackUnfinished = "unfinished"
+	RollbackFailed     = "failed"
 )
 
 // The kinds of work that a run's branch lacks.

@@ -55,7 +55,7 @@ func distance(a, b []rune) int {
 
 // Choices returns a question that names the nearest name or, if none is close, lead and a list of the names.
 func Choices(word, lead string, names []string) string {
-	const most = 24
+	const most = 32
 	if question := DidYouMean(word, names); question != "" || len(names) == 0 {
 		return question
 	}

@@ -114,8 +114,19 @@ func (t *Timeline) apply(r *journal.Record) *Row {
 		row.State, row.Wait, row.Until = Waiting, r.Wait, r.At.Add(wait)
 		row.Note = "waits " + wait.String() + ": " + r.Wait.Reason
 		t.waits = append(t.waits, row)
+		if row.pass != nil {
+			row.pass.State, row.pass.Rev = Waiting, t.Rev
+		}
 	case journal.TypeWaitEnded:
 		row.State, row.Note = Again, "its wait was ended"
+		if row.Kind == KindRepeat {
+			row.State, row.Note = Running, ""
+		}
+	case journal.TypeCheckpoint:
+		if row.State == Waiting {
+			// The pause of a repeat is over, and its `while` is tested.
+			row.State, row.Note = Running, ""
+		}
 	case journal.TypeQuestion:
 		row.Kind, row.State, row.Note = KindAsk, NeedsHuman, r.Question.Text
 		t.Latest = row
@@ -123,6 +134,9 @@ func (t *Timeline) apply(r *journal.Record) *Row {
 		row.State, row.Note = Skipped, r.Skipped.Condition+" is false"
 	case journal.TypeBlockStarted:
 		row.Kind, row.State, row.Note, row.Items = Kind(r.Block.Kind), Running, "", r.Block.Items
+		if first := t.Row(r.Block.Again); r.Block.Again != "" && first != nil {
+			t.replaceBranch(first, row)
+		}
 	case journal.TypeBlockEnded:
 		row.end(r.Ended)
 		t.letGoInside(row)
@@ -130,7 +144,7 @@ func (t *Timeline) apply(r *journal.Record) *Row {
 		row.merge(r.Merge)
 	case journal.TypeAnswer:
 		// The decision that follows it changes the row.
-	case journal.TypeEffects, journal.TypeCheckpoint, journal.TypeRollback, journal.TypeRollbackRequested,
+	case journal.TypeEffects, journal.TypeRollback, journal.TypeRollbackRequested,
 		journal.TypeRebind:
 	}
 	t.waits = slices.DeleteFunc(t.waits, func(row *Row) bool { return row.State != Waiting })
@@ -143,7 +157,7 @@ func (t *Timeline) decide(row *Row, d *journal.Decision) {
 	if stops && t.Cause == nil || t.Legacy && d.Kind == journal.Escalate {
 		t.Cause = row
 	}
-	if pass := row.pass; row.Kind == KindRepeat && pass != nil && pass.State == Running {
+	if pass := row.pass; row.Kind == KindRepeat && pass != nil && (pass.State == Running || pass.State == Waiting) {
 		pass.State, pass.Note, pass.Rev = row.stateAfter(d), d.RetryHint, t.Rev
 		if pass.State == NeedsHuman {
 			pass.State = Again
@@ -153,6 +167,15 @@ func (t *Timeline) decide(row *Row, d *journal.Decision) {
 	if !t.Legacy {
 		t.failures.addDecision(row, d)
 	}
+}
+
+// replaceBranch notes that a branch whose merge conflicted runs again. Only the new one counts from here on.
+func (t *Timeline) replaceBranch(first, again *Row) {
+	again.Name = first.Name
+	first.State, first.Rev, first.conflicted = Again, t.Rev, false
+	first.Parent.Passed--
+	first.Parent.Conflicts--
+	t.failures.parts[blockOf(first)]--
 }
 
 // legacyOutcome is how a run of the Node.js tool stands if its last record has this decision, or none.

@@ -23,6 +23,12 @@ func (r *reader) block(n *yaml.Node, p *placement, before site) {
 		if get(repeat, "max") == nil {
 			r.Faultf(repeat, "`repeat` needs `max`").Hintf("add the most passes that it may take, such as `max: 3`")
 		}
+		s.Stall = r.Count(get(repeat, "stall"), "stall")
+		if s.Stall > s.Max && s.Max > 0 {
+			r.Faultf(get(repeat, "stall"), "`stall` is %d, so it is never reached in at most %d passes", s.Stall, s.Max).
+				Hintf("lower it, or raise `max`")
+		}
+		s.Every = r.Duration(get(repeat, "every"), "every")
 	}
 	if s.Kind == Each && r.IsMap(each, "`each`") {
 		r.Only(each, "`each`", words(eachKeys))
@@ -44,6 +50,12 @@ func (r *reader) block(n *yaml.Node, p *placement, before site) {
 	}
 	if s.Kind == Parallel || s.Kind == Each {
 		s.Worktree = r.Flag(get(n, "worktree"), "worktree")
+		onConflict := get(n, "onConflict")
+		s.RetryConflicts = r.OneOf(onConflict, "onConflict", "escalate", "retry") == "retry"
+		if onConflict != nil && !s.Worktree {
+			r.Faultf(onConflict, "the branches of %q share one tree, so no merge can conflict", s.ID).
+				Hintf("add `worktree: true` to the block, or remove `onConflict`")
+		}
 	}
 	switch {
 	case s.Worktree || s.Concurrency < 2 || !r.vetting():

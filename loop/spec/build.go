@@ -19,11 +19,13 @@ type Definition struct {
 	Trust   string `json:"trust,omitempty"`
 	// Input, like every schema here, is a map of fields, such a map as a json.RawMessage
 	// (which keeps their order), or the path of a JSON Schema file.
-	Input   any              `json:"input,omitempty"`
-	Budget  Budget           `json:"-"`
-	Steps   []StepDefinition `json:"steps,omitempty"`
-	Finally []StepDefinition `json:"finally,omitempty"`
-	Returns any              `json:"returns,omitempty"`
+	Input  any    `json:"input,omitempty"`
+	Budget Budget `json:"-"`
+	// Defaults has no ID, and none of the keys that say what a step is.
+	Defaults *StepDefinition  `json:"defaults,omitempty"`
+	Steps    []StepDefinition `json:"steps,omitempty"`
+	Finally  []StepDefinition `json:"finally,omitempty"`
+	Returns  any              `json:"returns,omitempty"`
 	// Dir is where relative paths start from. The default is the current folder.
 	Dir string `json:"-"`
 }
@@ -33,6 +35,8 @@ type StepDefinition struct {
 	ID           string `json:"id,omitempty"`
 	If           string `json:"if,omitempty"`
 	AllowFailure bool   `json:"allowFailure,omitempty"`
+	OnFailure    string `json:"onFailure,omitempty"`
+	Budget       Budget `json:"-"`
 
 	Prompt     string   `json:"prompt,omitempty"`
 	PromptFile string   `json:"promptFile,omitempty"`
@@ -52,6 +56,8 @@ type StepDefinition struct {
 	Remember *RememberDefinition `json:"remember,omitempty"`
 	Uses     string              `json:"uses,omitempty"`
 	With     any                 `json:"with,omitempty"`
+	End      string              `json:"end,omitempty"`
+	Reason   string              `json:"reason,omitempty"`
 
 	Output     any               `json:"output,omitempty"`
 	Contract   []CheckDefinition `json:"contract,omitempty"`
@@ -59,16 +65,18 @@ type StepDefinition struct {
 	OutOfScope string            `json:"outOfScope,omitempty"`
 	Attempts   int               `json:"attempts,omitempty"`
 	Timeout    time.Duration     `json:"-"`
+	Idle       time.Duration     `json:"-"`
 	Cwd        string            `json:"cwd,omitempty"`
 	Rerun      string            `json:"rerun,omitempty"`
 	Env        map[string]string `json:"env,omitempty"`
 
-	Repeat   *RepeatDefinition `json:"repeat,omitempty"`
-	Each     *EachDefinition   `json:"each,omitempty"`
-	Parallel bool              `json:"parallel,omitempty"`
-	Worktree bool              `json:"worktree,omitempty"`
-	Steps    []StepDefinition  `json:"steps,omitempty"`
-	Finally  []StepDefinition  `json:"finally,omitempty"`
+	Repeat     *RepeatDefinition `json:"repeat,omitempty"`
+	Each       *EachDefinition   `json:"each,omitempty"`
+	Parallel   bool              `json:"parallel,omitempty"`
+	Worktree   bool              `json:"worktree,omitempty"`
+	OnConflict string            `json:"onConflict,omitempty"`
+	Steps      []StepDefinition  `json:"steps,omitempty"`
+	Finally    []StepDefinition  `json:"finally,omitempty"`
 }
 
 // RememberDefinition is a step's `remember`.
@@ -84,6 +92,8 @@ type RepeatDefinition struct {
 	While    []CheckDefinition `json:"while,omitempty"`
 	Max      int               `json:"max,omitempty"`
 	Feedback string            `json:"feedback,omitempty"`
+	Stall    int               `json:"stall,omitempty"`
+	Every    time.Duration     `json:"-"`
 }
 
 // EachDefinition is a block's `each`.
@@ -128,15 +138,27 @@ func (l Loader) Build(d Definition) (*Loop, error) {
 // MarshalJSON writes the loop as a JSON loop file.
 func (d Definition) MarshalJSON() ([]byte, error) {
 	type keys Definition
-	type budget struct {
-		USD    float64 `json:"usd,omitempty"`
-		Tokens int     `json:"tokens,omitempty"`
-		Time   string  `json:"time,omitempty"`
-	}
 	return document.Encode(struct {
 		keys
-		Budget budget `json:"budget,omitzero"`
-	}{keys(d), budget{d.Budget.USD, d.Budget.Tokens, durationText(d.Budget.Time)}}, "")
+		Budget writtenBudget `json:"budget,omitzero"`
+	}{keys(d), d.Budget.written()}, "")
+}
+
+type writtenBudget struct {
+	USD    float64 `json:"usd,omitempty"`
+	Tokens int     `json:"tokens,omitempty"`
+	Time   string  `json:"time,omitempty"`
+}
+
+func (b Budget) written() writtenBudget { return writtenBudget{b.USD, b.Tokens, durationText(b.Time)} }
+
+// MarshalJSON writes the keys as in a JSON loop file.
+func (r RepeatDefinition) MarshalJSON() ([]byte, error) {
+	type keys RepeatDefinition
+	return document.Encode(struct {
+		keys
+		Every string `json:"every,omitempty"`
+	}{keys(r), durationText(r.Every)}, "")
 }
 
 // MarshalJSON writes the step as in a JSON loop file.
@@ -148,9 +170,11 @@ func (s StepDefinition) MarshalJSON() ([]byte, error) {
 	}
 	return document.Encode(struct {
 		keys
-		Run     any    `json:"run,omitempty"`
-		Timeout string `json:"timeout,omitempty"`
-	}{keys(s), run, durationText(s.Timeout)}, "")
+		Run     any           `json:"run,omitempty"`
+		Timeout string        `json:"timeout,omitempty"`
+		Idle    string        `json:"idle,omitempty"`
+		Budget  writtenBudget `json:"budget,omitzero"`
+	}{keys(s), run, durationText(s.Timeout), durationText(s.Idle), s.Budget.written()}, "")
 }
 
 // MarshalJSON writes the check as in a JSON loop file.

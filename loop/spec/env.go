@@ -14,6 +14,10 @@ type Env struct {
 	Hint               string
 	Item               any
 	Index              int
+	// Previous gives a step as the last pass of a repeat left it.
+	Previous func(repeatID, id string) StepValue
+	// RunStatus is "done", "failed" or "stopped" in a `finally` step.
+	RunStatus string
 }
 
 // StepValue is steps.<id>. The zero value is a step that has not run.
@@ -21,14 +25,17 @@ type StepValue struct {
 	Text      string
 	Truncated bool
 	// Output is as contract.Decode gives it. If it is nil, expressions see the schema's empty values.
-	Output      any
-	OK, Skipped bool
-	Error       string
-	ExitCode    int
-	Log         string
-	Changed     func() []string
-	Diff        func() string
-	Items       func() []ItemValue
+	Output        any
+	OK, Skipped   bool
+	Error         string
+	ExitCode      int
+	Log           string
+	Changed       func() []string
+	Diff          func() string
+	Items         func() []ItemValue
+	ChangedInPass func() []string
+	// Passes gives, for each finished pass of a repeat, its steps by id.
+	Passes func() []func(id string) StepValue
 }
 
 // ItemValue is one entry of steps.<id>.items.
@@ -48,7 +55,13 @@ func (d demand) wants(field string) bool { return d == nil || d[field] }
 type read struct {
 	placement *placement
 	fields    demand
+	// repeat is the block whose last pass `previous` means.
+	repeat *placement
 }
+
+// askedFields are in a step's value only for an expression that names them. They are
+// left out where a step is used whole, as in `${{ steps.a }}`, since passes can be large.
+const askedFields = "passes changedInPass"
 
 // variables builds what e reads of env, and no more.
 func (e *Expr) variables(env Env) map[string]any {
@@ -68,6 +81,9 @@ func (e *Expr) variables(env Env) map[string]any {
 		if e.run.wants("diff") {
 			run["diff"] = call(env.RunDiff)
 		}
+		if e.named["status"] {
+			run["status"] = env.RunStatus
+		}
 		vars["run"] = run
 	}
 	steps := make(map[string]any, len(e.reads))
@@ -75,7 +91,22 @@ func (e *Expr) variables(env Env) map[string]any {
 		steps[id] = e.stepValue(r.placement, env.Step, r.fields)
 	}
 	vars["steps"] = steps
+	if len(e.previous) > 0 {
+		vars["previous"] = e.previousSteps(env)
+	}
 	return vars
+}
+
+func (e *Expr) previousSteps(env Env) map[string]any {
+	steps := make(map[string]any, len(e.previous))
+	for id, r := range e.previous {
+		var find func(string) StepValue
+		if env.Previous != nil {
+			find = func(id string) StepValue { return env.Previous(r.repeat.step.ID, id) }
+		}
+		steps[id] = e.stepValue(r.placement, find, r.fields)
+	}
+	return steps
 }
 
 func call[T any](f func() T) (value T) {
@@ -92,7 +123,7 @@ func (e *Expr) stepValue(p *placement, find func(string) StepValue, d demand) ma
 	}
 	out := map[string]any{}
 	for field, typ := range p.typ.Fields {
-		if d.wants(field) {
+		if d.wants(field) && (e.named[field] || !has(askedFields, field)) {
 			out[field] = e.field(p, &v, field, typ)
 		}
 	}
@@ -123,22 +154,40 @@ func (e *Expr) field(p *placement, v *StepValue, field string, typ nature.Nature
 		}
 		return v.Output
 	case "changed":
-		paths := []any{}
-		for _, path := range call(v.Changed) {
-			paths = append(paths, path)
+		return pathList(call(v.Changed))
+	case "changedInPass":
+		return pathList(call(v.ChangedInPass))
+	case "passes":
+		entries := []any{}
+		for _, find := range call(v.Passes) {
+			entries = append(entries, e.members(p, find))
 		}
-		return paths
+		return entries
 	}
-	items := call(v.Items)
-	entries := make([]any, len(items))
-	for i, item := range items {
-		entry := map[string]any{"item": item.Item, "ok": item.OK, "error": item.Error}
-		for _, member := range p.members {
-			if e.inItems.wants(member.step.ID) {
-				entry[member.step.ID] = e.stepValue(member, item.Step, e.inItems)
-			}
-		}
-		entries[i] = entry
+	entries := []any{}
+	for _, item := range call(v.Items) {
+		entry := e.members(p, item.Step)
+		entry["item"], entry["ok"], entry["error"] = item.Item, item.OK, item.Error
+		entries = append(entries, entry)
 	}
 	return entries
+}
+
+// members gives the steps of one item or pass of a block, by id.
+func (e *Expr) members(block *placement, find func(string) StepValue) map[string]any {
+	entry := map[string]any{}
+	for _, member := range block.members {
+		if e.inItems.wants(member.step.ID) {
+			entry[member.step.ID] = e.stepValue(member, find, e.inItems)
+		}
+	}
+	return entry
+}
+
+func pathList(paths []string) []any {
+	list := make([]any, len(paths))
+	for i, path := range paths {
+		list[i] = path
+	}
+	return list
 }

@@ -24,18 +24,22 @@ type Expr struct {
 	from   document.Passage
 	offset int
 
-	nature nature.Nature
+	// nature is its type, once it is no longer unchecked.
+	nature    nature.Nature
+	unchecked bool
 	// program is compiled on first use, and without types: a typed program would
 	// panic on an absent optional field, or on a number that happens to be whole.
 	program func() (*vm.Program, error)
 	// list stands in for the program where `in` is a YAML list.
 	list []any
 
-	names   map[string]bool // the variables that it reads
-	reads   map[string]*read
-	run     demand
-	inItems demand
-	paths   [][]string // for Explain
+	names map[string]bool // the variables that it reads
+	named map[string]bool // the fields that it names
+	// reads and previous have, by id, what it reads of `steps` and of `previous`.
+	reads, previous map[string]*read
+	run             demand
+	inItems         demand
+	paths           [][]string // for Explain
 }
 
 // String returns the expression as it was written.

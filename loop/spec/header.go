@@ -52,19 +52,14 @@ func (r *reader) loop(n *yaml.Node) *Loop {
 	r.Text(get(n, "$schema"), "$schema")
 	l.Input, l.input = r.inputSchema(get(n, "input"))
 	r.input, r.draft = l.input, l.Trust == "draft"
-	if budget := get(n, "budget"); r.IsMap(budget, "`budget`") {
-		r.Only(budget, "`budget`", words(budgetKeys))
-		l.Budget = Budget{
-			USD:    r.Number(get(budget, "usd"), "usd"),
-			Tokens: r.Count(get(budget, "tokens"), "tokens"),
-			Time:   r.Duration(get(budget, "time"), "time"),
-		}
-	}
+	l.Budget = r.budget(get(n, "budget"))
+	r.readDefaults(get(n, "defaults"))
 	if get(n, "steps") == nil {
 		r.Faultf(n, "the loop has no `steps`").Hintf("the least is `steps: [{id: hello, run: echo hello}]`")
 	}
 	l.Steps = r.steps(get(n, "steps"), "steps", nil)
 	l.Finally = r.steps(get(n, "finally"), "finally", nil)
+	r.checkUntakenDefaults()
 	l.Returns = r.value(get(n, "returns"), "returns", unknown(), r.site(nil, beforeStep))
 	for _, check := range r.later {
 		if !r.Full() {
@@ -76,4 +71,16 @@ func (r *reader) loop(n *yaml.Node) *Loop {
 	}
 	l.size, l.depth = r.size, r.depth
 	return l
+}
+
+func (r *reader) budget(n *yaml.Node) Budget {
+	if !r.IsMap(n, "`budget`") {
+		return Budget{}
+	}
+	r.Only(n, "`budget`", words(budgetKeys))
+	return Budget{
+		USD:    r.Number(get(n, "usd"), "usd"),
+		Tokens: r.Count(get(n, "tokens"), "tokens"),
+		Time:   r.Duration(get(n, "time"), "time"),
+	}
 }

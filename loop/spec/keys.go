@@ -4,30 +4,38 @@ import "strings"
 
 // The keys of each map in a loop file. A test holds the published schema to them.
 const (
-	loopKeys     = "id version summary trust input budget steps finally returns $schema"
+	loopKeys     = "id version summary trust input budget defaults steps finally returns $schema"
 	budgetKeys   = "usd tokens time"
-	repeatKeys   = "until while max feedback"
+	repeatKeys   = "until while max feedback stall every"
 	eachKeys     = "in concurrency"
 	rememberKeys = "topic rule evidence"
 	checkKinds   = "run assert file check"
 	fileKeys     = "contains matches headings maxLines schema"
 
 	// A step has exactly one of stepKinds.
-	stepKinds  = "prompt promptFile run ask recall remember uses steps"
+	stepKinds  = "prompt promptFile run ask recall remember uses end steps"
 	sharedKeys = "id if allowFailure "
-	workKeys   = "output contract writes outOfScope attempts timeout cwd rerun env"
+	// limitKeys are for all that does work: agents, commands, used loops and blocks.
+	limitKeys = "budget onFailure "
+	workKeys  = "output contract writes outOfScope attempts timeout idle cwd rerun env"
+
+	// defaultKeys are those that `defaults` can give, and toolKeys those that `reads: false` rules out.
+	defaultKeys = "executor skills offer tools shell conversation maxWait allowFailure " + limitKeys +
+		"contract writes outOfScope attempts timeout idle cwd rerun env"
+	toolKeys = "shell tools offer writes"
 )
 
 func allKinds() []Kind {
-	return []Kind{Agent, Command, Ask, Recall, Remember, Uses, Block, Repeat, Each, Parallel}
+	return []Kind{Agent, Command, Ask, Recall, Remember, Uses, End, Block, Repeat, Each, Parallel}
 }
 
 func (k Kind) keys() string {
 	switch k {
 	case Agent:
-		return sharedKeys + "prompt promptFile executor skills offer tools shell reads conversation maxWait " + workKeys
+		return sharedKeys + limitKeys +
+			"prompt promptFile executor skills offer tools shell reads conversation maxWait " + workKeys
 	case Command:
-		return sharedKeys + "run stdin " + workKeys
+		return sharedKeys + limitKeys + "run stdin " + workKeys
 	case Ask:
 		return sharedKeys + "ask output"
 	case Recall:
@@ -35,15 +43,17 @@ func (k Kind) keys() string {
 	case Remember:
 		return sharedKeys + "remember"
 	case Uses:
-		return sharedKeys + "uses with"
+		return sharedKeys + limitKeys + "uses with"
+	case End:
+		return "id if end reason"
 	case Block:
-		return sharedKeys + "steps finally parallel"
+		return sharedKeys + limitKeys + "steps finally parallel"
 	case Repeat:
-		return sharedKeys + "steps finally repeat"
+		return sharedKeys + limitKeys + "steps finally repeat"
 	case Each:
-		return sharedKeys + "steps finally each worktree"
+		return sharedKeys + limitKeys + "steps finally each worktree onConflict"
 	case Parallel:
-		return sharedKeys + "steps finally parallel worktree"
+		return sharedKeys + limitKeys + "steps finally parallel worktree onConflict"
 	}
 	return sharedKeys
 }
@@ -55,8 +65,8 @@ func (k Kind) phrase() string {
 		return "an agent step"
 	case Command:
 		return "a `run` step"
-	case Ask:
-		return "an `ask` step"
+	case Ask, End:
+		return "an `" + string(k) + "` step"
 	case Block:
 		return "a plain block"
 	case Each:

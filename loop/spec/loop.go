@@ -36,7 +36,7 @@ type Loop struct {
 	size, depth int
 }
 
-// Budget bounds a run. Zero means no bound.
+// Budget bounds a run, a step, a block or an item. Zero means no bound.
 type Budget struct {
 	USD    float64
 	Tokens int
@@ -54,6 +54,7 @@ const (
 	Recall   Kind = "recall"
 	Remember Kind = "remember"
 	Uses     Kind = "uses"
+	End      Kind = "end"
 	Block    Kind = "block"
 	Repeat   Kind = "repeat"
 	Each     Kind = "each"
@@ -92,6 +93,10 @@ type Step struct {
 	Loop *Loop
 	With *Value
 
+	// End is "done" or "stopped". Reason may be nil.
+	End    string
+	Reason *Template
+
 	Output   *contract.Schema
 	Contract []*Check
 	Writes   []*Template
@@ -101,6 +106,11 @@ type Step struct {
 	Attempts     int
 	Timeout      time.Duration
 	AllowFailure bool
+	// Idle is how long an attempt may give no output, or zero.
+	Idle time.Duration
+	// Budget and Rollback, which is `onFailure: rollback`, are for each item of an each.
+	Budget   Budget
+	Rollback bool
 	// Cwd fails to render a path that leaves the workdir.
 	Cwd *Template
 	Env []Var
@@ -109,10 +119,17 @@ type Step struct {
 	Until, Feedback *Expr
 	While           []*Check
 	Max             int
-	In              *Expr
+	// Stall and Every are zero for a repeat that does not have them.
+	Stall int
+	Every time.Duration
+	// KeepsPrevious and KeepsPasses say that an expression reads a repeat's last pass, or its `passes`.
+	KeepsPrevious, KeepsPasses bool
+	In                         *Expr
 	// Concurrency is how many branches of an each or a parallel block may run at once.
 	Concurrency int
 	Worktree    bool
+	// RetryConflicts is `onConflict: retry`.
+	RetryConflicts bool
 }
 
 // Name is a skill's or a tool's name, and where it was written.

@@ -16,18 +16,16 @@ import (
 
 // hyphenFault finds `steps.my-step`, which expr reads as a subtraction.
 func (r *reader) hyphenFault(e *Expr) *source.Fault {
-	for at := 0; ; {
-		i := strings.Index(e.code[at:], "steps.")
-		if i < 0 {
-			return nil
-		}
-		at += i + len("steps.")
-		if id := leadingID(e.code[at:]); r.placements[id] != nil && !isIdentifier(id) {
-			return e.from.Pos(e.offset+at).
-				Faultf("the id %q cannot follow a dot, where - would subtract and a digit start a number", id).
-				Hintf("write %s", access("steps", id))
+	for _, of := range []string{"steps", "previous"} {
+		for _, rest, found := strings.Cut(e.code, of+"."); found; _, rest, found = strings.Cut(rest, of+".") {
+			if id := leadingID(rest); r.placements[id] != nil && !isIdentifier(id) {
+				return e.from.Pos(e.offset+len(e.code)-len(rest)).
+					Faultf("the id %q cannot follow a dot, where - would subtract and a digit start a number", id).
+					Hintf("write %s", access(of, id))
+			}
 		}
 	}
+	return nil
 }
 
 func leadingID(code string) string {
@@ -37,7 +35,7 @@ func leadingID(code string) string {
 // resolve checks the names that an expression uses, and returns their types. Only the
 // steps that it names are typed, which keeps loading linear.
 func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*source.Fault) {
-	steps := fields{}
+	steps, previous := fields{}, fields{}
 	env = fields{
 		"input":     r.input,
 		"steps":     *object(steps),
@@ -45,7 +43,7 @@ func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*sour
 		"iteration": integer(),
 		"hint":      text(),
 	}
-	e.names, e.reads = map[string]bool{}, map[string]*read{}
+	e.names, e.reads, e.previous = map[string]bool{}, map[string]*read{}, map[string]*read{}
 	for _, node := range o.nodes {
 		fail := func(at ast.Node, format string, args ...any) document.Reported {
 			faults = append(faults, e.pos(at.Location().From).Faultf(format, args...))
@@ -63,14 +61,26 @@ func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*sour
 		name, each := variable.Value, at.nearest(Each)
 		e.names[name] = true
 		switch id, member := o.field(node); {
+		case name == "run" && id == "status" && !at.inFinally():
+			fail(member, "`run.status` has a value only in `finally` steps")
 		case name == "run":
-			env[name] = *object(fields{"id": text(), "dir": text(), "diff": text()})
+			status := enum([]any{"done", "failed", "stopped"})
+			env[name] = *object(fields{"id": text(), "dir": text(), "diff": text(), "status": status})
 		case (name == "item" || name == "index") && each == nil:
 			fail(node, "`%s` has a value only in the steps of an `each` block", name)
 		case name == "item" || name == "index":
 			env["item"], env["index"] = each.item(), integer()
-		case name == "steps" && member == nil:
-			fail(node, "`steps` must be followed by a step's id").Hintf(`write steps.ID or steps["ID"]`)
+		case (name == "steps" || name == "previous") && member == nil:
+			fail(node, "`%s` must be followed by a step's id", name).Hintf(`write %s.ID or %[1]s["ID"]`, name)
+		case name == "previous":
+			repeat, why, hint := r.previousOf(id, at)
+			if repeat == nil {
+				fail(member, "%s", why).Hintf("%s", hint)
+				continue
+			}
+			repeat.step.KeepsPrevious = true
+			previous[id], env[name] = r.placements[id].nature(), *object(previous)
+			e.previous[id] = &read{placement: r.placements[id], fields: demand{}, repeat: repeat}
 		case name == "steps" && r.placements[id] == nil:
 			fail(member, "there is no step %q", id).
 				Hintf("%s", suggest.Choices(id, "the steps are", slices.Sorted(maps.Keys(r.placements))))
@@ -100,7 +110,7 @@ func (r *reader) nameHint(name string, called bool) string {
 	case name == "null":
 		return "write nil"
 	}
-	return suggest.Choices(name, "text needs quotes of its own; the names are", words(variables))
+	return suggest.Choices(name, "text needs quotes of its own; the names are", words(variables+" previous"))
 }
 
 // unknownFields reports every misspelt field, where expr's checker stops at the first and suggests nothing.

@@ -70,10 +70,11 @@ func (o *shape) field(node ast.Node) (string, *ast.MemberNode) {
 
 // demands works out which fields the checked expression can read, since some cost a patch to make.
 func (e *Expr) demands(o *shape) {
-	e.run, e.inItems = demand{}, demand{}
+	e.run, e.inItems, e.named = demand{}, demand{}, map[string]bool{}
 	whole := false
 	for _, node := range o.nodes {
 		name, member := o.field(node)
+		e.named[name] = true
 		if typ := *node.Nature(); holdsSteps(typ) {
 			indexed := typ.Kind == reflect.Slice && (o.iterated[node] || o.members[node] != nil)
 			whole = whole || member == nil && !indexed
@@ -95,6 +96,8 @@ func (e *Expr) demands(o *shape) {
 			e.run = e.run.with(path[1:])
 		case "steps":
 			e.reads[path[1]].fields = e.reads[path[1]].fields.with(path[2:])
+		case "previous":
+			e.previous[path[1]].fields = e.previous[path[1]].fields.with(path[2:])
 		}
 	}
 	if whole {
@@ -114,17 +117,22 @@ func (d demand) with(path []string) demand {
 func isNamedStep(node ast.Node) bool {
 	if member, ok := node.(*ast.MemberNode); ok {
 		variable, ok := member.Node.(*ast.IdentifierNode)
-		return ok && variable.Value == "steps"
+		return ok && (variable.Value == "steps" || variable.Value == "previous")
 	}
 	return false
 }
 
 func isStep(n nature.Nature) bool { return hasFields(n, "skipped", "diff") }
 
-// holdsSteps reports whether n is a step, an entry of items, or a list of those.
+// holdsSteps reports whether n is a step, an entry of items or passes, or a list of those.
 func holdsSteps(n nature.Nature) bool {
 	for n.Kind == reflect.Slice {
 		n = elementOf(n)
+	}
+	for _, field := range fieldsOf(n) {
+		if isStep(field) {
+			return true
+		}
 	}
 	return isStep(n) || hasFields(n, "item", "ok")
 }

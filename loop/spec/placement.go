@@ -19,9 +19,11 @@ type placement struct {
 	end int
 	// output is nil if the step has none.
 	output *nature.Nature
-	// members are, for an each, the steps that belong to one item.
+	// members are the steps that belong to one item of an each, or to one pass of a repeat.
 	members []*placement
 	typ     *nature.Nature
+	// settled says that typ will not change, as the `in` of each block that it describes has been checked.
+	settled bool
 }
 
 // site is where and when an expression is evaluated.
@@ -69,11 +71,32 @@ func (r *reader) enter(s *Step, n *yaml.Node, parent *placement, final bool) *pl
 			r.Faultf(id, "step id %q is reserved inside an `each`", s.ID).
 				Hintf("every entry of steps.%s.items has item, ok and error of its own; choose another id",
 					each.step.ID)
-		} else if each != nil {
-			each.members = append(each.members, p)
+		} else {
+			p.join()
 		}
 	}
 	return p
+}
+
+// join makes p a member of the nearest each around it, and of every repeat on the way there.
+func (p *placement) join() {
+	for block := range (site{placement: p}).bodies {
+		if block.step.Kind == Each || block.step.Kind == Repeat {
+			block.members = append(block.members, p)
+		}
+		if block.step.Kind == Each {
+			return
+		}
+	}
+}
+
+// inFinally reports whether the site is in a `finally` step, or in a step inside one.
+func (s site) inFinally() bool {
+	p := s.placement
+	for p != nil && !p.final {
+		p = p.parent
+	}
+	return p != nil
 }
 
 // bodies yields each block whose `steps` hold the site, innermost first, with the step of that block
@@ -134,7 +157,9 @@ func (s site) hidden(target *placement, field string) (why, hint string) {
 	case target.end < s.clock,
 		target == s.placement && s.moment == inContract,
 		repeated && has("changed diff", field),
-		inFinally && has("changed diff items", field):
+		repeated && s.heldBy(target) && field == "changedInPass",
+		inBody && field == "passes",
+		inFinally && has("changed changedInPass diff items passes", field):
 		return "", ""
 	case target == s.placement && !target.step.Kind.isBlock():
 		return fmt.Sprintf("step %q cannot read its own result before it has run", id),
@@ -143,7 +168,7 @@ func (s site) hidden(target *placement, field string) (why, hint string) {
 		return fmt.Sprintf("block %q has not ended here, so it has no result yet", id), "read the steps inside it"
 	case repeated:
 		return fmt.Sprintf("step %q runs later in the pass, so it has no value here", id),
-			"only `changed` and `diff` last from pass to pass; send anything else back with the repeat's `feedback`"
+			"read the last pass as " + access("previous", id) + ", or send it back with the repeat's `feedback`"
 	}
 	return fmt.Sprintf("step %q runs later, so it has no value here", id),
 		"an expression can read only the steps before it"
@@ -165,9 +190,9 @@ func access(of, field string) string {
 	return fmt.Sprintf("%s[%q]", of, field)
 }
 
-// nature is the type of steps.<id>. It must not be asked of an each before its `in` is checked.
+// nature is the type of steps.<id>. The `item` of an each has no type until its `in` is checked.
 func (p *placement) nature() nature.Nature {
-	if p.typ != nil {
+	if p.settled {
 		return *p.typ
 	}
 	f := fields{"ok": boolean(), "error": text(), "skipped": boolean(), "changed": listOf(text()), "diff": text()}
@@ -177,12 +202,19 @@ func (p *placement) nature() nature.Nature {
 	if p.output != nil {
 		f["output"] = *p.output
 	}
-	if p.step.Kind == Each {
-		entry := fields{"item": p.item(), "ok": boolean(), "error": text()}
-		for _, member := range p.members {
-			entry[member.step.ID] = member.nature()
-		}
+	f["changedInPass"] = f["changed"]
+	entry := fields{}
+	p.settled = p.step.In == nil || !p.step.In.unchecked
+	for _, member := range p.members {
+		entry[member.step.ID] = member.nature()
+		p.settled = p.settled && member.settled
+	}
+	switch p.step.Kind {
+	case Each:
+		entry["item"], entry["ok"], entry["error"] = p.item(), boolean(), text()
 		f["items"] = listOf(*object(entry))
+	case Repeat:
+		f["passes"] = listOf(*object(entry))
 	}
 	p.typ = object(f)
 	p.typ.Strict = p.step.Kind != "" // a step of no kind has its fault already

@@ -23,6 +23,9 @@ type reader struct {
 	input      nature.Nature
 	draft      bool
 	placements map[string]*placement
+	// stepDefaults is the loop's `defaults`, and defaultsTaken has the keys of it that a step has taken.
+	stepDefaults  *yaml.Node
+	defaultsTaken map[string]bool
 	// clock orders the steps and expressions of the file as a run reaches them.
 	clock int
 	// size and depth count steps and nesting, through the loops that it uses.

@@ -22,7 +22,8 @@ import (
 const samples = `{"if": "true", "allowFailure": true, "prompt": "x", "promptFile": "review.md", "executor": "judge", "skills": ["a"], "offer": "a", "tools": ["web"],
 	"shell": ["go test *"], "reads": true, "conversation": "continue", "maxWait": "8h", "run": "x", "stdin": "", "ask": "x", "recall": "x", "remember": {"topic": "t", "rule": "r"}, "uses": "leaf", "with": {},
 	"output": {"n": "integer"}, "contract": [{"run": "x"}], "writes": ["a"], "outOfScope": "revert", "attempts": 2, "timeout": "1m30s", "cwd": "a", "rerun": "ask", "env": {"A": 1},
-	"steps": [{"id": "inner", "run": "x"}], "finally": [], "repeat": {"max": 1}, "each": {"in": "1..2"}, "parallel": true, "worktree": true}`
+	"steps": [{"id": "inner", "run": "x"}], "finally": [], "repeat": {"max": 1}, "each": {"in": "1..2"}, "parallel": true, "worktree": true,
+	"budget": {"usd": 1}, "onFailure": "rollback", "idle": "5m", "end": "done", "reason": "x", "onConflict": "retry"}`
 
 func TestSchemaAndLoaderAgreeOnEveryKeyOfEveryKind(t *testing.T) {
 	published := must(contract.Compile("loop.schema.json", spec.Schema(), nil))
@@ -37,7 +38,7 @@ func TestSchemaAndLoaderAgreeOnEveryKeyOfEveryKind(t *testing.T) {
 		}
 	}
 	good := must(contract.Decode([]byte(samples))).(map[string]any)
-	for _, kind := range []string{"", "prompt", "promptFile", "run", "ask", "recall", "remember", "uses", "steps", "steps repeat", "steps each", "steps parallel"} {
+	for _, kind := range []string{"", "prompt", "promptFile", "run", "ask", "recall", "remember", "uses", "end", "steps", "steps repeat", "steps each", "steps parallel", "steps each worktree"} {
 		for key := range good {
 			for _, value := range []any{good[key], nil, []any{[]any{}}, map[string]any{"no such": []any{}}} {
 				step := map[string]any{"id": "a"}
@@ -76,13 +77,14 @@ func TestSchemaAndLoaderKnowTheSameKeys(t *testing.T) {
 	const inner = ", steps: [{id: b, run: x}]}]"
 	for pointer, loops := range map[string][]string{
 		"":                                     {"qqqqqq: 1"},
-		"properties budget":                    {"budget: {qqqqqq: 1}"},
+		"properties defaults":                  {"defaults: {qqqqqq: 1}"},
+		"definitions budget":                   {"budget: {qqqqqq: 1}"},
 		"definitions check":                    {"steps: [{id: a, run: x, contract: [{qqqqqq: 1}]}]"},
 		"definitions step properties repeat":   {"steps: [{id: a, repeat: {qqqqqq: 1}" + inner},
 		"definitions step properties each":     {"steps: [{id: a, each: {qqqqqq: 1}" + inner},
 		"definitions step properties remember": {"steps: [{id: a, remember: {qqqqqq: 1}}]"},
 		"definitions step": {"steps: [{id: a, qqqqqq: 1, prompt: x}]", "steps: [{id: a, qqqqqq: 1, run: x}]", "steps: [{id: a, qqqqqq: 1, ask: x}]",
-			"steps: [{id: a, qqqqqq: 1, recall: x}]", "steps: [{id: a, qqqqqq: 1, remember: x}]", "steps: [{id: a, qqqqqq: 1, uses: x}]",
+			"steps: [{id: a, qqqqqq: 1, recall: x}]", "steps: [{id: a, qqqqqq: 1, remember: x}]", "steps: [{id: a, qqqqqq: 1, uses: x}]", "steps: [{id: a, qqqqqq: 1, end: x}]",
 			"steps: [{id: a, qqqqqq: 1, repeat: x" + inner, "steps: [{id: a, qqqqqq: 1, each: x" + inner, "steps: [{id: a, qqqqqq: 1, parallel: true" + inner},
 	} {
 		node := must(contract.Decode(spec.Schema())).(map[string]any)

@@ -32,6 +32,9 @@ func (r *reader) steps(n *yaml.Node, key string, parent *placement) []*Step {
 			steps = append(steps, r.step(item, parent, key == "finally"))
 		}
 	}
+	if parent == nil || parent.step.Kind != Parallel {
+		r.refuseStepsAfterEnd(n, steps)
+	}
 	return steps
 }
 
@@ -41,9 +44,10 @@ func (r *reader) step(n *yaml.Node, parent *placement, final bool) *Step {
 	p := r.enter(s, n, parent, final)
 	s.Kind = r.kind(n, s)
 	r.stepKeys(n, s)
+	n = r.withDefaults(n, s.Kind)
 	before := r.site(p, beforeStep)
 	s.If = r.expr(get(n, "if"), "if", condition, before)
-	s.AllowFailure = r.Flag(get(n, "allowFailure"), "allowFailure")
+	r.failureKeys(n, s)
 	switch s.Kind {
 	case Agent:
 		r.agent(n, s, before)
@@ -65,11 +69,20 @@ func (r *reader) step(n *yaml.Node, parent *placement, final bool) *Step {
 		p.output = object(fields{"id": text()})
 	case Uses:
 		r.uses(n, p, before)
+	case End:
+		r.end(n, s, before)
 	default:
 		r.block(n, p, before)
 	}
 	p.end = r.tick()
 	return s
+}
+
+// failureKeys reads what makes a step fail, and what follows from that.
+func (r *reader) failureKeys(n *yaml.Node, s *Step) {
+	s.AllowFailure = r.Flag(get(n, "allowFailure"), "allowFailure")
+	s.Budget = r.budget(get(n, "budget"))
+	s.Rollback = r.OneOf(get(n, "onFailure"), "onFailure", "keep", "rollback") == "rollback"
 }
 
 // kind is "" if the step does not say.
@@ -205,6 +218,7 @@ func (r *reader) work(n *yaml.Node, p *placement, at site) {
 	s.Output, p.output = r.schema(get(n, "output"), "output", false)
 	s.Attempts = cmp.Or(r.Count(get(n, "attempts"), "attempts"), s.Attempts)
 	s.Timeout = cmp.Or(r.Duration(get(n, "timeout"), "timeout"), s.Timeout)
+	s.Idle = r.Duration(get(n, "idle"), "idle")
 	outOfScope := cmp.Or(get(n, "outOfScope"), scalar(defaults.OutOfScope))
 	s.Revert = r.OneOf(outOfScope, "outOfScope", "escalate", "revert") == "revert"
 	rerun := cmp.Or(get(n, "rerun"), scalar(defaults.Rerun))

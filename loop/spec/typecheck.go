@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	maxExpr   = 16 << 10
+	maxExpr = 16 << 10
+	// variables are the names that `let` cannot take. `previous` is not among them, as released loops may declare it.
 	variables = "input steps run attempt iteration hint item index"
 )
 
@@ -51,7 +52,7 @@ func (r *reader) expr(n *yaml.Node, key string, want result, at site) *Expr {
 // newExpr returns the expression between two offsets of a passage. It is checked once all steps are known.
 func (r *reader) newExpr(from document.Passage, start, end int, want result, at site) *Expr {
 	code := strings.TrimLeftFunc(from.Text()[start:end], unicode.IsSpace)
-	e := &Expr{code: strings.TrimSpace(code), from: from, offset: end - len(code)}
+	e := &Expr{code: strings.TrimSpace(code), from: from, offset: end - len(code), unchecked: true}
 	e.program = sync.OnceValues(func() (*vm.Program, error) { return compile(e.code) })
 	r.later = append(r.later, func() {
 		if faults := r.typecheck(e, want, at); len(faults) > 0 {
@@ -60,6 +61,7 @@ func (r *reader) newExpr(from document.Passage, start, end int, want result, at 
 			}
 			r.Fail(faults...)
 		}
+		e.unchecked = false
 	})
 	return e
 }
@@ -110,6 +112,7 @@ func (r *reader) typecheck(e *Expr, want result, at site) []*source.Fault {
 	}
 	e.nature = got
 	e.demands(o)
+	e.notePassesRead()
 	return nil
 }
 

@@ -113,6 +113,9 @@ func (t *transcriber) add(r *journal.Record) {
 	case r.Started != nil && r.Started.FallbackFor != "":
 		t.faults = append(t.faults, fmt.Errorf("%s ran on a fallback, which a replay would not; "+
 			"fork the run at that step, and record that", r.Address))
+	case r.Decision != nil && r.Decision.Cause == journal.CauseOwnBudget:
+		t.faults = append(t.faults, fmt.Errorf("%s spent its own budget, which a replay would not, as it costs nothing",
+			r.Decision.BudgetOf))
 	case r.Result != nil:
 		t.result(r, row)
 	case r.Effects != nil:

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,6 +21,9 @@ func Event(r *journal.Record, row *history.Row) (Style, string) {
 	case journal.TypeSkipped:
 		return Dim, fmt.Sprintf("%s skipped: `%s` is false", r.Address, r.Skipped.Condition)
 	case journal.TypeBlockStarted:
+		if r.Block.Again != "" {
+			return Yellow, fmt.Sprintf("%s runs again on the merged tree, as %s", r.Block.Again, r.Address)
+		}
 		if r.Block.Kind == stored.BlockEach {
 			return Plain, fmt.Sprintf("%s has %s", r.Address, Count(len(r.Block.Items), "item"))
 		}
@@ -31,6 +35,9 @@ func Event(r *journal.Record, row *history.Row) (Style, string) {
 		length := Duration(Millis(r.Wait.DurationMs))
 		if r.Wait.Reset {
 			length += ", until " + Until(row.Until)
+		}
+		if r.Wait.Pause {
+			return Dim, fmt.Sprintf("%s waits %s for its next pass", r.Address, length)
 		}
 		return Yellow, fmt.Sprintf("%s waits %s: %s", r.Address, length, r.Wait.Reason)
 	case journal.TypeWaitEnded:
@@ -115,14 +122,18 @@ func SkillEvent(e *journal.SkillEvent) (text string) {
 }
 
 func rollback(r *journal.Rollback) string {
-	if len(r.Paths) == 0 {
-		return "had no files to undo"
+	var parts []string
+	if len(r.Paths) > 0 {
+		text := "had its changes to " + Some(r.Paths, 5) + " undone"
+		if r.Saved != "" {
+			text += "; they are in " + r.Saved + " in the run's folder"
+		}
+		parts = append(parts, text)
 	}
-	text := "had its changes to " + Some(r.Paths, 5) + " undone"
-	if r.Saved != "" {
-		text += "; they are in " + r.Saved + " in the run's folder"
+	if r.SavedCommits != "" {
+		parts = append(parts, "had its commits moved to "+r.SavedCommits)
 	}
-	return text
+	return cmp.Or(strings.Join(parts, "; it "), "had no files to undo")
 }
 
 func merge(r *journal.Record) (Style, string) {

@@ -104,5 +104,8 @@ func (t *Turn) Retrying(f executor.Failure) {
 	if !goOn {
 		t.Fail(f)
 		t.Stop()
+		return
 	}
+	// Not every program says how long it pauses.
+	t.Progress(executor.Progress{Waits: max(f.RetryAfter, rideOut-time.Since(t.failingSince))})
 }

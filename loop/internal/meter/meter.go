@@ -43,6 +43,9 @@ type Meter struct {
 	HighestUSD float64
 	// CostUnknown says that an agent has finished without reporting a cost.
 	CostUnknown bool
+	// Own marks the meter of a step, block or item. Its clock also stands still while it only waits for
+	// a usage limit or an outage, since running out of time is its own failure.
+	Own bool
 
 	// last is the time up to which TimeMs counts.
 	last time.Time
@@ -88,7 +91,7 @@ func (m *Meter) idle() bool { return len(m.gated) > 0 && len(m.working) == 0 }
 func (m *Meter) tick(r *journal.Record) {
 	parks := r.Outcome != nil && r.Outcome.Status == journal.NeedsHuman
 	switch {
-	case m.last.IsZero(), r.Resumed != nil, parks, m.idle() && !followsWork(r):
+	case m.last.IsZero(), r.Resumed != nil, parks, m.idle() && (m.Own || !followsWork(r)):
 		m.last = r.At
 	case r.At.After(m.last):
 		m.TimeMs += r.At.Sub(m.last).Milliseconds()
@@ -109,6 +112,8 @@ func (m *Meter) track(r *journal.Record) {
 	}
 	step := address.Address(r.Address).Step()
 	switch {
+	case m.Own && r.Wait != nil && !r.Wait.Pause:
+		m.gated[step] = true
 	case r.Started != nil, r.Wait != nil, r.Checkpoint != nil:
 		m.working[step] = true
 		delete(m.gated, step)

@@ -46,6 +46,10 @@ type Action struct {
 	Work   *Work
 }
 
+func (a *Action) startsOrWaits() bool {
+	return a.Kind == Start || a.Work != nil && !a.Work.NotBefore.IsZero()
+}
+
 // Work describes an attempt, with every expression in it evaluated.
 type Work struct {
 	journal.Place
@@ -62,7 +66,7 @@ type Work struct {
 	Env    []string
 	Writes []string
 
-	// NotBefore is when a wait ends.
+	// NotBefore is when a wait ends. Until then the driver sleeps, and does not act.
 	NotBefore time.Time
 	// Prompt is an agent's, with the hint. Embed says that it has fallen back to prompt delivery.
 	Prompt  string
@@ -105,8 +109,8 @@ type Undo struct {
 	Whole bool
 	// Head is the checkpoint whose HEAD to restore, in a tree that vernier made.
 	Head string
-	// Number counts the attempt's rollbacks from 1.
-	Number int
+	// Before is the tree before the work that is undone, and Name that of the folder in which that work is saved.
+	Before, Name string
 }
 
 // Branch is a finished branch that had its own tree.

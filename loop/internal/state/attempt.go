@@ -1,7 +1,6 @@
 package state
 
 import (
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -14,13 +13,8 @@ import (
 
 // start describes the next attempt of n, if it may begin.
 func (s *State) start(n *node) *Action {
-	if key, why := s.overBudget(); key != "" && !n.cleanup {
-		return s.decision(n, journal.Decision{
-			Kind:    journal.Escalate,
-			Cause:   journal.CauseBudget,
-			Free:    true,
-			Summary: fmt.Sprintf("%s cannot start: %s", n.address, why),
-		})
+	if d := s.overBudget(n); d != nil {
+		return s.decision(n, *d)
 	}
 	w := &Work{
 		Place: journal.Place{

@@ -40,21 +40,33 @@ func (s *State) Patches() []Patch {
 // noteChange notes a changed file for n and the blocks around it, as far as they share its tree.
 func noteChange(n *node, seq int, span checkpoint.Span, kind string) {
 	for at := n; at != nil && at.tree == n.tree; at = at.parent {
-		c := &at.value.changes
-		if c.files == nil {
-			c.files = map[string]change{}
+		at.value.changes.add(seq, span, kind)
+		at.value.inPass.add(seq, span, kind)
+		if p := at.openPass(); p != nil {
+			p.changes.add(seq, span, kind)
 		}
-		file, known := c.files[span.Path]
-		if !known {
-			file = change{from: span.From, created: kind == stored.ChangeCreated}
-		}
-		file.to, c.seq = span.To, seq
-		c.files[span.Path] = file
-		if file.from == file.to || file.created && kind == stored.ChangeDeleted {
-			delete(c.files, span.Path)
+		if at.made != nil {
+			at.made.changes.add(seq, span, kind)
 		}
 	}
 }
+
+func (c *changes) add(seq int, span checkpoint.Span, kind string) {
+	if c.files == nil {
+		c.files = map[string]change{}
+	}
+	file, known := c.files[span.Path]
+	if !known {
+		file = change{from: span.From, created: kind == stored.ChangeCreated}
+	}
+	file.to, c.seq = span.To, seq
+	c.files[span.Path] = file
+	if file.from == file.to || file.created && kind == stored.ChangeDeleted {
+		delete(c.files, span.Path)
+	}
+}
+
+func (c changes) paths() []string { return slices.Sorted(maps.Keys(c.files)) }
 
 func (s *State) patch(name string, c changes) string {
 	name = fmt.Sprintf("%d-%s.patch", c.seq, name)

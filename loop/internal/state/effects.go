@@ -24,6 +24,7 @@ func (s *State) beginAttempt(n *node, a *attempt) {
 		return
 	}
 	n.tree.Checkpoint = a.base
+	n.noteTree(a.base, false)
 	for _, other := range s.concurrentWith(n) {
 		other.try.concurrent = append(other.try.concurrent, a.self)
 		a.concurrent = append(a.concurrent, other.try.self)
@@ -135,6 +136,7 @@ func (s *State) observed(n *node, r *journal.Record) {
 		}
 		noteChange(n, r.Seq, checkpoint.Span{Path: path, From: e.Before, To: e.After}, kind)
 	}
+	n.noteTree(e.Before, e.Committed)
 	n.outOfScope, n.tree.Checkpoint = outOfScope, e.After
 	a.base, a.observed = e.After, true
 }

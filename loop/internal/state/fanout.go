@@ -1,9 +1,11 @@
 package state
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/vernier-loops/vernier/contract"
+	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
@@ -12,7 +14,12 @@ import (
 
 // fanOut starts the next branch, if there is room for it.
 func (s *State) fanOut(n *node) *Action {
-	if !n.fansOut() || n.finishing || s.halts(n) || len(n.branches) == n.width() || n.children >= n.step.Concurrency {
+	switch {
+	case !n.fansOut() || n.finishing || n.cutShort || s.halts(n):
+		return nil
+	case n.toRerun != nil:
+		return s.rerun(n)
+	case len(n.branches) == n.width() || n.children >= n.step.Concurrency:
 		return nil
 	}
 	// An escalation holds back the items that have not begun. The branches of a
@@ -34,11 +41,7 @@ func (s *State) fanOut(n *node) *Action {
 // known before it runs. The others are held apart as their attempts start.
 func (s *State) branchWrites(b *node) [][]string {
 	if b.writes == nil {
-		steps := b.step.Steps
-		if b.step.Kind == spec.Parallel {
-			steps = steps[b.branch.index : b.branch.index+1]
-		}
-		b.writes = appendScopes([][]string{}, steps, s.env(b, b.inner))
+		b.writes = appendScopes([][]string{}, b.branchSteps(b.branch.index), s.env(b, b.inner))
 	}
 	return b.writes
 }
@@ -78,4 +81,78 @@ func overlapping(these, those [][]string) bool {
 		}
 	}
 	return false
+}
+
+// branchSteps returns the steps of a block's branch.
+func (n *node) branchSteps(index int) []*spec.Step {
+	if n.step.Kind == spec.Parallel {
+		return n.step.Steps[index : index+1]
+	}
+	return n.step.Steps
+}
+
+// nextBranch returns the node of the next branch of n, and its steps.
+func (n *node) nextBranch() (*node, []*spec.Step) {
+	i := len(n.branches)
+	return n.newBranch(i, address.Address(n.address).WithIndex(i).String(), n.base)
+}
+
+// newBranch makes the node of a branch. If that has a tree of its own, it starts from base.
+func (n *node) newBranch(index int, at, base string) (*node, []*spec.Step) {
+	b := &node{
+		address: at, step: n.step, parent: n, id: n.id, iteration: n.iteration,
+		frame: n.frame, inner: n.inner, value: &value{}, tree: n.tree, cleanup: n.cleanup,
+	}
+	if n.step.Kind == spec.Each {
+		b.inner = newFrame(n.inner, n.inner.input)
+		// The item is JSON that the journal's reader has parsed once already.
+		b.inner.item, _ = contract.Decode(n.items[index])
+		b.inner.index, b.meter = index, ownMeter(n.step)
+		// An item that fails in a tree of its own is not merged, so there is nothing to undo.
+		if n.step.Rollback && !n.step.Worktree {
+			b.made = &made{}
+		}
+	}
+	if n.step.Worktree {
+		b.tree = &Tree{Address: at, Checkpoint: base}
+	}
+	b.branch = &branch{index: index, address: at, frame: b.inner, base: base, meter: b.meter}
+	return b, n.branchSteps(index)
+}
+
+func (s *State) startBranch(n *node) {
+	b, steps := n.nextBranch()
+	n.branches = append(n.branches, b.branch)
+	if n.step.Kind == spec.Each {
+		n.value.items = n.branches
+	}
+	s.runBranch(b, steps)
+}
+
+func (s *State) runBranch(b *node, steps []*spec.Step) {
+	if s.single() {
+		// The workdir is the copy of whichever tree the one step had.
+		b.tree.Address = ""
+	}
+	b.parent.children++
+	s.add(b)
+	s.runSteps(b, steps)
+}
+
+func (s *State) mergedBranch(n *node, r *journal.Record) {
+	b := n.branches[n.merged]
+	n.merged++
+	n.mergeBefore = ""
+	if len(r.Merge.Conflicts) > 0 {
+		b.conflict = r.Merge
+		b.err = fmt.Sprintf("%s conflicts with earlier changes in %s, and is saved unmerged in %s",
+			b.address, list(r.Merge.Conflicts), r.Merge.Saved)
+		if n.step.RetryConflicts && b.first == nil {
+			n.toRerun = b
+		}
+	}
+	if r.Merge.Merged && len(r.Merge.Changed) > 0 {
+		s.tookMerge(n, r)
+	}
+	s.afterBranch(n)
 }

@@ -2,13 +2,11 @@ package state
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/vernier-loops/vernier/contract"
-	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
@@ -26,7 +24,6 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		if !in(entering) {
 			return false
 		}
-		n.value.skipped = true
 		n.frame.skip(n.step)
 		s.finish(n, "")
 	case journal.TypeStepStarted:
@@ -35,6 +32,7 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		}
 		s.Attempts++
 		if n.step.Kind == spec.Agent {
+			n.noteAuthor()
 			n.noteAgentRan()
 		}
 		n.serial++
@@ -74,21 +72,33 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		}
 		n.try.rollbackRequested = true
 	case journal.TypeRollback:
-		if n.try == nil {
+		switch {
+		case in(closing) && n.undoDue():
+			s.undidFailure(n, r)
+		case n.try != nil && r.Rollback.Reason != stored.RollbackFailed:
+			s.rolledBack(n, r)
+		default:
 			return false
 		}
-		s.rolledBack(n, r)
 	case journal.TypeWait:
-		if !in(backingOff) {
+		switch {
+		case in(backingOff):
+			n.beginWait(r)
+		case in(betweenPasses) && n.pass > 0:
+			n.current.paused, n.notBefore = true, endOfWait(r)
+		default:
 			return false
 		}
-		n.beginWait(r)
 	case journal.TypeWaitEnded:
-		if !in(backingOff, ready) {
+		switch {
+		case in(backingOff, ready):
+			s.endWait(n)
+			n.phase = ready
+		case in(betweenPasses):
+			n.waits = waits{}
+		default:
 			return false
 		}
-		s.endWait(n)
-		n.phase = ready
 	case journal.TypeQuestion:
 		if !in(entering) || n.step.Kind != spec.Ask {
 			return false
@@ -106,10 +116,16 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		if in(entering) && n.isBlock() {
 			return s.opened(n, r.Block)
 		}
-		if !opensBranch(r) || !in(open) || !n.fansOut() || len(n.branches) >= n.width() {
+		switch {
+		case !opensBranch(r) || !in(open) || !n.fansOut():
+			return false
+		case n.toRerun != nil:
+			s.startRerun(n, r.Block.Checkpoint)
+		case len(n.branches) < n.width():
+			s.startBranch(n)
+		default:
 			return false
 		}
-		s.startBranch(n)
 	case journal.TypeMerge:
 		if !in(merging) {
 			return false
@@ -157,6 +173,9 @@ func (n *node) answered(a *journal.Answer) {
 	n.answer, n.phase = a, answered
 	if n.question != nil {
 		n.value.text, n.value.output = a.Note, a.Output
+		if a.Verdict == journal.Reject {
+			n.noteSentBack()
+		}
 	}
 	if a.Verdict == journal.Approve && n.gate.Cause == journal.CauseScope {
 		n.outOfScope = nil
@@ -175,6 +194,7 @@ func (s *State) opened(n *node, b *journal.Block) bool {
 	case spec.Each, spec.Parallel:
 		n.phase, n.items, n.base = open, b.Items, b.Checkpoint
 		n.tree.Checkpoint = cmp.Or(b.Checkpoint, n.tree.Checkpoint)
+		n.noteTree(b.Checkpoint, false)
 		s.afterBranch(n)
 	case spec.Repeat:
 		n.phase = betweenPasses
@@ -193,67 +213,6 @@ func (s *State) opened(n *node, b *journal.Block) bool {
 		s.runSteps(n, n.step.Steps)
 	}
 	return true
-}
-
-func (s *State) nextPass(n *node, feedback string) {
-	n.pass++
-	n.feedback, n.try = feedback, nil
-	n.inner.clear(n.step.Steps)
-	s.runSteps(n, n.step.Steps)
-}
-
-// nextBranch returns the node of the next branch of n, and its steps.
-func (n *node) nextBranch() (*node, []*spec.Step) {
-	i := len(n.branches)
-	b := &node{
-		address: address.Address(n.address).WithIndex(i).String(),
-		step:    n.step, parent: n, id: n.id, iteration: n.iteration,
-		frame: n.frame, inner: n.inner, value: &value{}, tree: n.tree, cleanup: n.cleanup,
-	}
-	steps := n.step.Steps
-	if n.step.Kind == spec.Each {
-		b.inner = newFrame(n.inner, n.inner.input)
-		// The item is JSON that the journal's reader has parsed once already.
-		b.inner.item, _ = contract.Decode(n.items[i])
-		b.inner.index = i
-	} else {
-		steps = steps[i : i+1]
-	}
-	if n.step.Worktree {
-		b.tree = &Tree{Address: b.address, Checkpoint: n.base}
-	}
-	b.branch = &branch{index: i, address: b.address, frame: b.inner}
-	return b, steps
-}
-
-func (s *State) startBranch(n *node) {
-	b, steps := n.nextBranch()
-	if s.single() {
-		// The workdir is the copy of whichever tree the one step had.
-		b.tree.Address = ""
-	}
-	n.branches = append(n.branches, b.branch)
-	n.children++
-	if n.step.Kind == spec.Each {
-		n.value.items = n.branches
-	}
-	s.add(b)
-	s.runSteps(b, steps)
-}
-
-func (s *State) mergedBranch(n *node, r *journal.Record) {
-	b := n.branches[n.merged]
-	n.merged++
-	n.mergeBefore = ""
-	if len(r.Merge.Conflicts) > 0 {
-		b.conflict = true
-		b.err = fmt.Sprintf("%s conflicts with earlier changes in %s, and is saved unmerged in %s",
-			b.address, list(r.Merge.Conflicts), r.Merge.Saved)
-	}
-	if r.Merge.Merged && len(r.Merge.Changed) > 0 {
-		s.tookMerge(n, r)
-	}
-	s.afterBranch(n)
 }
 
 func (s *State) decided(n *node, r *journal.Record) bool {
@@ -283,6 +242,10 @@ func (s *State) decided(n *node, r *journal.Record) bool {
 		s.last = d
 		return true
 	}
+	if d.End != nil && n.step.Kind == spec.End {
+		s.ended(n, d.End)
+		return true
+	}
 	switch d.Kind {
 	case journal.Continue:
 		s.goOn(n, d)
@@ -292,8 +255,11 @@ func (s *State) decided(n *node, r *journal.Record) bool {
 		if n.step.Kind != spec.Repeat {
 			return false
 		}
-		if was == answered {
+		if was == answered && n.pass >= n.step.Max+n.extra {
 			n.extra++
+		}
+		if was == answered && n.gate.Cause == journal.CauseStall {
+			n.stalled = 0
 		}
 		s.nextPass(n, d.RetryHint)
 	case journal.Escalate:
@@ -320,6 +286,9 @@ func allowedError(d *journal.Decision) string {
 }
 
 func (s *State) goOn(n *node, d *journal.Decision) {
+	if owner := n.budgetOwner(d); d.Cause == journal.CauseOwnBudget && owner != nil {
+		n.cutShortUpTo(owner, d.Error)
+	}
 	switch {
 	case d.Cause != "":
 		s.abandon(n, allowedError(d))
@@ -332,6 +301,12 @@ func (s *State) goOn(n *node, d *journal.Decision) {
 
 func (s *State) retry(n *node, d *journal.Decision, was phase) {
 	n.hint, n.phase = d.RetryHint, ready
+	if was == answered && n.gate.Cause == journal.CauseOwnBudget {
+		// The person has granted the same budget once more.
+		if owner := n.budgetOwner(n.gate); owner != nil && owner.meter != nil {
+			owner.meter.Spent, owner.meter.CostUnknown = Spent{}, false
+		}
+	}
 	switch {
 	case was == answered && (n.isBlock() || n.before == entering):
 		n.phase = n.before

@@ -51,8 +51,8 @@ func (s *State) Gates() (gates []Gate) {
 			g.Schema, g.output = n.question.Schema, n.step.Output
 		case g.Cause == journal.CauseBudget:
 			g.Verdicts = []journal.Verdict{journal.Reject}
-			g.Budget, _ = s.overBudget()
-		case g.Cause == journal.CauseExpression:
+			g.Budget, _ = s.runAccount().overspent()
+		case g.Cause == journal.CauseExpression, g.Cause == journal.CauseOwnBudget && (n.try == nil || len(g.Paths) > 0):
 			g.Verdicts = []journal.Verdict{journal.TryAgain, journal.Reject}
 		case g.Cause == journal.CauseConflict:
 			g.Verdicts = []journal.Verdict{journal.Approve, journal.Reject}
@@ -117,7 +117,10 @@ func (s *State) onAnswer(n *node) journal.Decision {
 		Summary:   n.address + " was granted another attempt" + note,
 		RetryHint: n.hint,
 	}
-	if n.step.Kind == spec.Repeat && n.gate.Cause == journal.CausePasses {
+	if n.gate.Cause == journal.CauseOwnBudget {
+		d.Summary = n.gate.BudgetOf + " was granted its budget once more" + note
+	}
+	if n.step.Kind == spec.Repeat && (n.gate.Cause == journal.CausePasses || n.gate.Cause == journal.CauseStall) {
 		d = journal.Decision{
 			Kind:      journal.Iterate,
 			Summary:   n.address + " was granted another pass" + note,

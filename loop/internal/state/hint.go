@@ -14,7 +14,7 @@ import (
 
 // fullHint is the feedback of each repeat whose first agent step n is, and then n's own hint.
 func (s *State) fullHint(n *node) string {
-	hint := paragraphs(n.hint, n.halfDoneHint())
+	hint := paragraphs(s.conflictHint(n), n.hint, n.halfDoneHint())
 	for at := n.parent; at != nil; at = at.parent {
 		if at.feedback == "" || at.finishing {
 			continue

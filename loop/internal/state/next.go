@@ -16,7 +16,7 @@ type Turn struct {
 	Busy map[string]bool
 	// Settle asks only for the actions that record what has already happened.
 	Settle bool
-	// Hold keeps attempts from starting.
+	// Hold keeps attempts from starting, and a repeat from going on after its pause.
 	Hold bool
 }
 
@@ -53,7 +53,7 @@ func (s *State) firstDue(t Turn, rounds ...[]phase) *Action {
 			if !slices.Contains(phases, n.phase) || t.Busy[n.address] || s.single() && !s.isOnly(n) {
 				continue
 			}
-			if a := s.action(n); a != nil && (a.Kind != Start || !t.Hold) {
+			if a := s.action(n); a != nil && (!t.Hold || !a.startsOrWaits()) {
 				return a
 			}
 		}
@@ -91,12 +91,15 @@ func (s *State) action(n *node) *Action {
 			Address:    b.address,
 			OK:         b.err == "" && !s.halts(n) || n.mergeBefore != "",
 			Before:     n.mergeBefore,
-			Base:       n.base,
+			Base:       b.base,
 			Checkpoint: b.checkpoint,
 			Changes:    b.changes.spans(),
 		}
 		return &Action{Kind: Merge, Work: w}
 	case closing:
+		if n.undoDue() {
+			return s.undoFailure(n)
+		}
 		return s.close(n)
 	case gated:
 	}
@@ -130,6 +133,8 @@ func (s *State) onEntry(n *node) *Action {
 	switch {
 	case n.step.Kind == spec.Ask:
 		return s.ask(n, env)
+	case n.step.Kind == spec.End:
+		return s.end(n, env)
 	case !n.isBlock():
 		return s.start(n)
 	}
@@ -214,12 +219,12 @@ func (s *State) close(n *node) *Action {
 	}
 	var output json.RawMessage
 	failure := n.err
-	if loop != nil && loop.Returns != nil && failure == "" && !s.halts(n) {
+	if loop != nil && loop.Returns != nil && (failure == "" || n.end != nil) && !s.halts(n) {
 		var err error
 		if output, err = loop.Returns.JSON(s.env(n, n.inner)); err != nil && n != s.root {
 			return s.unevaluated(n, err)
 		} else if err != nil {
-			failure = err.Error()
+			failure = strings.TrimSpace(failure + "\n" + err.Error())
 		}
 	}
 	if n != s.root {
@@ -236,9 +241,11 @@ func (s *State) close(n *node) *Action {
 	o := &journal.Outcome{Status: journal.Done, Summary: fmt.Sprintf("loop %s is done", s.loop.ID), Output: output}
 	if s.stop != nil {
 		failure = s.stop.Summary
+	} else if n.end != nil && (failure == "" || n.end.Status == journal.Stopped) {
+		o.Summary, o.End = n.end.Reason, n.end
 	}
 	if failure != "" {
-		o = &journal.Outcome{Status: journal.Stopped, Summary: failure}
+		o.Status, o.Summary = journal.Stopped, failure
 		if !strings.Contains(failure, s.cleanupFailure) {
 			o.Summary += "\nand a `finally` step failed: " + s.cleanupFailure
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/meter"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
 
@@ -25,6 +26,9 @@ type node struct {
 	tree         *Tree
 	// cleanup marks what runs under a `finally`.
 	cleanup bool
+	// meter is set if it has a `budget`, and made if it has `onFailure: rollback`.
+	meter *meter.Meter
+	made  *made
 
 	// gate is why it waits for a person, and before the phase that a retry returns to.
 	gate   *journal.Decision
@@ -38,6 +42,7 @@ type node struct {
 
 	tries
 	block
+	repeat
 }
 
 // tries is what a step carries from one attempt to the next.
@@ -87,8 +92,10 @@ type block struct {
 	// err is why it failed.
 	err string
 
-	pass, extra int
-	feedback    string
+	// cutShort says that it starts no more steps, passes or branches, but for its `finally`.
+	cutShort bool
+	// end is set, on the run or a used loop, by the `end` step that ends it.
+	end *journal.End
 
 	items []json.RawMessage
 	// base is the checkpoint that branches with their own tree start from.
@@ -97,6 +104,9 @@ type block struct {
 	children, merged int
 	// mergeBefore is the tree as the merge of the next branch found it, once that merge has begun.
 	mergeBefore string
+	// toRerun is a branch that conflicted and is about to run again. reruns counts those that have.
+	toRerun *branch
+	reruns  int
 	// branch is set on the node of a branch, and writes caches its steps' scopes.
 	branch *branch
 	writes [][]string
@@ -110,7 +120,12 @@ type branch struct {
 	err        string
 	checkpoint string
 	changes    changes
-	conflict   bool
+	// base is the checkpoint that its own tree started from, and conflict the merge that failed.
+	base     string
+	conflict *journal.Merge
+	// first is the branch whose work it does again, which hands on its meter.
+	first *branch
+	meter *meter.Meter
 }
 
 // Tree is the workdir, or the private tree of a branch.
@@ -170,6 +185,13 @@ func (s *State) enter(parent *node, step *spec.Step) {
 	n.address = around.Child(step.ID).String()
 	n.id = n.frame.prefix + step.ID
 	n.value, n.limit = n.frame.value(step.ID), step.Attempts
+	// Those of an `each` belong to its items.
+	if step.Kind != spec.Each {
+		n.meter = ownMeter(step)
+		if step.Rollback {
+			n.made = &made{}
+		}
+	}
 	if step.Kind == spec.Agent {
 		n.hint = refusalHint(s.refusals[n.key()])
 	}
@@ -183,13 +205,17 @@ func (s *State) runSteps(n *node, steps []*spec.Step) {
 }
 
 func (s *State) nextStep(n *node) {
-	halted := !n.finishing && (n.err != "" || s.halts(n))
+	halted := !n.finishing && (n.err != "" || n.cutShort || s.halts(n))
+	if n.openPass() != nil && (len(n.steps) == 0 || halted) {
+		n.endPass()
+	}
 	switch {
 	case len(n.steps) > 0 && !halted:
 		step := n.steps[0]
 		n.steps = n.steps[1:]
 		s.enter(n, step)
 	case n.finishing:
+		s.noteFailure(n)
 		n.phase = closing
 	case n.step.Kind == spec.Repeat && !halted:
 		n.phase = betweenPasses
@@ -207,6 +233,8 @@ func (s *State) runFinally(n *node, err string) {
 		err = "the run was stopped"
 	}
 	n.fail(err)
+	s.noteFailure(n)
+	n.value.ownPass = nil
 	if n.branch != nil {
 		n.phase = closing
 		return
@@ -254,9 +282,16 @@ func (s *State) abandon(n *node, err string) {
 	entered := n.phase != entering && (n.phase != gated && n.phase != answered || n.before != entering)
 	switch {
 	case !n.isBlock() || !entered:
+		n.fail(err)
+		s.noteFailure(n)
+		if n.undoDue() {
+			n.phase = closing
+			return
+		}
 		s.finish(n, err)
 	case n.finishing:
 		n.fail(err)
+		s.noteFailure(n)
 		n.phase = closing
 	default:
 		s.runFinally(n, err)
@@ -273,12 +308,18 @@ func (n *node) width() int {
 
 // afterBranch moves on from a fan-out once none of its branches is left.
 func (s *State) afterBranch(n *node) {
+	goesOn := !s.halts(n) && !n.cutShort
+	if !goesOn {
+		n.toRerun = nil
+	}
 	switch {
 	case n.children > 0:
-	case len(n.branches) < n.width() && !s.halts(n):
+	case len(n.branches) < n.width() && goesOn:
+	case n.toRerun != nil:
+		n.phase = open
 	case n.step.Worktree && n.merged < len(n.branches):
 		n.phase = merging
-	case !s.halts(n) && slices.ContainsFunc(n.branches, func(b *branch) bool { return b.conflict }):
+	case !s.halts(n) && slices.ContainsFunc(n.branches, func(b *branch) bool { return b.conflict != nil }):
 		n.phase = deciding
 	default:
 		s.runFinally(n, n.branchFailure())

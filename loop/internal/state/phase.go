@@ -29,7 +29,7 @@ const (
 	betweenPasses
 	// merging: a block's branches have ended, and their own trees are merged one by one.
 	merging
-	// closing: a block, a branch or the run is over but for its last record.
+	// closing: a block, a branch or the run is over but for its last record, or a failed step but for its rollback.
 	closing
 )
 

@@ -55,13 +55,7 @@ func (s *State) decide(n *node) journal.Decision {
 		return n.again(at + ": " + r.Error + "; it runs again in a fresh conversation")
 
 	case class == executor.Budget:
-		return journal.Decision{
-			Kind:      journal.Escalate,
-			Cause:     journal.CauseBudget,
-			Free:      true,
-			Summary:   at + ": " + r.Error,
-			RetryHint: paragraphs(n.failure, n.try.interruptionHint()),
-		}
+		return s.cutByBudget(n)
 
 	case r.Status == journal.AttemptInterrupted:
 		d := journal.Decision{

@@ -26,6 +26,12 @@ func TestMain(m *testing.M) {
 type grower struct {
 	t   *rapid.T
 	ids int
+	// anyOrder allows the keys whose outcome depends on which branch finishes first.
+	anyOrder bool
+	// concurrent counts the blocks around that run branches at once, shared says that those share the
+	// step's tree, and cleanup that the step is in `finally`.
+	concurrent      int
+	shared, cleanup bool
 }
 
 type stepDoc = map[string]any
@@ -51,6 +57,19 @@ func (g *grower) step(depth int, inEach bool) stepDoc {
 	id := fmt.Sprint("s", g.ids)
 	step := stepDoc{"id": id, "allowFailure": g.chance("allowFailure", 35)}
 	kind := rapid.IntRange(0, min(depth, 1)*5+1).Draw(g.t, "kind")
+	if !g.cleanup && (g.anyOrder || g.concurrent == 0) && g.chance("end", 4) {
+		status := "done"
+		if g.anyOrder && g.chance("stopped", 50) {
+			status = "stopped"
+		}
+		return stepDoc{"id": id, "if": "true", "end": status}
+	}
+	if kind != 2 && (kind < 2 || g.anyOrder) && g.chance("budget", 20) {
+		step["budget"] = stepDoc{"tokens": 15}
+	}
+	if kind != 2 && kind < 5 && !g.shared && g.chance("onFailure", 30) {
+		step["onFailure"] = "rollback"
+	}
 	switch kind {
 	case 0, 1:
 		step["prompt"], step["attempts"] = "work", rapid.IntRange(1, 3).Draw(g.t, "attempts")
@@ -78,31 +97,58 @@ func (g *grower) step(depth int, inEach bool) stepDoc {
 		if g.chance("while", 40) {
 			repeat["while"] = []stepDoc{{"run": "true"}, {"assert": "iteration < 3"}}
 		}
+		if g.chance("stall", 30) {
+			repeat["stall"] = 1
+		}
+		if g.chance("every", 30) {
+			repeat["every"] = "1m"
+		}
+		if first := inside[0]; first["prompt"] != nil {
+			first["env"] = stepDoc{"SEEN": fmt.Sprintf("${{ previous.%s.text }} ${{ map(steps.%s.passes, .%s.changedInPass) }}",
+				inside[0]["id"], id, inside[len(inside)-1]["id"])}
+		}
 		step["repeat"], step["steps"] = repeat, inside
 	case 5:
-		step["parallel"], step["worktree"], step["steps"] = true, g.chance(
-			"worktree", 30,
-		), g.steps(
-			depth-1,
-			inEach,
-			true,
-		)
+		step["parallel"] = true
+		g.branches(step, depth, inEach, true)
 	case 6:
 		in := []string{`["a", "b", "c"]`, `["a", "a"]`, `["a"]`}[rapid.IntRange(0, 2).Draw(g.t, "in")]
 		if inEach {
 			in = `[item + "x", item + "y"]`
 		}
-		step["each"] = stepDoc{"in": in, "concurrency": rapid.IntRange(1, 3).Draw(g.t, "concurrency")}
-		step["worktree"], step["steps"] = g.chance("worktree", 30), g.steps(depth-1, true, false)
+		concurrency := rapid.IntRange(1, 3).Draw(g.t, "concurrency")
+		step["each"] = stepDoc{"in": in, "concurrency": concurrency}
+		g.branches(step, depth, true, concurrency > 1)
 	}
 	if g.chance("finally", 25) {
+		g.cleanup = true
 		step["finally"] = []stepDoc{g.step(0, inEach)}
+		g.cleanup = false
 	}
 	return step
 }
 
-func drawLoop(t *rapid.T) string {
-	g := &grower{t: t}
+// branches draws the rest of an `each` or a `parallel`.
+func (g *grower) branches(block stepDoc, depth int, inEach, atOnce bool) {
+	concurrent, shared := g.concurrent, g.shared
+	worktree := g.chance("worktree", 30)
+	g.shared = !worktree && (shared || atOnce)
+	if atOnce {
+		g.concurrent++
+	}
+	if worktree && g.chance("onConflict", 60) {
+		block["onConflict"] = "retry"
+	}
+	if !g.shared && !shared && g.chance("onFailure", 30) {
+		block["onFailure"] = "rollback"
+	}
+	block["worktree"], block["steps"] = worktree, g.steps(depth-1, inEach, block["parallel"] != nil)
+	g.concurrent, g.shared = concurrent, shared
+}
+
+func drawLoop(t *rapid.T) string { return (&grower{t: t, anyOrder: true}).loop() }
+
+func (g *grower) loop() string {
 	raw, _ := json.Marshal(
 		stepDoc{"steps": g.steps(3, false, false), "finally": []stepDoc{{"id": "last", "prompt": "tidy"}}},
 	)
@@ -114,9 +160,9 @@ func seededFate(seed int, stray bool) func(*Work) fate {
 	return func(w *Work) fate {
 		luck := hashOf(seed, stepOf(w.Address), w.Try)
 		f := []fate{fails("failed"), passes("poor"), passes("good"), passes("good"), passes("good")}[luck%5]
-		f.writes = map[string]string{}
+		f.writes, f.result.Usage.OutputTokens = map[string]string{}, 10
 		for _, glob := range w.Writes {
-			f.writes[strings.TrimSuffix(glob, "**")+"file"] = fmt.Sprint(stepOf(w.Address), " try ", w.Try)
+			f.writes[strings.TrimSuffix(glob, "**")+"file"] = fmt.Sprint(stepOf(w.Address), " try ", w.Try, w.Env)
 		}
 		if stray && luck%7 == 0 {
 			f.writes["stray"] = w.Address
@@ -159,7 +205,7 @@ func (s *simulation) disturb(t *rapid.T) {
 
 func TestCrashesAndOrderChangeNoResult(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		text, fate := drawLoop(t), seededFate(rapid.Int().Draw(t, "seed"), false)
+		text, fate := (&grower{t: t}).loop(), seededFate(rapid.Int().Draw(t, "seed"), false)
 		calm, rough := simulate(t, text, journal.Meta{}), simulate(t, text, journal.Meta{})
 		rough.disturb(t)
 		for _, s := range []*simulation{calm, rough} {

@@ -7,7 +7,7 @@ import (
 	"github.com/vernier-loops/vernier/journal"
 )
 
-// afterPass tests `until`, and asks for a test of `while` if there is one.
+// afterPass tests `until`, pauses for `every`, and asks for a test of `while` if there is one.
 func (s *State) afterPass(n *node) *Action {
 	if n.pass > 0 && n.step.Until != nil {
 		met, err := n.step.Until.Bool(s.env(n, n.inner))
@@ -21,10 +21,16 @@ func (s *State) afterPass(n *node) *Action {
 			})
 		}
 	}
-	if len(n.step.While) > 0 {
-		return &Action{Kind: Rebase, Work: s.work(n)}
+	if n.pauseDue() {
+		return n.pauseRecord()
 	}
-	return s.again(n, "")
+	a := &Action{Kind: Rebase}
+	if len(n.step.While) == 0 {
+		a = s.again(n, "")
+	}
+	a.Work = s.work(n)
+	a.Work.NotBefore = n.notBefore
+	return a
 }
 
 // afterWhile decides on a test of `while`.
@@ -76,6 +82,12 @@ func (s *State) again(n *node, why string) *Action {
 		Summary: fmt.Sprintf("%s starts pass %d of at most %d", n.address, n.pass+1, limit),
 	}
 	switch {
+	case n.stalls() && (n.pass < limit || why != ""):
+		summary := fmt.Sprintf("%s has stalled: %s changed no file and made no commit", n.address, idlePasses(n.stalled))
+		if author := n.current.author; author != nil && author.value.text != "" {
+			summary += fmt.Sprintf("; %s last said: %s", author.id, brief(author.value.text))
+		}
+		d = s.giveUp(n, journal.CauseStall, summary)
 	case n.pass < limit:
 	case why == "":
 		d = journal.Decision{
@@ -90,7 +102,14 @@ func (s *State) again(n *node, why string) *Action {
 			fmt.Sprintf("%s has had its %s, and %s", n.address, count(n.pass, "pass"), why))
 	}
 	if d.Kind != journal.Continue {
-		d.RetryHint = feedback
+		d.RetryHint = paragraphs(feedback, s.sentBackHint(n, feedback))
 	}
 	return s.decision(n, d)
+}
+
+func idlePasses(n int) string {
+	if n == 1 {
+		return "its last pass"
+	}
+	return "its last " + count(n, "pass")
 }

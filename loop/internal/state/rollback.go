@@ -1,6 +1,7 @@
 package state
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -38,7 +39,10 @@ func (s *State) ownsTree(n *node) bool {
 
 func (s *State) rollback(n *node, reason string, files map[string]string) *Action {
 	w := s.work(n)
-	w.Undo = &Undo{Reason: reason, Files: spansTo(files, ""), Number: n.try.rollbacks + 1}
+	w.Undo = &Undo{Reason: reason, Files: spansTo(files, ""), Before: w.Started.Checkpoint, Name: w.Started.Files}
+	if n.try.rollbacks > 0 {
+		w.Undo.Name += fmt.Sprint("-", n.try.rollbacks+1)
+	}
 	w.Undo.Whole = reason == stored.RollbackUnfinished && len(n.try.concurrent) == 0
 	if w.Undo.Whole && s.ownsTree(n) {
 		w.Undo.Head = n.try.started.Checkpoint
@@ -51,7 +55,7 @@ func (s *State) rollback(n *node, reason string, files map[string]string) *Actio
 func (s *State) RequestRollbacks() (records []journal.Record) {
 	for _, n := range s.live {
 		a := n.try
-		if n.isBlock() || a == nil || a.base == "" || a.rollbackRequested {
+		if n.isBlock() || a == nil || a.base == "" || a.rollbackRequested || n.phase == closing {
 			continue
 		}
 		cutShort := a.result == nil || unfinished(a.result)

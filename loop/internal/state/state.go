@@ -82,10 +82,12 @@ func (s *State) Apply(r *journal.Record) error {
 	case journal.TypeMeta:
 		return s.begin(r.Meta)
 	case journal.TypeResumed:
+		s.chargeAll(r)
 		s.resume(r.Resumed)
 	case journal.TypeRebind:
 		maps.Copy(s.Bindings, r.Rebind.Bindings)
 	case journal.TypeStatus:
+		s.chargeAll(r)
 		s.Outcome = r.Outcome
 	case journal.TypeSkill:
 	default:
@@ -93,7 +95,9 @@ func (s *State) Apply(r *journal.Record) error {
 		if opensBranch(r) || r.Type == journal.TypeMerge {
 			at = at.Block()
 		}
-		if n := s.nodeAt(at.String()); n == nil || !s.advance(n, r) {
+		n := s.nodeAt(at.String())
+		n.charge(r)
+		if n == nil || !s.advance(n, r) {
 			return fmt.Errorf("record %d (%s of %q) does not follow from the loop and the records before it",
 				r.Seq, r.Type, r.Address)
 		}

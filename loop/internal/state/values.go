@@ -1,8 +1,8 @@
 package state
 
 import (
+	"cmp"
 	"encoding/json"
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -31,8 +31,11 @@ type value struct {
 	items                  []*branch
 	// agentRan is set once it, or a step inside it, has started an agent in this pass.
 	agentRan bool
-	// changes outlast a pass.
-	changes changes
+	// changes outlast a pass, and inPass does not.
+	changes, inPass changes
+	// ownPass takes the place of inPass while a repeat runs. passes has those that it has finished, if they are read.
+	ownPass *changes
+	passes  []*frame
 }
 
 func newFrame(parent *frame, input any) *frame {
@@ -61,14 +64,26 @@ func (f *frame) clear(steps []*spec.Step) {
 	}
 }
 
-// skip marks the steps inside a skipped block.
-func (f *frame) skip(block *spec.Step) {
-	inside := block.Finally
-	if block.Kind != spec.Each {
-		inside = slices.Concat(block.Steps, inside)
+// forget drops the values of steps whose work was not merged, their changes included.
+func (f *frame) forget(steps []*spec.Step) {
+	for _, step := range steps {
+		delete(f.values, step.ID)
+		f.forget(step.Steps)
+		f.forget(step.Finally)
 	}
-	for _, step := range inside {
-		f.value(step.ID).skipped = true
+}
+
+// skip marks a step as skipped, with the steps inside it.
+func (f *frame) skip(step *spec.Step) {
+	f.value(step.ID).skipped = true
+	if step.Kind != spec.Each {
+		f.skipAll(step.Steps)
+	}
+	f.skipAll(step.Finally)
+}
+
+func (f *frame) skipAll(steps []*spec.Step) {
+	for _, step := range steps {
 		f.skip(step)
 	}
 }
@@ -79,7 +94,8 @@ var logRoles = []string{stored.RoleFinal, stored.RoleStdout, stored.RoleStderr, 
 func (v *value) take(r *journal.Result) {
 	*v = value{
 		text: r.Text, truncated: r.Truncated, exitCode: r.ExitCode, err: r.Error, log: "/dev/null",
-		ok: r.Status == journal.AttemptCompleted && r.OutputValid, changes: v.changes, agentRan: v.agentRan,
+		ok: r.Status == journal.AttemptCompleted && r.OutputValid, changes: v.changes, inPass: v.inPass,
+		agentRan: v.agentRan,
 	}
 	if r.OutputValid {
 		v.output = r.Output
@@ -95,7 +111,7 @@ func (v *value) take(r *journal.Result) {
 // env is what the expressions of n see, with the values of f.
 func (s *State) env(n *node, f *frame) spec.Env {
 	return spec.Env{
-		Input: f.input, Item: f.item, Index: f.index, Step: s.reader(f),
+		Input: f.input, Item: f.item, Index: f.index, Step: s.reader(f), Previous: s.previousOf(n), RunStatus: s.runStatus(n),
 		RunID: s.Meta.RunID, RunDir: s.dir, RunDiff: func() string { return s.runPatch(n) },
 		Attempt: n.used + 1, Iteration: max(n.place().Iteration, 1), Hint: s.fullHint(n),
 	}
@@ -114,21 +130,28 @@ func (s *State) reader(f *frame) func(string) spec.StepValue {
 
 func (s *State) read(v *value, id string) spec.StepValue {
 	out := spec.StepValue{
-		Text:      v.text,
-		Truncated: v.truncated,
-		OK:        v.ok,
-		Skipped:   v.skipped,
-		Error:     v.err,
-		ExitCode:  v.exitCode,
-		Log:       v.log,
-		Changed:   func() []string { return slices.Sorted(maps.Keys(v.changes.files)) },
-		Diff:      func() string { return s.patch(id, v.changes) },
+		Text:          v.text,
+		Truncated:     v.truncated,
+		OK:            v.ok,
+		Skipped:       v.skipped,
+		Error:         v.err,
+		ExitCode:      v.exitCode,
+		Log:           v.log,
+		Changed:       v.changes.paths,
+		ChangedInPass: cmp.Or(v.ownPass, &v.inPass).paths,
+		Diff:          func() string { return s.patch(id, v.changes) },
 		Items: func() []spec.ItemValue {
 			items := make([]spec.ItemValue, len(v.items))
 			for i, b := range v.items {
 				items[i] = spec.ItemValue{Item: b.frame.item, OK: b.err == "", Error: b.err, Step: s.reader(b.frame)}
 			}
 			return items
+		},
+		Passes: func() (passes []func(string) spec.StepValue) {
+			for _, left := range v.passes {
+				passes = append(passes, s.reader(left))
+			}
+			return passes
 		},
 	}
 	if filepath.IsLocal(v.log) {

@@ -151,7 +151,7 @@ func (s *State) nextWait(n *node) (wait *journal.Wait, why string) {
 		left = most - n.slept
 	}
 	resets := "the limit resets at " + first.until.Format("Mon 2 Jan 15:04 MST")
-	budget := time.Duration(s.Left().TimeMs) * time.Millisecond
+	budget := time.Duration(s.runAccount().left().TimeMs) * time.Millisecond
 	switch {
 	case untilReset-resetMargin > left:
 		length := strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(most.String())
@@ -201,11 +201,15 @@ func (n *node) beginWait(r *journal.Record) {
 		n.outages++
 		n.waited += wait
 	}
-	n.notBefore, n.tried, n.phase = r.At.Add(wait), nil, ready
+	n.notBefore, n.tried, n.phase = endOfWait(r), nil, ready
+}
+
+// endOfWait is zero in a fork, which finds out for itself whether there is still a reason to wait.
+func endOfWait(r *journal.Record) time.Time {
 	if r.Reused {
-		// A fork finds out for itself whether the limit still holds.
-		n.notBefore = time.Time{}
+		return time.Time{}
 	}
+	return r.At.Add(time.Duration(r.Wait.DurationMs) * time.Millisecond)
 }
 
 // endWait lets n try at once, and forgets what was known of its executors, as a person has seen to them.
@@ -214,10 +218,11 @@ func (s *State) endWait(n *node) {
 	clear(s.absent)
 }
 
-// Waits returns the steps that wait for a usage limit or an outage, each by its last attempt.
+// Waits returns the steps that wait for a usage limit or an outage, each by its last attempt,
+// and the repeats that pause.
 func (s *State) Waits() (steps []journal.Place) {
 	for _, n := range s.live {
-		if n.phase == backingOff || n.phase == ready && !n.notBefore.IsZero() {
+		if n.phase == backingOff || (n.phase == ready || n.phase == betweenPasses) && !n.notBefore.IsZero() {
 			steps = append(steps, n.place())
 		}
 	}

@@ -1,8 +1,10 @@
 package workspace
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
@@ -49,6 +52,39 @@ func (t *Tree) RestoreHead(id string) error {
 		return err
 	}
 	return setIndex(t.store, t.top, checkpoint.ParseSum(m.Index))
+}
+
+// SaveCommits writes the commits that HEAD has gained since a checkpoint to a git bundle, and reports whether that
+// file is there. One that was written before the commits were dropped is kept.
+func (t *Tree) SaveCommits(since, path string) (saved bool, err error) {
+	m, err := t.alignWith(since)
+	if err != nil || !m.Git {
+		return false, err
+	}
+	gained := []string{"HEAD"}
+	if m.Head != "" {
+		gained = append(gained, "^"+m.Head)
+	}
+	newest, err := git.Run(t.top, nil, slices.Concat([]string{"rev-list", "--ignore-missing", "-1"}, gained, []string{"--"})...)
+	if err != nil {
+		return false, err
+	}
+	if newest == "" {
+		_, missing := os.Stat(path)
+		return missing == nil, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return false, err
+	}
+	err = disk.Write(path, 0o600, func(out io.Writer) error {
+		bundle := git.Command(context.Background(), t.top, append([]string{"bundle", "create", "-"}, gained...)...)
+		bundle.Stdout = out
+		return bundle.Run()
+	})
+	if err != nil {
+		return false, fmt.Errorf("cannot save its commits with `git bundle`: %w", err)
+	}
+	return true, nil
 }
 
 func setHead(top, branch, commit string) error {

@@ -14,10 +14,14 @@ input:
 # Add `usd: 5` or `tokens: 2000000` to cap the cost too.
 budget: { time: 2h }
 
+# An agent or a test that prints nothing for this long is taken to hang. Raise it if your tests are quiet for longer.
+defaults: { idle: 15m }
+
 steps:
   - id: repair
     repeat:
       max: 4
+      stall: 2
       until: steps.review.output.passed
       # What the next pass is told: the review, or the end of the failed tests' output.
       feedback: >-
@@ -44,7 +48,7 @@ steps:
           - "!skills/{focused-change,patch-review}/**"
         contract:
           - label: it changed a file
-            assert: len(steps.implement.changed) > 0
+            assert: len(steps.implement.changedInPass) > 0
 
       - id: test
         env:

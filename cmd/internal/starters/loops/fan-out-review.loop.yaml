@@ -8,6 +8,7 @@ input:
     default: HEAD
 
 budget: { time: 1h }
+defaults: { idle: 10m }
 
 steps:
   # The reviewers get the path of this step's log, so a patch of any size stays out of their prompts.

@@ -15,6 +15,7 @@ input:
     default: It is correct and specific, leads with what the reader needs most, and has no filler.
 
 budget: { time: 1h }
+defaults: { idle: 10m }
 
 steps:
   # `vernier memory` lists the rules, and removes a bad one.

@@ -11,6 +11,7 @@ input:
     default: It answers all of the question. Every claim is true, and one about this project names the file that shows it.
 
 budget: { time: 1h }
+defaults: { idle: 10m }
 
 steps:
   - id: rounds

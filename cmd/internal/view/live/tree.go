@@ -144,6 +144,9 @@ func (t *tree) add(r *journal.Record) {
 	case r.Result != nil:
 		delete(t.unrecorded, n)
 		n.tool, n.loaded = "", nil
+	case r.Block != nil && r.Block.Again != "" && n.isItem():
+		replaced := func(item *node) bool { return item.row.Address == r.Block.Again }
+		n.parent.items = slices.DeleteFunc(n.parent.items, replaced)
 	case r.Ended != nil && n.isItem():
 		each := n.parent
 		if len(each.row.Items) > listedItems && (r.Ended.OK || each.row.Failed > listedFailures) {

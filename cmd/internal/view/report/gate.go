@@ -48,6 +48,10 @@ func answers(r *loop.Result, g loop.Gate) (c commands) {
 			add("undo the attempt, try again", "resume", "--retry", "--rollback")
 		case journal.CausePasses:
 			add("one more pass", "resume", "--retry")
+		case journal.CauseStall:
+			add("go on; --note tells the agent what to do", "resume", "--retry")
+		case journal.CauseOwnBudget:
+			add("grant that budget once more", "resume", "--retry")
 		case journal.CauseSetup:
 			add("once that is fixed", "resume", "--retry")
 		case journal.CauseOutage:

@@ -22,6 +22,9 @@ func Result(w io.Writer, color bool, r *loop.Result) {
 	}
 	writeHeadline(w, color, headline(r.Status, r.Failures, r.RunID), spent)
 	switch {
+	case r.Decision.End != nil:
+		fmt.Fprint(w, "\n", view.Indent("", r.Decision.Summary))
+		writeFields(w, color, "", r.Output)
 	case r.Status == journal.Done:
 		writeFields(w, color, "", r.Output)
 	case r.Status == journal.Running:

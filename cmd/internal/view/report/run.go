@@ -123,6 +123,10 @@ func (run *Run) writeCause(p page) {
 		return
 	}
 	status, summary := t.Status(run.Summary.Status == journal.Running)
+	if t.Outcome != nil && t.Outcome.End != nil {
+		fmt.Fprint(p.w, "\n", view.Indent("", summary))
+		return
+	}
 	if status == journal.Done || status == journal.Running || t.Rev == 0 {
 		return
 	}

@@ -8,6 +8,8 @@ const CAUSES = {
   unloaded: 'did not load its skills',
   interrupted: 'was interrupted',
   budget: 'is out of budget',
+  own_budget: 'has spent a budget of its own',
+  stall: 'has stalled',
   passes: 'has used all its passes',
   conflict: 'has branches that conflict',
   expression: 'cannot evaluate an expression',
@@ -96,9 +98,11 @@ function meaning(gate) {
     { scope: 'Approve accepts these changes.', conflict: 'Approve goes on without what did not merge.' }[gate.cause] ??
     'Approve goes on as if it had passed.';
   const retry =
-    gate.cause === 'passes'
-      ? 'Retry grants another pass, with your note.'
-      : 'Retry tries again, with your note as a hint.';
+    {
+      passes: 'Retry grants another pass, with your note.',
+      stall: 'Retry goes on with the next pass, with your note.',
+      own_budget: 'Retry grants that budget once more.',
+    }[gate.cause] ?? 'Retry tries again, with your note as a hint.';
   if (!gate.cause) return 'Reject stops the run, unless the step may fail.';
   return gate.verdicts
     .map(verdict => ({ approve, retry, reject: 'Reject stops the run for good.' })[verdict])

@@ -1,0 +1,59 @@
+package state
+
+import (
+	"github.com/vernier-loops/vernier/internal/address"
+	"github.com/vernier-loops/vernier/internal/stored"
+	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+)
+
+// made is what a step, block or item with `onFailure: rollback` has done to its tree since it began.
+type made struct {
+	changes changes
+	// before is the tree as its first work found it.
+	before string
+	// failed is set by a failure that the run goes on from. A later stop does not take that back.
+	failed bool
+}
+
+// noteFailure makes the rollback of n due, if it has one and the run goes on from its failure.
+func (s *State) noteFailure(n *node) {
+	if n.made != nil && n.err != "" && n.failureAllowed() && !s.halts(n) {
+		n.made.failed = true
+	}
+}
+
+func (n *node) undoDue() bool {
+	m := n.made
+	return m != nil && m.failed && m.before != "" && (len(m.changes.files) > 0 || m.before != n.tree.Checkpoint)
+}
+
+// undoFailure takes back all that n has done, its commits included.
+func (s *State) undoFailure(n *node) *Action {
+	w := s.work(n)
+	w.Base = n.tree.Checkpoint
+	w.Undo = &Undo{
+		Reason: stored.RollbackFailed, Files: n.made.changes.spans(), Whole: true,
+		Before: n.made.before, Head: n.made.before, Name: address.Address(n.address).FileName() + "-failed",
+	}
+	return &Action{Kind: Rollback, Work: w}
+}
+
+func (s *State) undidFailure(n *node, r *journal.Record) {
+	files := n.made.changes.files
+	n.made = nil
+	for _, path := range r.Rollback.Paths {
+		noteChange(n, r.Seq, checkpoint.Span{Path: path, From: n.tree.Checkpoint, To: files[path].from}, "")
+	}
+	for _, c := range s.conversations {
+		if c.Kept != nil && address.Address(c.step).Within(address.Address(n.address)) {
+			for _, path := range r.Rollback.Paths {
+				c.undone[path] = true
+			}
+		}
+	}
+	n.tree.Checkpoint = r.Rollback.After
+	if !n.isBlock() {
+		s.finish(n, n.err)
+	}
+}
