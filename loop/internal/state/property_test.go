@@ -258,7 +258,7 @@ func TestStrayWriteNeedsAPerson(t *testing.T) {
 		s.drive()
 		for tries := 0; s.state.Outcome.Status == journal.NeedsHuman && tries < 40; tries++ {
 			verdict := journal.Approve
-			if s.state.Gates()[0].Cause == journal.CauseScope {
+			if g := s.state.Gates()[0]; len(g.Paths) > 0 || !slices.Contains(g.Verdicts, verdict) {
 				verdict = journal.TryAgain
 			}
 			s.answer(verdict, "")
