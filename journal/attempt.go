@@ -57,7 +57,8 @@ type Result struct {
 	// Error is the cause of a failure or of an invalid output, and Advice what to do.
 	Error  string `json:"error,omitempty"`
 	Advice string `json:"advice,omitempty"`
-	// Class is "login", "setup", "rate_limit", "outage", "budget", "timeout", "overflow", "declined", "gone" or "failed".
+	// Class is "login", "setup", "rate_limit", "outage", "budget", "timeout", "overflow",
+	// "declined", "gone" or "failed".
 	Class        string      `json:"class,omitempty"`
 	RetryAfterMs int64       `json:"retryAfterMs,omitempty"`
 	Evidence     []Evidence  `json:"evidence"`
