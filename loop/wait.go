@@ -85,7 +85,8 @@ func (d *driver) considerEndingWaits(m *delivery) (act func() error, refused err
 	for _, s := range pl.Steps {
 		name, _ := d.project.splitModel(s.Resolved)
 		if _, pins := s.executor.(executor.Pinner); pins && d.state.Settings[name] == "" {
-			return nil, fmt.Errorf("run %s began without executor %q; interrupt it, and resume it with that", d.ID(), name)
+			return nil, fmt.Errorf("run %s began without executor %q; interrupt it, and resume it with that",
+				d.ID(), name)
 		}
 	}
 	rebound, err := d.rebind(pl, o)
