@@ -42,7 +42,15 @@ func toolArguments(t *adapter.Turn, servers map[string]object) []string {
 	for _, name := range names {
 		args = append(args, "--allow-tool="+name)
 	}
-	if t.Web || t.Shell {
+	// The program asks no hook for the permission to read outside its folder. The gate narrows these to the files.
+	for _, path := range t.Outside() {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			args = append(args, "--add-dir="+path)
+		} else if err == nil {
+			args = append(args, "--add-dir="+filepath.Dir(path))
+		}
+	}
+	if t.Web {
 		// The user's deniedUrls still win, as they would not over an answer of the gate.
 		args = append(args, "--allow-tool=url")
 	}
@@ -87,9 +95,6 @@ func answer(grants gate.Grants, q question) object {
 		return object{"permissionDecision": "deny", "permissionDecisionReason": err.Error()}
 	case permission:
 		return object{"behavior": "allow"}
-	case slices.Contains(readTools, q.ToolName):
-		// The program asks no hook for the permission to read outside its folder.
-		return object{"permissionDecision": "allow"}
 	case q.ToolName == "create":
 		// The tool makes no folder, and a step without a shell has no other way. If this fails, the tool says why.
 		_ = os.MkdirAll(filepath.Dir(grants.Resolve(args.Path)), 0o777)

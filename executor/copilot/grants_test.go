@@ -19,11 +19,11 @@ func TestTheGateAnswersFromTheGrants(t *testing.T) {
 	}
 	grants := gate.Grants{
 		Workdir: dir, Dir: dir, Readable: []string{dir}, Writes: []string{"docs/**", "up/**"},
-		Shell: true, Commands: []string{"go test *"},
+		Shell: true, Commands: []string{"go test *"}, DeniedURLs: []string{"https://*.example.invalid"},
 	}
 	const before, permission = `{"toolName":`, `{"hookName":"permissionRequest","toolName":`
 	for asked, want := range map[string]string{
-		before + `"view","toolArgs":{"path":"a.txt"}}`:                                              `"allow"`,
+		before + `"view","toolArgs":{"path":"a.txt"}}`:                                              `{}`,
 		before + `"view","toolArgs":{"path":"up/a.txt"}}`:                                           `"permissionDecision":"deny"`,
 		before + `"view","toolArgs":{"path":"~/.netrc"}}`:                                           `may read`,
 		before + `"rg","toolArgs":{"paths":["docs","/etc"]}}`:                                       `may read`,
@@ -35,6 +35,7 @@ func TestTheGateAnswersFromTheGrants(t *testing.T) {
 		before + `"apply_patch","toolArgs":"*** Add File: docs/a.md\n+x"}`:                          `{}`,
 		before + `"apply_patch","toolArgs":{"input":"*** Update File: docs/a\n*** Move to: a.md"}}`: `a.md is outside`,
 		before + `"bash","toolArgs":{"command":"go test ./... && rm a"}}`:                           `only these commands`,
+		before + `"bash","toolArgs":{"command":"go test -u=https://a.example.invalid/b"}}`:          `settings deny`,
 		permission + `"bash","toolInput":{"command":"go test ./..."}}`:                              `{"behavior":"allow"}`,
 		permission + `"edit","toolInput":{"file_path":"docs/a.md"}}`:                                `{"behavior":"allow"}`,
 		permission + `"edit","toolInput":{"file_path":"a.md"}}`:                                     `"behavior":"deny"`,

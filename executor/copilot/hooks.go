@@ -123,7 +123,10 @@ func (s *setup) addHooks(file hookFile, h userHook) {
 
 // hookFile returns the attempt's hooks: the gate that holds the step to its grants, and then the user's.
 func (s *setup) hookFile(t *adapter.Turn) (object, error) {
-	words, err := gate.Command(t, "copilot")
+	grants := gate.Of(t)
+	// The gate's permission for a command passes over the program's own check of these.
+	adapter.Decode(t.JSON(s.settings["deniedUrls"]), &grants.DeniedURLs)
+	words, err := grants.Command(t, "copilot")
 	if err != nil {
 		return nil, err
 	}

@@ -144,7 +144,7 @@ func toolNames(t *adapter.Turn, servers []server) []string {
 
 // writeExtension writes vernier's extension, and beside it what that needs to know. It returns the extension's path.
 func writeExtension(t *adapter.Turn, user *setup, servers []server) (string, error) {
-	command, err := gate.Command(t, "pi")
+	command, err := gate.Of(t).Command(t, "pi")
 	if err != nil {
 		return "", err
 	}

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -26,6 +27,8 @@ type Grants struct {
 	Workdir, Dir               string
 	Writes, Readable, Commands []string
 	Shell, Web, NoTools        bool
+	// DeniedURLs are the user's own: URLs or domains that no command may name. "*." stands for any subdomain.
+	DeniedURLs []string `json:",omitempty"`
 }
 
 // Of returns an attempt's grants.
@@ -70,6 +73,12 @@ func (g Grants) Run(command string) error {
 		return fmt.Errorf("this step may run only these commands, with no substitution and no redirection to a file: %s",
 			strings.Join(g.Commands, ", "))
 	}
+	for _, denied := range g.DeniedURLs {
+		address := regexp.MustCompile(`^(\w+://)?(\*\.)?|/?\*?$`).ReplaceAllString(denied, "")
+		if named, _ := regexp.MatchString(`(?i)://(\S*[.@])?`+regexp.QuoteMeta(address), command); named {
+			return fmt.Errorf("the user's settings deny %s", denied)
+		}
+	}
 	return nil
 }
 
@@ -91,12 +100,12 @@ func (g Grants) Resolve(path string) string {
 
 // Command returns the words that start the gate which [Serve] set up under that name.
 // It reads a question on stdin, and prints the answer.
-func Command(t *adapter.Turn, name string) ([]string, error) {
+func (g Grants) Command(t *adapter.Turn, name string) ([]string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("cannot hold the agent to the step's grants: %w", err)
 	}
-	return []string{self, argument, name, t.File("grants.json", t.JSON(Of(t)))}, nil
+	return []string{self, argument, name, t.File("grants.json", t.JSON(g))}, nil
 }
 
 // Serve must be called from an init function. If the executable was started as the gate of that name,
