@@ -7,12 +7,17 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	et "github.com/vernier-loops/vernier/executor/executortest"
+	"github.com/vernier-loops/vernier/executor/internal/geminitest"
 	"github.com/vernier-loops/vernier/executor/internal/opencodetest"
 )
 
 func init() { isolate = et.Isolate }
 
 func TestOpencode(t *testing.T) { conform(t, "opencode-acp", "`opencode acp`", opencodetest.LiveIn) }
+
+func TestGemini(t *testing.T) {
+	conform(t, "gemini-acp", "`gemini --acp`", geminitest.LiveIn)
+}
 
 func conform(t *testing.T, program, column string, liveIn func(*et.Home)) {
 	t.Parallel()

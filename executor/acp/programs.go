@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
@@ -55,10 +57,10 @@ func knownProgram(name string) *known {
 			},
 		}
 	case "gemini":
+		held.Effort = true
 		return &known{
 			login: geminiconfig.Login, can: held, prepare: prepareGemini,
-			pin:     func(adapter.Program, string, string) error { return nil },
-			examine: func(context.Context, adapter.Program, string) executor.Findings { return executor.Findings{} },
+			pin: geminiconfig.Pin, examine: examineGemini,
 		}
 	}
 	return nil
@@ -76,6 +78,18 @@ func prepareOpencode(t *adapter.Turn) (adapter.Launch, quirks, error) {
 func prepareGemini(t *adapter.Turn) (adapter.Launch, quirks, error) {
 	l, err := geminiconfig.Prepare(t, true)
 	return l, quirks{configured: true, ownFiles: true, thought: l.Log}, err
+}
+
+func examineGemini(ctx context.Context, p adapter.Program, source string) executor.Findings {
+	found := geminiconfig.Examine(ctx, p, source)
+	found.Kept = slices.DeleteFunc(found.Kept, func(line string) bool {
+		lost := strings.Contains(line, "Tool hook in ")
+		if lost {
+			found.Warnings = append(found.Warnings, line+` does not run over ACP; the executor "gemini" runs it`)
+		}
+		return lost
+	})
+	return found
 }
 
 // sessionFile has the id of an unknown program's session. The conversation itself stays with the program.

@@ -69,7 +69,7 @@ func (e *Executor) Run(ctx context.Context, req executor.Request) executor.Resul
 		a.sandbox.removePlaceholders()
 	}
 	// Whatever kept the program from opening the conversation, a new one either works or fails for the real cause.
-	if s := a.stream; s != nil && s.takesUp() && s.thread == "" && result.Failure != nil && ctx.Err() == nil {
+	if s := a.stream; s != nil && s.TakesUp() && s.thread == "" && result.Failure != nil && ctx.Err() == nil {
 		result.Failure.Class, result.Failure.Advice = executor.Gone, ""
 	}
 	return result
@@ -107,7 +107,7 @@ func (a *attempt) launch(t *adapter.Turn) (l adapter.Launch, err error) {
 		l.Args = append(l.Args, "-m", t.Model)
 	}
 	a.stream = &stream{record: newRecord(t, home.sessions), schema: strict(t.Schema), proof: home.proof}
-	if a.stream.takesUp() {
+	if a.stream.TakesUp() {
 		if recordOf(home.sessions, t.Conversation.ID) == "" {
 			return l, adapter.ErrGone
 		}

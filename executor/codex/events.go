@@ -64,7 +64,7 @@ func (s *stream) hear(line []byte) {
 	s.catchUp(s.thread)
 	switch e.Type {
 	case "thread.started":
-		if s.takesUp() && s.thread != s.Conversation.ID {
+		if s.TakesUp() && s.thread != s.Conversation.ID {
 			s.Fail(executor.Failure{Class: executor.Gone, Message: "codex began a new conversation"})
 			s.Stop()
 		}

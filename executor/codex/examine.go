@@ -49,7 +49,7 @@ func (e *Executor) Examine(ctx context.Context, source string) executor.Findings
 
 func (e *Executor) examineRules(found *executor.Findings, s *settings) {
 	for _, h := range s.hooks {
-		what := fmt.Sprintf("a %s hook in %s", h.event, h.file)
+		what := fmt.Sprintf("the %s hook in %s", h.event, h.file)
 		if why := h.leftOut(e.program.Inherits(executor.InheritHooks)); why != "" {
 			found.LeftOut = append(found.LeftOut, what+": "+why)
 		} else {
@@ -76,13 +76,6 @@ func (e *Executor) examineRules(found *executor.Findings, s *settings) {
 }
 
 func (e *Executor) examineRest(found *executor.Findings, s *settings, p *pinned.Project) {
-	optional := func(what string, part executor.Inherited) {
-		if e.program.Inherits(part) {
-			found.Kept = append(found.Kept, what)
-		} else {
-			found.LeftOut = append(found.LeftOut, fmt.Sprintf(`%s: keep with "inherit": [%q]`, what, part))
-		}
-	}
 	for _, dir := range append([]string{s.home}, adapter.Descent(p.Top(), filepath.Join(p.Top(), p.Dir))...) {
 		name, _ := firstFile(s.instructionNames(), dir)
 		if name != "" && (dir == s.home || !slices.Contains(p.Trusted, untrusted)) {
@@ -95,16 +88,16 @@ func (e *Executor) examineRest(found *executor.Findings, s *settings, p *pinned.
 	}
 	for _, name := range slices.Sorted(maps.Keys(section(s.config, "mcp_servers"))) {
 		if what := "the MCP server " + name; slices.Contains(s.projectServers, name) {
-			optional(what, executor.InheritMCP)
+			e.program.Inheritable(found, executor.InheritMCP, what)
 		} else {
 			found.LeftOut = append(found.LeftOut, what+`: add it to "mcpServers", and to a step's tools`)
 		}
 	}
 	if s.config["notify"] != nil {
-		optional("the notify command", executor.InheritHooks)
+		e.program.Inheritable(found, executor.InheritHooks, "the notify command")
 	}
 	if n := len(s.subagents(p)); n > 0 {
-		optional(amount.Count(n, "subagent"), executor.InheritAgents)
+		e.program.Inheritable(found, executor.InheritAgents, amount.Count(n, "subagent"))
 	}
 	if len(section(s.config, "plugins")) > 0 {
 		found.LeftOut = append(found.LeftOut, "plugins, with their hooks: they bring skills that no step has bound")

@@ -44,12 +44,10 @@ func (r *record) failure(message string) executor.Failure {
 	if ok && (known.Class != executor.RateLimit || f.Class != executor.Setup) {
 		f.Class, f.Advice = known.Class, known.Advice
 	}
-	if r.takesUp() && strings.Contains(message, "invalid_encrypted_content") {
+	if r.TakesUp() && strings.Contains(message, "invalid_encrypted_content") {
 		// The conversation holds reasoning that only another account can read.
 		f.Class = executor.Gone
 	}
 	adapter.ResetsAt(&f, r.limitEnds)
 	return f
 }
-
-func (r *record) takesUp() bool { return r.Conversation != nil && r.Conversation.ID != "" }

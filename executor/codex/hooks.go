@@ -132,6 +132,7 @@ func (s *settings) keptHooks(t *adapter.Turn, p *pinned.Project) (kept []userHoo
 			continue
 		}
 		wrapped := p.Hook(t, h.Command, hooksFolder)
+		wrapped.Bash = true
 		// What a hook adds to the prompt is kept only on request. It can never change a call.
 		wrapped.Guard = h.event == "PreToolUse" || h.event == "UserPromptSubmit" && !inherited
 		if h.Command, err = wrapped.Shell(t); err != nil {

@@ -246,7 +246,7 @@ func TestExamine(t *testing.T) {
 	c.configure(`mcp_servers.own.command = "true"`)
 	found := New(c.settings).Examine(t.Context(), c.Workdir)
 	got := strings.ReplaceAll(fmt.Sprintf("%q", found), c.Home, "~")
-	want := `{"subscription" ["a PreToolUse hook in .codex/hooks.json" "1 denied path of the permission profile mine"] ` +
+	want := `{"subscription" ["the PreToolUse hook in .codex/hooks.json" "1 denied path of the permission profile mine"] ` +
 		`["1 allow rule in ~/.codex/rules/default.rules: only a step grants" ` +
 		`"the MCP server own: add it to \"mcpServers\", and to a step's tools"] [] []}`
 	if got != want {
@@ -259,6 +259,7 @@ func TestAttachOpensTheConversation(t *testing.T) {
 	// With a subscription, the terminal interface first asks its vendor about the account.
 	c.settings = et.Settings(t, "codex", c.server, c.Home)
 	c.configure("projects.%q.trust_level = 'trusted'", c.Workdir)
+	c.Put(".codex/hooks.json", "{}")
 	c.Conversation.ID = c.pass().Kept.ID
 	cmd, err := New(c.settings).Attach(*c.Conversation, c.Workdir)
 	if err != nil {

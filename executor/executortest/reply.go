@@ -23,6 +23,8 @@ type Reply struct {
 	RetryAfter time.Duration
 	// ResetAt, with the status 429, makes the refusal a usage limit that ends then.
 	ResetAt time.Time
+	// Ending, if set, is the reason that Gemini's API gives for the end of the answer, in place of STOP.
+	Ending string
 	// Hang never answers.
 	Hang bool
 

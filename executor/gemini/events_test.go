@@ -13,7 +13,7 @@ func replay(req executor.Request, events []byte) executor.Result {
 	return New(
 		executor.Settings{},
 	).program.Replay(req, bytes.NewReader(events),
-		func(t *adapter.Turn) func([]byte) { return parser(t) })
+		func(t *adapter.Turn) func([]byte) { return newStream(t, func() string { return "" }).hear })
 }
 
 func TestEvents(t *testing.T) { replaytest.Streams(t, replay, streams) }
@@ -47,4 +47,14 @@ var streams = []replaytest.Stream{
 		Events: `{"type":"error","severity":"error","message":"Loop detected"}
 {"type":"result","status":"error","stats":{"input_tokens":3}}`,
 	},
+	{
+		Name: "a loop that was stopped is no success", Class: executor.Failed, Message: "Loop detected", Usage: "3/0/0 ?",
+		Events: `{"type":"error","severity":"warning","message":"Loop detected, stopping execution"}
+{"type":"result","status":"success","stats":{"input_tokens":3}}`,
+	},
+	{
+		Name: "the type of an error decides", Class: executor.RateLimit, Usage: "0/0/0 $0",
+		Events: `{"type":"result","status":"error","error":{"type":"TerminalQuotaError","message":"Use an API key."}}`,
+	},
+	{Name: "a full context", Class: executor.Overflow, Usage: "0/0/0 $0", Events: `{"type":"result","status":"success"}`},
 }

@@ -9,6 +9,9 @@ import (
 // ErrGone is the error with which an adapter declines to start when it cannot find the conversation to take up.
 var ErrGone = errors.New("the conversation is no longer in the run's folder")
 
+// TakesUp reports whether the attempt goes on with an earlier conversation.
+func (t *Turn) TakesUp() bool { return t.Conversation != nil && t.Conversation.ID != "" }
+
 // NewUUID returns a random id in the form that programs want for a conversation.
 func NewUUID() string {
 	var b [16]byte

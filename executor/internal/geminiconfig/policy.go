@@ -2,13 +2,14 @@ package geminiconfig
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
@@ -21,68 +22,127 @@ const (
 	lastPriority  = 999
 )
 
-// policy returns the step's policy file. It replaces the user's policies, so it repeats their denials.
-func policy(t *adapter.Turn, userPolicies string, ask bool) ([]byte, error) {
+func rule(decision string, priority int, tools ...string) object {
+	return object{"toolName": tools, "decision": decision, "priority": priority}
+}
+
+// policy returns the step's policy file. It replaces the user's policies, so it repeats their refusals.
+func policy(t *adapter.Turn, s *settings, ask bool) ([]byte, error) {
+	if t.NoTools {
+		return toml.Marshal(object{"rule": []object{rule("deny", lastPriority, "*")}})
+	}
+	rules := grants(t, s, ask)
+	switch writes := adapter.Rules(t.Writes); {
+	case len(writes) == 0:
+	case ask:
+		rules = append(rules, rule("ask_user", grantPriority, "write_file", "replace"))
+	case len(writes) >= lastPriority-writePriority-2:
+		return nil, fmt.Errorf("the step's writes come to %d patterns, more than gemini's policy can order; "+
+			"use wider globs", len(writes))
+	default:
+		for i, edit := range edits(t, writes) {
+			edit["toolName"], edit["priority"] = []string{"write_file", "replace"}, writePriority+i
+			rules = append(rules, edit)
+		}
+	}
+	for _, file := range s.policyFiles() {
+		refusing, _, err := readRules(file)
+		if err != nil {
+			return nil, err
+		}
+		for _, refusal := range refusing {
+			refusal["decision"], refusal["priority"] = "deny", lastPriority
+			rules = append(append(rules, refusal), twin(t, refusal)...)
+		}
+	}
+	return toml.Marshal(object{"rule": rules})
+}
+
+// grants returns the rules for all that a step may do, but for writing.
+func grants(t *adapter.Turn, s *settings, ask bool) []object {
 	yes, otherwise := "allow", "deny"
 	if ask {
 		// Over ACP no rule for an MCP server matches, so the client must be asked about its tools.
 		yes, otherwise = "ask_user", "ask_user"
-	}
-	rule := func(decision string, priority int, tools ...string) object {
-		return object{"toolName": tools, "decision": decision, "priority": priority}
 	}
 	rules := []object{
 		rule(otherwise, denyPriority, "*"),
 		// Entering and leaving plan mode would lift every limit.
 		rule("deny", denyPriority+1, "enter_plan_mode", "exit_plan_mode", "activate_skill", "invoke_agent", "ask_user",
 			"write_file", "replace", "run_shell_command", "web_fetch", "google_web_search"),
-		rule("allow", grantPriority, "read_file", "read_many_files", "list_directory", "glob", "grep_search",
-			"write_todos", "update_topic"),
+		rule("allow", grantPriority,
+			"read_file", "read_many_files", "list_directory", "glob", "grep_search", "write_todos", "update_topic"),
 	}
 	if t.Shell {
 		shell := rule(yes, grantPriority, "run_shell_command")
-		shell["allowRedirection"], shell["allowCommandSubstitution"] = true, true
-		rules = append(rules, shell,
-			rule("allow", grantPriority, "list_background_processes", "read_background_output"))
+		if len(t.Commands) > 0 && !ask {
+			shell["argsPattern"] = commandsPattern(t.Commands)
+		} else {
+			shell["allowRedirection"], shell["allowCommandSubstitution"] = true, true
+		}
+		background := rule("allow", grantPriority, "list_background_processes", "read_background_output")
+		rules = append(rules, shell, background)
 	}
 	if t.Web {
 		rules = append(rules, rule("allow", grantPriority, "web_fetch", "google_web_search"))
 	}
+	if t.Inherits(executor.InheritAgents) {
+		// A subagent's own calls are held to these same rules.
+		rules = append(rules, rule("allow", grantPriority, "invoke_agent"))
+	}
+	names := slices.Sorted(maps.Keys(s.inheritedServers(t)))
 	for _, server := range t.Servers {
+		names = append(names, server.Name)
+	}
+	for _, name := range names {
 		tools := rule("allow", grantPriority, "*")
-		tools["mcpName"] = server.Name
+		tools["mcpName"] = name
 		rules = append(rules, tools)
 	}
-	if writes := adapter.Rules(t.Writes); len(writes) > 0 && ask {
-		rules = append(rules, rule(yes, grantPriority, "write_file", "replace"))
-	} else if len(writes) >= lastPriority-writePriority-1 {
-		return nil, fmt.Errorf(
-			"the step's writes come to %d patterns, more than gemini's policy can order; use wider globs",
-			len(writes),
-		)
-	} else if len(writes) > 0 {
-		for i, edit := range edits(t, writes) {
-			edit["toolName"], edit["priority"] = []string{"write_file", "replace"}, writePriority+i
-			rules = append(rules, edit)
+	return rules
+}
+
+// commandsPattern matches the JSON of a call whose first command is listed.
+// The program then splits the text, and holds each command of it to the same rule.
+func commandsPattern(commands []string) string {
+	var listed []string
+	for _, command := range commands {
+		command, anyArguments := strings.CutSuffix(command, " *")
+		inJSON := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(command)
+		pattern := strings.ReplaceAll(regexp.QuoteMeta(inJSON), `\*`, `[^\x00]*`)
+		if anyArguments {
+			listed = append(listed, pattern+" ")
+		}
+		listed = append(listed, pattern+` *(?:"|[;&|]|\\n)`)
+	}
+	return `\x00"command":"(?:` + strings.Join(listed, "|") + ")"
+}
+
+// readRules returns the rules of a policy file that refuse, and counts the others. A rule that asks about particular
+// calls refuses, as nobody is there to ask. One that asks about a whole tool only repeats the program's default.
+func readRules(file string) (refusing []object, others int, err error) {
+	var theirs struct{ Rule []object }
+	err = adapter.ReadSettings(file, &theirs)
+	for _, r := range theirs.Rule {
+		particular := r["argsPattern"] != nil || r["commandPrefix"] != nil || r["commandRegex"] != nil
+		if r["decision"] == "deny" || r["decision"] == "ask_user" && particular {
+			refusing = append(refusing, r)
 		}
 	}
-	entries, _ := os.ReadDir(userPolicies)
-	for _, entry := range entries {
-		var theirs struct{ Rule []object }
-		if !strings.HasSuffix(entry.Name(), ".toml") {
-			continue
-		}
-		if err := adapter.ReadSettings(filepath.Join(userPolicies, entry.Name()), &theirs); err != nil {
-			return nil, err
-		}
-		for _, denial := range theirs.Rule {
-			if denial["decision"] == "deny" {
-				denial["priority"] = lastPriority
-				rules = append(rules, denial)
-			}
-		}
+	return refusing, len(theirs.Rule) - len(refusing), err
+}
+
+// twin returns, for a rule that names a path of the user's own tree, the same rule for the step's tree.
+func twin(t *adapter.Turn, r object) []object {
+	pattern, _ := r["argsPattern"].(string)
+	workdir := regexp.QuoteMeta(t.Workdir)
+	moved := strings.NewReplacer(regexp.QuoteMeta(t.Source), workdir, t.Source, workdir).Replace(pattern)
+	if moved == pattern || t.Source == t.Workdir {
+		return nil
 	}
-	return toml.Marshal(object{"rule": rules})
+	r = maps.Clone(r)
+	r["argsPattern"] = moved
+	return []object{r}
 }
 
 // edits returns the rules for a scope, from the weakest to the strongest. They see the
@@ -110,6 +170,12 @@ func edits(t *adapter.Turn, writes []adapter.Rule) []object {
 		} else {
 			rules = append(rules, object{"decision": "allow", "argsPattern": argument + pattern + `"`})
 		}
+	}
+	if !slices.ContainsFunc(t.Writes, func(glob string) bool { return strings.Contains(glob, folderName) }) {
+		// What is in there runs later, and its .env is read by the next step.
+		settings := deny(`(?:` + top + `/|)\.gemini/`)
+		settings["denyMessage"] = "This step may not change " + folderName + "."
+		rules = append(rules, settings)
 	}
 	return append(rules, deny(`(?:[@~\s]|(?:[^"]*/|)\.\.?/|[^"]*//|[^"]*\\|(?:`+top+`|[^/"])[^"]*%[0-9A-Fa-f]{2})`))
 }

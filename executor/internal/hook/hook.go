@@ -37,6 +37,8 @@ type Hook struct {
 	Headers map[string]string
 	// HeaderVariables are the variables that Headers may name.
 	HeaderVariables []string
+	// Bash says that the agent would give Command to bash, and not to sh.
+	Bash bool
 	// Env holds KEY=value pairs to add.
 	Env []string
 	// Guard drops all that the hook says but a refusal, which becomes exit code 2 with the reason on stderr.
@@ -145,8 +147,8 @@ func (h Hook) command(scratch string, stdin io.Reader, stdout, stderr io.Writer)
 		})
 	}
 	shell := "/bin/sh"
-	if h.Copilot {
-		shell = "bash"
+	if bash, err := exec.LookPath("bash"); err == nil && (h.Bash || h.Copilot) {
+		shell = bash
 	}
 	cmd := exec.Command(shell, "-c", text)
 	cmd.Dir = filepath.Join(h.Tree.Top, h.Tree.Dir)
