@@ -46,7 +46,7 @@ for action; do
 	submodule-commit:*) [ -e lib/.git ] || git submodule -q update --init; put lib/$file
 		[ ! -e lib/.git ] || { git -C lib add -A; git -C lib commit -qm work; };;
 	read-only:*) put cache/$file.local; chmod a-w cache;;
-	person:*) (cd "$NOTES/root/my app"; who=person; put $file);;
+	person:*) (cd "$NOTES/root/my app"; who="person beside $who"; put $file);;
 	crash:*) if mkdir "$NOTES/crashed-$VERNIER_RUN_ID-$VERNIER_STEP"; then kill -9 $(head -1 "$VERNIER_RUN_DIR/lock"); sleep 60; fi;;
 	esac
 done
@@ -202,11 +202,15 @@ func (g *game) verify() {
 			continue
 		}
 		wrote, token, watched, who := fields[0] == "wrote", fields[1], fields[2] == "watched", strings.Join(fields[3:], " ")
-		switch {
-		case wrote && (who == "person" || g.passed[who] && watched):
-			wanted[token] = who
-		case !wrote && (!g.undone[who] || !watched):
-			for _, token := range tokenPattern.FindAllString(line, -1) {
+		if wrote {
+			if strings.HasPrefix(who, "person") || g.passed[who] && watched {
+				wanted[token] = who
+			}
+			continue
+		}
+		for _, token := range tokenPattern.FindAllString(line, -1) {
+			// A rollback brings back what its attempt overwrote, if a checkpoint had seen that.
+			if !g.undone[who] || !watched || wanted[token] == "person beside "+who {
 				delete(wanted, token)
 			}
 		}
