@@ -245,8 +245,9 @@ func TestExamine(t *testing.T) {
 	c := newTrial(t, nil)
 	c.configure(`mcp_servers.own.command = "true"`)
 	found := New(c.settings).Examine(t.Context(), c.Workdir)
+	found.Version = ""
 	got := strings.ReplaceAll(fmt.Sprintf("%q", found), c.Home, "~")
-	want := `{"subscription" ["the PreToolUse hook in .codex/hooks.json" "1 denied path of the permission profile mine"] ` +
+	want := `{"" "subscription" ["the PreToolUse hook in .codex/hooks.json" "1 denied path of the permission profile mine"] ` +
 		`["1 allow rule in ~/.codex/rules/default.rules: only a step grants" ` +
 		`"the MCP server own: add it to \"mcpServers\", and to a step's tools"] [] []}`
 	if got != want {
