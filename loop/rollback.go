@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
@@ -73,7 +74,7 @@ func (d *driver) undoChanges(w *state.Work) (*journal.Rollback, error) {
 	if record.Repositories, err = tree.TakeBackRepositories(attempt, files, saveDir); err != nil {
 		return nil, err
 	}
-	if w.Undo.Reason == stored.RollbackFailed {
+	if w.Undo.Reason == stored.RollbackFailed && !d.othersHaveCommitted(w, now) {
 		if ok, err := tree.SaveCommits(w.Undo.Head, saveDir+".bundle"); err != nil {
 			return nil, err
 		} else if ok {
@@ -90,8 +91,7 @@ func (d *driver) undoChanges(w *state.Work) (*journal.Rollback, error) {
 	}
 
 	if w.Undo.Head != "" {
-		head := store.Head(now).Commit
-		record.KeptCommits = head != store.Head(w.Base).Commit && head != store.Head(w.Undo.Head).Commit
+		record.KeptCommits = d.othersHaveCommitted(w, now)
 		if !record.KeptCommits {
 			if err := tree.RestoreHead(w.Undo.Head); err != nil {
 				return nil, err
@@ -106,4 +106,11 @@ func (d *driver) undoChanges(w *state.Work) (*journal.Rollback, error) {
 		record.Commit = store.Head(record.After).Commit
 	}
 	return record, err
+}
+
+// othersHaveCommitted reports whether putting HEAD back would drop a commit that the undone work did not make.
+func (d *driver) othersHaveCommitted(w *state.Work, now string) bool {
+	moved := func(from, to string) bool { return d.trees.store.Head(from).Commit != d.trees.store.Head(to).Commit }
+	inGap := slices.ContainsFunc(w.Undo.Gaps, func(gap checkpoint.Span) bool { return moved(gap.From, gap.To) })
+	return inGap || moved(w.Base, now) && moved(w.Undo.Head, now)
 }

@@ -153,6 +153,8 @@ func (r *reader) stepKeys(n *yaml.Node, s *Step) {
 			f := r.Faultf(key, "`%s` does not apply to step %q, which is %s", name, s.ID, s.Kind.phrase())
 			if s.Kind.isBlock() && has(Agent.keys(), name) {
 				f.Hintf("set it on the steps inside the block")
+			} else if has(limitKeys, name) {
+				f.Hintf("it is for an agent, a command, a used loop or a block")
 			} else {
 				f.Hintf("it is for %s", strings.Join(takers, " or "))
 			}

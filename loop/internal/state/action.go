@@ -111,6 +111,8 @@ type Undo struct {
 	Head string
 	// Before is the tree before the work that is undone, and Name that of the folder in which that work is saved.
 	Before, Name string
+	// Gaps are the changes that others made between the steps of that work. A commit in one is theirs.
+	Gaps []checkpoint.Span
 }
 
 // Branch is a finished branch that had its own tree.

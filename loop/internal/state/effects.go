@@ -23,6 +23,7 @@ func (s *State) beginAttempt(n *node, a *attempt) {
 	if a.base == "" {
 		return
 	}
+	s.noteGap(n, a.base)
 	n.tree.Checkpoint = a.base
 	n.noteTree(a.base, false)
 	for _, other := range s.concurrentWith(n) {

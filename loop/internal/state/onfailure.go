@@ -12,6 +12,8 @@ type made struct {
 	changes changes
 	// before is the tree as its first work found it.
 	before string
+	// gaps are the times between its steps in which someone else changed the tree, as pairs of checkpoints.
+	gaps []checkpoint.Span
 	// failed is set by a failure that the run goes on from. A later stop does not take that back.
 	failed bool
 }
@@ -20,6 +22,18 @@ type made struct {
 func (s *State) noteFailure(n *node) {
 	if n.made != nil && n.err != "" && n.failureAllowed() && !s.halts(n) {
 		n.made.failed = true
+	}
+}
+
+// noteGap notes that n finds its tree at another checkpoint than the run has left it at.
+func (s *State) noteGap(n *node, found string) {
+	if found == n.tree.Checkpoint || len(s.concurrentWith(n)) > 0 {
+		return
+	}
+	for at := n; at != nil && at.tree == n.tree; at = at.parent {
+		if at.made != nil && at.made.before != "" {
+			at.made.gaps = append(at.made.gaps, checkpoint.Span{From: n.tree.Checkpoint, To: found})
+		}
 	}
 }
 
@@ -33,7 +47,7 @@ func (s *State) undoFailure(n *node) *Action {
 	w := s.work(n)
 	w.Base = n.tree.Checkpoint
 	w.Undo = &Undo{
-		Reason: stored.RollbackFailed, Files: n.made.changes.spans(), Whole: true,
+		Reason: stored.RollbackFailed, Files: n.made.changes.spans(), Whole: true, Gaps: n.made.gaps,
 		Before: n.made.before, Head: n.made.before, Name: address.Address(n.address).FileName() + "-failed",
 	}
 	return &Action{Kind: Rollback, Work: w}
