@@ -28,7 +28,8 @@ func (s *silence) watch(parent context.Context) (context.Context, context.Cancel
 	ctx, cancel := context.WithCancelCause(parent)
 	go func() {
 		if s.count(ctx) {
-			cancel(&limit{stored.ClassTimeout, fmt.Sprintf("it timed out, with no output for %s (see `idle`)", s.limit)})
+			why := fmt.Sprintf("it timed out, with no output for %s (see `idle`)", s.limit)
+			cancel(&limit{stored.ClassTimeout, why})
 		}
 	}()
 	return ctx, func() { cancel(nil) }

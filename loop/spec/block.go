@@ -25,7 +25,7 @@ func (r *reader) block(n *yaml.Node, p *placement, before site) {
 		}
 		s.Stall = r.Count(get(repeat, "stall"), "stall")
 		if s.Stall > s.Max && s.Max > 0 {
-			r.Faultf(get(repeat, "stall"), "`stall` is %d, so it is never reached in at most %d passes", s.Stall, s.Max).
+			r.Faultf(get(repeat, "stall"), "`stall` is %d, so it is never reached in %d passes", s.Stall, s.Max).
 				Hintf("lower it, or raise `max`")
 		}
 		s.Every = r.Duration(get(repeat, "every"), "every")

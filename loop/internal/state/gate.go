@@ -52,7 +52,8 @@ func (s *State) Gates() (gates []Gate) {
 		case g.Cause == journal.CauseBudget:
 			g.Verdicts = []journal.Verdict{journal.Reject}
 			g.Budget, _ = s.runAccount().overspent()
-		case g.Cause == journal.CauseExpression, g.Cause == journal.CauseOwnBudget && (n.try == nil || len(g.Paths) > 0):
+		case g.Cause == journal.CauseExpression,
+			g.Cause == journal.CauseOwnBudget && (n.try == nil || len(g.Paths) > 0):
 			g.Verdicts = []journal.Verdict{journal.TryAgain, journal.Reject}
 		case g.Cause == journal.CauseConflict:
 			g.Verdicts = []journal.Verdict{journal.Approve, journal.Reject}

@@ -2,7 +2,6 @@ package state
 
 import (
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/vernier-loops/vernier/internal/language"
@@ -154,15 +153,16 @@ func (s *State) sentBackHint(n *node, feedback string) string {
 			p.author != nil && p.author.step.Prompt.ReadsPrevious(step.step.ID)
 	}
 	var parts []string
-	answer := ""
+	answer, news := "", false
 	if p.author != nil {
-		answer = p.author.value.text
-		if !passedOn(p.author) {
-			parts = append(parts, "Your answer in that pass was:\n"+indent(answer))
-		}
+		answer, news = p.author.value.text, !passedOn(p.author)
+	}
+	if news {
+		parts = append(parts, "Your answer in that pass was:\n"+indent(answer))
 	}
 	for _, ask := range p.sentBack {
 		question := ask.question.Text
+		// A question often quotes the whole answer. A short answer may be in it by chance.
 		if len(answer) > len(question)/2 {
 			question = strings.Replace(question, answer, "(your answer)", 1)
 		}
@@ -170,9 +170,10 @@ func (s *State) sentBackHint(n *node, feedback string) string {
 		if !passedOn(ask) {
 			parts = append(parts, "Their note:\n"+indent(ask.answer.Note))
 		}
+		// With no note, the rejection itself is the news.
+		news = news || !passedOn(ask) || ask.answer.Note == ""
 	}
-	if len(parts) == len(p.sentBack) && !slices.ContainsFunc(p.sentBack, func(ask *node) bool { return ask.answer.Note == "" }) {
-		// The loop has told all of it.
+	if !news {
 		return ""
 	}
 	return paragraphs(parts...)

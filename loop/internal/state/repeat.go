@@ -83,7 +83,8 @@ func (s *State) again(n *node, why string) *Action {
 	}
 	switch {
 	case n.stalls() && (n.pass < limit || why != ""):
-		summary := fmt.Sprintf("%s has stalled: %s changed no file and made no commit", n.address, idlePasses(n.stalled))
+		summary := fmt.Sprintf("%s has stalled: %s changed no file and made no commit",
+			n.address, idlePasses(n.stalled))
 		if author := n.current.author; author != nil && author.value.text != "" {
 			summary += fmt.Sprintf("; %s last said: %s", author.id, brief(author.value.text))
 		}

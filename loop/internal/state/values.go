@@ -111,7 +111,8 @@ func (v *value) take(r *journal.Result) {
 // env is what the expressions of n see, with the values of f.
 func (s *State) env(n *node, f *frame) spec.Env {
 	return spec.Env{
-		Input: f.input, Item: f.item, Index: f.index, Step: s.reader(f), Previous: s.previousOf(n), RunStatus: s.runStatus(n),
+		Input: f.input, Item: f.item, Index: f.index, Step: s.reader(f),
+		Previous: s.previousOf(n), RunStatus: s.runStatus(n),
 		RunID: s.Meta.RunID, RunDir: s.dir, RunDiff: func() string { return s.runPatch(n) },
 		Attempt: n.used + 1, Iteration: max(n.place().Iteration, 1), Hint: s.fullHint(n),
 	}

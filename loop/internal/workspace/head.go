@@ -65,7 +65,8 @@ func (t *Tree) SaveCommits(since, path string) (saved bool, err error) {
 	if m.Head != "" {
 		gained = append(gained, "^"+m.Head)
 	}
-	newest, err := git.Run(t.top, nil, slices.Concat([]string{"rev-list", "--ignore-missing", "-1"}, gained, []string{"--"})...)
+	args := slices.Concat([]string{"rev-list", "--ignore-missing", "-1"}, gained, []string{"--"})
+	newest, err := git.Run(t.top, nil, args...)
 	if err != nil {
 		return false, err
 	}
