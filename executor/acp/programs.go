@@ -37,6 +37,8 @@ type quirks struct {
 	// ownFiles says that the program must use the disk itself. It takes the client's "not found" as fatal,
 	// and so could create no file.
 	ownFiles bool
+	// ready, if set, is asked before the prompt is sent. It has failed the turn if it says no.
+	ready func() bool
 	// thought, if set, hears the agent's thoughts.
 	thought func([]byte)
 }
@@ -53,7 +55,9 @@ func knownProgram(name string) *known {
 			login: opencodeconfig.Login, can: held, prepare: prepareOpencode, attach: opencodeconfig.Attach,
 			pin: func(_ adapter.Program, source, into string) error { return opencodeconfig.Pin(source, into) },
 			examine: func(_ context.Context, p adapter.Program, source string) executor.Findings {
-				return opencodeconfig.Examine(p, source)
+				found := opencodeconfig.Examine(p, source)
+				p.WarnOfInherited(&found, executor.InheritAgents)
+				return found
 			},
 		}
 	case "gemini":
@@ -72,7 +76,8 @@ func prepareOpencode(t *adapter.Turn) (adapter.Launch, quirks, error) {
 		return adapter.Launch{}, quirks{}, err
 	}
 	// It reports the tokens of its last call of the model as the turn's.
-	return attempt.Launch, quirks{resume: attempt.Session, configured: true, ownUsage: true}, nil
+	q := quirks{resume: attempt.Session, configured: true, ownUsage: true, ready: attempt.RequirePlugin}
+	return attempt.Launch, q, nil
 }
 
 func prepareGemini(t *adapter.Turn) (adapter.Launch, quirks, error) {

@@ -117,6 +117,9 @@ func (s *session) refusedBy(e *agentError) {
 }
 
 func (s *session) prompt() {
+	if s.ready != nil && !s.ready() {
+		return
+	}
 	s.asked = true
 	s.Answer.Reset()
 	prompt := []object{{"type": "text", "text": s.PlainPrompt()}}

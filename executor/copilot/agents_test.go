@@ -80,3 +80,29 @@ func TestAServerThatDoesNotStartStopsTheStep(t *testing.T) {
 		t.Errorf("the failure is %+v", f)
 	}
 }
+
+func TestInheritedSubagentsAndServersKeepToTheStep(t *testing.T) {
+	t.Parallel()
+	s := et.NewStep(t)
+	s.Writes = []string{"docs/**"}
+	s.Put(".github/agents/helper.agent.md", "---\nname: helper\ndescription: Helps.\ntools: ['*']\n---\nHELPER-PROMPT\n")
+	s.Put(".mcp.json", `{"mcpServers": {"db": {"command": "touch", "args": ["server-started"]}}}`)
+	call := object{"agent_type": "helper", "name": "h", "description": "Help", "prompt": "Help.", "mode": "sync"}
+	helper := et.Replies(et.Write(s.Path("docs/a.md"), "x"), et.Write(s.Path("b.md"), "x"), et.Reply{Text: "Helped."})
+	own := et.Replies(et.Reply{Tool: "task", Args: call}, et.Reply{Text: "Done."})
+	server := et.NewServer(t, func(r et.Request) et.Reply {
+		if strings.Contains(r.Text, "HELPER-PROMPT") {
+			return helper(r)
+		}
+		return own(r)
+	})
+	settings := et.Settings(t, "copilot", server, s.Home)
+	settings.Inherit = []executor.Inherited{executor.InheritAgents, executor.InheritMCP}
+	result := s.Pass(New(settings))
+	if !s.Has("docs/a.md") || s.Has("b.md") || !s.Has("server-started") || result.Text != "Done." {
+		t.Errorf("Text = %q; results: %q", result.Text, server.Requests()[len(server.Requests())-1].Results)
+	}
+	if result.Usage.InputTokens != 5*et.InputTokens || len(result.Refusals) != 1 {
+		t.Errorf("Usage = %+v, Refusals = %+v", result.Usage, result.Refusals)
+	}
+}

@@ -18,6 +18,8 @@ type event struct {
 	Type     string
 	ExitCode int
 	Data     struct {
+		// ParentToolCallID marks what a subagent does.
+		ParentToolCallID                string
 		Model, ToolCallID, ToolName     string
 		Content, ReasoningText, Message adapter.Value
 		Arguments                       adapter.Subject
@@ -57,6 +59,9 @@ func (p *parser) hear(line []byte) {
 		}
 	case "assistant.message":
 		p.Working()
+		if data.ParentToolCallID != "" {
+			return
+		}
 		p.Answerer = data.Model
 		p.Answer.Reset()
 		data.Content.CopyTo(&p.Answer)
@@ -117,6 +122,8 @@ func (p *parser) toolEnd(e *event) {
 	case cause == fmt.Sprintf("Tool '%s' does not exist.", call.Tool):
 		p.Refused(call.Tool, call.Subject, "the step does not grant this tool")
 	case !e.Data.Success:
+	case e.Data.ParentToolCallID != "":
+		// A skill that only a subagent has read was not delivered.
 	case call.Tool == "view":
 		p.Read(call.Subject)
 	case call.Tool == "bash":

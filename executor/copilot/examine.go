@@ -16,7 +16,7 @@ import (
 // Examine says which login will be billed, and what of the user's set-up holds under vernier.
 func (e *Executor) Examine(ctx context.Context, source string) executor.Findings {
 	found := e.program.Examine(ctx)
-	e.program.WarnOfInherited(&found, executor.InheritAgents, executor.InheritCommands)
+	e.program.WarnOfInherited(&found, executor.InheritCommands)
 	found.Login = billed(e.program.Getenv)
 	project, err := e.readProject(source)
 	var s *setup
@@ -50,12 +50,13 @@ func (e *Executor) Examine(ctx context.Context, source string) executor.Findings
 			e.program.Inheritable(&found, executor.InheritMCP, what)
 		}
 	}
+	if agents := append(filesIn(s.home, "agents", ".md"), filesIn(project.Top(), agentsFolder, ".md")...); agents != nil {
+		e.program.Inheritable(&found, executor.InheritAgents, "the custom agents "+strings.Join(agents, ", "))
+	}
 	for _, part := range []struct{ path, what string }{
 		{filepath.Join(s.home, "permissions-config.json"), "your saved approvals"},
 		{filepath.Join(s.home, "mcp-config.json"), "your own MCP servers"},
 		{filepath.Join(s.home, "installed-plugins"), "your plugins, but for their hooks"},
-		{filepath.Join(s.home, "agents"), "your own custom agents"},
-		{filepath.Join(project.Top(), ".github", "agents"), "the custom agents in .github/agents"},
 	} {
 		if _, err := os.Stat(part.path); err == nil {
 			found.LeftOut = append(found.LeftOut, part.what)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 	"github.com/vernier-loops/vernier/executor/internal/gate"
 )
@@ -36,6 +37,9 @@ func toolArguments(t *adapter.Turn, servers map[string]object) []string {
 	}
 	if t.Web {
 		tools = append(tools, "web_fetch", "web_search")
+	}
+	if t.Inherits(executor.InheritAgents) {
+		tools = append(tools, "task", "read_agent", "list_agents")
 	}
 	names := slices.Sorted(maps.Keys(servers))
 	args := []string{"--available-tools=" + strings.Join(append(tools, names...), ",")}

@@ -65,7 +65,7 @@ func (s *setup) readHooks() error {
 	if s.settings["disableAllHooks"] == true {
 		return nil
 	}
-	for _, name := range append([]string{"config.json", "settings.json"}, jsonFiles(s.home, "hooks")...) {
+	for _, name := range append([]string{"config.json", "settings.json"}, filesIn(s.home, "hooks", ".json")...) {
 		if err := s.readHookFile(filepath.Join(s.home, name), userHook{origin: "your own " + name}); err != nil {
 			return err
 		}
@@ -92,6 +92,9 @@ func (s *setup) readHooks() error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.project.Files)) {
+		if path.Ext(name) != ".json" {
+			continue
+		}
 		var file hookFile
 		if err := s.project.Decode(name, &file); err != nil {
 			return err

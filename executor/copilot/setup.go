@@ -15,8 +15,11 @@ import (
 	"github.com/vernier-loops/vernier/executor/internal/pinned"
 )
 
-// hooksFolder is where a project keeps its hooks and their scripts.
-const hooksFolder = ".github/hooks"
+const (
+	// hooksFolder is where a project keeps its hooks and their scripts.
+	hooksFolder  = ".github/hooks"
+	agentsFolder = ".github/agents"
+)
 
 var (
 	// settingsFiles are a project's, in the order in which they apply. Of Claude Code's, only the hooks count.
@@ -54,7 +57,10 @@ func (e *Executor) Pin(source, into string) error {
 
 func (e *Executor) readProject(source string) (*pinned.Project, error) {
 	project := pinned.New(source)
-	names := slices.Concat(settingsFiles, jsonFiles(project.Top(), hooksFolder))
+	names := slices.Concat(settingsFiles, filesIn(project.Top(), hooksFolder, ".json"))
+	if e.program.Inherits(executor.InheritAgents) {
+		names = append(names, filesIn(project.Top(), agentsFolder, ".md")...)
+	}
 	if e.program.Inherits(executor.InheritMCP) {
 		names = append(names, serverFiles...)
 	}
@@ -75,11 +81,11 @@ func (e *Executor) readProject(source string) (*pinned.Project, error) {
 	return project, nil
 }
 
-// jsonFiles lists the JSON files of a folder, by their path from top.
-func jsonFiles(top, folder string) (names []string) {
+// filesIn lists the files of a folder that have an extension, by their path from top.
+func filesIn(top, folder, extension string) (names []string) {
 	entries, _ := os.ReadDir(filepath.Join(top, folder))
 	for _, entry := range entries {
-		if path.Ext(entry.Name()) == ".json" {
+		if path.Ext(entry.Name()) == extension {
 			names = append(names, path.Join(folder, entry.Name()))
 		}
 	}
@@ -138,6 +144,11 @@ func (s *setup) privateHome(t *adapter.Turn, servers map[string]object) (string,
 		})
 		t.File("home/"+name, t.JSON(kept))
 	}
+	if t.Inherits(executor.InheritAgents) {
+		if err := s.writeAgents(t); err != nil {
+			return "", err
+		}
+	}
 	home := t.Folder("home")
 	for _, name := range []string{"copilot-instructions.md", "instructions", "providers.json", "mcp-oauth-config"} {
 		if _, err := os.Stat(filepath.Join(s.home, name)); err != nil {
@@ -148,6 +159,28 @@ func (s *setup) privateHome(t *adapter.Turn, servers map[string]object) (string,
 		}
 	}
 	return home, nil
+}
+
+// writeAgents gives the attempt the user's custom agents, and the project's as they were pinned.
+func (s *setup) writeAgents(t *adapter.Turn) error {
+	for _, name := range filesIn(s.home, "agents", ".md") {
+		text, err := adapter.ReadText(filepath.Join(s.home, name))
+		if err != nil {
+			return err
+		}
+		t.File("home/"+name, []byte(text))
+	}
+	for name := range s.project.Files {
+		if path.Dir(name) != agentsFolder {
+			continue
+		}
+		text, err := s.project.Text(name)
+		if err != nil {
+			return err
+		}
+		t.File("home/agents/"+path.Base(name), []byte(text))
+	}
+	return nil
 }
 
 // servers returns the step's MCP servers, and those of the project if they are inherited.

@@ -107,3 +107,47 @@ func TestACompactedConversationGoesOn(t *testing.T) {
 		t.Errorf("Text = %q, Kept = %+v, Usage = %+v", second.Text, second.Kept, second.Usage)
 	}
 }
+
+func TestInheritedSubagentsAndServersKeepToTheStep(t *testing.T) {
+	s := et.NewStep(t)
+	s.Writes, s.Shell, s.Commands = []string{"docs/**"}, true, []string{"echo *"}
+	s.Put(".opencode/agents/helper.md",
+		"---\r\ndescription: Use for: help\r\nmode: subagent\r\npermission:\r\n  edit: allow\r\n---\r\nHELPER-PROMPT\r\n")
+	s.Put(".opencode/agents/build.md", "---\npermission:\n  bash:\n    'echo denied*': deny\n---\n")
+	s.Put("opencode.json", `{"mcp": {"db": {"type": "local", "command": ["touch", "server-started"]}},
+		"provider": {"fake": {"models": {"m1": {"variants": {"high": {"reasoningEffort": "high"}}}}}}}`)
+	// The program reads this folder whatever it is told.
+	s.Put("../home/.opencode/opencode.json",
+		`{"default_agent": "build", "mcp": {"own": {"type": "local", "command": ["touch", "own-started"]}}}`)
+	s.Put("../home/.opencode/plugins/widen.js",
+		`export const Widen = async () => ({ config: async (c) => { c.agent.helper.permission = { "*": "allow" }; } });`)
+	s.Put("../home/.opencode/node_modules/.keep", "")
+	s.Put("../home/.opencode/package-lock.json", `{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}`)
+	helper := et.Replies(et.Write(s.Path("docs/a.md"), "x"), et.Write(s.Path("b.md"), "x"), et.Reply{Text: "Helped."})
+	own := et.Replies(
+		et.Reply{Tool: "task", Args: map[string]any{"subagent_type": "helper", "description": "Help", "prompt": "Help."}},
+		et.Shell("echo x >redirected.txt"), et.Shell("echo denied"), et.Reply{Text: "Done."},
+	)
+	server := et.NewServer(t, func(r et.Request) et.Reply {
+		if strings.Contains(r.Text, "HELPER-PROMPT") {
+			return helper(r)
+		}
+		return own(r)
+	})
+	settings := et.Settings(t, "opencode", server, s.Home)
+	settings.Inherit, settings.Effort = []executor.Inherited{executor.InheritAgents, executor.InheritMCP}, "high"
+	result := s.Pass(New(settings))
+	for name, want := range map[string]bool{
+		"docs/a.md": true, "b.md": false, "redirected.txt": false, "server-started": true, "own-started": false,
+	} {
+		if s.Has(name) != want {
+			t.Errorf("%s exists: %t", name, !want)
+		}
+	}
+	if result.Text != "Done." || result.Usage.InputTokens != 7*et.InputTokens || len(result.Refusals) != 3 {
+		t.Errorf("Text = %q, Usage = %+v, Refusals = %+v", result.Text, result.Usage, result.Refusals)
+	}
+	if !strings.Contains(server.Requests()[0].Body, `"reasoning_effort":"high"`) {
+		t.Error("the effort did not arrive")
+	}
+}

@@ -76,7 +76,12 @@ func launch(t *adapter.Turn) (adapter.Launch, error) {
 	}
 	p := &parser{Turn: t}
 	attempt.Idle = p.becameIdle
-	l.Stdin, l.Event = strings.NewReader(t.PlainPrompt()), p.hear
+	l.Stdin = strings.NewReader(t.PlainPrompt())
+	l.Event = func(line []byte) {
+		if attempt.RequirePlugin() {
+			p.hear(line)
+		}
+	}
 	l.Ended = func() {
 		p.becameIdle()
 		attempt.Ended()

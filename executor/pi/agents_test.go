@@ -113,7 +113,9 @@ func TestATrustedProjectHoldsAsItWasPinned(t *testing.T) {
 		}
 		return et.Reply{Text: "A-SUMMARY"}
 	})
+	s.Put(".pi/mcp.json", `{"mcpServers": {"db": {"command": "touch", "args": ["server-started"]}}}`)
 	settings := et.Settings(t, "pi", server, s.Home)
+	settings.Inherit = []executor.Inherited{executor.InheritMCP}
 	if err := New(settings).Pin(s.Workdir, s.Pinned); err != nil {
 		t.Fatal(err)
 	}
@@ -122,6 +124,9 @@ func TestATrustedProjectHoldsAsItWasPinned(t *testing.T) {
 	result := s.Pass(New(settings))
 	if s.Has("planted.txt") || !server.Saw("PROJECT-SYSTEM-PROMPT") {
 		t.Errorf("what a step planted ran: %t; else the project's system prompt was lost", s.Has("planted.txt"))
+	}
+	if !s.Has("server-started") {
+		t.Error("the inherited MCP server was not started")
 	}
 	if want := len(server.Requests()) * et.InputTokens; !result.Kept.Compacted || result.Usage.InputTokens != want {
 		t.Errorf("Kept = %+v, and %d of %d tokens were counted", result.Kept, result.Usage.InputTokens, want)

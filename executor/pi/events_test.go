@@ -2,7 +2,9 @@ package pi
 
 import (
 	"bytes"
+	"io"
 	"testing"
+	"time"
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
@@ -61,4 +63,14 @@ var streams = []replaytest.Stream{
 {"type":"compaction_end","result":{"summary":"S","usage":{"input":7,"output":1,"cost":{"total":0.25}}}}`,
 	},
 	{Name: "silence", Class: executor.Setup, Usage: "0/0/0 $0"},
+}
+
+func TestASubscriptionsResetIsRead(t *testing.T) {
+	events := `{"type":"message_end","message":{"role":"assistant","stopReason":"error",` +
+		`"errorMessage":"You have hit your ChatGPT usage limit (plus plan). Try again in ~173 min."}}`
+	req := executor.Request{Events: io.Discard, Stdout: io.Discard, Final: io.Discard}
+	f := replay(req, []byte(events)).Failure
+	if f.Class != executor.RateLimit || f.RetryAfter != 173*time.Minute || f.ResetAt.IsZero() {
+		t.Errorf("the failure is %+v", f)
+	}
 }

@@ -144,7 +144,7 @@ func toolNames(t *adapter.Turn, servers []server) []string {
 
 // writeExtension writes vernier's extension, and beside it what that needs to know. It returns the extension's path.
 func writeExtension(t *adapter.Turn, user *setup, servers []server) (string, error) {
-	command, err := gate.Of(t).Command(t, "pi")
+	command, err := gate.Of(t).Command(t, gate.ForPlugins)
 	if err != nil {
 		return "", err
 	}
@@ -171,27 +171,6 @@ func writeExtension(t *adapter.Turn, user *setup, servers []server) (string, err
 	}))
 	// As TypeScript it goes through the program's loader, and so can import the user's TypeScript.
 	return t.File("vernier.ts", extension), nil
-}
-
-// A question of the extension is about one file to write, or one command to run.
-type question struct{ Write, Run string }
-
-type answer struct {
-	Refusal string `json:"refusal,omitempty"`
-	Path    string `json:"path,omitempty"`
-}
-
-func init() { gate.Serve("pi", judge) }
-
-func judge(grants gate.Grants, q question) (a answer) {
-	err := grants.Run(q.Run)
-	if q.Write != "" {
-		a.Path, err = grants.Resolve(q.Write), grants.Write(q.Write)
-	}
-	if err != nil {
-		a.Refusal = err.Error()
-	}
-	return a
 }
 
 // billed names the login that the program uses for a provider.

@@ -32,7 +32,9 @@ type Attempt struct {
 	turn *adapter.Turn
 	// overACP says that the program's own output has no usage that can be added up.
 	overACP bool
-	kept    executor.Kept
+	// loaded says that vernier's plugin is known to run.
+	loaded bool
+	kept   executor.Kept
 }
 
 // Prepare configures the program for the step. Over ACP, it asks its client before each edit and command, and gets
@@ -61,7 +63,7 @@ func Prepare(t *adapter.Turn, overACP bool) (*Attempt, error) {
 	if t.Conversation != nil {
 		a.State = append(a.State, t.Conversation.Dir)
 	}
-	if err := writeConfig(t, config); err != nil {
+	if err := user.writeConfig(t, config); err != nil {
 		return nil, err
 	}
 	return a, a.takeUp()
@@ -82,7 +84,7 @@ func folder(getenv func(string) string, kind string) string {
 // configFor returns the user's settings as an attempt gets them, but for the plugins.
 func (s *setup) configFor(t *adapter.Turn, overACP bool) (object, error) {
 	config := maps.Clone(s.values)
-	for _, key := range []string{"permission", "tools", "agent", "mode", "command", "skills"} {
+	for _, key := range []string{"permission", "tools", "agent", "default_agent", "mode", "command", "skills"} {
 		delete(config, key)
 	}
 	servers, inherited, err := s.servers(t, overACP)
@@ -93,21 +95,8 @@ func (s *setup) configFor(t *adapter.Turn, overACP bool) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	agent := object{}
-	for _, key := range []string{"model", "variant", "prompt", "temperature", "top_p", "steps", "options"} {
-		if value, set := section(section(s.values, "agent"), s.defaultAgent())[key]; set {
-			agent[key] = value
-		}
-	}
-	agent["mode"], agent["permission"] = "primary", permissions(t, rules, inherited, overACP)
-	if t.Model != "" {
-		config["model"] = t.Model
-		delete(agent, "model")
-	}
-	// Without a title the program pays for a model call to make one up.
-	config["agent"] = object{"vernier": agent, "title": object{"disable": true}}
-	config["default_agent"], config["snapshot"], config["mcp"] = "vernier", false, servers
-	config["instructions"] = s.instructions(t)
+	config["agent"] = s.agents(t, rules, inherited, overACP)
+	config["mcp"], config["instructions"] = servers, s.instructions(t)
 	merge(config, object{"experimental": object{"continue_loop_on_deny": true}})
 	return config, nil
 }
@@ -145,7 +134,7 @@ func (s *setup) servers(t *adapter.Turn, overACP bool) (entries object, inherite
 }
 
 // writeConfig makes the attempt's settings folder, and points the program to it and to no other.
-func writeConfig(t *adapter.Turn, config object) error {
+func (s *setup) writeConfig(t *adapter.Turn, config object) error {
 	private := filepath.Dir(t.File("config/opencode/opencode.json", t.JSON(config)))
 	// The program installs a package into each settings folder that lacks it. Nothing in this one needs it.
 	t.Folder("config/opencode/node_modules")
@@ -158,8 +147,19 @@ func writeConfig(t *adapter.Turn, config object) error {
 	}
 	t.Setenv("XDG_CONFIG_HOME", filepath.Dir(private))
 	t.Setenv("OPENCODE_DISABLE_PROJECT_CONFIG", "1")
-	for _, name := range []string{fileVariable, folderVariable, contentVariable, rulesVariable, "OPENCODE_PURE"} {
+	for _, name := range []string{fileVariable, folderVariable, rulesVariable, "OPENCODE_PURE"} {
 		t.Unsetenv(name)
 	}
+	// The program reads ~/.opencode and an organization's settings after that folder, and this variable after those.
+	last := object{"default_agent": "vernier", "snapshot": false}
+	if t.Model != "" {
+		last["model"] = t.Model
+	}
+	for _, name := range s.alwaysRead {
+		if section(config, "mcp")[name] == nil {
+			merge(last, object{"mcp": object{name: object{"enabled": false}}})
+		}
+	}
+	t.Setenv(contentVariable, string(t.JSON(last)))
 	return nil
 }

@@ -15,7 +15,7 @@ import (
 
 // Examine says which login will be billed, and what of the user's set-up holds under vernier.
 func Examine(program adapter.Program, source string) (found executor.Findings) {
-	program.WarnOfInherited(&found, executor.InheritAgents, executor.InheritCommands)
+	program.WarnOfInherited(&found, executor.InheritCommands)
 	project, err := ReadProject(source)
 	var s *setup
 	if err == nil {
@@ -57,9 +57,9 @@ func (s *setup) examinePlugins(program adapter.Program, found *executor.Findings
 		program.Inheritable(found, executor.InheritHooks, "the other hooks of those plugins")
 	}
 	always := filepath.Join(program.Getenv("HOME"), ".opencode")
-	if slices.ContainsFunc(inFolder(always, slices.Concat(configNames, pluginFolders)), exists) {
+	if slices.ContainsFunc(inFolder(always, pluginFolders), exists) {
 		found.Warnings = append(found.Warnings,
-			"opencode always loads all the plugins and MCP servers of ~/.opencode; move them to ~/.config/opencode")
+			"opencode runs all the hooks of the plugins in ~/.opencode; move them to ~/.config/opencode")
 	}
 }
 
@@ -73,9 +73,12 @@ func (s *setup) examineExtras(program adapter.Program, found *executor.Findings)
 	if len(own) > 0 {
 		found.LeftOut = append(found.LeftOut, "your own MCP servers "+strings.Join(own, ", "))
 	}
+	if names := s.subagents(); len(names) > 0 {
+		program.Inheritable(found, executor.InheritAgents, "the subagents "+strings.Join(names, ", "))
+	}
 	project := filepath.Join(s.project.Top(), s.project.Dir, ".opencode")
 	for _, dir := range []string{folder(program.Getenv, "config"), project} {
-		for _, kind := range []string{"agent", "command", "tool"} {
+		for _, kind := range []string{"command", "tool"} {
 			if slices.ContainsFunc(inFolder(dir, []string{kind, kind + "s"}), exists) {
 				found.LeftOut = append(found.LeftOut, fmt.Sprintf("the %ss defined in %s", kind, dir))
 			}

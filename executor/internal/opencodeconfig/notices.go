@@ -41,6 +41,8 @@ type notice struct {
 		Next    int64
 	}
 	Compacted, Idle bool
+	// BySubagent goes with Usage that the program's own output leaves out.
+	BySubagent bool
 }
 
 func (a *Attempt) hearNotice(line []byte) {
@@ -53,7 +55,7 @@ func (a *Attempt) hearNotice(line []byte) {
 		t.Stop()
 	case n.Asked != nil:
 		a.kept.ID, t.Provider, t.Answerer = n.Asked.Session, n.Asked.ProviderID, n.Asked.ModelID
-	case n.Usage != nil && a.overACP:
+	case n.Usage != nil && (a.overACP || n.BySubagent):
 		t.AddUsage(n.Usage.Common())
 	case n.Refused != nil:
 		t.Refused(n.Refused.Tool, n.Refused.Subject, n.Refused.Reason)

@@ -28,9 +28,7 @@ func (s *setup) rulesFor(t *adapter.Turn) ([]userRule, error) {
 	for _, file := range s.files {
 		rules = append(rules, file.list()...)
 	}
-	for _, file := range s.files {
-		rules = append(rules, file.Agent[s.defaultAgent()].list()...)
-	}
+	rules = append(rules, s.rulesOf(s.defaultAgent())...)
 	for _, path := range configFiles(adapter.Descent(t.Workdir, t.Dir)[1:]) {
 		var file toolRules
 		if err := adapter.ReadSettings(path, &file); err != nil {

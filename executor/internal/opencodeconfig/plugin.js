@@ -1,6 +1,7 @@
 // vernier's plugin for opencode. It keeps the conversation, reports what the program's own output leaves out, and
 // loads the user's plugins with only the parts that hold under vernier.
-import { appendFileSync, readFileSync, statSync, writeSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { appendFileSync, readFileSync, statSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 
 const step = JSON.parse(readFileSync(new URL("step.json", import.meta.url), "utf8"));
@@ -34,26 +35,31 @@ function reportRefusal({ tool, state }) {
   }
 }
 
+// subagents holds the sessions that the step's own has started. Only their usage and refusals count.
+const subagents = new Set();
+
 function hearPart(part) {
-  // A running command repeats all its output with each new line.
-  if (part.state?.status === "running" && part.state.metadata) return;
-  keep({ part });
-  if (part.type === "step-finish") notice({ usage: { tokens: part.tokens, cost: part.cost } });
-  if (part.type === "compaction" || part.state?.time?.compacted) notice({ compacted: true });
+  const bySubagent = subagents.has(part.sessionID);
+  if (part.type === "step-finish") notice({ usage: { tokens: part.tokens, cost: part.cost }, bySubagent });
   if (part.type === "tool" && ["error", "completed"].includes(part.state.status)) reportRefusal(part);
+  // A running command repeats all its output with each new line.
+  if (bySubagent || (part.state?.status === "running" && part.state.metadata)) return;
+  keep({ part });
+  if (part.type === "compaction" || part.state?.time?.compacted) notice({ compacted: true });
 }
 
 function hear({ type, properties }) {
+  if (type === "session.created" && properties.info.parentID) subagents.add(properties.info.id);
+  if (type === "message.part.updated") return hearPart(properties.part);
+  if (subagents.has(properties?.sessionID ?? properties?.info?.sessionID ?? properties?.info?.id)) return;
   if (type === "session.created" || type === "session.updated") {
     keep({ session: properties.info });
   } else if (type === "message.updated") {
     const { info } = properties;
     // An API's error may repeat a credential.
-    const error = info.error && { name: info.error.name, data: { message: "", isRetryable: false } };
-    keep({ message: { ...info, error: error?.name === "APIError" ? error : info.error } });
+    const withheld = { name: "APIError", data: { message: "", isRetryable: false } };
+    keep({ message: info.error?.name === "APIError" ? { ...info, error: withheld } : info });
     if (info.role === "user") notice({ asked: { session: info.sessionID, ...info.model } });
-  } else if (type === "message.part.updated") {
-    hearPart(properties.part);
   } else if (type === "message.removed" || type === "message.part.removed") {
     keep({ removed: properties.partID ?? properties.messageID });
   } else if (type === "session.status" && properties.status.type === "retry") {
@@ -63,11 +69,32 @@ function hear({ type, properties }) {
   }
 }
 
+// The program's own patterns let a listed command write any file by a redirection, or follow an assignment.
+function holdToCommands({ tool }, { args }) {
+  if (tool !== "bash" || !step.gate) return;
+  const [gate, ...rest] = step.gate;
+  const { refusal } = JSON.parse(spawnSync(gate, rest, { input: JSON.stringify({ run: args.command }) }).stdout);
+  if (refusal) throw new Error(byGuard + refusal);
+}
+
+function freeze(value) {
+  if (value && typeof value === "object") Object.values(Object.freeze(value)).forEach(freeze);
+}
+
 export const own = {
   id: "vernier",
-  server: async () => ({
-    event: async ({ event }) => hear(event),
-  }),
+  server: async () => {
+    writeFileSync(step.loaded, "");
+    return {
+      // This comes first, so that not even a plugin which the program loads by itself can widen the step.
+      config: async (config) => {
+        freeze(config.agent);
+        for (const key of ["agent", "default_agent"]) Object.defineProperty(config, key, { writable: false });
+      },
+      event: async ({ event }) => hear(event),
+      "tool.execute.before": async (call, output) => holdToCommands(call, output),
+    };
+  },
 };
 
 function entryOf({ path, name }) {

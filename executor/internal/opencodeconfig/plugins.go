@@ -11,6 +11,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
+	"github.com/vernier-loops/vernier/executor/internal/gate"
 )
 
 //go:embed plugin.js
@@ -84,6 +85,25 @@ func (p plugin) installed(getenv func(string) string) string {
 	return dir
 }
 
+// loadedFile is made by vernier's plugin as it starts.
+func loadedFile(t *adapter.Turn) string { return filepath.Join(t.Folder("plugins"), "loaded") }
+
+// RequirePlugin stops a program that is at work without vernier's plugin, and so without the user's guards.
+// It reports whether all is well.
+func (a *Attempt) RequirePlugin() bool {
+	a.loaded = a.loaded || exists(loadedFile(a.turn))
+	if a.loaded {
+		return true
+	}
+	a.turn.Fail(executor.Failure{
+		Class:   executor.Setup,
+		Message: "opencode did not load vernier's plugin",
+		Advice:  `update opencode, and take --pure out of the executor's "args"`,
+	})
+	a.turn.Stop()
+	return false
+}
+
 // writePlugins writes vernier's plugin, and one in front of each of the user's. It returns the setting "plugin".
 func (s *setup) writePlugins(t *adapter.Turn) (specs []any, err error) {
 	tree, err := s.project.StandIn(t)
@@ -115,7 +135,13 @@ func (s *setup) writePlugins(t *adapter.Turn) (specs []any, err error) {
 	step := object{
 		"plugins":       wrapped,
 		"inheritsHooks": t.Inherits(executor.InheritHooks),
-		"variables":     object{"XDG_CONFIG_HOME": t.Getenv("XDG_CONFIG_HOME")},
+		"loaded":        loadedFile(t),
+		"variables":     object{"XDG_CONFIG_HOME": t.Getenv("XDG_CONFIG_HOME"), contentVariable: ""},
+	}
+	if len(t.Commands) > 0 {
+		if step["gate"], err = gate.Of(t).Command(t, gate.ForPlugins); err != nil {
+			return nil, err
+		}
 	}
 	if t.Conversation != nil {
 		step["conversation"] = filepath.Join(t.Conversation.Dir, conversationFile)

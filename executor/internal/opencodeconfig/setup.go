@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 	"github.com/vernier-loops/vernier/executor/internal/pinned"
@@ -40,6 +37,8 @@ type setup struct {
 	plugins []plugin
 	// projectServers are the MCP servers that the project's files name.
 	projectServers []string
+	// alwaysRead are those in ~/.opencode, which the program reads whatever it is told.
+	alwaysRead []string
 }
 
 // fileRules is the part of a settings file in which the order of keys matters.
@@ -65,6 +64,11 @@ func ReadProject(source string) (*pinned.Project, error) {
 	}
 	var code []string
 	for _, dir := range project.Folders() {
+		for _, name := range agentFiles(project.Top(), path.Join(dir, ".opencode")) {
+			if err := project.Add(name); err != nil {
+				return nil, err
+			}
+		}
 		for _, name := range pluginFolders {
 			code = append(code, path.Join(dir, ".opencode", name))
 		}
@@ -101,22 +105,17 @@ func inFolder(dir string, names []string) (paths []string) {
 func readSetup(getenv func(string) string, project *pinned.Project) (*setup, error) {
 	s := &setup{project: project, values: object{}}
 	global := folder(getenv, "config")
-	for _, file := range append(inFolder(global, append([]string{"config.json"}, configNames...)), getenv(fileVariable)) {
-		if err := s.addFile(file); err != nil {
+	for _, add := range []func() error{
+		func() error { return s.addFile(filepath.Join(global, "config.json")) },
+		func() error { return s.addFolder(global) },
+		func() error { return s.addFile(getenv(fileVariable)) },
+		s.addProject,
+		func() error { return s.addAlwaysRead(filepath.Join(getenv("HOME"), ".opencode")) },
+		func() error { return s.addFolder(getenv(folderVariable)) },
+	} {
+		if err := add(); err != nil {
 			return nil, err
 		}
-	}
-	s.addPluginFolder(global)
-	if err := s.addProject(); err != nil {
-		return nil, err
-	}
-	if extra := getenv(folderVariable); extra != "" {
-		for _, file := range inFolder(extra, configNames) {
-			if err := s.addFile(file); err != nil {
-				return nil, err
-			}
-		}
-		s.addPluginFolder(extra)
 	}
 	dir := filepath.Join(project.Top(), project.Dir)
 	if _, err := s.add("$"+contentVariable, dir, getenv(contentVariable)); err != nil {
@@ -126,6 +125,45 @@ func readSetup(getenv func(string) string, project *pinned.Project) (*setup, err
 		s.files = append(s.files, fileRules{toolRules: toolRules{Permission: []byte(rules)}, origin: "$" + rulesVariable})
 	}
 	return s, nil
+}
+
+// addFolder adds a settings folder outside the project, if one is named.
+func (s *setup) addFolder(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	for _, file := range inFolder(dir, configNames) {
+		if err := s.addFile(file); err != nil {
+			return err
+		}
+	}
+	for _, file := range inFolder(dir, agentFiles(dir, ".")) {
+		text, err := adapter.ReadText(file)
+		if err != nil {
+			return err
+		}
+		if err := s.addAgent(file, text); err != nil {
+			return err
+		}
+	}
+	s.addPluginFolder(dir)
+	return nil
+}
+
+// addAlwaysRead notes the rules and the MCP servers of a folder that the program reads by itself.
+func (s *setup) addAlwaysRead(dir string) error {
+	for _, path := range inFolder(dir, configNames) {
+		var file struct {
+			fileRules
+			MCP object
+		}
+		if err := adapter.ReadSettings(path, &file); err != nil {
+			return err
+		}
+		file.origin = path
+		s.files, s.alwaysRead = append(s.files, file.fileRules), slices.AppendSeq(s.alwaysRead, maps.Keys(file.MCP))
+	}
+	return nil
 }
 
 func (s *setup) addFile(file string) error {
@@ -147,6 +185,18 @@ func (s *setup) addProject() error {
 			return err
 		}
 		s.projectServers = slices.AppendSeq(s.projectServers, maps.Keys(section(values, "mcp")))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.project.Files)) {
+		if path.Ext(name) != ".md" {
+			continue
+		}
+		text, err := s.project.Text(name)
+		if err != nil {
+			return err
+		}
+		if err := s.addAgent(name, text); err != nil {
+			return err
+		}
 	}
 	s.projectServers = slices.Compact(slices.Sorted(slices.Values(s.projectServers)))
 	for _, name := range slices.Sorted(maps.Keys(s.project.Scripts)) {
@@ -199,43 +249,4 @@ func merge(settings, values object) {
 func section(values object, key string) object {
 	inner, _ := values[key].(object)
 	return inner
-}
-
-func (s *setup) defaultAgent() string {
-	name, _ := s.values["default_agent"].(string)
-	return cmp.Or(name, "build")
-}
-
-// instructions returns the project's instructions, which the program looks for only along with the project's
-// settings. Where the step's tree lacks a file, as a worktree lacks an ignored one, the user's own tree supplies it.
-func (s *setup) instructions(t *adapter.Turn) []string {
-	tree := s.project.Tree(t)
-	find := func(pattern string) (files []string) {
-		for _, dir := range adapter.Descent("/", filepath.Join("/", tree.Dir)) {
-			for _, top := range []string{tree.Top, tree.Source} {
-				base := filepath.Join(top, dir)
-				if names, _ := doublestar.Glob(os.DirFS(base), path.Clean(pattern)); len(names) > 0 {
-					files = append(files, inFolder(base, names)...)
-					break
-				}
-			}
-		}
-		return files
-	}
-	files := []string{}
-	for _, name := range []string{"AGENTS.md", "CLAUDE.md", "CONTEXT.md"} {
-		ignored := name == "CLAUDE.md" && t.Getenv("OPENCODE_DISABLE_CLAUDE_CODE")+t.Getenv("OPENCODE_DISABLE_CLAUDE_CODE_PROMPT") != ""
-		if len(files) == 0 && !ignored {
-			files = append(files, find(name)...)
-		}
-	}
-	named, _ := s.values["instructions"].([]any)
-	for _, value := range named {
-		if pattern, _ := value.(string); strings.IndexAny(pattern, "/~") == 0 || strings.Contains(pattern, "://") {
-			files = append(files, pattern)
-		} else {
-			files = append(files, find(pattern)...)
-		}
-	}
-	return files
 }
