@@ -11,7 +11,7 @@ package acp
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 
@@ -117,7 +117,7 @@ func (e *Executor) Examine(ctx context.Context, source string) executor.Findings
 // Attach returns the command that opens a conversation in a known program's own terminal interface.
 func (e *Executor) Attach(c executor.Conversation, dir string) (*exec.Cmd, error) {
 	if e.known == nil || e.known.attach == nil {
-		return nil, errors.New("the protocol has no command for that; open the session " + c.ID + " in the agent itself")
+		return nil, fmt.Errorf("ACP has no command for that; open the session %s in the agent itself", c.ID)
 	}
 	return e.known.attach(e.bare(), c, dir)
 }

@@ -60,7 +60,7 @@ func (s *session) initialize() {
 func (s *session) initialized(result adapter.Value) {
 	adapter.Decode(result, &s.agent)
 	if version := s.agent.ProtocolVersion; version != protocolVersion {
-		message := fmt.Sprintf("the agent speaks version %d of the protocol, and vernier version %d", version, protocolVersion)
+		message := fmt.Sprintf("the agent speaks version %d of ACP, and vernier version %d", version, protocolVersion)
 		s.giveUp(executor.Setup, message, "")
 		return
 	}
@@ -91,7 +91,8 @@ func describeServers(t *adapter.Turn) ([]object, error) {
 		for _, name := range slices.Sorted(maps.Keys(values)) {
 			headers = append(headers, object{"name": name, "value": values[name]})
 		}
-		servers = append(servers, object{"name": server.Name, "type": server.Type, "url": server.URL, "headers": headers})
+		servers = append(servers,
+			object{"name": server.Name, "type": server.Type, "url": server.URL, "headers": headers})
 	}
 	return servers, nil
 }
@@ -133,7 +134,8 @@ func (s *session) authenticate(refusal executor.Failure) {
 	if !slices.Contains(offered, chosen) {
 		refusal.Class = executor.Login
 		if len(offered) > 0 {
-			refusal.Advice = fmt.Sprintf(`log in with the agent itself, or set %s in the executor's "env" to one of: %s`,
+			refusal.Advice = fmt.Sprintf(
+				`log in with the agent itself, or set %s in the executor's "env" to one of: %s`,
 				loginVariable, strings.Join(offered, ", "))
 		}
 		s.fail(refusal)
@@ -156,7 +158,8 @@ func (s *session) endLogin() {
 		s.login.timer.Stop()
 	}
 	if s.login.late.Load() {
-		s.giveUp(executor.Login, fmt.Sprintf("the agent did not log in within %s, and may be waiting for a person", loginLimit), "")
+		message := fmt.Sprintf("the agent did not log in within %s, and may be waiting for a person", loginLimit)
+		s.giveUp(executor.Login, message, "")
 	}
 }
 
@@ -190,11 +193,11 @@ func (s *session) opened(result adapter.Value) {
 	case s.Model == "" || s.configured && s.resume == "":
 		s.chooseEffort(c)
 	case option != "":
-		s.request("session/set_config_option", object{"sessionId": s.id, "configId": option, "value": s.Model}, modelSet)
+		s.setOption(option, s.Model, modelSet)
 	case c.Models != nil:
 		s.request("session/set_model", object{"sessionId": s.id, "modelId": s.Model}, modelSet)
 	default:
-		s.giveUp(executor.Setup, "the agent offers no choice of model", `take "model" out of the executor, and use its "args"`)
+		s.giveUp(executor.Setup, "the agent offers no choice of model", `name the model in the executor's "args"`)
 	}
 }
 
@@ -203,9 +206,12 @@ func (s *session) chooseEffort(c choices) {
 	case s.Effort == "":
 		s.prompt()
 	case option == "":
-		s.giveUp(executor.Setup, "the agent offers no choice of effort for this model", `take "effort" out of the executor`)
+		s.giveUp(executor.Setup, "the agent offers no choice of effort for this model", `remove "effort"`)
 	default:
-		params := object{"sessionId": s.id, "configId": option, "value": s.Effort}
-		s.request("session/set_config_option", params, func(adapter.Value) { s.prompt() })
+		s.setOption(option, s.Effort, func(adapter.Value) { s.prompt() })
 	}
+}
+
+func (s *session) setOption(option, value string, then func(adapter.Value)) {
+	s.request("session/set_config_option", object{"sessionId": s.id, "configId": option, "value": value}, then)
 }

@@ -42,7 +42,9 @@ func newSession(t *adapter.Turn, c *connection, q quirks) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Turn: t, connection: c, quirks: q, grants: gate.Of(t), servers: servers, calls: map[string]*toolCall{}}
+	s := &session{
+		Turn: t, connection: c, quirks: q, grants: gate.Of(t), servers: servers, calls: map[string]*toolCall{},
+	}
 	s.initialize()
 	return s, nil
 }
@@ -97,7 +99,8 @@ func (s *session) refusedBy(e *agentError) {
 	}
 	f := adapter.Classify(status, e.text())
 	// Agents use this code for other errors too.
-	needsLogin := e.Code == authRequired && (f.Class == executor.Login || strings.Contains(strings.ToLower(f.Message), "auth"))
+	speaksOfLogin := f.Class == executor.Login || strings.Contains(strings.ToLower(f.Message), "auth")
+	needsLogin := e.Code == authRequired && speaksOfLogin
 	switch {
 	case s.cancelled.Load():
 		s.kill()
@@ -105,12 +108,12 @@ func (s *session) refusedBy(e *agentError) {
 	case needsLogin && s.id == "" && s.login.timer == nil:
 		s.authenticate(f)
 		return
-	case f.Class != executor.Failed && s.method != "session/resume" && s.method != "session/load":
+	case f.Class == executor.RateLimit, f.Class == executor.Outage:
 	case needsLogin, s.method == "authenticate":
 		f.Class = executor.Login
-	case s.id == "" && s.resume != "" && s.method != "initialize":
+	case s.method == s.agent.resumeMethod():
 		f = executor.Failure{Class: executor.Gone, Message: "the agent cannot take up the conversation: " + f.Message}
-	case !s.asked:
+	case f.Class == executor.Failed && !s.asked:
 		f.Class, f.Message = executor.Setup, fmt.Sprintf("the agent refused %s: %s", s.method, f.Message)
 	}
 	s.fail(f)
@@ -160,7 +163,8 @@ func (s *session) answered(result adapter.Value) {
 	}
 }
 
-// cost returns the attempt's share of the session's cost. An agent that starts its count afresh reports less than before.
+// cost returns the attempt's share of the session's cost.
+// An agent that starts its count afresh reports less than before.
 func (s *session) cost() *float64 {
 	if s.total == nil || s.resume == "" {
 		return s.total

@@ -64,7 +64,8 @@ func (c *connection) send(m object) bool {
 	return c.out.Send(m)
 }
 
-// cancel asks the agent to end its turn, so that it stops its commands and says what it has used. Then it ends the program.
+// cancel asks the agent to end its turn, so that it stops its commands and says what it has used.
+// Then it ends the program.
 func (c *connection) cancel() {
 	c.cancelled.Store(true)
 	id := c.prompted.Load()

@@ -29,7 +29,7 @@ func (e *Executor) Examine(ctx context.Context, source string) executor.Findings
 	}
 	if strings.HasSuffix(found.Login, "_TOKEN") && s.config["loggedInUsers"] != nil {
 		found.Warnings = append(found.Warnings, fmt.Sprintf(
-			`$%s is used in place of your stored login; to use that, give the executor "env": {%[1]q: ""}`, found.Login))
+			`$%s is used in place of your stored login; "env": {%[1]q: ""} undoes that`, found.Login))
 	}
 	for _, h := range s.hooks {
 		if what := fmt.Sprintf("the %s hooks of %s", h.event, h.origin); h.guards() {
@@ -50,7 +50,8 @@ func (e *Executor) Examine(ctx context.Context, source string) executor.Findings
 			e.program.Inheritable(&found, executor.InheritMCP, what)
 		}
 	}
-	if agents := append(filesIn(s.home, "agents", ".md"), filesIn(project.Top(), agentsFolder, ".md")...); agents != nil {
+	agents := append(filesIn(s.home, "agents", ".md"), filesIn(project.Top(), agentsFolder, ".md")...)
+	if len(agents) > 0 {
 		e.program.Inheritable(&found, executor.InheritAgents, "the custom agents "+strings.Join(agents, ", "))
 	}
 	for _, part := range []struct{ path, what string }{

@@ -27,7 +27,8 @@ func transcribe(eventType string, line []byte) []transcript.Entry {
 		text := cmp.Or(data.Result.Content.Whole(), data.Error.Message.Whole())
 		return []transcript.Entry{transcript.NewResult(data.ToolCallID, text, !data.Success)}
 	case "model.call_failure":
-		return []transcript.Entry{{Kind: transcript.Note, Text: "A call of the model failed: " + data.ErrorMessage.Whole()}}
+		text := "A call of the model failed: " + data.ErrorMessage.Whole()
+		return []transcript.Entry{{Kind: transcript.Note, Text: text}}
 	case "session.error":
 		return []transcript.Entry{{Kind: transcript.Error, Text: data.Message.Whole()}}
 	}

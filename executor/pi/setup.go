@@ -168,7 +168,8 @@ func (e *Executor) Examine(ctx context.Context, source string) (found executor.F
 	if trusted, _ := trusts(s.home, source); trusted {
 		extensions = append(extensions, extensionNames(filepath.Join(source, ".pi"), s.shared)...)
 	} else if entries, _ := os.ReadDir(filepath.Join(source, ".pi")); len(entries) > 0 {
-		found.LeftOut = append(found.LeftOut, "all of .pi, its guards too, as pi does not trust this project; use /trust in pi")
+		found.LeftOut = append(found.LeftOut,
+			"all of .pi, its guards too, as pi does not trust this project; use /trust in pi")
 	}
 	if len(extensions) > 0 {
 		names := strings.Join(extensions, ", ")

@@ -70,7 +70,7 @@ func (g Grants) Run(command string) error {
 	case !g.Shell:
 		return errors.New("this step may not run commands")
 	case len(g.Commands) > 0 && (strings.TrimSpace(command) == "" || !adapter.Listed(g.Commands, command, nil)):
-		return fmt.Errorf("this step may run only these commands, with no substitution and no redirection to a file: %s",
+		return fmt.Errorf("this step may run only these commands, with no substitution or redirection to a file: %s",
 			strings.Join(g.Commands, ", "))
 	}
 	for _, denied := range g.DeniedURLs {

@@ -1,7 +1,8 @@
 // Package hook runs the commands that the user's settings for an agent name, such as hooks and login helpers.
 //
 // The agent's program is given a command line that starts this executable again. That runs the user's command
-// with the tree's scripts as they were when the run began, and lets a guard refuse a call but never allow or change one.
+// with the tree's scripts as they were when the run began, and lets a guard refuse a call
+// but never allow or change one.
 package hook
 
 import (
@@ -134,7 +135,8 @@ func (h Hook) command(scratch string, stdin io.Reader, stdout, stderr io.Writer)
 		}
 		defer os.RemoveAll(standIn)
 		if strings.ContainsAny(standIn, " \t\n\"'`$\\&;|<>()*?") {
-			return 0, fmt.Errorf("a script of the tree has changed, and the shell cannot take the path %q; set TMPDIR", standIn)
+			return 0, fmt.Errorf("a script of the tree has changed, and the shell cannot take the path %q; set TMPDIR",
+				standIn)
 		}
 		if err := h.Scripts.restore(h.Tree, standIn); err != nil {
 			return 0, err

@@ -31,8 +31,9 @@ func (s *setup) addAgent(file, text string) error {
 	if parts := regexp.MustCompile(`(?s)^---\r?\n(.*?)\n---\s(.*)`).FindStringSubmatch(text + "\n"); parts != nil {
 		// The program takes a description with a colon in it, which is not YAML.
 		description := regexp.MustCompile(`(?m)^description: *([^"'|>\s].*)`)
+		frontmatter := description.ReplaceAllString(parts[1], "description: >-\n  $1")
 		var head yaml.Node
-		if err := yaml.Unmarshal([]byte(description.ReplaceAllString(parts[1], "description: >-\n  $1")), &head); err != nil {
+		if err := yaml.Unmarshal([]byte(frontmatter), &head); err != nil {
 			return fmt.Errorf("cannot read the agent's settings in %s: %w; correct or remove the file", file, err)
 		}
 		for _, document := range head.Content {
@@ -90,7 +91,8 @@ func (s *setup) rulesOf(agent string) (rules []userRule) {
 // choicesOf returns the settings of an agent that grant nothing.
 func (s *setup) choicesOf(agent string) object {
 	choices := object{}
-	for _, key := range []string{"description", "model", "variant", "prompt", "temperature", "top_p", "steps", "options"} {
+	keys := []string{"description", "model", "variant", "prompt", "temperature", "top_p", "steps", "options"}
+	for _, key := range keys {
 		if value, set := section(section(s.values, "agent"), agent)[key]; set {
 			choices[key] = value
 		}
@@ -115,7 +117,8 @@ func (s *setup) agents(t *adapter.Turn, rules []userRule, servers []string, over
 	for _, name := range s.subagents() {
 		subagent := s.choicesOf(name)
 		refusals := slices.DeleteFunc(s.rulesOf(name), func(r userRule) bool { return !r.refuses() })
-		subagent["mode"], subagent["permission"] = "subagent", permissions(t, slices.Concat(rules, refusals), servers, false)
+		subagent["mode"] = "subagent"
+		subagent["permission"] = permissions(t, slices.Concat(rules, refusals), servers, false)
 		agents[name] = subagent
 		callable.set(name, "allow")
 	}

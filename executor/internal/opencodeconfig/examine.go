@@ -49,7 +49,7 @@ func (s *setup) examinePlugins(program adapter.Program, found *executor.Findings
 		names = append(names, p.Spec)
 		if p.Name != "" && p.installed(program.Getenv) == "" {
 			found.Warnings = append(found.Warnings, fmt.Sprintf(
-				"the plugin %s is not installed yet, so the first attempt runs all its hooks; run `opencode` once", p.Spec))
+				"the plugin %s is not installed, so the first attempt runs all its hooks; run `opencode` once", p.Spec))
 		}
 	}
 	if len(names) > 0 {
@@ -65,7 +65,8 @@ func (s *setup) examinePlugins(program adapter.Program, found *executor.Findings
 
 func (s *setup) examineExtras(program adapter.Program, found *executor.Findings) {
 	if len(s.projectServers) > 0 {
-		program.Inheritable(found, executor.InheritMCP, "the project's MCP servers "+strings.Join(s.projectServers, ", "))
+		what := "the project's MCP servers " + strings.Join(s.projectServers, ", ")
+		program.Inheritable(found, executor.InheritMCP, what)
 	}
 	own := slices.DeleteFunc(slices.Sorted(maps.Keys(section(s.values, "mcp"))), func(name string) bool {
 		return slices.Contains(s.projectServers, name)

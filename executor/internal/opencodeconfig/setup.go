@@ -1,7 +1,6 @@
 package opencodeconfig
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"path"
@@ -122,7 +121,8 @@ func readSetup(getenv func(string) string, project *pinned.Project) (*setup, err
 		return nil, err
 	}
 	if rules := getenv(rulesVariable); rules != "" {
-		s.files = append(s.files, fileRules{toolRules: toolRules{Permission: []byte(rules)}, origin: "$" + rulesVariable})
+		given := toolRules{Permission: []byte(rules)}
+		s.files = append(s.files, fileRules{toolRules: given, origin: "$" + rulesVariable})
 	}
 	return s, nil
 }
@@ -216,8 +216,10 @@ func (s *setup) add(origin, dir, text string) (values object, err error) {
 	text = regexp.MustCompile(`\{file:([^/~{])`).ReplaceAllString(text, replacement)
 
 	rules := fileRules{origin: origin}
-	if err := cmp.Or(adapter.ParseSettings(origin, text, &values), adapter.ParseSettings(origin, text, &rules)); err != nil {
-		return nil, err
+	for _, into := range []any{&values, &rules} {
+		if err := adapter.ParseSettings(origin, text, into); err != nil {
+			return nil, err
+		}
 	}
 	s.files = append(s.files, rules)
 	specs, _ := values["plugin"].([]any)
