@@ -115,7 +115,8 @@ func responsesCall(reply Reply, id string, offered []string) object {
 			strings.ReplaceAll(reply.Tool, ".", "__"), encode(reply.Args))
 		return object{"type": "custom_tool_call", "call_id": "call_" + id, "name": "exec", "input": script}
 	}
-	item := object{"type": "function_call", "call_id": "call_" + id, "name": reply.Tool, "arguments": encode(reply.Args)}
+	item := object{"type": "function_call", "call_id": "call_" + id, "name": reply.Tool}
+	item["arguments"] = encode(reply.Args)
 	if namespace, name, ok := strings.Cut(reply.Tool, "."); ok {
 		item["namespace"], item["name"] = namespace, name
 	}
@@ -158,15 +159,10 @@ func readChat(body object) (tools, results []string) {
 func writeChat(s stream, reply Reply, id string, body object) {
 	chunk := func(choice object, usage any) {
 		choice["index"] = 0
-		s.data(
-			object{
-				"id":      "chat_" + id,
-				"object":  "chat.completion.chunk",
-				"model":   body["model"],
-				"choices": []any{choice},
-				"usage":   usage,
-			},
-		)
+		s.data(object{
+			"id": "chat_" + id, "object": "chat.completion.chunk", "model": body["model"],
+			"choices": []any{choice}, "usage": usage,
+		})
 	}
 	stop := "stop"
 	if reply.Text != "" {

@@ -214,9 +214,10 @@ model_providers.fake = { name = "fake", base_url = "`+url+`/v1", env_key = "FAKE
 
 func writeFile(t testing.TB, path, content string) {
 	t.Helper()
-	if err := errors.Join(
-		os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644),
-	); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
 		t.Fatal(err)
 	}
 }
