@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -123,7 +124,7 @@ func TestFaultAtEachFileOperation(t *testing.T) {
 			if undisturbed.Operations < 5 {
 				p.fail("only %d operations were seen", undisturbed.Operations)
 			}
-			injected, parked := 0, 0
+			injected, unfinished := 0, 0
 			for _, fault := range faultsFor(undisturbed.Operations) {
 				t.Run(fmt.Sprint(fault.Mode, "-", fault.At), func(t *testing.T) {
 					p := &project{t: t, top: p.top, root: p.root, dir: p.dir}
@@ -133,11 +134,11 @@ func TestFaultAtEachFileOperation(t *testing.T) {
 						injected++
 					}
 					if !p.recovers(s, first, want) {
-						parked++
+						unfinished++
 					}
 				})
 			}
-			t.Logf("%d faults were injected; after %d, the run waits for a person", injected, parked)
+			t.Logf("%d faults were injected; after %d, the run is not done and says why", injected, unfinished)
 		})
 	}
 }
@@ -166,7 +167,13 @@ func (p *project) recovers(s scenario, last outcome, want string) bool {
 	if last.code > 0 && strings.TrimSpace(last.printed) == "" {
 		p.fail("it failed, and did not say why")
 	}
+	byGit := strings.HasPrefix(last.Hit, "git's")
 	for range 3 {
+		// vernier leaves a lock in the user's repository alone, and passes on git's advice to remove it.
+		if stale := staleLock.FindStringSubmatch(last.printed); stale != nil && last.Hit == "" {
+			p.check(os.Remove(stale[1]))
+			last.Hit = "a stale lock"
+		}
 		next := p.nextCommand(s, last)
 		if next == "" {
 			break
@@ -176,17 +183,25 @@ func (p *project) recovers(s scenario, last outcome, want string) bool {
 	for _, content := range append([]string{"my-edit", "my-draft"}, s.keeps...) {
 		p.shell(fmt.Sprintf("grep -rqs --exclude-dir=checkpoints %s .. || git log --all -p | grep -q %[1]s", content))
 	}
+	if byGit {
+		// A git that is killed, or cannot remove its lock, leaves it behind with or without vernier.
+		p.shell(`find .git -name '*.lock' -delete`)
+	}
 	got := p.result()
 	if got == want {
 		return true
 	}
 	runs := p.runs()
-	if len(runs) != 1 || runs[0].Status != journal.NeedsHuman || !strings.Contains(last.printed, "vernier ") {
+	parked := len(runs) == 1 && runs[0].Status == journal.NeedsHuman && strings.Contains(last.printed, "vernier ")
+	warned := len(runs) == 1 && runs[0].Status == journal.Stopped && strings.Contains(p.vernier("show last").printed, "Warning: ")
+	if !parked && !warned {
 		p.fail("%s", diff.Diff("undisturbed", []byte(want), "after the fault", []byte(got)))
 	}
 	p.t.Logf("%s", strings.Join(p.history, "\n"))
 	return false
 }
+
+var staleLock = regexp.MustCompile(`(?i)unable to create '(.*\.lock)': File exists`)
 
 // advice finds a command in a message. Placeholders and comments are not taken.
 var advice = regexp.MustCompile(`vernier ((?:resume|cancel|prune)(?: [a-z-][\w-]*)+?)(?:` + "`" + `|\s*$|\s+#|\n)`)

@@ -3,6 +3,7 @@ package amount
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 )
 
@@ -12,9 +13,9 @@ func USD(usd float64) string {
 	case usd > 0 && usd < 0.0001:
 		return "<$0.0001"
 	case usd > 0 && usd < 0.01:
-		return fmt.Sprintf("$%.4f", usd)
+		return fmt.Sprintf("$%.4f", math.Round(usd*10_000)/10_000)
 	}
-	return fmt.Sprintf("$%.2f", usd)
+	return fmt.Sprintf("$%.2f", math.Round(usd*100)/100)
 }
 
 // Count writes "1 run" or "2 runs".

@@ -16,7 +16,7 @@ import (
 const markup = `<img src=x onerror=alert(1)>`
 
 // The agent is a script that speaks as Claude Code does. It waits for the file "go" beside its project.
-const agentScript = `cat >/dev/null
+const agentScript = `read -r request
 echo '{"type":"assistant","message":{"id":"1","content":[{"type":"tool_use","id":"a","name":"Write","input":{"file_path":"` + markup + `"}}]}}'
 until test -e ../go; do sleep 0.02; done
 echo '</script>` + markup + `' > '` + markup + `'

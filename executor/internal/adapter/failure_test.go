@@ -73,7 +73,7 @@ func TestAProgramRidesOutAnOutageOnlyOnceWorkIsPaidFor(t *testing.T) {
 		"a refused login":   {worked: true, failure: executor.Failure{Class: executor.Login}, tries: 2, stopped: true},
 		"a limit for hours": {worked: true, failure: Classify(429, "retry in 3h"), tries: 1, stopped: true},
 	} {
-		turn := Program{}.newTurn(t.Context(), executor.Request{})
+		turn := Program{}.newTurn(t.Context(), executor.Request{Progress: func(executor.Progress) {}})
 		turn.worked = c.worked
 		for range c.tries {
 			turn.Retrying(c.failure)
