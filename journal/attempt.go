@@ -168,9 +168,12 @@ type Rollback struct {
 	KeptCommits bool `json:"keptCommits,omitempty"`
 	// Repositories are the nested ones that the attempt had cloned or begun. Saved has them now.
 	Repositories []string `json:"repositories,omitempty"`
-	// Committed are those of Paths whose undone change is still in Commit, the commit at HEAD.
+	// Committed are those of Paths whose undone change is still in the commit at HEAD.
+	// Commit names that, unless some of them are in a nested repository.
 	Committed []string `json:"committed,omitempty"`
 	Commit    string   `json:"commit,omitempty"`
+	// Staged are those whose undone change is still in the index.
+	Staged []string `json:"staged,omitempty"`
 	// Shared are the paths that were not put back, as other working trees use them too.
 	Shared []string `json:"shared,omitempty"`
 	// After is the checkpoint of the restored tree.

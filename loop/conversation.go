@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/foldersum"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
@@ -33,7 +34,7 @@ func (a *agent) openConversation(can executor.Capabilities) error {
 	w.Started.Conversation = record
 	record.Dir, record.Task = runfolder.ConversationName(w.Started.Files), digestOfText(w.Talk.Task)
 	// A driver that was killed before it recorded this attempt may have left the folder.
-	if err := os.RemoveAll(filepath.Join(d.dir, record.Dir)); err != nil {
+	if err := disk.RemoveAll(filepath.Join(d.dir, record.Dir)); err != nil {
 		return err
 	}
 	switch from := w.Talk.From; {
@@ -86,7 +87,7 @@ func (a *agent) keepConversation(r *journal.Result, kept *executor.Kept) error {
 	case c == nil:
 		return nil
 	case kept == nil && (a.from == nil || record.Branched):
-		return os.RemoveAll(c.Dir)
+		return disk.RemoveAll(c.Dir)
 	case kept == nil:
 		return nil
 	}
@@ -117,7 +118,8 @@ func (a *agent) onlyNew(m message) message {
 	if len(parts) == 0 {
 		parts = append(parts, "Do the same task again, from where things stand now.")
 	}
-	m.bound = slices.DeleteFunc(slices.Clone(m.bound), func(s *skills.Skill) bool { return a.from.Evidence[s.Name] != "" })
+	held := func(s *skills.Skill) bool { return a.from.Evidence[s.Name] != "" }
+	m.bound = slices.DeleteFunc(slices.Clone(m.bound), held)
 	for _, c := range a.copies {
 		if c.earlier != "" && record.Branched {
 			folders = append(folders, "\n- "+c.pin.Name+": "+c.dir)

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -147,7 +148,7 @@ func (p *pins) saveMaster(skill *skills.Skill) (string, error) {
 		return digest, nil
 	}
 	incoming := runfolder.Folder(p.dir).IncomingSkill()
-	if err := os.RemoveAll(incoming); err != nil {
+	if err := disk.RemoveAll(incoming); err != nil {
 		return "", err
 	}
 	if err := os.MkdirAll(filepath.Dir(incoming), 0o700); err != nil {
@@ -160,7 +161,7 @@ func (p *pins) saveMaster(skill *skills.Skill) (string, error) {
 	master := p.master(journal.Skill{Name: skill.Name, Digest: digest})
 	if _, err := os.Stat(master); err == nil {
 		p.digests[source] = digest
-		return digest, os.RemoveAll(incoming)
+		return digest, disk.RemoveAll(incoming)
 	}
 	if err := os.MkdirAll(filepath.Dir(master), 0o700); err != nil {
 		return "", err
@@ -245,7 +246,7 @@ func tidyPlugin(dir string, inside []journal.Skill) error {
 		}
 		for _, entry := range entries {
 			if !slices.Contains(keep[folder], entry.Name()) || entry.Type()&fs.ModeSymlink != 0 {
-				if err := os.RemoveAll(filepath.Join(path, entry.Name())); err != nil {
+				if err := disk.RemoveAll(filepath.Join(path, entry.Name())); err != nil {
 					return err
 				}
 			}
@@ -256,7 +257,7 @@ func tidyPlugin(dir string, inside []journal.Skill) error {
 	if now, err := os.ReadFile(path); err == nil && string(now) == manifest {
 		return nil
 	}
-	if err := os.RemoveAll(path); err != nil {
+	if err := disk.RemoveAll(path); err != nil {
 		return err
 	}
 	return os.WriteFile(path, []byte(manifest), 0o400)

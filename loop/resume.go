@@ -144,6 +144,10 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	// Stopping a run must work even when its agents, or its workdir, are gone.
 	ending := o.cancel != "" || o.Answer != nil && o.Answer.Verdict == journal.Reject
 	if err := pl.Err(); err != nil && !ending {
+		if _, gone := os.Stat(pl.Workdir); gone != nil && o.Workdir == "" {
+			err = fmt.Errorf("%w\nif it has moved, `vernier resume %s --workdir FOLDER` goes on there; "+
+				"`vernier cancel %[2]s` ends the run", err, r.ID())
+		}
 		return nil, err
 	}
 	// A run with no `finally` steps can be cancelled while another works in its tree.

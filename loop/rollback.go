@@ -71,7 +71,7 @@ func (d *driver) undoChanges(w *state.Work) (*journal.Rollback, error) {
 		return nil, err
 	}
 	attempt := workspace.Attempt{Before: w.Undo.Before, After: w.Base, Now: now, Whole: w.Undo.Whole}
-	if record.Repositories, err = tree.TakeBackRepositories(attempt, files, saveDir); err != nil {
+	if record.Repositories, err = takeBackRepositories(tree.Tree, attempt, files, saveDir); err != nil {
 		return nil, err
 	}
 	if w.Undo.Reason == stored.RollbackFailed && !d.othersHaveCommitted(w, now) {
@@ -101,8 +101,10 @@ func (d *driver) undoChanges(w *state.Work) (*journal.Rollback, error) {
 	if record.After, err = d.trees.checkpoint(w.Tree); err != nil {
 		return nil, err
 	}
-	record.Committed, err = tree.InCommits(record.After, files)
-	if len(record.Committed) > 0 {
+	attempt.Now = record.After
+	held, err := tree.StillInGit(attempt, files)
+	record.Committed, record.Staged = slices.Concat(held.Committed, held.Nested), held.Staged
+	if len(held.Committed) > 0 && len(held.Nested) == 0 {
 		record.Commit = store.Head(record.After).Commit
 	}
 	return record, err
@@ -113,4 +115,23 @@ func (d *driver) othersHaveCommitted(w *state.Work, now string) bool {
 	moved := func(from, to string) bool { return d.trees.store.Head(from).Commit != d.trees.store.Head(to).Commit }
 	inGap := slices.ContainsFunc(w.Undo.Gaps, func(gap checkpoint.Span) bool { return moved(gap.From, gap.To) })
 	return inGap || moved(w.Base, now) && moved(w.Undo.Head, now)
+}
+
+// takeBackRepositories also takes those that earlier attempts made, whose changes out of scope are undone only now.
+func takeBackRepositories(
+	tree *workspace.Tree, a workspace.Attempt, files []checkpoint.Span, saveDir string,
+) ([]string, error) {
+	taken, err := tree.TakeBackRepositories(a, files, saveDir)
+	searched := map[string]bool{a.Before: true}
+	for _, file := range files {
+		if err != nil || searched[file.From] {
+			continue
+		}
+		searched[file.From] = true
+		a.Before, a.Whole = file.From, false
+		var more []string
+		more, err = tree.TakeBackRepositories(a, files, saveDir)
+		taken = append(taken, more...)
+	}
+	return taken, err
 }

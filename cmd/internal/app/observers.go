@@ -75,12 +75,7 @@ func (o *Observers) warnOfRollback(r journal.Record, runDir string) {
 		o.warn(fmt.Sprintf("the commits of %s were left, as another has been made since; "+
 			"only its files were put back", r.Address))
 	}
-	if len(r.Rollback.Committed) > 0 {
-		o.warn(fmt.Sprintf("the files were put back, but commit %.12s still holds the changes of %s to %s",
-			r.Rollback.Commit, r.Address, view.Some(r.Rollback.Committed, 20)))
-	}
-	if len(r.Rollback.Shared) > 0 {
-		o.warn(fmt.Sprintf("not rolled back, as other worktrees of the repository share it: %s",
-			view.Some(r.Rollback.Shared, 20)))
+	for _, left := range view.NotUndone(r.Rollback) {
+		o.warn("the rollback of " + r.Address + " is not whole: " + left)
 	}
 }

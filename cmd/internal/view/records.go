@@ -122,9 +122,16 @@ func SkillEvent(e *journal.SkillEvent) (text string) {
 }
 
 func rollback(r *journal.Rollback) string {
-	var parts []string
+	var undone []string
 	if len(r.Paths) > 0 {
-		text := "had its changes to " + Some(r.Paths, 5) + " undone"
+		undone = append(undone, "its changes to "+Some(r.Paths, 5))
+	}
+	if len(r.Repositories) > 0 {
+		undone = append(undone, "its new repository in "+Some(r.Repositories, 5))
+	}
+	var parts []string
+	if len(undone) > 0 {
+		text := "had " + strings.Join(undone, " and ") + " undone"
 		if r.Saved != "" {
 			text += "; they are in " + r.Saved + " in the run's folder"
 		}
@@ -134,6 +141,24 @@ func rollback(r *journal.Rollback) string {
 		parts = append(parts, "had its commits moved to "+r.SavedCommits)
 	}
 	return cmp.Or(strings.Join(parts, "; it "), "had no files to undo")
+}
+
+// NotUndone says what a rollback has had to leave.
+func NotUndone(r *journal.Rollback) (lines []string) {
+	if len(r.Committed) > 0 {
+		commit := "a commit"
+		if r.Commit != "" {
+			commit = fmt.Sprintf("commit %.12s", r.Commit)
+		}
+		lines = append(lines, commit+" still holds the changes to "+Some(r.Committed, 20))
+	}
+	if len(r.Staged) > 0 {
+		lines = append(lines, "the changes to "+Some(r.Staged, 20)+" are still staged")
+	}
+	if len(r.Shared) > 0 {
+		lines = append(lines, "other worktrees share "+Some(r.Shared, 20)+", so that was left as it is")
+	}
+	return lines
 }
 
 func merge(r *journal.Record) (Style, string) {

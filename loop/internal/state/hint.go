@@ -87,7 +87,7 @@ func (a *attempt) fault() string {
 	switch {
 	case a.result.Status != journal.AttemptCompleted:
 		return brief(a.result.Error)
-	case a.rollback != nil:
+	case a.rollback != nil && len(a.rollback.Paths) > 0:
 		return fmt.Sprintf("its changes to %s were undone, and saved in %s", list(a.rollback.Paths), a.rollback.Saved)
 	case len(failed) == 0:
 		return ""
@@ -107,7 +107,7 @@ func (a *attempt) failureHint() string {
 	if a.result.Status == journal.AttemptFailed {
 		parts = append(parts, "The previous attempt failed:\n"+indent(a.result.Error))
 	}
-	if a.rollback != nil {
+	if a.rollback != nil && len(a.rollback.Paths) > 0 {
 		parts = append(parts, fmt.Sprintf(
 			"The previous attempt's changes to %s were undone. This step may write only: %s.",
 			list(a.rollback.Paths), a.writes()))
@@ -154,7 +154,7 @@ func (n *node) halfDoneHint() string {
 func (a *attempt) interruptionHint() string {
 	const lead = "The previous attempt was interrupted. "
 	switch {
-	case a.rollback != nil && len(a.touched) == 0:
+	case a.rollback != nil && len(a.touched) == len(a.rollback.Shared):
 		return lead + "Its changes were undone, so start afresh."
 	case len(a.touched) == 0:
 		return lead + "It had changed no files."

@@ -7,10 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/vernier-loops/vernier/internal/disk"
-	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
 
@@ -139,58 +137,4 @@ func (t *Tree) EditedSince(after string, files []checkpoint.Span, saveDir string
 		}
 	}
 	return edited, nil
-}
-
-// InCommits returns the paths among files that have been committed since their From, and
-// that the HEAD of the checkpoint now still holds in another form than they had then.
-func (t *Tree) InCommits(now string, files []checkpoint.Span) ([]string, error) {
-	head := t.store.Head(now).Commit
-	committedSince := map[string]map[string]checkpoint.Sum{}
-	var held []string
-	for _, file := range files {
-		blobs, known := committedSince[file.From]
-		if !known {
-			var err error
-			if blobs, err = t.committed(t.store.Head(file.From).Commit, head); err != nil {
-				return nil, err
-			}
-			committedSince[file.From] = blobs
-		}
-		restored, err := t.store.Side(file.From, file.Path)
-		if err != nil {
-			return nil, err
-		}
-		if blob, changed := blobs[restored.Path]; changed && blob != restored.Leaf().ID {
-			held = append(held, file.Path)
-		}
-	}
-	return held, nil
-}
-
-// committed maps each path that differs between two commits to its blob in the second, or to "".
-func (t *Tree) committed(from, to string) (map[string]checkpoint.Sum, error) {
-	if from == to || to == "" {
-		return nil, nil
-	}
-	var out string
-	var err error
-	if from == "" {
-		from, err = git.Run(t.top, nil, "hash-object", "-t", "tree", "--stdin")
-	}
-	if err == nil {
-		out, err = git.Run(t.top, nil, "diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", from, to)
-	}
-	if err != nil && !git.Declined(err) {
-		return nil, err
-	}
-	// Each change is ":MODE MODE OLD NEW KIND", and then its path.
-	blobs := map[string]checkpoint.Sum{}
-	for lines := git.Lines(out); len(lines) >= 2; lines = lines[2:] {
-		fields := strings.Fields(lines[0])
-		blobs[lines[1]] = checkpoint.ParseSum(fields[3])
-		if fields[4] == "D" {
-			blobs[lines[1]] = ""
-		}
-	}
-	return blobs, nil
 }

@@ -70,6 +70,12 @@ func (run *Run) writeRollback(p page, r *journal.Rollback) {
 	if len(r.Edited) > 0 {
 		p.field("", view.Yellow, "with later edits to "+view.Line(view.Some(r.Edited, 10)))
 	}
+	if len(r.Repositories) > 0 {
+		p.field("", view.Yellow, "with the new repository in "+view.Line(view.Some(r.Repositories, 10)))
+	}
+	for _, left := range view.NotUndone(r) {
+		p.field("", view.Yellow, "but "+view.Line(left))
+	}
 	if r.Saved != "" {
 		p.field("saved", view.Plain, view.Line(filepath.Join(run.Dir, r.Saved)))
 	}

@@ -42,6 +42,14 @@ func answers(r *loop.Result, g loop.Gate) (c commands) {
 	if g.Cause == journal.CauseBudget {
 		c.add("raise the budget and go on", program, "resume", r.RunID, "--budget", raisedBudget(r, g.Budget))
 	}
+	inTree := func(path string) bool { return !strings.HasPrefix(path, ".git/") }
+	if r.Worktree != nil && g.Cause == journal.CauseScope && !slices.ContainsFunc(g.Paths, inTree) {
+		// No rollback touches what worktrees share.
+		add("if the change is yours, or fine", "approve")
+		add("once you have undone it", "resume", "--retry")
+		add("stop the run", "reject")
+		return c
+	}
 	if slices.Contains(g.Verdicts, journal.TryAgain) {
 		switch g.Cause {
 		case journal.CauseScope:
