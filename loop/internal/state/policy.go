@@ -124,30 +124,25 @@ func (n *node) again(summary string) journal.Decision {
 
 // scopeEscalation reports n's changes out of scope. shared says that its tree has the user's git config and hooks.
 func (n *node) scopeEscalation(shared bool) journal.Decision {
-	paths, who := list(slices.Sorted(maps.Keys(n.outOfScope))), n.place().Address
-	d := journal.Decision{
-		Kind:    journal.Escalate,
-		Cause:   journal.CauseScope,
-		Free:    true,
-		Summary: fmt.Sprintf("%s changed %s, outside its `writes` (%s)", who, paths, n.try.writes()),
-		RetryHint: fmt.Sprintf(
-			"These files were changed, but are outside what this step may write (%s). Put them back as they were: %s",
-			n.try.writes(),
-			paths,
-		),
+	all, who := slices.Sorted(maps.Keys(n.outOfScope)), n.place().Address
+	// A change to what is shared may be the user's, so no agent is told to undo it.
+	own := slices.DeleteFunc(slices.Clone(all), func(path string) bool {
+		return shared && strings.HasPrefix(path, ".git/")
+	})
+	d := journal.Decision{Kind: journal.Escalate, Cause: journal.CauseScope, Free: true}
+	switch {
+	case len(own) == 0:
+		d.Summary = fmt.Sprintf("%s changed while %s ran, and can make git run a program; "+
+			"your own tree shares that, so vernier cannot tell who changed it", list(all), who)
+		return d
+	case len(n.try.concurrent) > 0:
+		d.Summary = fmt.Sprintf("%s changed while %s ran beside other branches, "+
+			"outside the `writes` of all that were running", list(all), who)
+	default:
+		d.Summary = fmt.Sprintf("%s changed %s, outside its `writes` (%s)", who, list(all), n.try.writes())
 	}
-	inTree := func(path string) bool { return !strings.HasPrefix(path, ".git/") }
-	if shared && !slices.ContainsFunc(slices.Collect(maps.Keys(n.outOfScope)), inTree) {
-		d.Summary = fmt.Sprintf("%s changed while %s ran, which can make git run a program\n"+
-			"All worktrees share that, so vernier never rolls it back. "+
-			"Approve if the change is yours; if not, undo it by hand and retry", paths, who)
-	} else if len(n.try.concurrent) > 0 {
-		d.Summary = fmt.Sprintf(
-			"%s changed while %s ran beside other branches, outside the `writes` of all that were running",
-			paths,
-			who,
-		)
-	}
+	d.RetryHint = fmt.Sprintf("These files were changed, but are outside what this step may write (%s). "+
+		"Put them back as they were: %s", n.try.writes(), list(own))
 	return d
 }
 
