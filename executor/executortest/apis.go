@@ -1,6 +1,7 @@
 package executortest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -211,7 +212,9 @@ func writeGemini(s stream, reply Reply, _ string, _ object) {
 	}
 	s.data(object{
 		"candidates": []any{
-			object{"index": 0, "finishReason": "STOP", "content": object{"role": "model", "parts": parts}},
+			object{
+				"index": 0, "finishReason": cmp.Or(reply.Ending, "STOP"), "content": object{"role": "model", "parts": parts},
+			},
 		},
 		"usageMetadata": object{
 			"promptTokenCount": InputTokens, "cachedContentTokenCount": CachedTokens,
