@@ -7,12 +7,17 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/vernier-loops/vernier/executor"
 	et "github.com/vernier-loops/vernier/executor/executortest"
 )
 
-func TestMain(m *testing.M) { et.Main(m) }
+func TestMain(m *testing.M) {
+	// No test may depend on how fast the program starts.
+	shortPatience, longPatience = time.Minute, time.Minute
+	et.Main(m)
+}
 
 func TestTheUsersSettingsAndInstructionsAreHandedBack(t *testing.T) {
 	s := et.NewStep(t)

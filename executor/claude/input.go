@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"strings"
 	"time"
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
@@ -14,11 +15,14 @@ type input struct {
 	silence *time.Timer
 }
 
-func newInput(t *adapter.Turn) *input {
-	patience := 10 * time.Second
-	if len(t.Writes) > 0 {
-		// Every write needs an answer, so a slow start must not be taken for silence.
-		patience = time.Minute
+// How long a program may print nothing. Once its input is closed, it refuses what it would have asked about.
+// The longer time is for a step whose `writes` may name a protected file or has exceptions.
+var shortPatience, longPatience = 3 * time.Second, 15 * time.Second
+
+func newInput(writes []string) *input {
+	patience := shortPatience
+	if strings.ContainsAny(strings.Join(writes, ""), ".!") {
+		patience = longPatience
 	}
 	outbox := adapter.NewOutbox()
 	// The program answers this at once, where its first event waits for the MCP servers to start.

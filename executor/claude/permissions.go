@@ -23,7 +23,6 @@ var (
 )
 
 // permissions returns the tools that exist for the step, and what it may do with them unasked.
-// No rule allows a write: the program's patterns cannot say what `writes` says, so decide judges each one.
 func (a *attempt) permissions() (tools []string, r rules) {
 	if a.NoTools {
 		return nil, r
@@ -44,8 +43,14 @@ func (a *attempt) permissions() (tools []string, r rules) {
 	if a.Plugin != "" || len(commands) > 0 {
 		tools = append(tools, "Skill")
 	}
-	if len(adapter.Rules(a.Writes)) > 0 {
+	if writes := adapter.Rules(a.Writes); len(writes) > 0 {
 		tools = append(tools, writingTools...)
+		for _, workdir := range adapter.Spellings(a.Workdir) {
+			r.addWrites(anchor(workdir), writes)
+		}
+		for _, folder := range runFolders(a.Turn) {
+			r.Deny = append(r.Deny, "Edit("+anchor(folder)+"/**)")
+		}
 	}
 	grant := func(names ...string) { tools, r.Allow = append(tools, names...), append(r.Allow, names...) }
 	switch {
@@ -65,6 +70,36 @@ func (a *attempt) permissions() (tools []string, r rules) {
 		grant("Agent")
 	}
 	return tools, r
+}
+
+// addWrites allows what the globs plainly allow. The program's patterns cannot say all that `writes` says,
+// so it is made to ask wherever they may say more.
+func (r *rules) addWrites(top string, writes []adapter.Rule) {
+	for _, rule := range writes {
+		// In these patterns, as in .gitignore, a match covers what is below it.
+		glob, covering := strings.CutSuffix(rule.Glob, "/**")
+		pattern := top + "/" + glob
+		if rule.Exclude {
+			r.Ask = append(r.Ask, "Edit("+pattern+")")
+			continue
+		}
+		r.Allow = append(r.Allow, "Edit("+pattern+")")
+		// So docs/* would reach into folders.
+		if !covering && glob != "**" && !strings.HasSuffix("/"+glob, "/**/*") {
+			r.Ask = append(r.Ask, "Edit("+pattern+"/**/*)")
+		}
+	}
+}
+
+// runFolders returns the folders of the run that no step may write, though they may lie in its scope.
+func runFolders(t *adapter.Turn) (folders []string) {
+	if t.Pinned != "" {
+		folders = append(folders, t.Pinned)
+	}
+	if t.Conversation != nil {
+		folders = append(folders, t.Conversation.Dir)
+	}
+	return folders
 }
 
 func (r *rules) allowReading(folder string) {
@@ -110,6 +145,7 @@ type question struct {
 	}
 	// Why is empty if no rule covers the call.
 	Why         string `json:"decision_reason_type"`
+	RuleSource  string `json:"decision_reason_rule_source"`
 	BlockedPath string `json:"blocked_path"`
 }
 
@@ -124,6 +160,9 @@ const (
 func decide(t *adapter.Turn, q question) (refusal string) {
 	path := cmp.Or(q.Input.FilePath, q.Input.NotebookPath, q.Input.Path)
 	switch {
+	case q.RuleSource == "flagSettings" && slices.Contains(writingTools, q.Tool):
+		// The rule is one of addWrites. It hides whether the file is protected, so any with a dot is taken to be.
+		return decideWrite(t, path, strings.Contains("/"+t.InWorkdir(path), "/."))
 	case q.Why == "rule", q.Why == "hook":
 		return "A rule of the organization or a hook wants a person to approve this, and nobody is there to ask."
 	case slices.Contains(writingTools, q.Tool):
@@ -145,14 +184,9 @@ func decide(t *adapter.Turn, q question) (refusal string) {
 }
 
 func decideWrite(t *adapter.Turn, path string, protected bool) (refusal string) {
-	within := func(folder string) bool {
-		return folder != "" && adapter.Within(adapter.Real(t.Abs(path)), adapter.Real(folder))
-	}
 	switch {
 	case !t.InScope(path):
 		return "This step may write only " + strings.Join(t.Writes, ", ") + "."
-	case within(t.Pinned), t.Conversation != nil && within(t.Conversation.Dir):
-		return "This file belongs to the run."
 	case protected && !t.Names(path):
 		return "Claude Code protects this file because it runs later, and the step's `writes` does not name it."
 	}

@@ -57,7 +57,7 @@ func TestWhatALivedInStepIsGiven(t *testing.T) {
 		t.Fatal(err)
 	}
 	self, _ := os.Executable()
-	text := strings.NewReplacer(filepath.Dir(s.Home), "", self, "vernier").Replace(got.String()) + "\n"
+	text := strings.NewReplacer(s.Pinned, "/pinned", filepath.Dir(s.Home), "", self, "vernier").Replace(got.String()) + "\n"
 	text = regexp.MustCompile(`[^\s'=]*vernier-agent-\w+(/hooks/\d+)?`).ReplaceAllString(text, "/scratch")
 	const golden = "testdata/grants/lived-in.txt"
 	if flag.Lookup("update").Value.String() == "true" {

@@ -35,7 +35,7 @@ type stream struct {
 }
 
 func newStream(t *adapter.Turn, getenv func(string) string) *stream {
-	s := &stream{Turn: t, input: newInput(t), getenv: getenv, calls: map[string]adapter.Call{}}
+	s := &stream{Turn: t, input: newInput(t.Writes), getenv: getenv, calls: map[string]adapter.Call{}}
 	if takesUp(t.Request) {
 		s.before, s.total = t.Conversation.Total, t.Conversation.Total
 	}
