@@ -89,7 +89,8 @@ func (h userHook) key(path string) string {
 
 // hash is the program's digest of a hook's definition. The user's trust is given to that.
 func (h userHook) hash() string {
-	if slices.Contains([]string{"UserPromptSubmit", "Stop", "Interrupt", "PreModelRequest", "PostModelRequest"}, h.event) {
+	unmatched := []string{"UserPromptSubmit", "Stop", "Interrupt", "PreModelRequest", "PostModelRequest"}
+	if slices.Contains(unmatched, h.event) {
 		h.matcher = nil
 	}
 	if h.event == "SessionEnd" || h.event == "Interrupt" {

@@ -51,5 +51,6 @@ func (it *item) entries(done bool) []transcript.Entry {
 		return []transcript.Entry{call}
 	}
 	// Some items have no event for their start, so the call is given again.
-	return []transcript.Entry{call, transcript.NewResult(it.ID, output, it.Status == "failed" || it.Status == "declined")}
+	failed := it.Status == "failed" || it.Status == "declined"
+	return []transcript.Entry{call, transcript.NewResult(it.ID, output, failed)}
 }

@@ -89,7 +89,8 @@ func expand(glob string) []string {
 		var all []string
 		for start, end := open+1, open+1; end <= i; end++ {
 			if end == i || tokens[end] == "," {
-				for _, text := range expand(strings.Join(slices.Concat(tokens[:open], tokens[start:end], tokens[i+1:]), "")) {
+				chosen := slices.Concat(tokens[:open], tokens[start:end], tokens[i+1:])
+				for _, text := range expand(strings.Join(chosen, "")) {
 					if !slices.Contains(all, text) {
 						all = append(all, text)
 					}

@@ -133,7 +133,8 @@ func (t *Turn) unfinished(exit proc.Exit, stderr *executor.Text, events *lines) 
 	failure := Classify(0, message)
 	if failure.Class == executor.Failed && events.heard == 0 {
 		failure.Class = executor.Setup
-		failure.Advice = `check the executor's "command" and "args", and that the program is up to date and runs by hand`
+		failure.Advice = `check the executor's "command" and "args", ` +
+			`and that the program is up to date and runs by hand`
 	}
 	return failure
 }

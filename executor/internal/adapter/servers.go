@@ -83,7 +83,8 @@ func (t *Turn) Headers(server executor.Server) (map[string]string, error) {
 	defer cancel()
 	printed := &executor.Text{Limit: 64 << 10}
 	argv := []string{"/bin/sh", "-c", server.HeadersHelper}
-	exit, err := t.Supervisor.Run(ctx, proc.Command{Argv: argv, Dir: t.Dir, Env: t.env, Stdout: printed, Stderr: t.Stderr})
+	command := proc.Command{Argv: argv, Dir: t.Dir, Env: t.env, Stdout: printed, Stderr: t.Stderr}
+	exit, err := t.Supervisor.Run(ctx, command)
 	var more map[string]string
 	switch {
 	case err != nil:
@@ -91,7 +92,8 @@ func (t *Turn) Headers(server executor.Server) (map[string]string, error) {
 	case exit.Code != 0:
 		return nil, fmt.Errorf("the headersHelper of the MCP server %q exited with code %d", server.Name, exit.Code)
 	case json.Unmarshal([]byte(printed.String()), &more) != nil:
-		return nil, fmt.Errorf("the headersHelper of the MCP server %q must print a JSON object of strings", server.Name)
+		return nil, fmt.Errorf("the headersHelper of the MCP server %q must print a JSON object of strings",
+			server.Name)
 	}
 	headers := map[string]string{}
 	maps.Copy(headers, server.Headers)

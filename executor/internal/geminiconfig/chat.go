@@ -39,7 +39,8 @@ func (h *Home) RecoverUsage(t *adapter.Turn, imported bool) {
 		seen[message.ID] = true
 		t.Answerer = cmp.Or(message.Model, t.Answerer)
 		if n := message.Tokens; !old && !counted {
-			t.AddUsage(executor.Usage{InputTokens: n.Input, CachedTokens: n.Cached, OutputTokens: n.Output + n.Thoughts})
+			output := n.Output + n.Thoughts
+			t.AddUsage(executor.Usage{InputTokens: n.Input, CachedTokens: n.Cached, OutputTokens: output})
 		}
 	})
 }

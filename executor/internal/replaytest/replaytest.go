@@ -82,7 +82,8 @@ func FuzzStreams(f *testing.F, replay Replayer, streams []Stream) {
 			t.Errorf("the evidence differs from the stream: %q", copied)
 		case !utf8.ValidString(r.Text) || r.Output != nil && !json.Valid(r.Output):
 			t.Errorf("Text = %q, Output = %q", r.Text, r.Output)
-		case u.CachedTokens < 0 || u.CachedTokens > u.InputTokens || u.OutputTokens < 0 || u.CostUSD != nil && *u.CostUSD < 0:
+		case u.CachedTokens < 0 || u.CachedTokens > u.InputTokens || u.OutputTokens < 0,
+			u.CostUSD != nil && *u.CostUSD < 0:
 			t.Errorf("Usage = %+v", u)
 		case r.Failure != nil && (r.Failure.Class == "" || r.Failure.Message == "" || r.Failure.RetryAfter < 0):
 			t.Errorf("Failure = %+v", *r.Failure)
