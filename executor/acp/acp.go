@@ -111,6 +111,10 @@ func (e *Executor) Examine(ctx context.Context, source string) executor.Findings
 	}
 	e.program.WarnOfInherited(&found,
 		executor.InheritHooks, executor.InheritAgents, executor.InheritCommands, executor.InheritMCP)
+	if command := e.program.Command(); len(command) > 0 && filepath.Base(command[0]) == "copilot" {
+		found.Warnings = append(found.Warnings,
+			`over ACP, copilot ends its turn at the first refused call; use the type "copilot"`)
+	}
 	return found
 }
 

@@ -36,6 +36,7 @@ type event struct {
 // idle. A step alone does not say so, as a compaction ends with that reason too.
 type parser struct {
 	*adapter.Turn
+	counted       opencodeconfig.Counted
 	stopped, idle bool
 }
 
@@ -71,7 +72,7 @@ func (p *parser) hear(line []byte) {
 			p.Ran(subject, part.State.Output)
 		}
 	case "step_finish":
-		p.AddUsage(part.Common())
+		p.counted.Add(p.Turn, part.Usage)
 		p.stopped = part.Reason == "stop"
 		p.finishIfDone()
 		if !p.stopped && part.Reason != "tool-calls" && !p.Failed() {

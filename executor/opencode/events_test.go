@@ -10,7 +10,9 @@ import (
 )
 
 func replay(req executor.Request, events []byte) executor.Result {
-	hear := func(t *adapter.Turn) func([]byte) { return (&parser{Turn: t, idle: true}).hear }
+	hear := func(t *adapter.Turn) func([]byte) {
+		return (&parser{Turn: t, idle: true, counted: map[string]bool{}}).hear
+	}
 	return New(executor.Settings{}).program.Replay(req, bytes.NewReader(events), hear)
 }
 
@@ -61,4 +63,9 @@ var streams = []replaytest.Stream{
 		Events: `{"type":"error","error":{"name":"APIError","data":{"message":"No.","statusCode":401}}}
 {"type":"error","error":{"name":"UnknownError"}}`,
 	},
+}
+
+func TestACallThatIsReportedTwiceCountsOnce(t *testing.T) {
+	const call = `{"type":"step_finish","part":{"id":"prt_1","reason":"stop","tokens":{"input":5},"cost":0.5}}` + "\n"
+	replaytest.Streams(t, replay, []replaytest.Stream{{Name: "twice", Events: call + call, Usage: "5/0/0 $0.5"}})
 }

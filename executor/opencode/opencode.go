@@ -74,7 +74,7 @@ func launch(t *adapter.Turn) (adapter.Launch, error) {
 	if t.Effort != "" {
 		l.Args = append(l.Args, "--variant", t.Effort)
 	}
-	p := &parser{Turn: t}
+	p := &parser{Turn: t, counted: attempt.Counted}
 	attempt.Idle = p.becameIdle
 	l.Stdin = strings.NewReader(t.PlainPrompt())
 	l.Event = func(line []byte) {

@@ -142,3 +142,19 @@ func TestAServerThatDoesNotStartStopsTheStep(t *testing.T) {
 		t.Errorf("the failure is %+v, after %d requests", f, len(server.Requests()))
 	}
 }
+
+func TestAnExtensionsProviderGetsTheEffort(t *testing.T) {
+	s := et.NewStep(t)
+	server := et.NewServer(t, et.Replies(et.Reply{Text: "Done."}))
+	s.Put("../home/.pi/agent/extensions/team.ts", `export default (pi: any) => pi.registerProvider("team", {
+		baseUrl: "`+server.URL+`/pi/v1", apiKey: "dummy", api: "openai-completions",
+		models: [{ id: "big", name: "Big", reasoning: true, input: ["text"], contextWindow: 100000, maxTokens: 1000,
+			cost: { input: 1, output: 1, cacheRead: 1, cacheWrite: 1 } }],
+	});`)
+	settings := et.Settings(t, "pi", server, s.Home)
+	s.Model, settings.Effort = "team/big", "high"
+	result := s.Pass(New(settings))
+	if result.Provider != "team" || !strings.Contains(server.Requests()[0].Body, `"reasoning_effort":"high"`) {
+		t.Errorf("%s answered %s", result.Provider, server.Requests()[0].Body)
+	}
+}

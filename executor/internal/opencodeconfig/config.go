@@ -27,11 +27,10 @@ type Attempt struct {
 	// Session is the id under which the program has the conversation to take up, if there is one.
 	Session string
 	// Idle, if set, is called when the program has no more to do.
-	Idle func()
+	Idle    func()
+	Counted Counted
 
 	turn *adapter.Turn
-	// overACP says that the program's own output has no usage that can be added up.
-	overACP bool
 	// loaded says that vernier's plugin is known to run.
 	loaded bool
 	kept   executor.Kept
@@ -55,7 +54,7 @@ func Prepare(t *adapter.Turn, overACP bool) (*Attempt, error) {
 	if config["plugin"], err = user.writePlugins(t); err != nil {
 		return nil, err
 	}
-	a := &Attempt{turn: t, overACP: overACP}
+	a := &Attempt{turn: t, Counted: Counted{}}
 	a.Args, a.Log, a.Ended = []string{"--print-logs", "--log-level", "ERROR"}, a.hearNotice, a.ended
 	for _, kind := range []string{"cache", "data", "state"} {
 		a.State = append(a.State, folder(t.Getenv, kind))

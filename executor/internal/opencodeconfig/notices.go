@@ -11,6 +11,7 @@ import (
 
 // Usage is how the program counts one call of the model.
 type Usage struct {
+	ID     string
 	Tokens struct {
 		Input, Output, Reasoning int
 		Cache                    struct{ Read, Write int }
@@ -18,15 +19,23 @@ type Usage struct {
 	Cost *float64
 }
 
-// Common returns it in vernier's units.
-func (u Usage) Common() executor.Usage {
+// Counted holds the ids of the calls that have been counted. A call may be reported twice: by vernier's plugin, and
+// in the program's own output. That leaves out subagents, and may lag behind a failure that stops the program.
+type Counted map[string]bool
+
+// Add counts a call once.
+func (c Counted) Add(t *adapter.Turn, u Usage) {
+	if c[u.ID] && u.ID != "" {
+		return
+	}
+	c[u.ID] = true
 	n := u.Tokens
-	return executor.Usage{
+	t.AddUsage(executor.Usage{
 		InputTokens:  n.Input + n.Cache.Read + n.Cache.Write,
 		CachedTokens: n.Cache.Read,
 		OutputTokens: n.Output + n.Reasoning,
 		CostUSD:      u.Cost,
-	}
+	})
 }
 
 // notice is a line that vernier's plugin prints. It has one of these fields.
@@ -41,8 +50,6 @@ type notice struct {
 		Next    int64
 	}
 	Compacted, Idle bool
-	// BySubagent goes with Usage that the program's own output leaves out.
-	BySubagent bool
 }
 
 func (a *Attempt) hearNotice(line []byte) {
@@ -55,8 +62,8 @@ func (a *Attempt) hearNotice(line []byte) {
 		t.Stop()
 	case n.Asked != nil:
 		a.kept.ID, t.Provider, t.Answerer = n.Asked.Session, n.Asked.ProviderID, n.Asked.ModelID
-	case n.Usage != nil && (a.overACP || n.BySubagent):
-		t.AddUsage(n.Usage.Common())
+	case n.Usage != nil:
+		a.Counted.Add(t, *n.Usage)
 	case n.Refused != nil:
 		t.Refused(n.Refused.Tool, n.Refused.Subject, n.Refused.Reason)
 	case n.Retry != nil:

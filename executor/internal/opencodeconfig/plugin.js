@@ -40,7 +40,7 @@ const subagents = new Set();
 
 function hearPart(part) {
   const bySubagent = subagents.has(part.sessionID);
-  if (part.type === "step-finish") notice({ usage: { tokens: part.tokens, cost: part.cost }, bySubagent });
+  if (part.type === "step-finish") notice({ usage: { id: part.id, tokens: part.tokens, cost: part.cost } });
   if (part.type === "tool" && ["error", "completed"].includes(part.state.status)) reportRefusal(part);
   // A running command repeats all its output with each new line.
   if (bySubagent || (part.state?.status === "running" && part.state.metadata)) return;
