@@ -7,7 +7,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/executor"
@@ -114,7 +116,8 @@ func (d *driver) commandCheck(ctx context.Context, s *setting, check *state.Pend
 		return fault
 	}
 	check.Detail = commandFailure(exit, err, printed.text.String())
-	check.Passed, check.Undecided = check.Detail == "", err != nil || neverAnswered(exit)
+	check.Passed = check.Detail == ""
+	check.Undecided = err != nil || neverAnswered(exit) || !check.Passed && programMissing().MatchString(check.Detail)
 	if !check.Passed && printed.text.Truncated() && len(kept) > 0 {
 		check.Detail += "\nAll that it printed is in " + filepath.Join(d.dir, kept[0].Path)
 	}
@@ -126,6 +129,13 @@ func (d *driver) commandCheck(ctx context.Context, s *setting, check *state.Pend
 func neverAnswered(exit proc.Exit) bool {
 	return exit.Signal != "" || exit.Code == 126 || exit.Code == 127 || exit.Code == 137
 }
+
+// programMissing matches a shell's report of a program that it could not find. In a pipeline or a
+// substitution that is the only sign, as the exit code is another command's.
+var programMissing = sync.OnceValue(func() *regexp.Regexp {
+	const dash, bash, zsh = ` \d+: \S+: not found`, `.*: command not found`, `\d+: command not found: \S+`
+	return regexp.MustCompile(`(?m)^\S+:(` + dash + `|` + bash + `|` + zsh + `)$`)
+})
 
 func (d *driver) goCheck(ctx context.Context, w *state.Work, s *setting, name string) (err error) {
 	check := d.project.Checks[name]
