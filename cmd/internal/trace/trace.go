@@ -22,7 +22,8 @@ import (
 
 const (
 	// grace is all that a collector can add to a run. It is time enough to connect to a distant one.
-	grace = 3 * time.Second
+	// One that is known to be dead by the end of the run gets only lastChance.
+	grace, lastChance = 3 * time.Second, 250 * time.Millisecond
 	// Spans wait up to linger for others to share a request, which may take requestTimeout.
 	linger, requestTimeout = time.Second, 10 * time.Second
 	// Spans that find maxQueued others waiting are dropped.
@@ -44,6 +45,8 @@ type Exporter struct {
 	mu          sync.Mutex
 	made, taken int
 	err         error
+	// unanswered is when the first request since the last success began, if there has been one.
+	unanswered time.Time
 }
 
 // FromEnv returns the exporter that the OTEL_* variables ask for, or nil.
@@ -120,10 +123,11 @@ func (e *Exporter) Close() error {
 	if e == nil {
 		return nil
 	}
+	wait := e.patience(time.Now())
 	close(e.queue)
 	select {
 	case <-e.done:
-	case <-time.After(e.grace):
+	case <-time.After(wait):
 	}
 	e.cancel()
 	e.mu.Lock()
@@ -133,6 +137,16 @@ func (e *Exporter) Close() error {
 	}
 	return fmt.Errorf("%d of %d spans did not reach the OTLP collector: %w",
 		e.made-e.taken, e.made, cmp.Or(e.err, errors.New("it did not answer in time")))
+}
+
+// patience is the grace, less the time for which the collector has already taken nothing.
+func (e *Exporter) patience(now time.Time) time.Duration {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.unanswered.IsZero() {
+		return e.grace
+	}
+	return max(e.grace-now.Sub(e.unanswered), min(e.grace, lastChance))
 }
 
 func (e *Exporter) send(ctx context.Context) {
@@ -150,6 +164,9 @@ func (e *Exporter) send(ctx context.Context) {
 				batch = append(batch, s)
 			}
 		}
+		e.mu.Lock()
+		e.unanswered = cmp.Or(e.unanswered, time.Now())
+		e.mu.Unlock()
 		err := e.post(ctx, encodeRequest(e.resource, batch))
 		if ctx.Err() != nil {
 			return
@@ -157,6 +174,7 @@ func (e *Exporter) send(ctx context.Context) {
 		e.mu.Lock()
 		if e.err = cmp.Or(e.err, err); err == nil {
 			e.taken += len(batch)
+			e.unanswered = time.Time{}
 		}
 		e.mu.Unlock()
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	collector "go.opentelemetry.io/proto/slim/otlp/collector/trace/v1"
 	common "go.opentelemetry.io/proto/slim/otlp/common/v1"
@@ -162,6 +163,31 @@ func TestACollectorThatHangsOrIsGoneFailsNoRun(t *testing.T) {
 			!strings.Contains(lost[1].Error(), "4 of 4 spans did not reach") {
 			t.Errorf("%s: %v", endpoint, lost)
 		}
+	}
+}
+
+func TestACollectorThatHasBeenSilentGetsLessTimeAtTheEnd(t *testing.T) {
+	asked, release := make(chan struct{}), make(chan struct{})
+	hung := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		close(asked)
+		<-release
+	}))
+	defer hung.Close()
+	defer close(release)
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", hung.URL)
+	e := FromEnv()
+	defer e.cancel()
+	defer close(e.queue)
+	later := time.Now().Add(time.Hour)
+	if got := e.patience(later); got != grace {
+		t.Errorf("before any request it gets %v", got)
+	}
+	for range maxBatch {
+		e.queue <- nil
+	}
+	<-asked
+	if got := e.patience(later); got != lastChance {
+		t.Errorf("after an hour's silence it gets %v", got)
 	}
 }
 
