@@ -117,4 +117,8 @@ func TestEveryStoredRunCanBeShown(t *testing.T) {
 			b.await("document.querySelector('.panel .story, .panel dl')")
 		}
 	}
+	b.open(s.URL() + "#/runs/71b41c")
+	b.sees(".runhead", "1 of 3 failed")
+	b.open(s.URL() + "#/runs?q=71b41c")
+	b.sees("tbody tr", "1 of 3 failed")
 }

@@ -64,6 +64,7 @@ type runView struct {
 	LoopVersion string         `json:"loopVersion"`
 	Status      journal.Status `json:"status"`
 	Summary     string         `json:"summary"`
+	history.Failures
 	// Problem says why the journal, or the pinned loop, cannot be read to its end.
 	Problem   string          `json:"problem,omitempty"`
 	Legacy    bool            `json:"legacy,omitempty"`
@@ -120,7 +121,7 @@ func (f *followed) overview(held bool, err error) *runView {
 	t := &f.timeline
 	v := &runView{
 		RunID: f.id, Legacy: t.Legacy, StartedAt: t.StartedAt, Budget: t.Budget, Clock: t.Run().Spent.TimeMs,
-		Rev: t.Rev, Gates: []gate{},
+		Rev: t.Rev, Gates: []gate{}, Failures: t.Failures(),
 	}
 	if m := t.Meta; m != nil {
 		v.LoopID, v.LoopVersion, v.Parent, v.Trial = m.LoopID, m.LoopVersion, m.Parent, m.Trial

@@ -88,6 +88,8 @@ const toneOf = state => STATES[state]?.[0] ?? 'none';
 const wordOf = state => STATES[state]?.[1] ?? state;
 const stateLabel = state => h(`span.state.${toneOf(state)}`, icon(toneOf(state)), wordOf(state));
 const badge = (text, tone = '') => h(`span.badge.${tone}`, text);
+const failedBadge = ({ failed, failedOf }) =>
+  failed > 0 && badge(`${failed}${failedOf ? ` of ${failedOf}` : ''} failed`, 'wait');
 const quiet = (...text) => h('p.quiet', text);
 const notice = (tone, title, ...body) => h(`div.notice.${tone}`, h('h2', icon(tone), title), body);
 const failure = error => h('p.failure', { role: 'alert' }, error.message ?? error);

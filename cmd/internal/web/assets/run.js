@@ -42,7 +42,8 @@ function runPage(ref, params) {
       fill(head, title, meters);
       el.append(split);
     }
-    if (newTitle([view.status, view.loopId, view.drive?.active])) fill(title, runTitle(view));
+    if (newTitle([view.status, view.failed, view.failedOf, view.loopId, view.drive?.active]))
+      fill(title, runTitle(view));
     if (newMeters([view.rev, view.clock])) fill(meters, runMeters(view, run.rows[0]));
     notices.draw();
     show(fresh);
@@ -89,6 +90,7 @@ function runTitle(view) {
       'div.line',
       h('h1', view.loopId || view.runId),
       h('span.pill', { role: 'status' }, stateLabel(view.status)),
+      failedBadge(view),
       view.legacy && badge('Node.js run, read-only'),
       view.drive?.active && badge('driven by vernier ui'),
     ),

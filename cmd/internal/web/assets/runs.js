@@ -109,7 +109,7 @@ function runsPage(params) {
 function runsTable(runs) {
   return table(
     [
-      ['Status', 'fit', run => stateLabel(run.status)],
+      ['Status', 'fit', run => [stateLabel(run.status), ' ', failedBadge(run)]],
       [
         'Loop',
         'name',
