@@ -120,6 +120,8 @@ func (a *attempt) launch(t *adapter.Turn) (l adapter.Launch, err error) {
 		prompt += t.AskForJSON()
 	}
 	l.Stdin, l.Event, l.Ended = strings.NewReader(prompt), a.stream.hear, a.stream.end
+	// The program reads AGENTS.md inside its sandbox, so it may fail before its first event.
+	l.Log = func(line []byte) { a.stream.checkSandbox(string(line)) }
 	return l, nil
 }
 

@@ -24,7 +24,8 @@ var (
 		`exec_command failed.*?(?:` + "`" + ` rejected: ([^\\"]*)|(approval required by policy)|` +
 		`(Network access to .* was blocked[^"]*)))`)
 	sandboxRefusal = pattern(`(?i)[^\n"]*(?:read-only file system|operation not permitted|permission denied(?:[^ ]|$))`)
-	sandboxFault   = pattern(`(?m)(?:^|"output":")(bwrap: [^\n\\]*(?:namespace|uid map|RTM_NEWADDR)[^\n\\]*)`)
+	sandboxFault   = pattern(`(?m)(?:^|"output":"|sandbox helper failed with .*?)` +
+		`(bwrap: [^\n\\]*(?:namespace|uid map|RTM_NEWADDR)[^\n\\]*)`)
 )
 
 func pattern(text string) func() *regexp.Regexp {

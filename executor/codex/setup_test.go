@@ -233,7 +233,8 @@ func TestWithNoUserNamespacesAStepDoesNotPassBlind(t *testing.T) {
 	// The limit is set in a namespace of this command's own.
 	const limited = `echo 0 >/proc/sys/user/max_user_namespaces && exec setpriv --bounding-set=-all --inh-caps=-all "$@"`
 	c.settings.Command = append([]string{"unshare", "-Ur", "sh", "-c", limited, "sh"}, c.settings.Command...)
-	if f := c.Run(t.Context(), New(c.settings)).Failure; f == nil || f.Class != executor.Setup || !strings.Contains(f.Message, "bwrap") {
+	if f := c.Run(t.Context(), New(c.settings)).Failure; f == nil || f.Class != executor.Setup || !strings.Contains(f.Message, "bwrap") ||
+		f.Advice != sandboxAdvice {
 		t.Errorf("got %+v; results: %q", f, c.results())
 	}
 	if found := New(c.settings).Examine(t.Context(), c.Workdir); !strings.Contains(fmt.Sprint(found.Problems), "sandbox") {
