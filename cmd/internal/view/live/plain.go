@@ -16,6 +16,8 @@ type plain struct {
 	w        io.Writer
 	color    bool
 	timeline history.Timeline
+	// resuming is set from a resume's record until the first attempt after it.
+	resuming bool
 }
 
 func (p *plain) say(style view.Style, text string) {
@@ -26,7 +28,10 @@ func (p *plain) say(style view.Style, text string) {
 
 func (p *plain) record(r *journal.Record) {
 	row := p.timeline.Add(r)
+	p.resuming = r.Resumed != nil || p.resuming && r.Started == nil
 	switch {
+	case r.Answer != nil && p.resuming:
+		// The command that gave this answer has already warned of the files that it left unchecked.
 	case r.Meta != nil:
 		p.say(view.Bold, fmt.Sprintf("run %s started in %s", r.Meta.RunID, r.Meta.Workdir))
 	case r.Resumed != nil:

@@ -85,8 +85,20 @@ func writeWorktree(w io.Writer, color bool, r *loop.Result) {
 		fmt.Fprintf(w, "\nIts work is on branch %s\n", view.Line(tree.Branch))
 		c.add("take it", slices.Concat(gitThere, []string{"merge", tree.Branch})...)
 	}
-	if len(r.OffBranch) == 0 {
+	switch {
+	case len(r.OffBranch) > 0:
+	case hasSubmodules(tree.Path):
+		c.add("then remove the run and its worktree", "vernier", "prune", r.RunID)
+	default:
 		c.add("remove the worktree", slices.Concat(gitThere, []string{"worktree", "remove", tree.Path})...)
 	}
 	c.write(w, color)
+}
+
+// hasSubmodules reports whether a submodule was checked out in a worktree, which git then refuses to remove.
+func hasSubmodules(top string) bool {
+	var files git.Files
+	own, _ := files.Dirs(top)
+	_, err := os.Stat(filepath.Join(own, "modules"))
+	return err == nil
 }
