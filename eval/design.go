@@ -19,8 +19,10 @@ type design struct {
 	StartedAt time.Time `json:"startedAt"`
 	Seed      uint64    `json:"seed"`
 	// Rounds is the number of trials of each cell.
-	Rounds int        `json:"rounds"`
-	Cases  []evalCase `json:"cases"`
+	Rounds int `json:"rounds"`
+	// StopEarly says that a sequential test gives the verdicts, and that Rounds is only a cap.
+	StopEarly bool       `json:"stopEarly,omitempty"`
+	Cases     []evalCase `json:"cases"`
 	// Cells are in the order of the report: by executor, then variant, then case.
 	Cells []cell `json:"cells"`
 

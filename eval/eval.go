@@ -64,12 +64,14 @@ func (e *Eval) Close() error {
 func (e *Eval) Report() *Report { return e.design.report(e.outcomes) }
 
 // Pending lists the trials that Run would start, in order: those that have no scored outcome.
+// An eval that stops early leaves out those that no verdict waits for.
 func (e *Eval) Pending() []Trial {
 	scored := map[int]bool{}
 	for _, o := range e.outcomes {
 		scored[o.Index] = scored[o.Index] || o.Result.Scored()
 	}
-	return slices.DeleteFunc(e.design.trials(), func(t Trial) bool { return scored[t.Index] })
+	tests := e.design.sequences(e.outcomes)
+	return slices.DeleteFunc(e.design.trials(), func(t Trial) bool { return scored[t.Index] || tests.spares(t) })
 }
 
 // Calls counts the agent calls that the pending trials will make.

@@ -22,6 +22,8 @@ type Options struct {
 	Trials int
 	// Seed fixes the order of the trials.
 	Seed uint64
+	// StopEarly takes the verdicts from a sequential test, and ends a variant's trials once it has one.
+	StopEarly bool
 	// Setup is a shell command that prepares the ignored files of each copy of the tree.
 	Setup string
 	// Shell lets the agent run commands in a skill's own evals.

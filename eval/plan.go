@@ -91,6 +91,7 @@ func newPlan(project *loop.Project, kind, name, subject string, o Options) *Plan
 		StartedAt: now.Truncate(time.Millisecond),
 		Seed:      o.Seed,
 		Rounds:    cmp.Or(o.Trials, defaultTrials),
+		StopEarly: o.StopEarly,
 	}
 	d.limit(o.Limits)
 	return &Plan{Subject: subject, design: d, project: project}
@@ -163,6 +164,8 @@ func (p *Plan) checkOptions(variants []Variant, executors []string) error {
 	switch {
 	case rounds < 1:
 		return errors.New("the number of trials must be at least 1")
+	case p.design.StopEarly && len(variants) < 2:
+		return errors.New("--stop-early ends at a verdict, and one variant gets none; add a second")
 	case cells > maxCells:
 		return fmt.Errorf("cases, variants and executors make %d combinations, over the limit of %d", cells, maxCells)
 	case rounds > maxTrials/cells:

@@ -21,6 +21,8 @@ type Report struct {
 	OnPool  bool           `json:"onPool,omitempty"`
 	// Planned counts the trials of all variants.
 	Planned int `json:"planned"`
+	// StopEarly says that a sequential test gave the verdicts. Planned is then only a cap.
+	StopEarly bool `json:"stopEarly,omitempty"`
 	// ModelGraded says that a judge, and no contract, scored the trials.
 	ModelGraded bool `json:"modelGraded"`
 	// Variants has a row for each variant on each executor. An executor's first row is its baseline.
@@ -54,6 +56,8 @@ type VariantResult struct {
 	Passed   int     `json:"passed"`
 	PassRate Rate    `json:"passRate"`
 	Verdict  Verdict `json:"verdict"`
+	// Provisional says that trials which have not run may still change the verdict.
+	Provisional bool `json:"provisional,omitempty"`
 	// Difference is nil for the baseline, and with no data.
 	Difference *Difference `json:"difference"`
 	// Finished counts the trials whose loop got to its end, with retries or without.
@@ -114,11 +118,23 @@ type Difference struct {
 	Low      float64 `json:"low"`
 	High     float64 `json:"high"`
 	// P is from the exact test, and AdjustedP, which gives the verdict, after Holm's correction.
+	// In an eval that stops early they are from the sequential test, and the correction is Bonferroni's.
 	P         float64 `json:"p"`
 	AdjustedP float64 `json:"adjustedP"`
 	// TrialsNeeded is how many of each variant, over all cases, find a gap of this size four times in five.
 	// It is zero with no gap.
 	TrialsNeeded int `json:"trialsNeeded"`
+	// Pairs is set in an eval that stops early.
+	Pairs *Pairs `json:"pairs,omitempty"`
+}
+
+// Pairs is what a sequential test has counted, up to its verdict.
+type Pairs struct {
+	// Wins counts the pairs in which only the variant passed, and Losses those in which only the baseline did.
+	Wins   int `json:"wins"`
+	Losses int `json:"losses"`
+	// E is the evidence for the side that is ahead. A verdict takes 40 times the number of comparisons.
+	E float64 `json:"e"`
 }
 
 // Usage is what trials consumed.

@@ -68,6 +68,9 @@ func (e *Eval) Run(ctx context.Context, w Watch) (*Report, error) {
 			saved = time.Now()
 		}
 		s.collect(ctx, <-s.ended)
+		if e.design.StopEarly {
+			s.pending = slices.DeleteFunc(s.pending, e.design.sequences(e.outcomes).spares)
+		}
 	}
 	for _, copies := range s.idle {
 		s.failure = errors.Join(s.failure, copies.remove())

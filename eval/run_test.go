@@ -107,6 +107,9 @@ func TestABudgetStopsAnEvalUntilItIsRaised(t *testing.T) {
 	if r := run(t, e); r.Status != journal.Stopped || r.Spent.CostUSD != 3 || !strings.Contains(r.Summary, "of $3") {
 		t.Errorf("%s, %s, %+v", r.Status, r.Summary, r.Spent)
 	}
+	if v := e.Report().Variants[1]; !v.Provisional {
+		t.Errorf("with trials left, the verdict is not provisional: %+v", v)
+	}
 	check(t, e.Close())
 	resume := func(l Limits) *Report {
 		e, err := Resume(t.Context(), p, "last", l)

@@ -23,14 +23,13 @@ func (d *design) report(outcomes []Outcome) *Report {
 		Seed:        d.Seed,
 		OnPool:      d.OnPool,
 		Planned:     d.Rounds * len(d.Cells),
+		StopEarly:   d.StopEarly,
 		ModelGraded: d.Kind == kindSkill,
 		Trials:      append([]Outcome{}, outcomes...),
 	}
-	slices.SortFunc(r.Trials, func(a, b Outcome) int {
-		return cmp.Or(a.Index-b.Index, a.StartedAt.Compare(b.StartedAt), cmp.Compare(a.RunID, b.RunID))
-	})
+	slices.SortFunc(r.Trials, inSeededOrder)
 	rows, cells := d.emptyRows()
-	scored, ended := map[int]bool{}, 0
+	scored, ended := map[int]bool{}, map[int]bool{}
 	for i, o := range r.Trials {
 		c := cells[Trial{Case: o.Case, Variant: o.Variant, Executor: o.Executor}]
 		r.Spent = r.Spent.plus(o.Usage).plus(o.Judge)
@@ -39,11 +38,10 @@ func (d *design) report(outcomes []Outcome) *Report {
 		switch {
 		case scored[o.Index]:
 		case o.Result.Scored():
-			scored[o.Index] = true
-			ended++
+			scored[o.Index], ended[o.Index] = true, true
 			c.add(d.Cases[c.caseIndex], o)
 		case isLastOfTrial && o.Result != Interrupted:
-			ended++
+			ended[o.Index] = true
 			c.row.Unscored++
 		}
 	}
@@ -51,19 +49,38 @@ func (d *design) report(outcomes []Outcome) *Report {
 		row.finish(d)
 	}
 	compare(rows)
+	tests := d.sequences(outcomes)
+	unfinished := len(ended) < r.Planned
+	if d.StopEarly {
+		unfinished = slices.ContainsFunc(d.trials(), func(t Trial) bool { return !ended[t.Index] && !tests.spares(t) })
+	}
+	for _, row := range rows {
+		row.Provisional = unfinished && row.Difference != nil
+	}
+	tests.judge(rows)
 	for _, row := range rows {
 		r.Variants = append(r.Variants, row.VariantResult)
 	}
 	r.Summary = fmt.Sprintf("%d of %s scored", len(scored), amount.Count(r.Planned, "trial"))
 	switch {
-	case ended < r.Planned:
+	case unfinished:
 		r.Status = journal.Running
 	case slices.ContainsFunc(r.Variants, func(v VariantResult) bool { return v.Trials == 0 }):
 		r.Status = journal.Stopped
+	case len(ended) < r.Planned:
+		r.Status = journal.Done
+		r.Summary += "; no verdict needed the rest"
 	default:
 		r.Status = journal.Done
 	}
 	return r
+}
+
+func inSeededOrder(a, b Outcome) int {
+	if a.Index != b.Index {
+		return a.Index - b.Index
+	}
+	return cmp.Or(a.StartedAt.Compare(b.StartedAt), cmp.Compare(a.RunID, b.RunID))
 }
 
 func (u Usage) plus(v Usage) Usage {

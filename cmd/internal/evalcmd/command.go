@@ -76,6 +76,8 @@ trial works in a copy of the tree. The first variant is the baseline.`,
 		"try the tested step on this `ID`, once for each given; KEY=ID binds a step or role")
 	flags.IntVar(&o.Trials, "trials", 0, "trials of each variant in each case (default 10)")
 	flags.Uint64Var(&o.Seed, "seed", 0, "fix the order of the trials (default: a random one, which the report gives)")
+	flags.BoolVar(&o.StopEarly, "stop-early", false,
+		"end a variant's trials once a sequential test has its verdict; --trials is then a cap")
 	flags.IntVar(&o.Concurrency, "concurrency", 0, "trials at a time (default 1)")
 	flags.StringVar(&o.Setup, "setup", "",
 		"a shell `command` that prepares each copy's ignored files, such as dependencies")

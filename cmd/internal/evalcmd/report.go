@@ -97,7 +97,7 @@ func listEvals(app *cli.App, project *loop.Project) error {
 		for _, r := range reports {
 			var rows []string
 			for _, v := range r.Variants {
-				rows = append(rows, fmt.Sprintf("%s %d/%d (%s)", v.Label(), v.Passed, v.Trials, v.Verdict))
+				rows = append(rows, fmt.Sprintf("%s %d/%d (%s)", v.Label(), v.Passed, v.Trials, verdict(v)))
 			}
 			table.Add(view.Cell{Text: r.EvalID}, view.Status(r.Status), view.Cell{Text: strings.Join(rows, ", ")})
 		}

@@ -34,9 +34,23 @@ func verdicts(r *eval.Report) table {
 		if d := v.Difference; d != nil {
 			gap = fmt.Sprintf("%s (%s to %s)", view.Points(d.Estimate), view.Points(d.Low), view.Points(d.High))
 		}
-		t = append(t, []string{v.Label(), share(v.PassRate), interval, gap, string(v.Verdict)})
+		t = append(t, []string{v.Label(), share(v.PassRate), interval, gap, verdict(v)})
 	}
 	return t
+}
+
+func verdict(v eval.VariantResult) string {
+	if v.Provisional {
+		return string(v.Verdict) + ", provisional"
+	}
+	return string(v.Verdict)
+}
+
+func pValue(p float64) string {
+	if p < 0.001 {
+		return "p < 0.001"
+	}
+	return fmt.Sprintf("p = %.2g", p)
 }
 
 // named lists the checks or cases of all variants, each once.
@@ -110,16 +124,19 @@ func findings(r *eval.Report) (lines []string) {
 		if d == nil {
 			continue
 		}
-		p := fmt.Sprintf("p = %.2g", d.AdjustedP)
-		if d.AdjustedP < 0.001 {
-			p = "p < 0.001"
+		p := pValue(d.AdjustedP)
+		if n := d.Pairs; n != nil {
+			p += fmt.Sprintf("; it won %s and lost %d, E = %.1f", view.Count(n.Wins, "pair"), n.Losses, n.E)
 		}
 		comparison := string(v.Verdict) + " than"
 		if v.Verdict == eval.WithinNoise {
 			comparison = "within noise of"
 		}
 		line := fmt.Sprintf("%s is %s %s (%s).", v.Label(), comparison, r.Variants[0].Name, p)
-		if d.TrialsNeeded > 0 {
+		if v.Provisional {
+			line += " That is provisional: trials are left."
+		}
+		if d.TrialsNeeded > 0 && (d.Pairs == nil || v.Verdict == eval.WithinNoise) {
 			line += fmt.Sprintf("\nTo find a gap of this size, plan on about %d trials of each.", d.TrialsNeeded)
 		}
 		lines = append(lines, line)
@@ -295,6 +312,7 @@ func writeCSV(w io.Writer, r *eval.Report) error {
 		for _, name := range checks {
 			rate("check "+view.Line(name), rateNamed(v.Checks, name))
 		}
+		text("provisional", strconv.FormatBool(v.Provisional))
 		// A failure to write sticks, and is reported at the end.
 		if i == 0 {
 			_ = out.Write(header)

@@ -2,7 +2,7 @@
 
 const VERDICT_TONES = { better: 'good', worse: 'bad' };
 const variantName = v => (v.executor ? `${v.name} on ${v.executor}` : v.name);
-const verdictBadge = v => badge(v.verdict, VERDICT_TONES[v.verdict]);
+const verdictBadge = v => badge(v.provisional ? `${v.verdict}, provisional` : v.verdict, VERDICT_TONES[v.verdict]);
 const pValue = p => (p < 0.001 ? '<0.001' : p.toFixed(3));
 
 const RATE_AXIS = { low: 0, high: 1, ticks: [0, 0.25, 0.5, 0.75, 1], write: percent };
@@ -100,6 +100,7 @@ function finding(v) {
     const range = `${points(d.low)} to ${points(d.high)}`;
     text = `is ${v.verdict} than the baseline: ${points(d.estimate)} points, with a 95% interval of ${range}.`;
   }
+  if (v.provisional) text += ' That is provisional: trials are left.';
   return h('li', h(`span.state.${tone}`, icon(tone)), h('span', h('b', variantName(v)), ` ${text}`));
 }
 
@@ -115,6 +116,7 @@ function evalReport(report) {
   };
   const meter = (name, value) => h('div.meter', h('span.label', name), h('span.value', value));
   const trials = report.trials ?? [];
+  const test = report.stopEarly ? 'a sequential test of paired trials' : 'an exact test, with Holm’s correction';
   return [
     h(
       'header.runhead',
@@ -153,7 +155,7 @@ function evalReport(report) {
     compared.length > 0 &&
       figure(
         'Difference from the baseline',
-        'In points. The interval describes the gap; the verdict comes from an exact test, with Holm’s correction.',
+        `In points. The interval describes the gap; the verdict comes from ${test}.`,
         h(
           'div.plot',
           table(
@@ -250,7 +252,7 @@ function evalPage(id) {
 }
 
 function scoreBadge(v) {
-  const tone = VERDICT_TONES[v.verdict];
+  const tone = v.provisional ? undefined : VERDICT_TONES[v.verdict];
   return badge(`${variantName(v)} ${v.passed}/${v.trials}${tone ? `, ${v.verdict}` : ''}`, tone);
 }
 
