@@ -31,6 +31,8 @@ type Meta struct {
 	NoPark     bool      `json:"noPark,omitempty"`
 	Parent     *Parent   `json:"parent,omitempty"`
 	Trial      *Trial    `json:"trial,omitempty"`
+	// Branch is where in git the run began. A fork has that of its parent.
+	Branch Branch `json:"branch,omitzero"`
 	// TraceParent is the W3C trace context that the run was started in, from $TRACEPARENT.
 	TraceParent string `json:"traceParent,omitempty"`
 }
@@ -100,6 +102,15 @@ type Worktree struct {
 	Path       string `json:"path"`
 	Branch     string `json:"branch"`
 	Base       string `json:"base"`
+}
+
+// Branch is the branch that a run works on.
+type Branch struct {
+	// Name is empty on a detached HEAD. Base is the commit where the run began.
+	Name string `json:"name,omitempty"`
+	Base string `json:"base,omitempty"`
+	// Named says that the user chose the name for this run.
+	Named bool `json:"named,omitempty"`
 }
 
 // Repository is the commit that a run on a pool began from.

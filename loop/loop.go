@@ -72,6 +72,9 @@ type Options struct {
 
 	// Worktree runs in a git worktree on a new branch.
 	Worktree bool
+	// Branch names that branch, and wins over the loop's `branch`. Base is the revision
+	// that it starts from, HEAD by default. Each implies Worktree.
+	Branch, Base string
 	// Sandbox has the kernel confine the writes of each step.
 	Sandbox bool
 	// NoPark stops the run where it would wait for a person or be interrupted.

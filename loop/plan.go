@@ -13,7 +13,6 @@ import (
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/proc"
 	"github.com/vernier-loops/vernier/journal"
-	"github.com/vernier-loops/vernier/loop/internal/worktree"
 	"github.com/vernier-loops/vernier/loop/spec"
 	"github.com/vernier-loops/vernier/skills"
 )
@@ -90,7 +89,7 @@ func (p *Project) Plan(l *spec.Loop, o Options) (*Plan, error) {
 	pl := p.newPlan(l, o)
 	pl.bind()
 	pl.checkInput()
-	pl.checkCommitted()
+	pl.checkAskedWorktree()
 	return pl, pl.Err()
 }
 
@@ -99,6 +98,7 @@ func (p *Project) Plan(l *spec.Loop, o Options) (*Plan, error) {
 func (p *Project) Examine(l *spec.Loop, o Options) *Plan {
 	pl := p.newPlan(l, o)
 	pl.bind()
+	pl.checkAskedWorktree()
 	pl.advise()
 	return pl
 }
@@ -143,6 +143,7 @@ func (pl *Plan) bind() {
 			pl.refuseBindings(s)
 		}
 		pl.checkStep(s)
+		pl.warnOfUsedBranch(s)
 	})
 	pl.checkKeys()
 }
@@ -166,14 +167,6 @@ func (pl *Plan) checkSetting() {
 		return
 	}
 	pl.Workdir = dir
-	if !pl.options.Worktree {
-		return
-	}
-	if dirty, err := worktree.Check(dir); err != nil {
-		pl.fault(fmt.Errorf("--worktree: %w", err))
-	} else if dirty {
-		pl.warnf("the worktree starts from HEAD, without the uncommitted changes in %s", dir)
-	}
 }
 
 func (pl *Plan) checkInput() {

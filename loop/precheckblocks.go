@@ -36,10 +36,24 @@ func (pl *Plan) checkRollback(s *Step) {
 	}
 }
 
-// CheckWorkdir says why Start would refuse to run the loop in the user's own tree, if it would.
+// CheckWorkdir says why Start would refuse to run the loop in the user's own tree,
+// or on the branch that the loop names, if it would.
 func (pl *Plan) CheckWorkdir() error {
+	switch {
+	case pl.options.asksForWorktree() || pl.repository != nil:
+		return nil
+	case pl.inWorktree():
+		return pl.checkWorktree()
+	case pl.Loop.Commit != nil:
+		pl.warnf("the loop's `commit` does nothing here, as only a worktree has a closing commit; add --worktree")
+	}
+	usesBranch := func(s *Step) bool { return s.Spec.Loop != nil && s.Spec.Loop.Branch != nil }
+	if i := slices.IndexFunc(pl.Steps, usesBranch); i >= 0 {
+		return fmt.Errorf("step %q uses a loop that has `branch`, and so runs only in a worktree: "+
+			"add --worktree, or give this loop a `branch` too", pl.Steps[i].StepID)
+	}
 	i := slices.IndexFunc(pl.Steps, func(s *Step) bool { return s.Spec.Rollback })
-	if i < 0 || pl.options.Worktree || pl.repository != nil {
+	if i < 0 {
 		return nil
 	}
 	return fmt.Errorf("step %q has `onFailure: rollback`, which takes back files and commits, "+

@@ -49,13 +49,17 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 		Budget: pl.Budget, Sandbox: o.Sandbox, NoPark: o.NoPark, Trial: o.Trial, Location: p.location(),
 		TraceParent: os.Getenv("TRACEPARENT"),
 	}
+	if meta.Branch.Name, err = pl.branchName(meta.RunID); err != nil {
+		return nil, err
+	}
+	meta.Branch.Named = meta.Branch.Name != ""
 	r := p.newRun(string(runfolder.Root(p.Root()).Run(meta.RunID)))
 	r.loop, r.state = pl.Loop, state.New(pl.Loop, r.dir)
 	r.state.Fallbacks = pl.fallbacks()
 	if err := r.startSupervisor(); err != nil {
 		return nil, err
 	}
-	begun, err := r.begin(meta, o.Worktree && makeCopy == nil)
+	begun, err := r.begin(meta, pl.inWorktree() && makeCopy == nil, o.Base)
 	if err != nil {
 		return nil, errors.Join(err, r.release())
 	}
@@ -91,6 +95,9 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 	if err := r.occupy(meta.Workdir); err != nil {
 		return nil, err
 	}
+	if err := r.takeBranch(meta); err != nil {
+		return nil, err
+	}
 	settings, err := r.pinSettings(pl, sourceOf(meta, meta.Workdir), meta.Pinned.Settings)
 	if err != nil {
 		return nil, err
@@ -100,6 +107,7 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 	if meta.Checkpoint, err = r.trees.checkpoint(state.Tree{}); err != nil {
 		return nil, err
 	}
+	r.noteBranch(meta)
 	if err := r.pins.sync(); err != nil {
 		return nil, err
 	}
@@ -123,7 +131,7 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 }
 
 // begin records what the start is about to make, and first clears what killed starts have left.
-func (r *Run) begin(meta *journal.Meta, inWorktree bool) (*starting.Start, error) {
+func (r *Run) begin(meta *journal.Meta, inWorktree bool, base string) (*starting.Start, error) {
 	if err := r.project.MakeRoot(); err != nil {
 		return nil, fmt.Errorf("cannot make the run's folder: %w", err)
 	}
@@ -132,7 +140,11 @@ func (r *Run) begin(meta *journal.Meta, inWorktree bool) (*starting.Start, error
 	_ = starting.Sweep(folder.Root())
 	if inWorktree {
 		path := filepath.Join(folder.Root().Worktrees(), meta.RunID)
-		w, workdir, err := worktree.Plan(meta.Workdir, path, "vernier/"+meta.RunID)
+		branch := cmp.Or(meta.Branch.Name, worktree.DefaultBranch(meta.RunID))
+		w, workdir, err := worktree.Plan(meta.Workdir, path, branch)
+		if err == nil && base != "" {
+			w.Base, err = worktree.ResolveBase(w.Repository, base)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("--worktree: %w", err)
 		}

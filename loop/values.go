@@ -3,6 +3,7 @@ package loop
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -74,11 +75,9 @@ func (pl *Plan) warnOfNumericItems(s *Step) {
 
 // checkCommitted refuses a worktree run whose `while` reads a file that the worktree will lack, or will have
 // in an older form. The block would find no work, and the run would be done with the work undone.
-func (pl *Plan) checkCommitted() {
-	if !pl.options.Worktree {
-		return
-	}
+func (pl *Plan) checkCommitted(base string) error {
 	var written []string
+	var faults []error
 	for _, s := range pl.Steps {
 		if len(s.Spec.While)+len(s.Spec.Writes) == 0 {
 			continue
@@ -87,7 +86,7 @@ func (pl *Plan) checkCommitted() {
 		for _, c := range s.Spec.While {
 			for _, path := range namedPaths(c, env) {
 				if !scope.New(written).Allows(path) {
-					pl.checkFileCommitted(s, c, path)
+					faults = append(faults, pl.checkFileCommitted(s, c, path, base))
 				}
 			}
 		}
@@ -98,6 +97,7 @@ func (pl *Plan) checkCommitted() {
 			}
 		}
 	}
+	return errors.Join(faults...)
 }
 
 // namedPaths returns the path of a `file` check, or each word of a command, as any may be a path.
@@ -118,27 +118,51 @@ func namedPaths(c *spec.Check, env spec.Env) (paths []string) {
 	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return !filepath.IsLocal(path) })
 }
 
-func (pl *Plan) checkFileCommitted(s *Step, c *spec.Check, path string) {
+func (pl *Plan) checkFileCommitted(s *Step, c *spec.Check, path, base string) error {
 	if info, err := os.Stat(filepath.Join(pl.Workdir, path)); err != nil || !info.Mode().IsRegular() {
-		return
+		return nil //nolint:nilerr // The user has no such file either.
+	}
+	if pl.options.Base != "" {
+		return pl.checkFileInBase(s, c, path, base)
 	}
 	status, err := git.Output(context.Background(), pl.Workdir, "--no-optional-locks", "--literal-pathspecs",
 		"status", "--porcelain=v2", "--ignored", "--untracked-files=all", "--", path)
 	// In that format, a file that differs from HEAD has a line, in which A says that it is new.
 	fields := strings.Fields(status)
 	if err != nil || len(fields) < 2 {
-		return
+		return nil //nolint:nilerr // A repository that git cannot read fails when the worktree is made.
+	}
+	advice := "commit " + path
+	if pl.Loop.Branch == nil && pl.options.Branch == "" {
+		advice += ", or run without --worktree"
 	}
 	ignored, changed := fields[0] == "!", fields[0] == "1" && !strings.Contains(fields[1], "A")
 	switch {
 	case c.Path == nil && (changed || ignored):
 		// A command names sources and built programs too, which the run may well be meant to start without.
 		pl.warnf("the `while` of %q names %s, which the worktree gets only as it is committed", s.StepID, path)
+		return nil
 	case changed:
-		s.fail(c.Pos.Faultf("the `while` of %q reads %s, whose changes are not committed, so the worktree "+
-			"would have an older one", s.StepID, path).Hintf("commit %s, or run without --worktree", path))
-	default:
-		s.fail(c.Pos.Faultf("the `while` of %q reads %s, which is not committed, so it would be missing from "+
-			"the worktree", s.StepID, path).Hintf("commit %s, or run without --worktree", path))
+		return c.Pos.Faultf("the `while` of %q reads %s, whose changes are not committed, so the worktree "+
+			"would have an older one", s.StepID, path).Hintf("%s", advice)
 	}
+	return c.Pos.Faultf("the `while` of %q reads %s, which is not committed, so it would be missing from "+
+		"the worktree", s.StepID, path).Hintf("%s", advice)
+}
+
+// checkFileInBase is for a base that the user chose, and so may be meant to have another version of the file.
+func (pl *Plan) checkFileInBase(s *Step, c *spec.Check, path, base string) error {
+	ctx := context.Background()
+	theirs, _ := git.Output(ctx, pl.Workdir, "rev-parse", "-q", "--verify", base+":./"+path)
+	ours, _ := git.Output(ctx, pl.Workdir, "hash-object", "--", path)
+	_, notIgnored := git.Output(ctx, pl.Workdir, "check-ignore", "-q", "--", path)
+	switch {
+	case theirs == "" && (c.Path != nil || notIgnored != nil):
+		return c.Pos.Faultf("the `while` of %q reads %s, which %s lacks, so it would be missing from the worktree",
+			s.StepID, path, pl.options.Base).Hintf("give a --base that has %s", path)
+	case theirs != ours:
+		pl.warnf("the `while` of %q gets %s as it is in %s, which is not as you have it",
+			s.StepID, path, pl.options.Base)
+	}
+	return nil
 }

@@ -26,6 +26,9 @@ type dryPlan struct {
 	Budget      journal.Budget  `json:"budget,omitzero"`
 	Warnings    []string        `json:"warnings"`
 	Steps       []dryStep       `json:"steps"`
+	Branch      string          `json:"branch,omitempty"`
+	Base        string          `json:"base,omitempty"`
+	Commit      string          `json:"commit,omitempty"`
 }
 
 // dryStep is a step with its texts rendered as far as the input allows.
@@ -60,7 +63,7 @@ type dryStep struct {
 }
 
 // dryRun prints a plan. One with faults fails as the run would, after showing what is bound.
-func dryRun(app *cli.App, plan *loop.Plan, faults error) error {
+func dryRun(app *cli.App, plan *loop.Plan, o loop.Options, faults error) error {
 	if faults != nil {
 		if !app.JSON {
 			writeBoundSteps(app.Out, app.Color(), plan.Steps)
@@ -69,19 +72,26 @@ func dryRun(app *cli.App, plan *loop.Plan, faults error) error {
 		return faults
 	}
 	dry := dryPlan{
-		true,
-		plan.Loop.ID,
-		plan.Loop.Version,
-		plan.Loop.Source,
-		plan.Workdir,
-		plan.Input,
-		plan.Budget,
-		append([]string{}, plan.Warnings...),
-		nil,
+		DryRun:      true,
+		LoopID:      plan.Loop.ID,
+		LoopVersion: plan.Loop.Version,
+		Source:      plan.Loop.Source,
+		Workdir:     plan.Workdir,
+		Input:       plan.Input,
+		Budget:      plan.Budget,
+		Warnings:    append([]string{}, plan.Warnings...),
+		Branch:      o.Branch,
+		Base:        o.Base,
 	}
 	input, err := contract.Decode(plan.Input)
 	if err != nil {
 		return err
+	}
+	if plan.Loop.Branch != nil && o.Branch == "" {
+		dry.Branch = plan.Loop.Branch.Preview(spec.Env{Input: input})
+	}
+	if plan.Loop.Commit != nil {
+		dry.Commit = plan.Loop.Commit.Preview(spec.Env{Input: input})
 	}
 	for _, s := range plan.Steps {
 		var env spec.Env
@@ -191,6 +201,9 @@ func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step) {
 	}
 	fmt.Fprintln(w, view.Bold.Paint(color, p.LoopID), view.Line(p.Source))
 	line("workdir", p.Workdir)
+	line("branch", p.Branch)
+	line("base", p.Base)
+	line("commit", p.Commit)
 	line("input", view.Shorten(string(p.Input), 400))
 	line("budget", budgetText(p.Budget))
 	fmt.Fprintln(w)

@@ -88,6 +88,9 @@ func writePruned(w io.Writer, p *history.Pruned) {
 	for _, id := range p.Removed {
 		fmt.Fprintln(w, verb, view.Line(id))
 	}
+	for _, branch := range p.KeptBranches {
+		fmt.Fprintf(w, "branch %s stays: you named it, and it is in use or has work of its own\n", view.Line(branch))
+	}
 	for _, spared := range p.Spared {
 		fmt.Fprintf(w, "spared %s: %s\n", view.Line(spared.RunID), view.Line(spared.Reason))
 		if spared.LastCopy {

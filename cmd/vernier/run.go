@@ -30,6 +30,7 @@ and its skills are then pinned, so later edits change only later runs.`,
 		Example: `  vernier run fix -i task="Reject empty names"
   vernier run fix --input-file task.json --worktree --budget usd=5
   vernier run fix -i task=... --executor review=codex --skill review=security,perf
+  vernier run fix -i task=... --branch fix/empty-names --base origin/main
   vernier run ./draft.loop.yaml --dry-run`,
 		SuggestFor:        []string{"start", "exec"},
 		Args:              cobra.ExactArgs(1),
@@ -40,6 +41,8 @@ and its skills are then pinned, so later edits change only later runs.`,
 	o.bindings.Add(cmd)
 	o.budget.Add(cmd)
 	addWorkdirFlags(cmd, &o.Options)
+	cmd.Flags().StringVar(&o.Branch, "branch", "", "work in a worktree, on a new branch of this `name`")
+	cmd.Flags().StringVar(&o.Base, "base", "", "work in a worktree that starts from this `ref` (default: HEAD)")
 	cmd.Flags().BoolVar(&o.NoPark, "no-park", false,
 		"stop the run where it would wait for a person or be interrupted, as CI needs")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "print the resolved plan and its prompts, and start nothing")
@@ -74,7 +77,7 @@ func (o *runOptions) run(ctx context.Context, app *cli.App, ref string) error {
 		app.Warn("%s", warning)
 	}
 	if o.dryRun {
-		return dryRun(app, plan, err)
+		return dryRun(app, plan, o.Options, err)
 	}
 	if err != nil {
 		return err

@@ -43,6 +43,8 @@ type Pruned struct {
 	// Bytes is the size of the files in the removed runs' folders.
 	Bytes  int64    `json:"bytes"`
 	Spared []Spared `json:"spared"`
+	// KeptBranches are the branches of removed runs that stay, as the user named them and may need them.
+	KeptBranches []string `json:"keptBranches,omitempty"`
 }
 
 // Spared is a run that was chosen and is still there.
@@ -75,9 +77,11 @@ func Prune(root string, o PruneOptions) (*Pruned, error) {
 			continue
 		}
 		size := sizeOf(string(folder))
+		keepBranch := keepsBranch(holds.meta.Worktree)
 		if !o.DryRun {
-			if err := remove(folder, holds.meta.Worktree); err != nil {
-				pruned.Spared = append(pruned.Spared, Spared{RunID: e.id, Reason: "it could not be deleted: " + err.Error()})
+			if err := remove(folder, holds.meta.Worktree, keepBranch); err != nil {
+				reason := "it could not be deleted: " + err.Error()
+				pruned.Spared = append(pruned.Spared, Spared{RunID: e.id, Reason: reason})
 				failures = append(failures, fmt.Errorf("cannot delete run %s: %w", e.id, err))
 				continue
 			}
@@ -85,6 +89,9 @@ func Prune(root string, o PruneOptions) (*Pruned, error) {
 		}
 		pruned.Removed = append(pruned.Removed, e.id)
 		pruned.Bytes += size
+		if keepBranch {
+			pruned.KeptBranches = append(pruned.KeptBranches, holds.meta.Worktree.Branch)
+		}
 	}
 	if len(gone) > 0 {
 		// Rows that stay are dropped by the next listing.
@@ -138,12 +145,16 @@ func (e *entry) examine(folder runfolder.Folder, discard bool) (*holdings, *Spar
 
 // remove renames each folder before it deletes the first file in it. After a kill or a failure, a folder is
 // therefore whole or marked as deleted, and the run stays listed until its worktree and branch are gone.
-func remove(folder runfolder.Folder, w *journal.Worktree) error {
+func remove(folder runfolder.Folder, w *journal.Worktree, keepBranch bool) error {
 	if w != nil {
 		if err := removeFolder(w.Path); err != nil {
 			return err
 		}
-		if err := worktree.Worktree(*w).Remove(); err != nil {
+		removeInGit := worktree.Worktree(*w).Remove
+		if keepBranch {
+			removeInGit = worktree.Worktree(*w).RemoveTree
+		}
+		if err := removeInGit(); err != nil {
 			return err
 		}
 	}

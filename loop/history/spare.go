@@ -101,14 +101,43 @@ func (h *holdings) onBranch() (string, error) {
 	if w == nil {
 		return "", nil
 	}
-	tip, err := git.Output(context.Background(), w.Repository, "rev-list", "--ignore-missing", "-1", "refs/heads/"+w.Branch)
-	if err != nil || tip == "" {
+	if owns, err := worktree.Worktree(*w).OwnsBranch(); !owns {
 		return "", err
 	}
-	if merged, err := lastcopy.Merged(w.Repository, w.Base, tip); merged || err != nil {
+	if merged, err := branchMerged(w, w.Base); merged || err != nil {
 		return "", err
 	}
 	return "it has unmerged work on branch " + w.Branch, nil
+}
+
+// branchMerged reports whether the user has all that a run's branch has gained since base.
+func branchMerged(w *journal.Worktree, base string) (bool, error) {
+	tip, err := branchTip(w)
+	if err != nil || tip == "" {
+		return err == nil, err
+	}
+	return lastcopy.Merged(w.Repository, base, tip)
+}
+
+// branchTip returns "" if the branch is gone.
+func branchTip(w *journal.Worktree) (string, error) {
+	ref := "refs/heads/" + w.Branch
+	return git.Output(context.Background(), w.Repository, "rev-list", "--ignore-missing", "-1", ref, "--")
+}
+
+// keepsBranch reports whether a run's branch outlives it. One that the user named goes only if all of it is
+// elsewhere, its base included, whatever they have ordered for the run.
+func keepsBranch(w *journal.Worktree) bool {
+	if w == nil || !worktree.Worktree(*w).Named() {
+		return false
+	}
+	if tip, err := branchTip(w); tip == "" && err == nil {
+		return false
+	}
+	// Where git cannot tell, the branch stays.
+	owns, _ := worktree.Worktree(*w).OwnsBranch()
+	merged, _ := branchMerged(w, "")
+	return !owns || !merged
 }
 
 func (h *holdings) inWorktree() (string, error) {
@@ -167,7 +196,7 @@ func (h *holdings) inWorktree() (string, error) {
 	return fmt.Sprintf("only its worktree %s has %s", w.Path, firstOf(names)), nil
 }
 
-// inFolder looks at what rollbacks saved, the patches that did not merge, and the private copies that the run worked in.
+// inFolder looks at what rollbacks saved, the patches that did not merge, and the run's private copies.
 func (h *holdings) inFolder() (string, error) {
 	workdir := h.usersWorkdir()
 	files, err := h.inCopies()

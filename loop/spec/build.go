@@ -20,6 +20,8 @@ type Definition struct {
 	// Input, like every schema here, is a map of fields, such a map as a json.RawMessage
 	// (which keeps their order), or the path of a JSON Schema file.
 	Input  any    `json:"input,omitempty"`
+	Branch string `json:"branch,omitempty"`
+	Commit string `json:"commit,omitempty"`
 	Budget Budget `json:"-"`
 	// Defaults has no ID, and none of the keys that say what a step is.
 	Defaults *StepDefinition  `json:"defaults,omitempty"`

@@ -18,6 +18,8 @@ type Env struct {
 	Previous func(repeatID, id string) StepValue
 	// RunStatus is "done", "failed" or "stopped" in a `finally` step.
 	RunStatus string
+	// RunBranch is the run's branch, and RunBase the commit where it began.
+	RunBranch, RunBase string
 }
 
 // StepValue is steps.<id>. The zero value is a step that has not run.
@@ -83,6 +85,9 @@ func (e *Expr) variables(env Env) map[string]any {
 		}
 		if e.named["status"] {
 			run["status"] = env.RunStatus
+		}
+		if e.named["branch"] || e.named["base"] {
+			run["branch"], run["base"] = env.RunBranch, env.RunBase
 		}
 		vars["run"] = run
 	}

@@ -52,6 +52,7 @@ func (r *reader) loop(n *yaml.Node) *Loop {
 	r.Text(get(n, "$schema"), "$schema")
 	l.Input, l.input = r.inputSchema(get(n, "input"))
 	r.input, r.draft = l.input, l.Trust == "draft"
+	l.Branch = r.branch(get(n, "branch"))
 	l.Budget = r.budget(get(n, "budget"))
 	r.readDefaults(get(n, "defaults"))
 	if get(n, "steps") == nil {
@@ -61,6 +62,7 @@ func (r *reader) loop(n *yaml.Node) *Loop {
 	l.Finally = r.steps(get(n, "finally"), "finally", nil)
 	r.checkUntakenDefaults()
 	l.Returns = r.value(get(n, "returns"), "returns", unknown(), r.site(nil, beforeStep))
+	l.Commit = r.filled(get(n, "commit"), "commit", r.site(nil, beforeStep))
 	for _, check := range r.later {
 		if !r.Full() {
 			check()

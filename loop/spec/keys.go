@@ -4,7 +4,7 @@ import "strings"
 
 // The keys of each map in a loop file. A test holds the published schema to them.
 const (
-	loopKeys     = "id version summary trust input budget defaults steps finally returns $schema"
+	loopKeys     = "id version summary trust input branch commit budget defaults steps finally returns $schema"
 	budgetKeys   = "usd tokens time"
 	repeatKeys   = "until while max feedback stall every"
 	eachKeys     = "in concurrency"

@@ -25,6 +25,9 @@ type Loop struct {
 	Steps, Finally []*Step
 	// Returns is nil if the loop returns nothing.
 	Returns *Value
+	// Branch names the branch of the run's worktree, and Commit is the message of its closing commit.
+	// Either may be nil.
+	Branch, Commit *Template
 	// Language is the version of the loop language, and the defaults, with which it was read.
 	Language language.Rules
 

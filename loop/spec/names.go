@@ -65,7 +65,9 @@ func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*sour
 			fail(member, "`run.status` has a value only in `finally` steps")
 		case name == "run":
 			status := enum([]any{"done", "failed", "stopped"})
-			env[name] = *object(fields{"id": text(), "dir": text(), "diff": text(), "status": status})
+			env[name] = *object(fields{
+				"id": text(), "dir": text(), "diff": text(), "status": status, "branch": text(), "base": text(),
+			})
 		case (name == "item" || name == "index") && each == nil:
 			fail(node, "`%s` has a value only in the steps of an `each` block", name)
 		case name == "item" || name == "index":

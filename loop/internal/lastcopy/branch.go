@@ -9,11 +9,16 @@ import (
 
 // Merged reports whether the user's commits have all the work between base and the commit tip. They have if they
 // include it, or if they make the same change to each file, as after a squash merge, a rebase or a cherry-pick.
+// With no base, all that leads up to tip counts.
 func Merged(repository, base, tip string) (bool, error) {
+	users, err := usersRefs(repository)
+	if err != nil {
+		return false, err
+	}
 	// fork is the newest commit that both sides have.
 	fork, ahead := "", false
-	own := slices.Concat([]string{"rev-list", "--boundary", tip, "--not", base}, usersRefs)
-	err := eachLine(repository, "", own, func(line string) bool {
+	own := slices.Concat([]string{"rev-list", "--boundary", tip, "--not"}, strings.Fields(base), users)
+	err = eachLine(repository, "", own, func(line string) bool {
 		ahead = true
 		if commit, shared := strings.CutPrefix(line, "-"); shared {
 			fork = commit
@@ -33,7 +38,7 @@ func Merged(repository, base, tip string) (bool, error) {
 	if err != nil || len(wanted) == 0 {
 		return false, err
 	}
-	theirs := slices.Concat([]string{"log", "--format=", "--no-show-signature"}, usersRefs, []string{"--not", fork})
+	theirs := slices.Concat([]string{"log", "--format=", "--no-show-signature"}, users, []string{"--not", fork})
 	err = eachChange(repository, theirs, func(c fileChange) bool {
 		wanted = slices.DeleteFunc(wanted, c.same)
 		return len(wanted) > 0

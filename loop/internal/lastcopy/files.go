@@ -17,13 +17,18 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/loop/internal/worktree"
 )
 
 // usersRefs selects the commits that count as the user's. A run's branch does not, as it may be pruned too.
-var usersRefs = []string{
-	"--exclude=vernier/*", "--branches",
-	"--exclude=*/vernier/*", "--remotes",
-	"--tags",
+// One that the user named counts once it is pushed.
+func usersRefs(repository string) ([]string, error) {
+	named, err := worktree.NamedBranches(repository)
+	refs := []string{"--exclude=vernier/*"}
+	for name := range named {
+		refs = append(refs, "--exclude="+name)
+	}
+	return append(refs, "--branches", "--exclude=*/vernier/*", "--remotes", "--tags"), err
 }
 
 // File is a file that is about to be deleted.
@@ -125,8 +130,12 @@ func dropCommitted(top string, paths map[string][]string) error {
 	if err != nil || len(stored) == 0 {
 		return err
 	}
+	users, err := usersRefs(top)
+	if err != nil {
+		return err
+	}
 	list := []string{"rev-list", "--objects", "--no-object-names", "--in-commit-order", "--missing=allow-any"}
-	list = slices.Concat(list, usersRefs, []string{"--ignore-missing", "HEAD", "refs/stash"})
+	list = slices.Concat(list, users, []string{"--ignore-missing", "HEAD", "refs/stash"})
 	return eachLine(top, "", list, func(id string) bool {
 		delete(paths, id)
 		delete(stored, id)

@@ -113,6 +113,7 @@ func (s *State) env(n *node, f *frame) spec.Env {
 	return spec.Env{
 		Input: f.input, Item: f.item, Index: f.index, Step: s.reader(f),
 		Previous: s.previousOf(n), RunStatus: s.runStatus(n),
+		RunBranch: s.Meta.Branch.Name, RunBase: s.Meta.Branch.Base,
 		RunID: s.Meta.RunID, RunDir: s.dir, RunDiff: func() string { return s.runPatch(n) },
 		Attempt: n.used + 1, Iteration: max(n.place().Iteration, 1), Hint: s.fullHint(n),
 	}

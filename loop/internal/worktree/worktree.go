@@ -35,7 +35,7 @@ func worktreeBase(workdir string) (top, commit string, err error) {
 	top = git.Root(disk.RealPath(workdir))
 	if top == "" {
 		return "", "", fmt.Errorf("a worktree needs a git repository, and %s is not in one; "+
-			"run `git init` and commit, or run without --worktree", workdir)
+			"run `git init` and commit first", workdir)
 	}
 	if commit, err = git.Run(top, nil, "rev-parse", "-q", "--verify", "HEAD^{commit}"); err == nil {
 		return top, commit, nil
@@ -44,7 +44,7 @@ func worktreeBase(workdir string) (top, commit string, err error) {
 		return "", "", err
 	}
 	return "", "", fmt.Errorf("a worktree starts from a commit, and the repository %s has none yet; "+
-		"commit first, or run without --worktree", top)
+		"commit first", top)
 }
 
 // Plan describes a worktree of a workdir's HEAD, and returns the workdir's counterpart in it. It makes nothing.
@@ -63,7 +63,14 @@ func Plan(workdir, path, branch string) (w Worktree, newWorkdir string, err erro
 func (w Worktree) Add() error {
 	lock, unlock := w.lock()
 	defer unlock()
-	_, err := git.RunHolding(lock, w.Repository, nil, "worktree", "add", "--quiet", "-b", w.Branch, w.Path, w.Base)
+	where := []string{"-b", w.Branch, w.Path, w.Base}
+	if w.Named() {
+		if err := w.claimBranch(); err != nil {
+			return err
+		}
+		where = []string{w.Path, w.Branch}
+	}
+	_, err := git.RunHolding(lock, w.Repository, nil, append([]string{"worktree", "add", "--quiet"}, where...)...)
 	return err
 }
 
@@ -174,7 +181,13 @@ func (w Worktree) Relink() error {
 }
 
 // Remove deletes the worktree and its branch, merged or not. Either may be gone already, or half made.
-func (w Worktree) Remove() error {
+// A branch that is not the run's own stays.
+func (w Worktree) Remove() error { return w.remove(true) }
+
+// RemoveTree is Remove, but leaves the branch.
+func (w Worktree) RemoveTree() error { return w.remove(false) }
+
+func (w Worktree) remove(withBranch bool) error {
 	lock, unlock := w.lock()
 	defer unlock()
 	own, err := w.registration()
@@ -192,8 +205,11 @@ func (w Worktree) Remove() error {
 		_ = os.Remove(filepath.Dir(own)) // Like git, leave no empty list.
 	}
 	var files git.Files
-	if !files.IsTop(w.Repository) {
+	if !withBranch || !files.IsTop(w.Repository) {
 		return files.Err
+	}
+	if owns, err := w.OwnsBranch(); !owns {
+		return err
 	}
 	_, common := files.Dirs(w.Repository)
 	if err := removeStaleLocks(filepath.Join(common, w.ref())); err != nil {

@@ -6,6 +6,8 @@ trust: active
 input:
   task: string
   files: { type: "string[]", default: [a] }
+branch: work/${{ run.id }}
+commit: ${{ input.task }} on ${{ run.branch }} from ${{ run.base }}
 budget: { usd: 2.5, tokens: 2000000, time: 45m }
 steps:
   - id: rules
