@@ -25,6 +25,8 @@ type design struct {
 	Cases     []evalCase `json:"cases"`
 	// Cells are in the order of the report: by executor, then variant, then case.
 	Cells []cell `json:"cells"`
+	// Warnings are the plan's.
+	Warnings []string `json:"warnings,omitempty"`
 
 	// These may change when the eval is resumed. OnPool says that a pool runs the trials.
 	OnPool      bool           `json:"onPool,omitempty"`
@@ -48,6 +50,9 @@ type evalCase struct {
 	// Judge is the step that grades the others, if a model does.
 	Judge string `json:"judge,omitempty"`
 	Calls Calls  `json:"calls"`
+	// OwnHistory says that it starts at a commit, and Checked that a command decides its trials.
+	OwnHistory bool `json:"ownHistory,omitempty"`
+	Checked    bool `json:"checked,omitempty"`
 }
 
 // A cell is one case with one variant on one executor.
@@ -56,6 +61,8 @@ type cell struct {
 	Variant  string  `json:"variant"`
 	Executor string  `json:"executor,omitempty"`
 	Skills   []Skill `json:"skills"`
+	// PassedOnce says that a recorded run passed the step with these skills and this executor.
+	PassedOnce bool `json:"passedOnce,omitempty"`
 }
 
 func (c cell) String() string {

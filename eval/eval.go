@@ -10,8 +10,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vernier-loops/vernier/eval/internal/suite"
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/evalpool"
+	"github.com/vernier-loops/vernier/internal/hidden"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
@@ -88,7 +90,12 @@ func (e *Eval) register(t Trial, runID string) error {
 // pinned returns what a trial starts from.
 func (e *Eval) pinned(t Trial) evalpool.Cell {
 	c := e.design.caseOf(t)
-	return evalpool.Cell{PlanDir: e.cellDir(e.design.cellOf(t)), OriginDir: e.originDir(c.Origin), Setup: c.Setup}
+	return evalpool.Cell{
+		PlanDir:    e.cellDir(e.design.cellOf(t)),
+		OriginDir:  e.originDir(c.Origin),
+		Setup:      c.Setup,
+		OwnHistory: c.OwnHistory,
+	}
 }
 
 // mark returns what a trial's journal says of the eval.
@@ -125,7 +132,7 @@ func (e *Eval) scoreEarlierRuns(ctx context.Context) error {
 		if err != nil || index >= len(trials) {
 			continue
 		}
-		records, err := e.finish(ctx, runID)
+		records, err := e.finish(ctx, trials[index], runID)
 		missing := errors.Is(err, os.ErrNotExist) && len(records) == 0
 		o, wasReported := reported[runID]
 		switch {
@@ -145,7 +152,7 @@ func (e *Eval) scoreEarlierRuns(ctx context.Context) error {
 // finish ends a run whose process was killed, and returns its records. An answer that
 // was paid for gets its checks. An attempt that was cut short does not run
 // again, as it would start from its own half-done work; its trial starts afresh.
-func (e *Eval) finish(ctx context.Context, runID string) ([]journal.Record, error) {
+func (e *Eval) finish(ctx context.Context, t Trial, runID string) ([]journal.Record, error) {
 	records, err := e.records(runID)
 	if err != nil || len(records) == 0 {
 		return records, err
@@ -161,6 +168,8 @@ func (e *Eval) finish(ctx context.Context, runID string) ([]journal.Record, erro
 	for _, row := range timeline.Rows {
 		switch {
 		case row.Started == nil || row.Reused:
+		case row.Parent != nil && suite.IsCheckStep(row.Parent.Name):
+			// A case's check costs nothing, and can run again.
 		case row.Result == nil || row.Result.Status == journal.AttemptInterrupted:
 			open++
 		default:
@@ -172,10 +181,11 @@ func (e *Eval) finish(ctx context.Context, runID string) ([]journal.Record, erro
 	} else if err != nil {
 		return records, err
 	}
+	project := hidden.Project(e.project, e.pinned(t).OriginDir)
 	if answered && open == 0 {
-		err = e.driveToEnd(ctx, runID)
+		err = driveToEnd(ctx, project, runID)
 	} else {
-		err = e.cancel(ctx, runID)
+		err = cancel(ctx, project, runID)
 	}
 	if err != nil {
 		return records, err
@@ -183,8 +193,8 @@ func (e *Eval) finish(ctx context.Context, runID string) ([]journal.Record, erro
 	return e.records(runID)
 }
 
-func (e *Eval) driveToEnd(ctx context.Context, runID string) error {
-	run, err := e.project.Resume(runID, loop.Resume{})
+func driveToEnd(ctx context.Context, project *loop.Project, runID string) error {
+	run, err := project.Resume(runID, loop.Resume{})
 	if err != nil {
 		return err
 	}
@@ -192,15 +202,15 @@ func (e *Eval) driveToEnd(ctx context.Context, runID string) error {
 	return err
 }
 
-func (e *Eval) cancel(ctx context.Context, runID string) error {
+func cancel(ctx context.Context, project *loop.Project, runID string) error {
 	// Resume takes the run's lock, and so waits until the children of the killed process are gone.
-	run, err := e.project.Resume(runID, loop.Resume{})
+	run, err := project.Resume(runID, loop.Resume{})
 	if err != nil {
 		return err
 	}
 	if err := run.Close(); err != nil {
 		return err
 	}
-	_, err = e.project.Cancel(ctx, runID, loop.Drive{})
+	_, err = project.Cancel(ctx, runID, loop.Drive{})
 	return err
 }

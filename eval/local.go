@@ -9,6 +9,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/evalpool"
+	"github.com/vernier-loops/vernier/internal/hidden"
 	"github.com/vernier-loops/vernier/loop"
 )
 
@@ -19,6 +20,10 @@ type treeCopies struct {
 	// dir holds the copies, once there is one.
 	dir    string
 	copies map[copyKey]*loop.Copy
+	// atCommit is the copy of the last case that starts at a commit. Only one such is kept,
+	// as a suite may have hundreds, and a later commit's tree holds the answer to an earlier case.
+	atCommit copyKey
+	made     int
 }
 
 type copyKey struct{ originDir, setup string }
@@ -27,11 +32,22 @@ type copyKey struct{ originDir, setup string }
 func (c *treeCopies) try(ctx context.Context, t evalpool.Trial, onStart func(*loop.Run) loop.Drive) (string, error) {
 	t.Status("preparing its tree")
 	// A trial never waits for a person.
-	plan, err := c.eval.project.PlanPinned(t.PlanDir, loop.Options{NoPark: true, Trial: t.Mark})
+	options := loop.Options{NoPark: true, Trial: t.Mark}
+	plan, err := hidden.Project(c.eval.project, t.OriginDir).PlanPinned(t.PlanDir, options)
 	if err != nil {
 		return "", err
 	}
-	tree, err := c.copyOf(copyKey{t.OriginDir, t.Setup})
+	key := copyKey{t.OriginDir, t.Setup}
+	if t.OwnHistory && key != c.atCommit {
+		if last := c.copies[c.atCommit]; last != nil {
+			delete(c.copies, c.atCommit)
+			if err := last.Remove(); err != nil {
+				return "", err
+			}
+		}
+		c.atCommit = key
+	}
+	tree, err := c.copyOf(key)
 	if err != nil {
 		return "", err
 	}
@@ -64,7 +80,8 @@ func (c *treeCopies) copyOf(key copyKey) (_ *loop.Copy, err error) {
 	if err != nil {
 		return nil, err
 	}
-	tree := &loop.Copy{Origin: origin, Dir: filepath.Join(c.dir, strconv.Itoa(len(c.copies))), Setup: key.setup}
+	tree := &loop.Copy{Origin: origin, Dir: filepath.Join(c.dir, strconv.Itoa(c.made)), Setup: key.setup}
+	c.made++
 	c.copies[key] = tree
 	return tree, nil
 }

@@ -37,6 +37,8 @@ type Plan struct {
 	loops []*loop.Plan
 	// origins has a function for each starting point, which stores it in a folder.
 	origins []func(dir string) error
+	// suiteFile is the path of the file that gave the cases, if one did.
+	suiteFile string
 }
 
 // PlanStep plans an eval of one step of a recorded run, which the step's own contract scores.
@@ -70,6 +72,12 @@ func PlanStep(project *loop.Project, run, step string, o Options) (*Plan, error)
 	}
 	err = p.planCells(o, func(_ evalCase, b loop.Bindings) (*loop.Plan, error) { return project.PlanStep(origin, b) })
 	if err != nil {
+		return nil, err
+	}
+	if err := p.markRecorded(origin, tested, o.Variants); err != nil {
+		return nil, err
+	}
+	if err := p.warnOfHistory(origin.Source, allRefs); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -248,12 +256,18 @@ func (p *Plan) pin(e *Eval) (err error) {
 	if err := os.Mkdir(e.registerDir(), 0o700); err != nil {
 		return err
 	}
+	e.design.Warnings = p.Warnings
+	secrets := p.secrets()
 	for i, store := range p.origins {
 		if err := store(e.originDir(i)); err != nil {
 			return err
 		}
+		if err := withhold(e.originDir(i), secrets); err != nil {
+			return err
+		}
 	}
 	for i, planned := range p.loops {
+		p.withoutAnswers(planned)
 		bound, err := planned.Pin(e.cellDir(i))
 		if err != nil {
 			return err

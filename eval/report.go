@@ -19,6 +19,8 @@ type Report struct {
 	Status  journal.Status `json:"status"`
 	Summary string         `json:"summary"`
 	OnPool  bool           `json:"onPool,omitempty"`
+	// Warnings say why the results may mislead.
+	Warnings []string `json:"warnings,omitempty"`
 	// Planned counts the trials of all variants.
 	Planned int `json:"planned"`
 	// StopEarly says that a sequential test gave the verdicts. Planned is then only a cap.

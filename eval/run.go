@@ -180,6 +180,12 @@ func (s *scheduler) collect(ctx context.Context, ended endedTrial) {
 		s.eval.outcomes = append(s.eval.outcomes, o)
 		s.meter.add(o)
 	}
+	if failed := s.eval.design.unlikeRecorded(s.eval.outcomes); len(failed) == giveUpAfter {
+		// A resume goes on, as this is then no longer the last of them.
+		if failed[giveUpAfter-1].RunID == o.RunID {
+			s.gaveUp = "it stopped early, as the copy of the tree seems to lack something"
+		}
+	}
 	if o.Result.Scored() {
 		s.unscored[o.Executor] = 0
 		return

@@ -43,6 +43,8 @@ type scorer struct {
 	answered map[string]bool
 	// pass has the pass in which each step first ran.
 	pass map[string]int
+	// checkPassed is the answer of the case's check, whatever files that changed.
+	checkPassed bool
 }
 
 // conclude keeps the first result. So a failure counts even if an outage then cuts its retry short.
@@ -63,12 +65,14 @@ func (s *scorer) add(r *journal.Record, row *history.Row) {
 	}
 	tested := slices.Contains(s.evalCase.Tested, r.StepID)
 	switch {
+	case s.evalCase.Checked && suite.IsCheckStep(r.StepID):
+		s.caseCheck(r)
 	case r.Meta != nil:
 		s.RunID, s.StartedAt = r.Meta.RunID, r.At
 	case r.Started != nil:
 		s.pass[r.StepID] = cmp.Or(s.pass[r.StepID], r.Iteration)
 		if r.Iteration > s.pass[r.StepID] && slices.Contains(s.evalCase.Redone, r.StepID) {
-			s.conclude(Failed, r.StepID+" needed a second pass")
+			s.fail(r.StepID + " needed a second pass")
 		}
 	case r.Result != nil:
 		s.result(r, row, tested)
@@ -76,11 +80,46 @@ func (s *scorer) add(r *journal.Record, row *history.Row) {
 		s.checks(r)
 	case r.Decision != nil:
 		s.decision(r, tested)
+	case r.Outcome != nil && s.evalCase.Checked && r.Outcome.Status.Finished():
+		s.conclude(Failed, "the check never ran: "+r.Outcome.Summary)
 	case r.Outcome != nil && (r.Outcome.Status == journal.Done || s.asked):
 		s.Finished = true
 		s.conclude(Passed, "")
 	case r.Outcome != nil && r.Outcome.Status == journal.Stopped:
 		s.conclude(Failed, r.Outcome.Summary)
+	}
+}
+
+// fail notes that the loop has failed. Where the case has a check, that decides.
+func (s *scorer) fail(why string) {
+	if !s.evalCase.Checked {
+		s.conclude(Failed, why)
+	}
+}
+
+// caseCheck takes a record of the steps that put the hidden files in place and run the case's check.
+func (s *scorer) caseCheck(r *journal.Record) {
+	if r.Result != nil && r.StepID == suite.CheckStep {
+		s.checkPassed = r.Result.Status == journal.AttemptCompleted
+	}
+	d := r.Decision
+	if d == nil {
+		return
+	}
+	switch {
+	case d.Cause == journal.CauseInterrupted && d.Kind == journal.Retry:
+	case d.Cause == journal.CauseCancelled || d.Cause == journal.CauseInterrupted:
+		s.conclude(Interrupted, d.Summary)
+	case d.Cause == journal.CauseSetup:
+		s.conclude(Broken, d.Summary)
+	case r.StepID == suite.HiddenStep && d.Cause != "":
+		s.conclude(Broken, "the hidden files could not be put in place: "+d.Summary)
+	case r.StepID != suite.CheckStep:
+	case s.checkPassed:
+		s.Finished = true
+		s.conclude(Passed, "")
+	default:
+		s.conclude(Failed, d.Summary)
 	}
 }
 
@@ -147,6 +186,6 @@ func (s *scorer) decision(r *journal.Record, tested bool) {
 	case d.Kind == journal.Stop && r.StepID == s.evalCase.Judge:
 		s.conclude(Broken, "the judge gave no grades: "+d.Summary)
 	case d.Kind == journal.Stop || tested:
-		s.conclude(Failed, d.Summary)
+		s.fail(d.Summary)
 	}
 }

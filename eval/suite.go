@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/vernier-loops/vernier/eval/internal/suite"
+	"github.com/vernier-loops/vernier/internal/hidden"
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/loop"
@@ -69,12 +71,21 @@ func findSuite(project *loop.Project, ref, dir string) (string, error) {
 type task struct {
 	loop  *spec.Loop
 	input json.RawMessage
+	// checked is the loop with the steps of the case's check, if it has one.
+	checked *spec.Loop
 }
 
 // planTasks plans the cells of cases that each run a whole loop. tasks has those by the case's name.
 func (p *Plan) planTasks(o Options, tasks map[string]task) error {
 	return p.planCells(o, func(c evalCase, b loop.Bindings) (*loop.Plan, error) {
-		return p.project.Plan(tasks[c.Name].loop, loop.Options{Input: tasks[c.Name].input, Bindings: b})
+		t := tasks[c.Name]
+		options := loop.Options{Input: t.input, Bindings: b}
+		// The loop as it was written comes first, as its faults point into the user's file.
+		planned, err := p.project.Plan(t.loop, options)
+		if err != nil || t.checked == nil {
+			return planned, err
+		}
+		return hidden.Project(p.project).Plan(t.checked, options)
 	})
 }
 
@@ -100,30 +111,30 @@ func planSuiteFile(project *loop.Project, file suite.Source, o Options) (*Plan, 
 	o.Trials = cmp.Or(o.Trials, s.Trials)
 	name, _, _ := strings.Cut(filepath.Base(file.Path), ".")
 	p := newPlan(project, kindSuite, name, "suite "+file.Name, o)
-	tasks, err := p.addCases(s.Cases, dir, o)
+	p.suiteFile = file.Path
+	tasks, starts, err := p.addCases(s.Cases, dir, o)
 	if err != nil {
 		return nil, err
 	}
 	if err := p.planTasks(o, tasks); err != nil {
 		return nil, err
 	}
-	if err := p.checkExpectedSkills(s.Cases); err != nil {
+	if err := errors.Join(p.checkExpectedSkills(s.Cases), p.warnOfHistories(starts)); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-// addCases adds the cases of a suite whose file is in dir, and returns their tasks.
-func (p *Plan) addCases(cases []suite.Case, dir string, o Options) (map[string]task, error) {
+// addCases adds the cases of a suite whose file is in dir, and returns their tasks and what they start from.
+func (p *Plan) addCases(cases []suite.Case, dir string, o Options) (map[string]task, []suite.Start, error) {
 	var faults []error
-	var trees []string
+	var starts []suite.Start
 	tasks, loops := map[string]task{}, map[string]*spec.Loop{}
 	for _, c := range cases {
 		l, tried := loops[c.Loop]
 		if !tried {
 			var err error
-			l, err = o.LoadLoop(c.LoopRef(dir))
-			if err != nil {
+			if l, err = loopOf(c, dir, o); err != nil {
 				l = nil
 				faults = append(faults, c.Pos.Faultf("the loop of case %q cannot be loaded", c.ID).Hintf("%v", err))
 			}
@@ -132,29 +143,63 @@ func (p *Plan) addCases(cases []suite.Case, dir string, o Options) (map[string]t
 		if l == nil {
 			continue
 		}
-		tree, treeErr := c.Folder(dir, p.project.Dir)
-		if !slices.Contains(trees, tree) {
-			trees = append(trees, tree)
-			p.origins = append(p.origins, func(into string) error {
-				_, err := p.project.OriginOf(tree, into, tree != p.project.Dir)
-				return err
-			})
+		start, startErr := c.Start(dir, p.project.Dir)
+		if !slices.ContainsFunc(starts, start.Same) {
+			starts = append(starts, start)
+			p.origins = append(p.origins, func(into string) error { return start.Store(p.project, into) })
+		}
+		t := task{loop: l, input: c.Input}
+		var checkErr error
+		if strings.TrimSpace(c.Check) != "" {
+			t.checked, checkErr = c.WithCheck(l)
+		} else if c.Loop == "" && c.Skill == "" && !c.Control {
+			p.warn(fmt.Sprintf("case %q has no `loop` and no `check`, so any answer passes", c.ID))
+		}
+		if start.HiddenIsPast {
+			p.warn(fmt.Sprintf("the git history of case %q holds its hidden files; "+
+				"give it a `commit` from before %.12s", c.ID, start.Hidden.Commit))
 		}
 		tested, redone, stepErr := c.TestedSteps(p.project.Examine(l, loop.Options{NoSkills: true}))
-		faults = append(faults, treeErr, stepErr)
-		tasks[c.ID] = task{l, c.Input}
+		faults = append(faults, startErr, checkErr, stepErr)
+		tasks[c.ID] = t
 		p.design.Cases = append(p.design.Cases, evalCase{
-			Name:    c.ID,
-			Origin:  slices.Index(trees, tree),
-			Setup:   cmp.Or(o.Setup, c.Setup),
-			Skill:   c.Skill,
-			Control: c.Control,
-			Tested:  tested,
-			Redone:  redone,
-			Calls:   callsOf(slices.Concat(l.Steps, l.Finally)),
+			Name:       c.ID,
+			Origin:     slices.IndexFunc(starts, start.Same),
+			Setup:      cmp.Or(o.Setup, c.Setup),
+			Skill:      c.Skill,
+			Control:    c.Control,
+			Tested:     tested,
+			Redone:     redone,
+			Calls:      callsOf(slices.Concat(l.Steps, l.Finally)),
+			OwnHistory: start.Commit != "",
+			Checked:    t.checked != nil,
 		})
 	}
-	return tasks, errors.Join(faults...)
+	return tasks, starts, errors.Join(faults...)
+}
+
+func loopOf(c suite.Case, dir string, o Options) (*spec.Loop, error) {
+	if c.Loop == "" {
+		return suite.TaskLoop(dir)
+	}
+	return o.LoadLoop(c.LoopRef(dir))
+}
+
+// warnOfHistories looks once at each repository that a suite's cases start from.
+func (p *Plan) warnOfHistories(starts []suite.Start) (err error) {
+	revisions := map[string][]string{}
+	for _, s := range starts {
+		switch {
+		case s.Commit != "":
+			revisions[s.Folder] = append(revisions[s.Folder], s.Commit)
+		case !s.Alone:
+			revisions[s.Folder] = append(revisions[s.Folder], allRefs...)
+		}
+	}
+	for _, folder := range slices.Sorted(maps.Keys(revisions)) {
+		err = errors.Join(err, p.warnOfHistory(folder, revisions[folder]))
+	}
+	return err
 }
 
 // checkExpectedSkills refuses a case whose `skill` does not exist, and warns of one that no variant has.
@@ -212,7 +257,7 @@ func planSkillEvals(project *loop.Project, file suite.Source, o Options) (*Plan,
 		if _, twice := tasks[name]; twice {
 			err = errors.New("an earlier eval has the same id")
 		}
-		tasks[name] = task{l, input}
+		tasks[name] = task{loop: l, input: input}
 		if err != nil {
 			faults = append(faults, fmt.Errorf("%s, eval %s: %w", file.Name, name, err))
 			continue

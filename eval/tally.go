@@ -28,6 +28,10 @@ func (d *design) report(outcomes []Outcome) *Report {
 		Trials:      append([]Outcome{}, outcomes...),
 	}
 	slices.SortFunc(r.Trials, inSeededOrder)
+	r.Warnings = slices.Clone(d.Warnings)
+	if failed := d.unlikeRecorded(r.Trials); len(failed) > 0 {
+		r.Warnings = append(r.Warnings, lacksSomething(failed))
+	}
 	rows, cells := d.emptyRows()
 	scored, ended := map[int]bool{}, map[int]bool{}
 	for i, o := range r.Trials {

@@ -97,12 +97,16 @@ func (c *Copy) fill(r *Run, checkpoint string) error {
 		source = r.project.Dir
 	}
 	r.trees = newTrees(r.project.Root(), r.dir, "")
-	from, err := workspace.Open(r.trees.store, source, workspace.Options{Cache: runfolder.Root(dir).StatCache()})
+	options := workspace.Options{Cache: runfolder.Root(dir).StatCache(), OwnHistory: c.Origin.kept.OwnHistory}
+	from, err := workspace.Open(r.trees.store, source, options)
 	if err != nil {
 		return err
 	}
 	tree, err := from.Materialize(checkpoint, filepath.Join(dir, "tree"))
 	if err != nil {
+		return err
+	}
+	if err := tree.LeaveOut(c.Origin.kept.LeftOut); err != nil {
 		return err
 	}
 	r.trees.workdir, r.trees.byAddress[""] = tree.Dir(), &watched{Tree: tree}

@@ -48,6 +48,9 @@ type savedOrigin struct {
 	Files map[string]string `json:"files,omitempty"`
 	// Settings are the digests of the settings that its run pinned, whose folders are among Files.
 	Settings map[string]string `json:"settings,omitempty"`
+	// OwnHistory says that a copy has only its commit's ancestors, and LeftOut lists the files that it lacks.
+	OwnHistory bool     `json:"ownHistory,omitempty"`
+	LeftOut    []string `json:"leftOut,omitempty"`
 }
 
 // cutAttempt was at work beside the step, so a fork must make it again.

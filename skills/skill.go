@@ -55,6 +55,8 @@ type Skill struct {
 	// pluginDir is where that plugin is installed.
 	pluginDir string
 	locked    string // the digest that vernier.lock demands
+	// without lists the files and folders that a copy lacks.
+	without []string
 }
 
 // form is how a skill is stored.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/otiai10/copy"
 )
@@ -42,7 +43,27 @@ func (s *Skill) Copy(dst string) (digest string, err error) {
 	if digest, err = Digest(dst); err == nil && s.locked != "" && digest != s.locked {
 		err = s.unsynced()
 	}
-	return digest, err
+	if err != nil || len(s.without) == 0 {
+		return digest, err
+	}
+	for _, name := range s.without {
+		if err := os.RemoveAll(filepath.Join(dst, name)); err != nil {
+			return "", err
+		}
+	}
+	return Digest(dst)
+}
+
+// Without returns the same skill, whose Copy lacks some files and folders. A path outside the skill is ignored.
+func (s *Skill) Without(paths ...string) *Skill {
+	less := *s
+	less.without = slices.Clone(s.without)
+	for _, path := range paths {
+		if filepath.IsLocal(path) && filepath.Clean(path) != "." {
+			less.without = append(less.without, path)
+		}
+	}
+	return &less
 }
 
 // copyTree copies a file or a folder from the disk, or from files if that is not nil.

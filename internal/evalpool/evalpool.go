@@ -23,6 +23,8 @@ type Cell struct {
 	PlanDir, OriginDir string
 	// Setup prepares each copy of the starting tree.
 	Setup string
+	// OwnHistory says that a trial must see no commit but the ancestors of its own.
+	OwnHistory bool
 }
 
 // Trial is one run to make.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -125,6 +126,7 @@ func (o *options) run(ctx context.Context, app *cli.App, args []string) error {
 		if err != nil {
 			return err
 		}
+		warn(app, report.Warnings)
 		return o.conclude(app, report, o.failIfWorse)
 	case o.dryRun:
 		return o.describePlan(app, project, args)
@@ -136,7 +138,7 @@ func (o *options) run(ctx context.Context, app *cli.App, args []string) error {
 		}
 		ctx = evalpool.With(ctx, pool)
 	}
-	e, err := o.open(ctx, app, project, args)
+	e, err := o.open(ctx, project, args)
 	if err != nil {
 		return err
 	}
@@ -148,27 +150,26 @@ func (o *options) run(ctx context.Context, app *cli.App, args []string) error {
 	return o.conclude(app, report, true)
 }
 
-// plan plans the eval that the arguments name, and prints its warnings.
-func (o *options) plan(app *cli.App, project *loop.Project, args []string) (plan *eval.Plan, err error) {
+// plan plans the eval that the arguments name.
+func (o *options) plan(project *loop.Project, args []string) (*eval.Plan, error) {
 	if len(args) == 1 {
-		plan, err = eval.PlanSuite(project, args[0], o.Options)
-	} else {
-		plan, err = eval.PlanStep(project, args[0], args[1], o.Options)
+		return eval.PlanSuite(project, args[0], o.Options)
 	}
-	if err != nil {
-		return nil, err
-	}
-	for _, warning := range plan.Warnings {
+	return eval.PlanStep(project, args[0], args[1], o.Options)
+}
+
+func warn(app *cli.App, warnings []string) {
+	for _, warning := range warnings {
 		app.Warn("%s", warning)
 	}
-	return plan, nil
 }
 
 func (o *options) describePlan(app *cli.App, project *loop.Project, args []string) error {
-	plan, err := o.plan(app, project, args)
+	plan, err := o.plan(project, args)
 	if err != nil {
 		return err
 	}
+	warn(app, plan.Warnings)
 	trials, calls := plan.Trials(), plan.Calls()
 	result := struct {
 		Subject string       `json:"subject"`
@@ -182,11 +183,11 @@ func (o *options) describePlan(app *cli.App, project *loop.Project, args []strin
 }
 
 // open starts a new eval, or with no arguments resumes one.
-func (o *options) open(ctx context.Context, app *cli.App, project *loop.Project, args []string) (*eval.Eval, error) {
+func (o *options) open(ctx context.Context, project *loop.Project, args []string) (*eval.Eval, error) {
 	if len(args) == 0 {
 		return eval.Resume(ctx, project, o.resume, o.Limits)
 	}
-	plan, err := o.plan(app, project, args)
+	plan, err := o.plan(project, args)
 	if err != nil {
 		return nil, err
 	}
@@ -201,9 +202,14 @@ func runTrials(ctx context.Context, app *cli.App, e *eval.Eval) (*eval.Report, e
 		w, terminal = io.Discard, view.Terminal{}
 	}
 	fmt.Fprintf(w, "eval %s: %s\n", e.Report().EvalID, workload(e.Pending(), e.Calls()))
+	known := e.Report().Warnings
+	warn(app, known)
 	progress := newProgress(w, terminal, e)
-	defer progress.close()
-	return e.Run(ctx, progress.watch())
+	report, err := e.Run(ctx, progress.watch())
+	progress.close()
+	isKnown := func(warning string) bool { return slices.Contains(known, warning) }
+	warn(app, slices.DeleteFunc(slices.Clone(report.Warnings), isKnown))
+	return report, err
 }
 
 // workload says how many trials and agent calls are to come.

@@ -236,6 +236,9 @@ func markdown(text string) string {
 func writeMarkdown(w io.Writer, r *eval.Report) error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "### Eval of %s\n", markdown(r.Subject))
+	for _, warning := range r.Warnings {
+		fmt.Fprintf(&b, "\n> Warning: %s\n", markdown(warning))
+	}
 	for _, t := range []table{verdicts(r), details(r)} {
 		b.WriteString("\n")
 		for i, row := range t {

@@ -20,8 +20,8 @@ const (
 	historyShallow = "shallow"
 )
 
-// putHistory stores the commits, branches and tags that a copy of an origin has on this machine.
-func (s *store) putHistory(ctx context.Context, o *loop.Origin, scratch string) (string, error) {
+// putHistory stores the commits that a copy of an origin has on this machine and, withRefs, its branches and tags.
+func (s *store) putHistory(ctx context.Context, o *loop.Origin, withRefs bool, scratch string) (string, error) {
 	commits, err := o.Commits()
 	if err != nil {
 		return "", err
@@ -32,14 +32,14 @@ func (s *store) putHistory(ctx context.Context, o *loop.Origin, scratch string) 
 	}
 	defer os.RemoveAll(dir)
 	if len(commits) > 0 {
-		if err := writeHistory(ctx, o.Source, dir, commits); err != nil {
+		if err := writeHistory(ctx, o.Source, dir, commits, withRefs); err != nil {
 			return "", err
 		}
 	}
 	return s.putFolder(ctx, "", partGit, dir)
 }
 
-func writeHistory(ctx context.Context, source, dir string, commits []string) error {
+func writeHistory(ctx context.Context, source, dir string, commits []string, withRefs bool) error {
 	call := gitCall{dir: source}
 	// A copy does without a commit that this machine lacks.
 	commits = slices.DeleteFunc(commits, func(id string) bool {
@@ -49,6 +49,9 @@ func writeHistory(ctx context.Context, source, dir string, commits []string) err
 	refs, err := packedRefs(ctx, source, "refs/heads", "refs/tags", "refs/remotes")
 	if err != nil {
 		return err
+	}
+	if !withRefs {
+		refs = ""
 	}
 	for line := range strings.Lines(refs) {
 		commits = append(commits, strings.Fields(line)[0])

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/hidden"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -40,7 +42,7 @@ type runCopy struct {
 func (c *runCopy) project(base *loop.Project) *loop.Project {
 	project := *base
 	project.Home = c.dir
-	return &project
+	return hidden.Project(&project, c.path(partPlan, originFolder))
 }
 
 func (c *runCopy) path(names ...string) string { return filepath.Join(c.dir, filepath.Join(names...)) }
@@ -106,8 +108,11 @@ func (c *runCopy) changeableFiles() (files []file, err error) {
 		include     func(name string) bool
 	}
 	objectsOf := func(tree string) source {
-		notAlternates := func(name string) bool { return name != "info/alternates" }
-		return source{partGit + "/objects", filepath.Join(tree, ".git", "objects"), notAlternates}
+		// The store has a trial's history once, for all trials.
+		isNew := func(name string) bool {
+			return name != "info/alternates" && !strings.HasPrefix("objects/"+name, git.HistoryPack)
+		}
+		return source{partGit + "/objects", filepath.Join(tree, ".git", "objects"), isNew}
 	}
 	sources := []source{
 		{partRun, c.folder().Path(), isRunState},

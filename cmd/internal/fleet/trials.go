@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vernier-loops/vernier/internal/evalpool"
+	"github.com/vernier-loops/vernier/internal/hidden"
 	"github.com/vernier-loops/vernier/loop"
 )
 
@@ -38,7 +39,7 @@ func (t *Trials) Store(ctx context.Context, scratch string, cells []evalpool.Cel
 	for _, cell := range cells {
 		origin, stored := origins[cell.OriginDir]
 		if !stored {
-			if origin, err = t.storeOrigin(ctx, cell.OriginDir, scratch); err != nil {
+			if origin, err = t.storeOrigin(ctx, cell, scratch); err != nil {
 				return err
 			}
 			origins[cell.OriginDir] = origin
@@ -51,21 +52,21 @@ func (t *Trials) Store(ctx context.Context, scratch string, cells []evalpool.Cel
 }
 
 // storeOrigin stores a starting point, as the first layer of a plan, and its git history.
-func (t *Trials) storeOrigin(ctx context.Context, dir, scratch string) (c storedCell, err error) {
-	origin, err := loop.OpenOrigin(dir)
+func (t *Trials) storeOrigin(ctx context.Context, cell evalpool.Cell, scratch string) (c storedCell, err error) {
+	origin, err := loop.OpenOrigin(cell.OriginDir)
 	if err != nil {
 		return c, err
 	}
-	if c.history, err = t.Pool.store.putHistory(ctx, origin, scratch); err != nil {
+	if c.history, err = t.Pool.store.putHistory(ctx, origin, !cell.OwnHistory, scratch); err != nil {
 		return c, err
 	}
-	c.plan, err = t.Pool.store.putFolder(ctx, "", partPlan+"/"+originFolder, dir)
+	c.plan, err = t.Pool.store.putFolder(ctx, "", partPlan+"/"+originFolder, cell.OriginDir)
 	return c, err
 }
 
 // storePlan stores a pinned plan as the layer after its starting point.
 func (t *Trials) storePlan(ctx context.Context, dir string, origin storedCell) (storedCell, error) {
-	plan, err := t.Project.PlanPinned(dir, loop.Options{})
+	plan, err := hidden.Project(t.Project).PlanPinned(dir, loop.Options{})
 	if err != nil {
 		return storedCell{}, err
 	}

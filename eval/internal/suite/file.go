@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/vernier-loops/vernier/internal/document"
+	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/internal/suggest"
 )
 
@@ -23,7 +24,7 @@ func Parse(file, text string) (*Suite, error) {
 	if root == nil {
 		return nil, cmp.Or(r.Err(file), fmt.Errorf("%s is empty; a suite needs `variants` and `cases`", file))
 	}
-	top := r.fields(root, "a suite", "loop", "step", "tree", "setup", "trials", "variants", "executors", "cases")
+	top := r.fields(root, "a suite", slices.Concat(inherited, []string{"trials", "variants", "executors", "cases"})...)
 	s := &Suite{Executors: r.texts(top["executors"], "executors")}
 	if n := top["trials"]; n != nil {
 		trials, err := strconv.Atoi(n.Value)
@@ -72,7 +73,10 @@ func (r *reader) variant(name string, n *yaml.Node) Variant {
 	return v
 }
 
-// inheritedKeys reads, over what c has, the keys that a case may leave to the top of the file.
+// inherited are the keys that a case may leave to the top of the file.
+var inherited = []string{"loop", "step", "tree", "commit", "setup", "hidden", "check"}
+
+// inheritedKeys reads those over what c has.
 func (r *reader) inheritedKeys(fields map[string]*yaml.Node, c Case) Case {
 	read := func(key string, into *string) {
 		if fields[key] != nil {
@@ -82,17 +86,46 @@ func (r *reader) inheritedKeys(fields map[string]*yaml.Node, c Case) Case {
 	read("loop", &c.Loop)
 	read("step", &c.Step)
 	read("tree", &c.Tree)
+	read("commit", &c.Commit)
 	read("setup", &c.Setup)
+	read("check", &c.Check)
+	if strings.Contains(c.Check, "${{") && fields["check"] != nil {
+		r.Faultf(fields["check"], "`check` is shell text, which cannot hold ${{ }}")
+	}
+	if n := fields["hidden"]; n != nil {
+		c.Hidden = r.hidden(n)
+	}
 	return c
 }
 
+func (r *reader) hidden(n *yaml.Node) Hidden {
+	if document.IsNull(n) {
+		return Hidden{}
+	}
+	before := r.Failures
+	fields := r.fields(n, "`hidden`", "commit", "paths")
+	h := Hidden{Commit: r.text(fields["commit"], "commit"), Paths: r.texts(fields["paths"], "paths")}
+	if r.Failures == before && (h.Commit == "" || len(h.Paths) == 0) {
+		r.Faultf(n, "`hidden` needs a `commit`, and the `paths` to take from it")
+	}
+	for _, glob := range h.Paths {
+		if err := scope.Check(glob); err != nil {
+			r.Faultf(fields["paths"], "`paths`: %v", err)
+		}
+	}
+	return h
+}
+
 func (r *reader) oneCase(n *yaml.Node, defaults Case, index int) Case {
-	fields := r.fields(n, "a case", "id", "loop", "input", "step", "tree", "setup", "skill")
+	fields := r.fields(n, "a case", slices.Concat([]string{"id", "input", "skill"}, inherited)...)
 	c := r.inheritedKeys(fields, defaults)
 	c.Pos = r.Doc.Pos(n)
 	c.ID = cmp.Or(r.text(fields["id"], "id"), strconv.Itoa(index+1))
-	if c.Loop == "" {
-		r.Faultf(n, "case %q needs a `loop`, here or at the top of the file", c.ID)
+	if c.Loop == "" && (fields["input"] == nil || document.Get(fields["input"], "task") == nil) {
+		r.Faultf(n, "case %q needs a `loop`, here or at the top of the file, or else an `input` with a `task`", c.ID)
+	}
+	if c.Hidden.Commit != "" && strings.TrimSpace(c.Check) == "" {
+		r.Faultf(n, "case %q has `hidden` files, but no `check` that would use them", c.ID)
 	}
 	c.Skill = r.text(fields["skill"], "skill")
 	if fields["skill"] != nil && (c.Skill == "" || c.Skill == "none") {

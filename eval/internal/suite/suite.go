@@ -48,6 +48,17 @@ type Case struct {
 	// Skill should load. On a Control, none should.
 	Skill   string
 	Control bool
+	// Commit is the starting tree, if that is not the folder as it is now.
+	Commit string
+	Hidden Hidden
+	// Check is shell text that decides a trial once its loop has ended.
+	Check string
+}
+
+// Hidden names the files that are put in place only for a case's check. Paths are globs, as in `writes`.
+type Hidden struct {
+	Commit string
+	Paths  []string
 }
 
 // LoopRef returns the id of the case's loop, or its path. A relative path starts at dir.

@@ -68,6 +68,9 @@ func (r *reset) repository(m checkpoint.Manifest) error {
 		head = m.Base
 		err = setHead(top, m.Branch, head)
 	}
+	if err == nil && r.source.options.OwnHistory {
+		err = ownHistory(top, head)
+	}
 	if err != nil {
 		return err
 	}
@@ -115,7 +118,7 @@ func (r *reset) gitFiles(m checkpoint.Manifest, config string) (map[string]strin
 		if err != nil {
 			return nil, err
 		}
-		if refs != "" {
+		if refs != "" && !r.source.options.OwnHistory {
 			files["packed-refs"] = refs + "\n"
 		}
 	}

@@ -24,6 +24,8 @@ type Options struct {
 	Skip []string
 	// Cache names a file that spares later runs from reading unchanged files. It may be lost at any time.
 	Cache string
+	// OwnHistory gives a copy the ancestors of its HEAD, in place of this repository's objects and refs.
+	OwnHistory bool
 }
 
 // Tree is a workdir, watched together with the rest of its repository. Paths

@@ -1,0 +1,166 @@
+package eval
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/scope"
+	"github.com/vernier-loops/vernier/loop"
+)
+
+// evalsFolder is where a skill keeps its own evals.
+const evalsFolder = "evals"
+
+// A secret is something that no trial's tree may hold: a skill under test, a skill's evals or a suite's file.
+type secret struct {
+	// what names it, for people.
+	what string
+	// skill, if set, finds it in any skill's folder of that name, as inside, or as the whole folder if that is empty.
+	skill, inside string
+	// paths are absolute.
+	paths []string
+}
+
+// secrets lists what the trees of the planned cells must lack.
+// A skill that all variants share, or that only other steps have, loses only its evals.
+func (p *Plan) secrets() (all []secret) {
+	dirs := map[string][]string{}
+	variantsWith, variants := map[string][]string{}, []string{}
+	for i, planned := range p.loops {
+		c := p.design.Cells[i]
+		variants = appendNew(variants, c.Variant)
+		tested := p.design.caseOf(Trial{Case: c.Case}).Tested
+		for _, s := range planned.Steps {
+			for _, bound := range slices.Concat(s.Skills, s.Offered) {
+				dirs[bound.Name] = appendNew(dirs[bound.Name], bound.Skill.Dir)
+				if slices.Contains(tested, s.StepID) {
+					variantsWith[bound.Name] = appendNew(variantsWith[bound.Name], c.Variant)
+				}
+			}
+		}
+	}
+	library := p.project.Library()
+	for _, name := range slices.Sorted(maps.Keys(dirs)) {
+		s := secret{what: fmt.Sprintf("skill %q", name), skill: name, paths: dirs[name]}
+		shared := len(variants) > 1 && len(variantsWith[name]) == len(variants) && len(dirs[name]) == 1
+		if today, err := library.Find(name); err == nil {
+			s.paths = appendNew(s.paths, today.Dir)
+		}
+		if shared || len(variantsWith[name]) == 0 {
+			s.what, s.inside = "the evals of "+s.what, evalsFolder
+		}
+		all = append(all, s)
+	}
+	if p.suiteFile != "" {
+		all = append(all, secret{what: "the suite's file", paths: []string{disk.RealPath(p.suiteFile)}})
+	}
+	return all
+}
+
+// within returns the files and folders that are the secret, among the files of a tree that came from the folder source.
+func (s secret) within(source string, files []string) (found []string) {
+	var folders []string
+	for _, abs := range s.paths {
+		if name, err := filepath.Rel(source, abs); err == nil {
+			folders = append(folders, name)
+		}
+	}
+	for _, name := range files {
+		switch dir := path.Dir(name); {
+		case s.skill == "":
+		case strings.EqualFold(path.Base(name), "SKILL.md") && path.Base(dir) == s.skill:
+			folders = append(folders, dir)
+		case path.Base(name) == s.skill && path.Base(dir) == "skills":
+			// A link to the skill, from the folder in which an agent looks.
+			folders = append(folders, name)
+		}
+	}
+	for _, folder := range folders {
+		holdsWorkdir := folder == "." || path.Base(folder) == ".."
+		switch {
+		case s.inside != "":
+			found = append(found, path.Join(folder, s.inside))
+		case holdsWorkdir:
+			found = append(found, path.Join(folder, "SKILL.md"), path.Join(folder, evalsFolder))
+		default:
+			found = append(found, folder)
+		}
+	}
+	return found
+}
+
+// withhold has the copies of the origin that is stored in dir lack the secrets.
+func withhold(dir string, secrets []secret) error {
+	origin, err := loop.OpenOrigin(dir)
+	if err != nil {
+		return err
+	}
+	return origin.LeaveOut(func(files []string) []string {
+		var found []string
+		for _, s := range secrets {
+			found = append(found, s.within(disk.RealPath(origin.Source), files)...)
+		}
+		return slices.DeleteFunc(files, func(name string) bool {
+			return !slices.ContainsFunc(found, func(folder string) bool { return disk.Within(name, folder) })
+		})
+	})
+}
+
+// withoutAnswers has the snapshots of a loop's skills lack their evals, and the suite's file.
+func (p *Plan) withoutAnswers(planned *loop.Plan) {
+	for _, s := range planned.Steps {
+		for _, list := range [][]loop.BoundSkill{s.Skills, s.Offered} {
+			for i, bound := range list {
+				// The result is outside the skill, or empty, unless the skill holds the file.
+				file, _ := filepath.Rel(bound.Skill.Dir, disk.RealPath(p.suiteFile))
+				list[i].Skill = bound.Skill.Without(evalsFolder, file)
+			}
+		}
+	}
+}
+
+// allRefs are the revisions that a copy of a folder as it is now can reach.
+var allRefs = []string{"HEAD", "--branches", "--tags", "--remotes"}
+
+// warnOfHistory warns of each secret that a trial could get back from the commits that revisions reach.
+func (p *Plan) warnOfHistory(folder string, revisions []string) error {
+	top := git.Root(disk.RealPath(folder))
+	if top == "" {
+		return nil
+	}
+	for _, s := range p.secrets() {
+		pathspecs := s.pathspecs(top)
+		if len(pathspecs) == 0 {
+			continue
+		}
+		args := slices.Concat([]string{"rev-list", "-1", "--ignore-missing"}, revisions, []string{"--"}, pathspecs)
+		commit, err := git.Run(top, nil, args...)
+		if err != nil && !git.Declined(err) {
+			return err
+		}
+		if commit != "" {
+			p.warn(fmt.Sprintf("the trials' git history holds %s, so an agent can get that back with git", s.what))
+		}
+	}
+	return nil
+}
+
+// pathspecs name the secret to git, in the repository at top.
+func (s secret) pathspecs(top string) (specs []string) {
+	if s.skill != "" && s.inside == "" {
+		specs = append(specs, ":(glob)**/"+scope.Literal(s.skill)+"/SKILL.md")
+	}
+	for _, abs := range s.paths {
+		name, err := filepath.Rel(top, filepath.Join(abs, s.inside))
+		if err == nil && filepath.IsLocal(name) {
+			specs = append(specs, ":(literal)"+name)
+		}
+	}
+	return specs
+}
