@@ -101,6 +101,8 @@ const (
 	Approve  Verdict = "approve"
 	Reject   Verdict = "reject"
 	TryAgain Verdict = "retry"
+	// Recheck runs the checks of an escalated attempt again, and not the attempt.
+	Recheck Verdict = "recheck"
 )
 
 // Answer is a person's word on a question or an escalation.

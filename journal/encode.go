@@ -63,6 +63,8 @@ func (r *Record) payload() (value any, key string) {
 		value = present(&r.Resumed)
 	case TypeRebind:
 		value = present(&r.Rebind)
+	case TypeReload:
+		value = present(&r.Reload)
 	case TypeStatus:
 		value = present(&r.Outcome)
 	}

@@ -36,6 +36,7 @@ const (
 	TypeSkill             Type = "skill"              // SkillEvent
 	TypeResumed           Type = "resumed"            // Resumed
 	TypeRebind            Type = "rebind"             // Rebind
+	TypeReload            Type = "reload"             // Reload
 	TypeStatus            Type = "status"             // Outcome
 )
 
@@ -75,6 +76,7 @@ type Record struct {
 	SkillEvent      *SkillEvent
 	Resumed         *Resumed
 	Rebind          *Rebind
+	Reload          *Reload
 	Outcome         *Outcome
 
 	// foreign is the payload, as a JSON object, of a type that this version does not know.

@@ -14,6 +14,7 @@ import (
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/proc"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
@@ -95,7 +96,7 @@ func checkLog(w *state.Work, i int) string {
 	if w.Started == nil {
 		return ""
 	}
-	return fmt.Sprintf("%s-check%d", w.Started.Files, i+1)
+	return runfolder.CheckPrefix(w.Started.Files, i+1, w.Rechecks)
 }
 
 // commandCheck runs a check's command, and fills in its result.

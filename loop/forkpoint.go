@@ -112,7 +112,8 @@ func (o *Origin) locate(records []journal.Record, step string) (first int, err e
 
 // foldOnto folds records as if they followed meta in a run of r's loop.
 func foldOnto(r *Run, meta *journal.Meta, records []journal.Record) (*state.State, error) {
-	s := state.New(r.loop, r.dir)
+	s := state.New(cmp.Or(r.loops.byPin[state.PinOf(meta.Pinned)], r.loop), r.dir)
+	s.Loops = r.loops.byPin
 	err := s.Apply(&journal.Record{Type: journal.TypeMeta, Meta: meta})
 	for i := 0; i < len(records) && err == nil; i++ {
 		err = s.Apply(&records[i])

@@ -59,19 +59,23 @@ func (p *pins) saveLoop(b spec.Bundle) error {
 	return os.WriteFile(p.loopFile(), raw, 0o400)
 }
 
-func (p *pins) bundle(meta *journal.Meta) (b spec.Bundle, err error) {
-	raw, err := os.ReadFile(p.loopFile())
+func (p *pins) bundle(meta *journal.Meta) (spec.Bundle, error) {
+	return readBundle(p.loopFile(), meta.Pinned)
+}
+
+func readBundle(path string, pinned journal.Pinned) (b spec.Bundle, err error) {
+	raw, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(raw, &b)
 	}
-	if err == nil && b.Digest() != meta.Pinned.Digest {
+	if err == nil && b.Digest() != pinned.Digest {
 		err = errors.New("it no longer matches the digest in the journal")
 	}
 	if err != nil {
-		return b, fmt.Errorf("the pinned loop %s is damaged: %w", p.loopFile(), err)
+		return b, fmt.Errorf("the pinned loop %s is damaged: %w", path, err)
 	}
 	// The digest covers only the files. The language is the journal's, whose chain of sums covers it.
-	b.Language = meta.Pinned.Language
+	b.Language = pinned.Language
 	return b, nil
 }
 

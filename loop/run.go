@@ -21,11 +21,14 @@ import (
 type Run struct {
 	// Warnings say where the sources of a resumed run differ from what it pinned.
 	Warnings []string
+	// Reloaded shows a person what a reload has changed: a line for each binding, and then a unified diff.
+	Reloaded string
 
 	project *Project
 	dir     string
 	loop    *spec.Loop
 	state   *state.State
+	loops   loops
 	pins    *pins
 	trees   *trees
 
@@ -65,7 +68,7 @@ func (r *Run) ID() string { return filepath.Base(r.dir) }
 // Dir returns the run's folder.
 func (r *Run) Dir() string { return r.dir }
 
-// Loop returns the loop as the run has pinned it.
+// Loop returns the loop as the run has last pinned it.
 func (r *Run) Loop() *spec.Loop { return r.loop }
 
 func (r *Run) startSupervisor() (err error) {
@@ -123,6 +126,11 @@ func (r *Run) fold(record *journal.Record) error {
 		r.pins.note(record.Meta.Pinned.Bindings)
 	case journal.TypeRebind:
 		r.pins.note(record.Rebind.Bindings)
+	case journal.TypeReload:
+		r.pins.note(record.Reload.Pinned.Bindings)
+	}
+	if err := r.noteLoop(record); err != nil {
+		return err
 	}
 	if err := r.state.Apply(record); err != nil {
 		return fmt.Errorf("%s: %w", runfolder.Folder(r.dir).Journal(), err)

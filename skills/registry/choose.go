@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/internal/suggest"
+	"github.com/vernier-loops/vernier/internal/textdiff"
 	"github.com/vernier-loops/vernier/skills"
 )
 
@@ -26,7 +27,7 @@ func (s *stage) choose(ctx context.Context, rev *revision, from pasted, names []
 	paths := rev.skillsAt(folder, all)
 	if len(paths) == 0 {
 		return nil, fmt.Errorf("has no committed skill at %s; the repository has %s",
-			from.folder, visible(strings.Join(outermost(all), ", ")))
+			from.folder, textdiff.Visible(strings.Join(outermost(all), ", ")))
 	}
 	source := Entry{Source: from.url, Ref: from.ref}
 	offers := s.offers(ctx, rev, source, paths)
@@ -73,7 +74,7 @@ func noSuchSkill(name string, offers []Entry) error {
 		known = append(known, e.Name)
 	}
 	hint := cmp.Or(suggest.DidYouMean(name, known), "it has "+strings.Join(known, ", "))
-	return fmt.Errorf("has no skill %q; %s", name, visible(hint))
+	return fmt.Errorf("has no skill %q; %s", name, textdiff.Visible(hint))
 }
 
 // offers returns a copy of from for the skill at each of the paths, named for its folder or file.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/textdiff"
 )
 
 // stage is a scratch folder inside the cache, so that what is checked there can be renamed into place.
@@ -130,7 +131,8 @@ func (rev *revision) output(ctx context.Context, args ...string) (string, error)
 	// An ssh that stays to share its connection keeps our pipes open.
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return "", cmp.Or(ctx.Err(),
-			fmt.Errorf("git %s: %s", args[0], cmp.Or(visible(strings.TrimSpace(stderr.String())), err.Error())))
+			fmt.Errorf("git %s: %s", args[0],
+				cmp.Or(textdiff.Visible(strings.TrimSpace(stderr.String())), err.Error())))
 	}
 	return string(out), nil
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/textdiff"
 	"github.com/vernier-loops/vernier/skills"
 )
 
@@ -105,9 +106,9 @@ func (s *stage) prepare(ctx context.Context, rev *revision, e Entry) (c Change, 
 	} else if err != nil {
 		return c, err
 	}
-	c.Description = visible(skill.Description)
+	c.Description = textdiff.Visible(skill.Description)
 	for _, warning := range skill.Warnings {
-		c.Warnings = append(c.Warnings, visible(warning))
+		c.Warnings = append(c.Warnings, textdiff.Visible(warning))
 	}
 	if c.Files, err = listFiles(c.staged); err != nil {
 		return c, err
@@ -120,7 +121,7 @@ func (s *stage) prepare(ctx context.Context, rev *revision, e Entry) (c Change, 
 
 // whyInvalid says why a staged skill is refused and, if it breaks only the strict rules, how to get it.
 func whyInvalid(staged *skills.Skill, e Entry) error {
-	why := visible(strings.ReplaceAll(staged.Reason, staged.Dir, e.Path))
+	why := textdiff.Visible(strings.ReplaceAll(staged.Reason, staged.Dir, e.Path))
 	if _, err := skills.Load(staged.Dir); err != nil {
 		return errors.New(why)
 	}

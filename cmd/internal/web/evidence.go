@@ -12,6 +12,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
+	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
 )
 
@@ -49,15 +50,18 @@ func (f *followed) evidence(row *history.Row) []evidence {
 		}
 		files = append(files, e)
 	}
+	rechecks := 0
 	for _, r := range row.Records {
 		switch {
+		case r.Answer != nil && r.Answer.Verdict == journal.Recheck:
+			rechecks++
 		case r.Result != nil:
 			for _, e := range r.Result.Evidence {
 				add(evidence{Role: e.Role, Name: e.Path}, true)
 			}
 		case r.Contract != nil && prefix != "":
 			for i := range r.Contract.Checks {
-				name := runfolder.EvidenceName(fmt.Sprintf("%s-check%d", prefix, i+1), stored.RoleStdout)
+				name := runfolder.EvidenceName(runfolder.CheckPrefix(prefix, i+1, rechecks), stored.RoleStdout)
 				add(evidence{Role: "check", Name: name, Check: i + 1}, false)
 			}
 		case r.Merge != nil && r.Merge.Saved != "":

@@ -87,6 +87,8 @@ type Work struct {
 	Base    string
 	Changed []string
 	Checks  []PendingCheck
+	// Rechecks counts the times that a person has had them run again.
+	Rechecks int
 
 	Undo   *Undo
 	Branch *Branch
@@ -130,6 +132,7 @@ func (s *State) work(n *node) *Work {
 	w := &Work{Place: n.place(), Step: n.step, Tree: *n.tree, Cleanup: n.cleanup, Try: n.used + 1}
 	if n.try != nil {
 		w.Started, w.Result, w.Base = n.try.started, n.try.result, n.try.base
+		w.Rechecks = n.try.rechecks
 	}
 	return w
 }

@@ -52,7 +52,7 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 	case journal.TypeCheckpoint:
 		switch n.phase {
 		case checking:
-			n.try.base, n.try.stale = r.Checkpoint.Checkpoint, false
+			s.rebased(n, r.Checkpoint.Checkpoint)
 		case betweenPasses:
 			n.phase = checking
 			s.beginAttempt(n, &attempt{base: r.Checkpoint.Checkpoint})
@@ -111,6 +111,9 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		if !in(gated) {
 			return false
 		}
+		if r.Answer.Verdict == journal.Recheck {
+			return s.recheck(n)
+		}
 		n.answered(r.Answer)
 	case journal.TypeBlockStarted:
 		if in(entering) && n.isBlock() {
@@ -140,7 +143,8 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		}
 		n.tree.Checkpoint = cmp.Or(r.Ended.Checkpoint, n.tree.Checkpoint)
 		s.finish(n, r.Ended.Error)
-	case journal.TypeMeta, journal.TypeResumed, journal.TypeRebind, journal.TypeStatus, journal.TypeSkill:
+	case journal.TypeMeta, journal.TypeResumed, journal.TypeRebind, journal.TypeStatus, journal.TypeSkill,
+		journal.TypeReload:
 		// Apply takes these itself, as they move no step.
 		return false
 	default:
@@ -206,7 +210,7 @@ func (s *State) opened(n *node, b *journal.Block) bool {
 		if err != nil {
 			return false
 		}
-		n.inner = newFrame(nil, input)
+		n.inner, n.input = newFrame(nil, input), b.Input
 		n.inner.prefix = n.id + "."
 		s.runSteps(n, n.step.Loop.Steps)
 	default:

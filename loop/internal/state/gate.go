@@ -28,8 +28,12 @@ type Gate struct {
 	Budget string `json:"budget,omitempty"`
 	// Verdicts are the answers that it takes.
 	Verdicts []journal.Verdict `json:"verdicts"`
+	// Recheck says that it takes that verdict too, as its attempt has finished and failed only its contract.
+	Recheck bool `json:"recheck,omitempty"`
 
 	output *contract.Schema
+	// noRecheck says why it does not.
+	noRecheck string
 }
 
 // Gates returns what waits for a person, oldest step first.
@@ -45,6 +49,8 @@ func (s *State) Gates() (gates []Gate) {
 			Summary: n.gate.Summary,
 			Paths:   slices.Sorted(maps.Keys(n.outOfScope)),
 		}
+		g.noRecheck = s.noRecheck(n)
+		g.Recheck = g.noRecheck == ""
 		switch {
 		case n.question != nil:
 			g.Verdicts = []journal.Verdict{journal.Approve, journal.Reject}
@@ -65,10 +71,17 @@ func (s *State) Gates() (gates []Gate) {
 	return gates
 }
 
+// Takes reports whether the gate can be given a verdict.
+func (g Gate) Takes(v journal.Verdict) bool {
+	return slices.Contains(g.Verdicts, v) || v == journal.Recheck && g.Recheck
+}
+
 // Answer returns the record of a person's answer to g, or why g cannot take it.
 func Answer(g Gate, a journal.Answer) (*journal.Record, error) {
 	switch {
-	case slices.Contains(g.Verdicts, a.Verdict):
+	case g.Takes(a.Verdict):
+	case a.Verdict == journal.Recheck:
+		return nil, fmt.Errorf("%s cannot be checked again, as %s: %s", g.Address, g.noRecheck, g.Summary)
 	case g.Cause == journal.CauseBudget:
 		return nil, fmt.Errorf("%s waits for a larger budget: raise it with `resume --budget`", g.Address)
 	case g.Cause == "":

@@ -82,6 +82,8 @@ type attempt struct {
 	rollbackRequested bool
 	rollbacks         int
 	counted           bool
+	// rechecks counts the times that a person has had its checks run again.
+	rechecks int
 }
 
 // block is the state of a node that holds steps.
@@ -97,7 +99,9 @@ type block struct {
 	// end is set, on the run or a used loop, by the `end` step that ends it.
 	end *journal.End
 
+	// items is the list of an `each`, and input that of a used loop.
 	items []json.RawMessage
+	input json.RawMessage
 	// base is the checkpoint that branches with their own tree start from.
 	base             string
 	branches         []*branch
@@ -185,6 +189,8 @@ func (s *State) enter(parent *node, step *spec.Step) {
 	n.address = around.Child(step.ID).String()
 	n.id = n.frame.prefix + step.ID
 	n.value, n.limit = n.frame.value(step.ID), step.Attempts
+	// A reload may have taken it out of a block that was skipped.
+	n.value.skipped = false
 	// Those of an `each` belong to its items.
 	if step.Kind != spec.Each {
 		n.meter = ownMeter(step)
@@ -240,11 +246,7 @@ func (s *State) runFinally(n *node, err string) {
 		return
 	}
 	n.finishing = true
-	finally := n.step.Finally
-	if n.step.Kind == spec.Uses {
-		finally = n.step.Loop.Finally
-	}
-	s.runSteps(n, finally)
+	s.runSteps(n, n.finally())
 }
 
 func (n *node) fail(err string) {
@@ -253,10 +255,14 @@ func (n *node) fail(err string) {
 	}
 }
 
-// finish removes n, and lets its parent go on.
-func (s *State) finish(n *node, err string) {
+func (s *State) remove(n *node) {
 	delete(s.nodes, n.address)
 	s.live = slices.DeleteFunc(s.live, func(other *node) bool { return other == n })
+}
+
+// finish removes n, and lets its parent go on.
+func (s *State) finish(n *node, err string) {
+	s.remove(n)
 	parent := n.parent
 	if n.branch != nil {
 		n.branch.err, n.branch.checkpoint = err, n.tree.Checkpoint

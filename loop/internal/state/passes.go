@@ -16,7 +16,7 @@ type repeat struct {
 	feedback    string
 	// current is the pass that is under way, or that has just ended.
 	current *pass
-	// previous has the values that the pass before that one left, if an expression reads them.
+	// previous has the values that the pass before that one left.
 	previous *frame
 	// stalled counts the passes in a row that changed nothing.
 	stalled int
@@ -30,7 +30,7 @@ type pass struct {
 	before string
 	// ended is set once its steps are over, and paused once the wait of `every` after it is on record.
 	ended, paused bool
-	// left has the values of its steps once it has ended, if an expression reads them.
+	// left has the values of its steps once it has ended.
 	left *frame
 	// author is the agent step that gets the feedback, and sentBack the questions that a person has rejected.
 	author   *node
@@ -59,10 +59,9 @@ func (n *node) endPass() {
 	} else {
 		n.stalled++
 	}
-	if n.step.KeepsPrevious || n.step.KeepsPasses {
-		p.left = &frame{values: map[string]*value{}, prefix: n.inner.prefix}
-		p.left.copyFrom(n.inner, n.step.Steps)
-	}
+	// A reload may bring the first expression that reads `previous`.
+	p.left = &frame{values: map[string]*value{}, prefix: n.inner.prefix}
+	p.left.copyFrom(n.inner, n.step.Steps)
 	if n.step.KeepsPasses {
 		n.value.passes = append(n.value.passes, p.left)
 	}

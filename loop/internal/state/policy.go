@@ -102,7 +102,7 @@ func (s *State) decide(n *node) journal.Decision {
 		used++
 	}
 	d := journal.Decision{Kind: journal.Retry, Cause: journal.CauseFailed, Summary: at + ": " + why}
-	if used >= n.limit || s.isOnly(n) {
+	if used >= n.limit || s.isOnly(n) || n.try.rechecks > 0 {
 		d = s.giveUp(n, journal.CauseFailed,
 			fmt.Sprintf("%s failed after %s: %s", n.address, count(used, "attempt"), why))
 	}

@@ -29,6 +29,8 @@ type State struct {
 	// Fallbacks has, by step, the executors that may take over from its own, in order. The driver sets it from
 	// today's config. Only Next reads it.
 	Fallbacks map[string][]string
+	// Loops must have the loop of each `reload` record by the time that it is applied.
+	Loops map[Pin]*spec.Loop
 	// Attempts counts the attempts that have started.
 	Attempts int
 	// Outcome is how the last driver left the run, or nil while one is at work or if it died.
@@ -40,6 +42,8 @@ type State struct {
 	// live holds the unfinished nodes in order of creation, and nodes the same by address.
 	live  []*node
 	nodes map[string]*node
+	// started has the id of each step with a record. It is false for one that was only ever skipped.
+	started map[string]bool
 	// embed holds the steps that fell back to prompt delivery.
 	embed map[string]bool
 	// now is the time of the latest record, and absent holds the executors that cannot work for now.
@@ -61,7 +65,7 @@ func New(loop *spec.Loop, dir string) *State {
 	return &State{
 		Settings: map[string]string{}, loop: loop, dir: dir, nodes: map[string]*node{}, embed: map[string]bool{},
 		absent: map[string]absence{}, conversations: map[stepKey]*Conversation{},
-		refusals: map[stepKey][]journal.Refusal{},
+		refusals: map[stepKey][]journal.Refusal{}, started: map[string]bool{},
 	}
 }
 
@@ -86,6 +90,8 @@ func (s *State) Apply(r *journal.Record) error {
 		s.resume(r.Resumed)
 	case journal.TypeRebind:
 		maps.Copy(s.Bindings, r.Rebind.Bindings)
+	case journal.TypeReload:
+		return s.reload(r.Reload)
 	case journal.TypeStatus:
 		s.chargeAll(r)
 		s.Outcome = r.Outcome
@@ -97,6 +103,7 @@ func (s *State) Apply(r *journal.Record) error {
 		}
 		n := s.nodeAt(at.String())
 		n.charge(r)
+		s.noteReached(r)
 		if n == nil || !s.advance(n, r) {
 			return fmt.Errorf("record %d (%s of %q) does not follow from the loop and the records before it",
 				r.Seq, r.Type, r.Address)
@@ -132,9 +139,7 @@ func (s *State) resume(r *journal.Resumed) {
 		if n.phase != checking || n.try.base == "" {
 			continue
 		}
-		// A driver that died may have left the effects of a check unrecorded. One
-		// that left in good order has not, so later edits are nobody's fault.
-		if s.Outcome == nil && !n.try.stale && s.mayHaveChecked(n) {
+		if s.checksUnrecorded(n) {
 			n.phase = observing
 		} else {
 			n.try.stale = true

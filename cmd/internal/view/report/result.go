@@ -43,6 +43,7 @@ func Result(w io.Writer, color bool, r *loop.Result) {
 func Answered(w io.Writer, color bool, verdict journal.Verdict, receipt loop.Receipt, r *loop.Result) {
 	done := map[journal.Verdict]string{
 		journal.Approve: "approved", journal.Reject: "rejected", journal.TryAgain: "granted another try to",
+		journal.Recheck: "checking again:",
 	}
 	fmt.Fprintln(w, done[verdict], view.Line(view.Some(receipt.Answered, 10)))
 	if receipt.Stopping && r.Status == journal.Running {
