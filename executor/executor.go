@@ -58,6 +58,8 @@ type Capabilities struct {
 	Model, Effort bool
 	// Conversations: it keeps a conversation in Request.Conversation, and can take one up.
 	Conversations bool
+	// Notes: it sends each of Request.Notes into the running turn, and reports it in Progress.Noted.
+	Notes bool
 }
 
 // Request is one attempt of a step. All paths are absolute.
@@ -74,6 +76,9 @@ type Request struct {
 	Model string
 	// Conversation is nil unless the executor has Capabilities.Conversations. With nil, none is to be kept.
 	Conversation *Conversation
+	// Notes gives the notes that a person sends during the attempt. It is nil without Capabilities.Notes,
+	// and is never closed.
+	Notes <-chan Note
 	// Env holds KEY=value pairs that win over inherited ones and the executor's own.
 	Env []string
 
@@ -158,6 +163,8 @@ type Progress struct {
 	Tool string
 	// Loaded names a skill that it has just loaded.
 	Loaded string
+	// Noted is the number of a note, once the model has answered a request that held it.
+	Noted int
 	// Usage, if set, is the attempt's total so far.
 	Usage *Usage
 	// Waits is how long it may now be silent, as it waits out an outage. A step's `idle` does not count that time.

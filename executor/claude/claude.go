@@ -36,6 +36,7 @@ func (e *Executor) Capabilities() executor.Capabilities {
 		NativeSkills: !e.program.Settings.Prompt, HidesSkills: true, Schema: true, MCP: true, Web: true,
 		ReadOnly: true, ScopedWrites: true, NoShell: true, Tokens: true, Cost: true,
 		Commands: true, ServerTools: true, NoTools: true, Model: true, Effort: true, Conversations: true,
+		Notes: true,
 	}
 }
 
@@ -87,6 +88,7 @@ func launch(t *adapter.Turn, schema string) (adapter.Launch, error) {
 	}
 	s := newStream(t, getenv)
 	s.input.say(prompt)
+	t.SendNotes(func(note executor.Note) bool { return s.input.say(note.Text) })
 	ended := func() {
 		s.input.close()
 		s.keepConversation(a.in.home)
@@ -101,6 +103,10 @@ func (a *attempt) arguments() (args []string, getenv func(string) string, err er
 		// With these sources it loads the tree's instructions, and takes all else from the config root.
 		"--setting-sources", "project,local", "--project-config-root", a.configRoot(), "--strict-mcp-config",
 		"--permission-mode", "default", "--permission-prompt-tool", "stdio",
+	}
+	if a.Notes != nil {
+		// The program then repeats each message as it takes that up.
+		args = append(args, "--replay-user-messages")
 	}
 	if a.Plugin != "" {
 		if err := stripSkills(a.Turn); err != nil {

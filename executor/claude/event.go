@@ -22,7 +22,9 @@ type event struct {
 	// Parent is set in the messages of a subagent.
 	Parent string `json:"parent_tool_use_id"`
 	// IsSynthetic marks a user's message that the program wrote.
-	IsSynthetic    bool
+	IsSynthetic bool
+	// IsReplay marks the echo of a message that the program was sent.
+	IsReplay       bool
 	ToolUseResult  struct{ Success bool } `json:"tool_use_result"`
 	ToolResultMeta []struct {
 		ID                 string
@@ -59,6 +61,15 @@ type event struct {
 	Usage            usage
 	ModelUsage       usageByModel
 	TotalCostUSD     *float64 `json:"total_cost_usd"`
+}
+
+// echoed returns the message in an echo, whose content is a text or blocks of text.
+func echoed(line []byte) adapter.Value {
+	var e struct {
+		Message struct{ Content adapter.Value }
+	}
+	adapter.Decode(line, &e)
+	return e.Message.Content
 }
 
 type usage struct {

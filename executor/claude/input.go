@@ -7,7 +7,8 @@ import (
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
-// input is the program's stdin. It takes the prompt, and stays open for the answers to the program's questions.
+// input is the program's stdin. It takes the prompt, and stays open for notes
+// and for the answers to the program's questions.
 type input struct {
 	*adapter.Outbox
 	// silence closes the input of a program that has printed nothing. Such a one is a wrapper that first reads
@@ -31,9 +32,9 @@ func newInput(writes []string) *input {
 	return &input{outbox, time.AfterFunc(patience, outbox.Close)}
 }
 
-// say sends a message of the user's.
-func (in *input) say(text string) {
-	in.Send(map[string]any{"type": "user", "message": map[string]string{"role": "user", "content": text}})
+// say sends a message of the user's. It reports false if the input is closed.
+func (in *input) say(text string) bool {
+	return in.Send(map[string]any{"type": "user", "message": map[string]string{"role": "user", "content": text}})
 }
 
 // answer replies to a question. An empty refusal allows the call.

@@ -32,6 +32,8 @@ type stream struct {
 	// continued says that the answer reached the limit of output tokens, and goes on in the next message.
 	continued        bool
 	compacted, ended bool
+	// notesFollow says that a turn has ended with notes still to be taken up, for which the program starts another.
+	notesFollow bool
 }
 
 func newStream(t *adapter.Turn, getenv func(string) string) *stream {
@@ -57,6 +59,8 @@ func (s *stream) hear(line []byte) {
 		s.system(&e)
 	case e.Type == "assistant":
 		s.assistant(&e)
+	case e.Type == "user" && e.IsReplay:
+		s.Told(echoed(line))
 	case e.Type == "user":
 		s.user(&e)
 	case e.Type == "control_request" && e.Request.Subtype == "can_use_tool":
@@ -82,6 +86,11 @@ func (s *stream) system(e *event) {
 }
 
 func (s *stream) begin(e *event) {
+	if s.notesFollow {
+		// The turn that the notes have started gives the step's answer.
+		s.notesFollow, s.continued, s.Output = false, false, nil
+		s.Continue()
+	}
 	s.session, s.Provider = e.SessionID, "anthropic"
 	if e.APIKeySource != "" {
 		s.Login = billed(e.APIKeySource, s.getenv)
@@ -123,6 +132,7 @@ func (s *stream) assistant(e *event) {
 	}
 	if e.Parent == "" {
 		s.Answerer = cmp.Or(e.Message.Model, s.Answerer)
+		s.Replied()
 	}
 	for _, block := range e.Message.Content {
 		switch {
@@ -194,10 +204,19 @@ func (s *stream) result(e *event) {
 	if s.ended {
 		return
 	}
-	s.ended = true
-	s.input.close()
-	if f := s.failure(e); f != nil {
+	f := s.failure(e)
+	// If no such turn begins, the program is stopped as one that lingers, and this answer stands.
+	s.notesFollow = f == nil && s.AwaitsNotes()
+	if !s.notesFollow {
+		s.ended = true
+		s.input.close()
+	}
+	if f != nil {
 		s.Fail(*f)
+		if s.AwaitsNotes() {
+			// They would start a turn whose work nobody follows.
+			s.Stop()
+		}
 		return
 	}
 	switch {

@@ -32,6 +32,7 @@ func (e *Executor) Capabilities() executor.Capabilities {
 		HidesSkills: true, Schema: true, MCP: true, Web: true, ReadOnly: true, Sandboxed: true,
 		Tokens: true, Cost: e.program.Settings.Prices != nil,
 		Commands: true, ServerTools: true, NoTools: true, Model: true, Effort: true, Conversations: true,
+		Notes: true,
 	}
 }
 

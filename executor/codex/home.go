@@ -87,8 +87,11 @@ func (h *privateHome) hooks(t *adapter.Turn, s *settings, p *pinned.Project) ([]
 	if !slices.Contains(p.Trusted, untrusted) {
 		w.Names = s.instructionNames()
 	}
-	own, err := w.hook(t)
-	hooks = append(hooks, own)
+	if t.Notes != nil {
+		w.Notes = t.NoteFolder()
+	}
+	own, err := w.hooks(t)
+	hooks = append(hooks, own...)
 	// The program skips in silence a hook whose digest it does not accept. That must not lose a guard.
 	if len(t.Commands) > 0 || len(s.hooks) > 0 && section(s.config, "hooks", "state") != nil {
 		h.proof = filepath.Join(t.Folder("watch"), "hooks-run")

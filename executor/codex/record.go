@@ -34,7 +34,8 @@ type record struct {
 type recordLine struct {
 	Type    string
 	Payload struct {
-		Type, Name, Model        string
+		Type, Name, Model, Role  string
+		Content                  []struct{ Text adapter.Value }
 		CallID                   string `json:"call_id"`
 		ResponseID               string `json:"response_id"`
 		Arguments, Input, Output adapter.Value
@@ -112,7 +113,14 @@ func (r *record) hear(line []byte, main bool) {
 		if main {
 			r.Answerer = p.Model
 		}
+	case "message":
+		if main {
+			r.hearMessage(&l)
+		}
 	case "function_call", "custom_tool_call":
+		if main {
+			r.Replied()
+		}
 		if len(r.calls) < 256 {
 			r.calls[p.CallID] = callIn(p.Name, cmp.Or(p.Arguments.String(), p.Input.String()))
 		}
@@ -134,5 +142,16 @@ func (r *record) hear(line []byte, main bool) {
 		if main {
 			r.errorInfo = append([]byte(nil), p.Error.Info...)
 		}
+	}
+}
+
+// hearMessage follows a person's notes into the conversation, and to the model's next words.
+func (r *record) hearMessage(l *recordLine) {
+	if l.Payload.Role == "assistant" {
+		r.Replied()
+		return
+	}
+	for _, block := range l.Payload.Content {
+		r.Told(block.Text)
 	}
 }

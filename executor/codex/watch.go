@@ -18,25 +18,33 @@ const watchArgument = "--run-as-vernier-codex-hook"
 
 // watch is vernier's own hook, which the program runs before each call of a tool. It does two things that the
 // program cannot: it holds commands to the step's list, and it delivers the instructions of folders below the step's.
+// It also runs after each call and after the last answer, to deliver a person's notes.
 type watch struct {
 	Commands []string
 	// Dir is the folder where the agent starts, and Twin the same one in the user's own tree.
 	Dir, Twin string
 	// Names are the files that may hold a folder's instructions, of which the first counts.
 	Names []string
+	// Notes, if set, is the attempt's NoteFolder.
+	Notes string `json:",omitempty"`
 }
 
-// hook returns the hook that runs w during an attempt.
-func (w watch) hook(t *adapter.Turn) (userHook, error) {
+// hooks returns the hooks that run w during an attempt.
+func (w watch) hooks(t *adapter.Turn) (hooks []userHook, err error) {
 	self, err := os.Executable()
 	command := adapter.Quote(self) + " " + watchArgument + " " + adapter.Quote(t.File("watch/watch.json", t.JSON(w)))
+	if w.Notes != "" {
+		afterCall := handler{Type: "command", Command: command, ContextLimit: new(0)}
+		afterAnswer := handler{Type: "command", Command: command}
+		hooks = []userHook{{event: "PostToolUse", handler: afterCall}, {event: "Stop", handler: afterAnswer}}
+	}
 	if len(w.Commands) > 0 {
 		// If it cannot be started, nothing runs.
 		command += " || exit 2"
 	}
 	// With a limit of 0, the program does not cut the instructions.
 	h := handler{Type: "command", Command: command, ContextLimit: new(0)}
-	return userHook{event: "PreToolUse", handler: h}, err
+	return append(hooks, userHook{event: "PreToolUse", handler: h}), err
 }
 
 // Taking over here needs no help from main, so it works in any program that links this package.
@@ -60,12 +68,20 @@ func init() {
 // run returns an error for a call that is refused. It notes in the folder state which instructions it has delivered.
 func (w watch) run(state string, stdin io.Reader, stdout io.Writer) error {
 	var call struct {
-		Tool  string                   `json:"tool_name"`
-		Input struct{ Command string } `json:"tool_input"`
+		Event    string                   `json:"hook_event_name"`
+		Subagent string                   `json:"agent_id"`
+		Tool     string                   `json:"tool_name"`
+		Input    struct{ Command string } `json:"tool_input"`
 	}
 	input, _ := io.ReadAll(stdin)
 	if !adapter.Decode(input, &call) {
 		return fmt.Errorf("vernier cannot read the call: %.80q", input)
+	}
+	if call.Event == "PostToolUse" || call.Event == "Stop" {
+		if call.Subagent != "" {
+			return nil
+		}
+		return w.deliverNotes(call.Event, stdout)
 	}
 	command := call.Input.Command
 	if call.Tool == "Bash" && len(w.Commands) > 0 && !adapter.Listed(w.Commands, command, readsOnly) {
@@ -86,6 +102,19 @@ func (w watch) run(state string, stdin io.Reader, stdout io.Writer) error {
 	return json.NewEncoder(stdout).Encode(table{"hookSpecificOutput": table{
 		"hookEventName": "PreToolUse", "additionalContext": strings.Join(instructions, "\n\n"),
 	}})
+}
+
+// deliverNotes adds the waiting notes to the next request. After a last answer, they make the turn go on.
+func (w watch) deliverNotes(event string, stdout io.Writer) error {
+	text := strings.Join(adapter.TakeNotes(w.Notes), "\n\n")
+	if text == "" {
+		return nil
+	}
+	reply := table{"hookSpecificOutput": table{"hookEventName": event, "additionalContext": text}}
+	if event == "Stop" {
+		reply = table{"decision": "block", "reason": text}
+	}
+	return json.NewEncoder(stdout).Encode(reply)
 }
 
 // foldersIn returns the folders below Dir that hold a path which a command or a patch names, relative to Dir.

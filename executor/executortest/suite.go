@@ -44,6 +44,7 @@ var rows = []row{
 	{name: "command list", run: commandList},
 	{name: "no tools", run: noTools},
 	{name: "limit and conversation", run: limitAndConversation},
+	{name: "notes", run: notesInATurn},
 	{name: "build and outage", run: buildAndOutage, waits: true},
 	{name: "timeout", run: timeout},
 	{name: "401", run: refusal(http.StatusUnauthorized, executor.Login)},

@@ -27,6 +27,7 @@ const (
 	lineCost          = "Cost, without `prices`"
 	lineCutUsage      = "Tokens of an attempt that timed out"
 	lineConversations = "Continues and branches a conversation"
+	lineNotes         = "Takes a note in its running turn"
 	lineReset         = "A usage limit's reset time is read"
 	lineOutage        = "A turn outlasts an outage of 12 seconds"
 	lineBuilds        = "Builds and tests a Go and an npm project"

@@ -73,6 +73,8 @@ func (p *parser) hear(line []byte) {
 	case "message_end":
 		if e.Message.Role == "assistant" {
 			p.message(&e.Message)
+		} else if e.Message.Role == "user" {
+			p.userMessage(&e.Message)
 		}
 	case "auto_retry_start":
 		p.Retrying(p.withReset(adapter.Transient(0, e.ErrorMessage.String())))
@@ -110,7 +112,19 @@ func (p *parser) toolStart(id string, call adapter.Call) {
 	}
 }
 
+// userMessage hears the prompt, or notes. After an answer, those start more work.
+func (p *parser) userMessage(m *message) {
+	for _, block := range m.Content {
+		p.Told(block.Text)
+	}
+	p.answered = false
+	p.Continue()
+}
+
 func (p *parser) message(m *message) {
+	if m.StopReason != "error" && m.StopReason != "aborted" {
+		p.Replied()
+	}
 	p.Provider, p.Answerer = cmp.Or(m.Provider, p.Provider), cmp.Or(m.Model, p.Answerer)
 	p.AddUsage(m.Usage.common())
 	p.Answer.Reset()

@@ -1,7 +1,7 @@
-// vernier's extension for pi. It holds the tools to the step, connects the step's MCP servers, and loads the
-// user's own extensions with only the parts that hold under vernier.
+// vernier's extension for pi. It holds the tools to the step, passes on notes, connects the step's MCP servers, and
+// loads the user's own extensions with only the parts that hold under vernier.
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync, writeSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, writeSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, relative, resolve } from "node:path";
 // Every version of pi answers to this name.
@@ -85,6 +85,18 @@ function addInstructions(pi) {
   });
 }
 
+// passOnNotes puts a person's notes into the next request. After a last answer, they make the turn go on.
+function passOnNotes(pi) {
+  pi.on("turn_end", async ({ message }) => {
+    if (!["stop", "toolUse"].includes(message.stopReason)) return;
+    const names = readdirSync(step.notes).filter((name) => name.endsWith(".note"));
+    const paths = names.sort().map((name) => join(step.notes, name));
+    const texts = paths.map((path) => readFileSync(path, "utf8"));
+    for (const path of paths) rmSync(path);
+    if (texts.length > 0) await pi.sendUserMessage(texts.join("\n\n"), { deliverAs: "steer" });
+  });
+}
+
 async function extensionPaths() {
   const agentDir = program.getAgentDir();
   const settings = { global: JSON.stringify(step.settings), project: JSON.stringify(step.projectSettings) };
@@ -159,6 +171,7 @@ export default async function (pi) {
     if (status === 429) notice({ response: { retryAfter: Number(headers?.["retry-after"]) || 0 } });
   });
   addInstructions(pi);
+  passOnNotes(pi);
   if (step.servers.length > 0) await connectServers(pi);
   for (const path of await extensionPaths()) {
     try {

@@ -46,6 +46,7 @@ func (e *Executor) Capabilities() executor.Capabilities {
 	return executor.Capabilities{
 		HidesSkills: true, MCP: true, ReadOnly: true, ScopedWrites: true, NoShell: true, Tokens: true, Cost: true,
 		Commands: true, ServerTools: true, NoTools: true, Model: true, Effort: true, Conversations: true,
+		Notes: true,
 	}
 }
 
@@ -159,6 +160,7 @@ func writeExtension(t *adapter.Turn, user *setup, servers []server) (string, err
 	}
 	t.File("step.json", t.JSON(object{
 		"gate":            command,
+		"notes":           t.NoteFolder(),
 		"servers":         servers,
 		"inheritsHooks":   t.Inherits(executor.InheritHooks),
 		"settings":        user.own.sources,

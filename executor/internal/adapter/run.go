@@ -70,6 +70,7 @@ func (p Program) Run(ctx context.Context, req executor.Request, prepare func(*Tu
 		command.Stdout = io.MultiWriter(req.Final, &t.Answer.text)
 	}
 	exit, err := req.Supervisor.Run(t.ctx, command)
+	t.notes.stopSending()
 	events.close()
 	logs.close()
 	// The result stands however the wait for the exit ended, by the grace or by the step's timeout.

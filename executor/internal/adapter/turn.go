@@ -48,6 +48,7 @@ type Turn struct {
 	usage                     executor.Usage
 	loads                     map[string]string
 	refusals                  []executor.Refusal
+	notes                     notes
 	failure                   *executor.Failure
 	worked, finished, stopped bool
 	// retries counts the failed calls in a row, and retried says why the last one failed.
@@ -71,6 +72,7 @@ func (p Program) newTurn(ctx context.Context, req executor.Request) *Turn {
 func (t *Turn) release() {
 	t.Answer.Reset()
 	t.stop()
+	t.notes.stopSending()
 	if t.scratch != nil {
 		t.scratch.Close()
 	}

@@ -65,7 +65,11 @@ func Grants[E executor.Executor](t *testing.T, newExecutor func(executor.Setting
 			req.Prompt, req.Workdir, req.Supervisor = "Do the task.", root+"/project", supervisor
 			req.Events, req.Stdout, req.Stderr, req.Final = io.Discard, io.Discard, &printed, io.Discard
 			req.Progress = func(executor.Progress) {}
-			newExecutor(executor.Settings{Command: []string{root + "/stand-in"}, Env: env}).Run(t.Context(), req)
+			e := newExecutor(executor.Settings{Command: []string{root + "/stand-in"}, Env: env})
+			if e.Capabilities().Notes {
+				req.Notes = make(chan executor.Note)
+			}
+			e.Run(t.Context(), req)
 
 			self, _ := os.Executable()
 			got := strings.NewReplacer(self, "vernier", root, "", regexp.QuoteMeta(root), "").Replace(printed.String())
