@@ -10,6 +10,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
 
@@ -39,7 +40,7 @@ func (p *Project) Fork(ctx context.Context, ref string, f Fork) (*Run, error) {
 		return nil, err
 	}
 	parent := o.run
-	meta, l := parent.state.Meta, parent.loop
+	meta, l := parent.state.Meta, o.loop
 	options := Options{
 		Input:    meta.Inputs,
 		Bindings: f.Bindings,
@@ -95,39 +96,63 @@ func (o *Origin) fits(l *spec.Loop) error {
 	if _, err := l.Input.Conform(meta.Inputs); err != nil {
 		return fmt.Errorf("the run's input no longer fits: %w", err)
 	}
-	was, now := map[string]*spec.Step{}, map[string]*spec.Step{}
-	walkLoop(o.run.loop, func(id string, _ int, step *spec.Step) { was[id] = step })
-	walkLoop(l, func(id string, _ int, step *spec.Step) { now[id] = step })
-	s, err := foldOnto(&Run{loop: l}, &meta, nil)
+	fold := o.foldUnder
+	if o.reloaded() {
+		fold = o.foldAndReload
+	}
+	s, err := fold(l, &meta)
 	if err != nil {
 		return err
-	}
-	for _, r := range o.kept.Records {
-		step := now[r.StepID]
-		switch {
-		case r.StepID == "":
-		case step == nil:
-			return fmt.Errorf("it has no step %q, whose result would be reused", r.StepID)
-		case step.Kind != was[r.StepID].Kind || step.Worktree != was[r.StepID].Worktree:
-			return fmt.Errorf("step %q, whose result would be reused, is now of another kind", r.StepID)
-		case step.Kind == spec.Recall || step.Kind == spec.Remember:
-		case r.Result != nil && r.Result.OutputValid && step.Output != nil:
-			if r.Result.Output == nil {
-				return fmt.Errorf("step %q now has an `output`, which its recorded result lacks", r.StepID)
-			}
-			if _, err := step.Output.Conform(r.Result.Output); err != nil {
-				return fmt.Errorf("the recorded result of %s no longer fits its `output`: %w", r.Address, err)
-			}
-		}
-		if s.Apply(&r) != nil {
-			return fmt.Errorf("its steps no longer lead to %s, whose result would be reused", r.Address)
-		}
 	}
 	if _, next := s.TreeOf(o.Address()); !next {
 		o.Warnings = append(o.Warnings,
 			fmt.Sprintf("in today's loop %s is not the next step; the fork goes on with what is", o.Address()))
 	}
 	return nil
+}
+
+// foldAndReload folds the origin's records under their own loops, and then goes over to l as a reload does.
+func (o *Origin) foldAndReload(l *spec.Loop, meta *journal.Meta) (*state.State, error) {
+	s, err := foldOnto(o.run, meta, o.kept.Records)
+	if err != nil {
+		return nil, err
+	}
+	warnings, err := s.Vet(l)
+	o.Warnings = append(o.Warnings, warnings...)
+	return s, err
+}
+
+// foldUnder folds the origin's records as if l had produced them.
+func (o *Origin) foldUnder(l *spec.Loop, meta *journal.Meta) (*state.State, error) {
+	was, now := map[string]*spec.Step{}, map[string]*spec.Step{}
+	walkLoop(o.loop, func(id string, _ int, step *spec.Step) { was[id] = step })
+	walkLoop(l, func(id string, _ int, step *spec.Step) { now[id] = step })
+	s, err := foldOnto(&Run{loop: l}, meta, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range o.kept.Records {
+		step := now[r.StepID]
+		switch {
+		case r.StepID == "":
+		case step == nil:
+			return nil, fmt.Errorf("it has no step %q, whose result would be reused", r.StepID)
+		case step.Kind != was[r.StepID].Kind || step.Worktree != was[r.StepID].Worktree:
+			return nil, fmt.Errorf("step %q, whose result would be reused, is now of another kind", r.StepID)
+		case step.Kind == spec.Recall || step.Kind == spec.Remember:
+		case r.Result != nil && r.Result.OutputValid && step.Output != nil:
+			if r.Result.Output == nil {
+				return nil, fmt.Errorf("step %q now has an `output`, which its recorded result lacks", r.StepID)
+			}
+			if _, err := step.Output.Conform(r.Result.Output); err != nil {
+				return nil, fmt.Errorf("the recorded result of %s no longer fits its `output`: %w", r.Address, err)
+			}
+		}
+		if s.Apply(&r) != nil {
+			return nil, fmt.Errorf("its steps no longer lead to %s, whose result would be reused", r.Address)
+		}
+	}
+	return s, nil
 }
 
 // inherit adds to flags what a run's own flags bound, for each step that the new ones leave alone.
@@ -181,7 +206,7 @@ func (p *Project) PlanStep(o *Origin, b Bindings) (*Plan, error) {
 			o.stepID, some(agents))
 	}
 	meta := o.run.state.Meta
-	pl := p.newPlan(o.run.loop, Options{Input: meta.Inputs, Bindings: b, Sandbox: meta.Sandbox})
+	pl := p.newPlan(o.loop, Options{Input: meta.Inputs, Bindings: b, Sandbox: meta.Sandbox})
 	pl.pinned, pl.pinnedIn, pl.only, pl.Budget = o.bindings, o.run.pins, o.stepID, o.run.state.Budget
 	pl.bind()
 	pl.checkInput()

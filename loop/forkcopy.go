@@ -62,12 +62,7 @@ func (pl *Plan) StartIn(ctx context.Context, c *Copy) (*Run, error) {
 				Only:    pl.only != "",
 			}
 		}
-		r.reused = slices.Clone(o.kept.Records)
-		for i, record := range r.reused {
-			if record.Resumed != nil {
-				r.reused[i].Resumed = &journal.Resumed{Vernier: record.Resumed.Vernier, Budget: &meta.Budget}
-			}
-		}
+		r.reused = o.recordsFor(meta)
 		if pl.only == "" {
 			if err := o.rewind(r); err != nil {
 				return err

@@ -44,7 +44,7 @@ func (p *Project) OriginAt(ref, step string) (*Origin, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.kept.Records, o.bindings = slices.Clone(records[1:first]), then.Bindings
+	o.kept.Records, o.loop, o.bindings = slices.Clone(records[1:first]), then.Loop(), then.Bindings
 	var started []*journal.Started
 	inFlight := then.InFlight()
 	for _, address := range inFlight {
@@ -172,6 +172,9 @@ func (o *Origin) reuse() error {
 	})
 	o.kept.Files = map[string]string{}
 	o.takeSettings()
+	if o.reloaded() {
+		o.keepLoops()
+	}
 	renamed, attempts := map[string]string{}, 0
 	for i := range o.kept.Records {
 		r := &o.kept.Records[i]

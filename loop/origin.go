@@ -13,6 +13,7 @@ import (
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
+	"github.com/vernier-loops/vernier/loop/spec"
 )
 
 // Origin is a point that runs can start from, each in a private copy: a stored
@@ -32,8 +33,10 @@ type Origin struct {
 	run    *Run
 	stepID string
 	// at is the step's tree as it found it, and workdir the checkpoint of the run's own.
-	at       state.Tree
-	workdir  string
+	at      state.Tree
+	workdir string
+	// loop and bindings are those in force before the step.
+	loop     *spec.Loop
 	bindings map[string]journal.Binding
 	cut      []cutAttempt
 }

@@ -72,7 +72,7 @@ func (o *testOptions) run(ctx context.Context, app *cli.App, names []string) err
 	}
 	var results []testResult
 	if o.record != "" {
-		path, err := o.save(c, names)
+		path, err := o.save(ctx, c, names)
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func recordingPath(c *config.Config, name string) string {
 	return filepath.Join(c.Project.Dir, replay.Folder, name+replay.Suffix)
 }
 
-func (o *testOptions) save(c *config.Config, names []string) (path string, err error) {
+func (o *testOptions) save(ctx context.Context, c *config.Config, names []string) (path string, err error) {
 	r, loopID, err := replay.Record(c, o.record)
 	if err != nil {
 		return "", err
@@ -135,6 +135,9 @@ func (o *testOptions) save(c *config.Config, names []string) (path string, err e
 		r.Setup, r.Ignore = old.Setup, old.Ignore
 	}
 	r.SetUpWith(o.setup)
+	if r, err = r.Settle(ctx, c); err != nil {
+		return "", fmt.Errorf("run %s cannot be recorded: %w", o.record, err)
+	}
 	return path, cli.Failure(r.Write(path))
 }
 

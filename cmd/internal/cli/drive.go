@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/vernier-loops/vernier/cmd/internal/app"
+	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/cmd/internal/view/live"
 	"github.com/vernier-loops/vernier/cmd/internal/view/report"
 	"github.com/vernier-loops/vernier/executor"
@@ -82,6 +83,9 @@ func (a *App) observe() *app.Observers {
 // Drive takes a run as far as d says, with progress, questions and traces. It
 // prints the result, and its error gives the exit code.
 func (a *App) Drive(ctx context.Context, run *loop.Run, d loop.Drive) error {
+	if run.Reloaded != "" && !a.Quiet {
+		view.Patch(a.Err, a.Terminal().Color, run.Reloaded)
+	}
 	for _, warning := range run.Warnings {
 		a.Warn("%s", warning)
 	}

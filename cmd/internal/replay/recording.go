@@ -59,6 +59,9 @@ type Recording struct {
 	Steps  []*entry       `yaml:"steps"`
 	Status journal.Status `yaml:"status"`
 
+	// mended says that it was just made of a run with a reload or a recheck, and is yet to be settled.
+	mended bool
+
 	// updating is set if the recording is to be brought up to today's language.
 	updating bool
 }

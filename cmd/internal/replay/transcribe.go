@@ -32,6 +32,8 @@ type transcriber struct {
 	dir                string
 	read               loop.FileReader
 	faults             []error
+	// inVain has the attempts that a mend has made needless. They are left out as well.
+	inVain map[string]bool
 
 	steps []*entry
 	// entries are by the address in the journal. One that is left out is nil.
@@ -63,10 +65,16 @@ func transcribe(p *loop.Project, runID string, aliases marks) (*Recording, *jour
 	if t.read, err = p.Files(runID); err != nil {
 		return nil, nil, err
 	}
-	for i := range records {
+	mended := slices.ContainsFunc(records, isMend)
+	records, t.inVain = withoutMends(records)
+	for i, record := range records {
 		t.add(&records[i])
+		if record.Reload != nil && !record.Reused {
+			meta.Pinned = record.Reload.Pinned
+		}
 	}
 	r := &Recording{Format: format, Language: meta.Pinned.Language, Steps: inLoopOrder(t.steps), Status: result.Status}
+	r.mended = mended
 	if string(meta.Inputs) != "{}" {
 		r.Input = t.json(meta.Inputs)
 	}
@@ -189,7 +197,7 @@ func (t *transcriber) result(r *journal.Record, attempt *history.Row) {
 		t.faults = append(t.faults, err)
 		t.prompts[step] = t.prompt(string(raw))
 	}
-	if cutShort(result) {
+	if cutShort(result) || t.inVain[r.Address] {
 		t.entries[r.Address] = nil
 		return
 	}
