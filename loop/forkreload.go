@@ -36,7 +36,8 @@ func (o *Origin) keepLoops() {
 // reusedReload has no bindings, as the new run has bound its steps for itself.
 func reusedReload(p journal.Pinned) journal.Record {
 	pinned := journal.Pinned{Source: p.Source, Digest: p.Digest, Language: p.Language}
-	return journal.Record{Type: journal.TypeReload, Reused: true, Reload: &journal.Reload{Required: true, Pinned: pinned}}
+	reload := &journal.Reload{Required: true, Pinned: pinned}
+	return journal.Record{Type: journal.TypeReload, Reused: true, Reload: reload}
 }
 
 // recordsFor returns the records that a new run takes over.

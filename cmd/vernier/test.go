@@ -128,7 +128,8 @@ func (o *testOptions) save(ctx context.Context, c *config.Config, names []string
 		old, err := replay.Read(path)
 		if !o.update {
 			return "", fmt.Errorf("%s exists; give this recording another name, "+
-				"as in `vernier test --record %s NAME`, or replace it with --update", c.Show(path), view.Quote(o.record))
+				"as in `vernier test --record %s NAME`, or replace it with --update",
+				c.Show(path), view.Quote(o.record))
 		} else if err != nil {
 			return "", fmt.Errorf("%w\nonly a recording is replaced; delete that file, or give another name", err)
 		}
