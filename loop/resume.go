@@ -47,6 +47,10 @@ type Resume struct {
 	// Now ends each wait for a usage limit or an outage, and retries the steps that one has parked.
 	// Binding such a step to another executor does so too.
 	Now bool `json:",omitempty"`
+	// Reload reads the loop as it is today, given the path that the run read it from. That loop, and today's
+	// skills and bindings, then hold for the work still to come. Steps that have started must keep their id,
+	// kind, nesting and output.
+	Reload func(path string) (*spec.Loop, error) `json:"-"`
 	// Bindings and NoSkills rebind the attempts still to come.
 	Bindings Bindings
 	NoSkills bool
@@ -140,10 +144,15 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	if move != nil {
 		o.Workdir = move.path(r.state.Workdir)
 	}
-	pl := r.replan(o)
+	var pl *Plan
+	if o.Reload == nil {
+		pl = r.replan(o)
+	} else if pl, err = r.planReload(o, move); err != nil {
+		return nil, err
+	}
 	// Stopping a run must work even when its agents, or its workdir, are gone.
 	ending := o.cancel != "" || o.Answer != nil && o.Answer.Verdict == journal.Reject
-	if err := pl.Err(); err != nil && !ending {
+	if err := pl.Err(); err != nil && (!ending || o.Reload != nil) {
 		if _, gone := os.Stat(pl.Workdir); gone != nil && o.Workdir == "" {
 			err = fmt.Errorf("%w\nif it has moved, `vernier resume %s --workdir FOLDER` goes on there; "+
 				"`vernier cancel %[2]s` ends the run", err, r.ID())
@@ -167,12 +176,13 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	} else if o.Workdir == "" && !o.away {
 		r.warnOfOtherProject()
 	}
-	if !o.away {
+	if !o.away && o.Reload == nil {
 		resumed.Drift = slices.Concat(r.loop.Bundle().Drift(), drift(r.state.Bindings))
 	}
 	if len(resumed.Drift) > 0 && o.cancel == "" {
 		r.Warnings = append(r.Warnings,
-			"changed or gone since the run began, so it goes on with its pinned copy: "+some(resumed.Drift))
+			"changed or gone since the run began, so it goes on with its pinned copy: "+some(resumed.Drift)+
+				"\n`resume --reload` takes today's files")
 	}
 	if was := r.trees.store.Head(r.state.Checkpoint()).Branch; was != "" && o.cancel == "" {
 		if now, _ := git.Output(context.Background(), pl.Workdir, "symbolic-ref", "--quiet", "HEAD"); now != was {
@@ -224,6 +234,9 @@ func (r *Run) replan(o Resume) *Plan {
 
 // rebind pins what a resume binds anew, and returns the record of that, if there is anything.
 func (r *Run) rebind(pl *Plan, o Resume) ([]journal.Record, error) {
+	if o.Reload != nil {
+		return r.pinReload(pl)
+	}
 	if !o.NoSkills && len(o.Bindings.Executors)+len(o.Bindings.Skills)+len(o.Bindings.Offer) == 0 {
 		return nil, nil
 	}
@@ -274,10 +287,12 @@ func (r *Run) answers(o Resume) (records []journal.Record, err error) {
 	alike := !slices.ContainsFunc(gates, func(g Gate) bool {
 		return g.Cause != journal.CauseScope || !slices.Equal(g.Paths, gates[0].Paths)
 	})
-	if o.Answer.Verdict == journal.TryAgain {
-		retriable := slices.DeleteFunc(slices.Clone(gates), func(g Gate) bool {
-			return !slices.Contains(g.Verdicts, journal.TryAgain)
-		})
+	verdict := o.Answer.Verdict
+	if verdict == journal.Recheck && o.Rollback {
+		return nil, errors.New("--rollback would undo the very work that --recheck is to check; leave one out")
+	}
+	if verdict == journal.TryAgain || verdict == journal.Recheck {
+		retriable := slices.DeleteFunc(slices.Clone(gates), func(g Gate) bool { return !g.Takes(verdict) })
 		if len(retriable) > 0 {
 			gates, alike = retriable, true
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/fleet"
 	"github.com/vernier-loops/vernier/contract"
@@ -150,6 +151,7 @@ func newResume(s *invocation) *cobra.Command {
 	var budget cli.BudgetFlag
 	var executors []string
 	var retry bool
+	var mend app.Mend
 	cmd := &cobra.Command{
 		Use:   "resume RUN",
 		Short: "Send a parked run back to the pool",
@@ -160,6 +162,9 @@ A plain resume passes no gate. A run that is waiting goes on with --now, or with
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&retry, "retry", false, "grant an escalated step another attempt")
+	flags.BoolVar(&mend.Recheck, "recheck", false, "run the checks of an escalated attempt again, and not its agent")
+	flags.BoolVar(&mend.Reload, "reload", false, "")
+	_ = flags.MarkHidden("reload") // It is there to be refused with the reason.
 	flags.BoolVar(&o.Now, "now", false, "end a wait for a usage limit or an outage")
 	flags.StringVar(&o.note, "note", "", "with --retry: `text` to add to that attempt's hint")
 	flags.BoolVar(&o.Rollback, "rollback", false, "first undo, and save, what the unfinished attempt changed")
@@ -167,12 +172,19 @@ A plain resume passes no gate. A run that is waiting goes on with --now, or with
 		"bind a step id or role to an executor of the workers, as `KEY=ID`")
 	budget.Add(cmd)
 	return o.command(s, cmd, func(*fleet.Run) (err error) {
+		if mend.Reload {
+			return errors.New("a run on a pool cannot be reloaded: its workers have only the files that it was " +
+				"submitted with\n`vernier-fleet pull` and then `vernier fork` go on here with today's")
+		}
 		if retry {
 			o.Answer = &journal.Answer{Verdict: journal.TryAgain}
-		} else if o.note != "" || o.Step != "" || o.All {
+		} else if o.note != "" || (o.Step != "" || o.All) && !mend.Recheck {
 			return errors.New(
 				"--note, --step and --all go with --retry, which grants an escalated step another attempt",
 			)
+		}
+		if err := mend.Apply(nil, &o.Resume); err != nil {
+			return err
 		}
 		if o.Bindings.Executors, err = cli.ExecutorLayer(executors); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
@@ -15,6 +16,7 @@ type resumeOptions struct {
 	loop.Resume
 	bindings cli.BindingFlags
 	budget   cli.BudgetFlag
+	mend     app.Mend
 	retry    bool
 	note     string
 }
@@ -28,6 +30,10 @@ func newResume(app *cli.App) *cobra.Command {
 Finished steps never run again, and a plain resume passes no gate. --retry also
 works while the run's other branches are still running in another process.
 
+--reload shows how today's loop, prompts and skills differ, and takes them for the
+work still to come. --recheck runs the checks of an escalated attempt again, and
+not its agent. Together they mend a check at no cost.
+
 A step that waits for a usage limit goes on at once with --now, or with another
 --executor. Both work while the run is running, too.
 
@@ -35,6 +41,7 @@ RUN is an id, a unique prefix or suffix of one, or "last".`,
 		Example: `  vernier resume last
   vernier resume last --retry --note "The fixture is in testdata/"
   vernier resume last --retry --rollback --executor implement=codex
+  vernier resume last --reload --recheck
   vernier resume last --now
   vernier resume last --budget usd=10`,
 		SuggestFor:        []string{"continue", "retry"},
@@ -44,6 +51,8 @@ RUN is an id, a unique prefix or suffix of one, or "last".`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&o.retry, "retry", false, "grant an escalated step another attempt")
+	flags.BoolVar(&o.mend.Reload, "reload", false, "take today's loop, prompts and skills for the work still to come")
+	flags.BoolVar(&o.mend.Recheck, "recheck", false, "run the checks of an escalated attempt again, and not its agent")
 	flags.BoolVar(&o.Now, "now", false, "end a wait for a usage limit or an outage, also in a run that is running")
 	flags.StringVar(&o.note, "note", "", "with --retry: `text` to add to that attempt's hint")
 	flags.BoolVar(&o.Rollback, "rollback", false, "first undo, and save, what the unfinished attempt changed")
@@ -63,8 +72,15 @@ func (o *resumeOptions) run(ctx context.Context, app *cli.App, ref string) error
 	}
 	if o.retry {
 		o.Answer = &journal.Answer{Verdict: journal.TryAgain, Note: o.note}
-	} else if o.note != "" || o.Step != "" || o.All {
+	} else if o.note != "" || (o.Step != "" || o.All) && !o.mend.Recheck {
 		return errors.New("--note, --step and --all go with --retry, which grants an escalated step another attempt")
+	}
+	c, err := app.Config()
+	if err != nil {
+		return err
+	}
+	if err := o.mend.Apply(c, &o.Resume); err != nil {
+		return err
 	}
 	return app.Resume(ctx, ref, o.Resume, loop.Drive{})
 }

@@ -35,7 +35,7 @@ type Resumed struct {
 // the answer, or the end of a wait, goes to that process.
 // An answer without Seen is for the gates that wait as Resume is called.
 func Resume(ctx context.Context, project *loop.Project, ref string, o loop.Resume) (Resumed, error) {
-	if o.Answer == nil && !o.Now && len(o.Bindings.Executors) == 0 {
+	if o.Answer == nil && o.Reload == nil && !o.Now && len(o.Bindings.Executors) == 0 {
 		return hold(project.Resume(ref, o))
 	}
 	now, err := project.Inspect(ref)
@@ -81,6 +81,10 @@ func hold(run *loop.Run, err error) (Resumed, error) {
 
 // asMessage returns the message that has a live run do what o says, or why there can be none.
 func asMessage(now *loop.Result, o loop.Resume) (loop.Message, error) {
+	if o.Reload != nil {
+		return loop.Message{}, errors.New("it cannot be reloaded while it runs\n" +
+			"wait until it has parked, or interrupt it first")
+	}
 	if o.Answer == nil {
 		return asEndOfWait(now, o)
 	}

@@ -1,0 +1,139 @@
+package loop
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/vernier-loops/vernier/internal/stored"
+	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/spec"
+)
+
+// planReload binds today's loop and skills in place of those that the run has pinned, and makes that its loop.
+func (r *Run) planReload(o Resume, m *move) (*Plan, error) {
+	meta := r.state.Meta
+	switch {
+	case o.away:
+		return nil, errors.New("a run on a pool keeps the files that it was submitted with")
+	case meta.Trial != nil:
+		return nil, fmt.Errorf("run %s is a trial of eval %s, which measures the files that it pinned",
+			r.ID(), meta.Trial.EvalID)
+	}
+	l, err := r.todaysLoop(o.Reload, m)
+	if err == nil {
+		l, err = inLanguageOf(r.loop, l)
+	}
+	if err != nil {
+		return nil, err
+	}
+	warnings, err := r.vet(l)
+	if err != nil {
+		return nil, r.notReloaded(err)
+	}
+	pl := r.project.newPlan(l, Options{
+		Workdir:  cmp.Or(o.Workdir, r.state.Workdir),
+		Bindings: r.project.inheritAll(r.loop, l, r.state.Bindings, o.Bindings),
+		NoSkills: o.NoSkills,
+		Sandbox:  meta.Sandbox,
+	})
+	pl.Budget = o.Budget.over(givenBudget(r).over(pl.Budget))
+	pl.bind()
+	// The workdir is taken as the new loop needs it, which may be the first to write.
+	r.loop, r.Warnings = l, slices.Concat(r.Warnings, warnings, pl.Warnings)
+	return pl, nil
+}
+
+func (r *Run) notReloaded(why error) error {
+	return fmt.Errorf("run %s cannot go on with today's files:\n%w\n"+
+		"nothing was recorded; `vernier fork %[1]s --at STEP` starts a new run with them", r.ID(), why)
+}
+
+// inLanguageOf reads a loop as a run has read its own, so that only what was edited changes its meaning.
+func inLanguageOf(pinned, l *spec.Loop) (*spec.Loop, error) {
+	bundle := l.Bundle()
+	rules := pinned.Language
+	rules.NumericItems = rules.NumericItems || l.Language.NumericItems
+	if rules == l.Language {
+		return l, nil
+	}
+	bundle.Language = rules
+	return bundle.Load()
+}
+
+// vet says why the run's records could not be followed by those of another loop.
+func (r *Run) vet(l *spec.Loop) (warnings []string, err error) {
+	if l.ID != r.loop.ID {
+		return nil, fmt.Errorf("the loop keeps its id: it was %q, and is now %q", r.loop.ID, l.ID)
+	}
+	trial, err := foldOnto(r, r.past[0].Meta, r.past[1:])
+	if err != nil {
+		return nil, err
+	}
+	return trial.Vet(l)
+}
+
+// inheritAll is inherit, with what a run's flags must have said about steps that they could not name.
+func (p *Project) inheritAll(was, l *spec.Loop, recorded map[string]journal.Binding, flags Bindings) Bindings {
+	all := p.inherit(l, recorded, flags)
+	byRole, cleared := map[string]string{}, map[string]bool{}
+	walkLoop(was, func(id string, _ int, step *spec.Step) {
+		b := recorded[id]
+		if b.ExecutorBy == stored.ByFlag {
+			byRole[step.Role] = cmp.Or(byRole[step.Role], b.ExecutorID)
+		}
+		// That is what --no-skills leaves.
+		cleared[id] = b.BoundBy == stored.ByFlag && len(b.Skills)+len(b.Offered) == 0
+	})
+	walkLoop(l, func(id string, _ int, step *spec.Step) {
+		if step.Kind != spec.Agent {
+			return
+		}
+		keys := (&Step{StepID: id, Declared: step.Role, Spec: step}).Keys()
+		_, layer := bound(keys, all.Executors, p.Bindings.Executors, "")
+		if layer == stored.ByStep && p.Executors[step.Role] == nil && byRole[step.Role] != "" {
+			all.Executors[id] = byRole[step.Role]
+		}
+		if _, layer := bound(keys, all.Offer, nil, nil); layer != stored.ByFlag && cleared[id] {
+			all.Offer[id] = []string{}
+		}
+	})
+	return all
+}
+
+// pinReload pins the plan of planReload, and returns the record of that unless nothing differs.
+func (r *Run) pinReload(pl *Plan) ([]journal.Record, error) {
+	if err := pl.CheckWorkdir(); err != nil && !r.trees.private() {
+		return nil, r.notReloaded(errors.New("`onFailure: rollback` needs a worktree, and the run has none"))
+	}
+	pinned := pinnedOf(pl.Loop)
+	var err error
+	if pinned.Bindings, err = r.pins.bindings(pl.Steps); err != nil {
+		return nil, err
+	}
+	d, err := r.compare(pl.Loop, pinned.Bindings)
+	if err != nil {
+		return nil, err
+	}
+	sameBindings := maps.EqualFunc(r.state.Bindings, pinned.Bindings, sameBinding)
+	if pinned.Digest == r.loops.latest.Digest && sameBindings {
+		r.Warnings = append(r.Warnings, "nothing was reloaded: today's loop, prompts and skills are those of the run")
+		return nil, nil
+	}
+	if err := r.refuseOwnChanges(d.sources); err != nil {
+		return nil, r.notReloaded(err)
+	}
+	if err := r.saveReloaded(pl.Loop); err != nil {
+		return nil, err
+	}
+	r.Reloaded = d.text
+	reload := &journal.Reload{Required: true, Pinned: pinned, LoopVersion: pl.Loop.Version, Changed: d.names}
+	return []journal.Record{{Type: journal.TypeReload, Reload: reload}}, r.pins.sync()
+}
+
+func sameBinding(a, b journal.Binding) bool {
+	return a.ExecutorID == b.ExecutorID &&
+		fingerprint(a.Skills) == fingerprint(b.Skills) && fingerprint(a.Offered) == fingerprint(b.Offered)
+}
