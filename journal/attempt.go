@@ -18,6 +18,8 @@ type Started struct {
 	// FallbackFor is the step's own executor, if ExecutorID stands in for it.
 	FallbackFor  string        `json:"fallbackFor,omitempty"`
 	Conversation *Conversation `json:"conversation,omitempty"`
+	// Notes are the numbers of the notes in its prompt.
+	Notes []int `json:"notes,omitempty"`
 }
 
 // The executors of steps that are not agents.

@@ -59,6 +59,10 @@ func (r *Record) payload() (value any, key string) {
 		value = present(&r.Answer)
 	case TypeSkill:
 		value = present(&r.SkillEvent)
+	case TypeNote:
+		value = present(&r.Note)
+	case TypeNoteDelivered:
+		value = present(&r.NoteDelivered)
 	case TypeResumed:
 		value = present(&r.Resumed)
 	case TypeRebind:

@@ -34,6 +34,8 @@ const (
 	TypeQuestion          Type = "question"           // Question
 	TypeAnswer            Type = "answer"             // Answer
 	TypeSkill             Type = "skill"              // SkillEvent
+	TypeNote              Type = "note"               // Note
+	TypeNoteDelivered     Type = "note_delivered"     // NoteDelivered
 	TypeResumed           Type = "resumed"            // Resumed
 	TypeRebind            Type = "rebind"             // Rebind
 	TypeReload            Type = "reload"             // Reload
@@ -74,6 +76,8 @@ type Record struct {
 	Question        *Question
 	Answer          *Answer
 	SkillEvent      *SkillEvent
+	Note            *Note
+	NoteDelivered   *NoteDelivered
 	Resumed         *Resumed
 	Rebind          *Rebind
 	Reload          *Reload

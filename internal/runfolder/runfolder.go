@@ -90,6 +90,9 @@ func (f Folder) Cancel() string { return f.Path("cancel") }
 // Inbox holds the messages that other processes have left for the driver.
 func (f Folder) Inbox() string { return f.Path("inbox") }
 
+// DriverLog has the warnings and errors of the run's detached drivers.
+func (f Folder) DriverLog() string { return f.Path("detached.txt") }
+
 // Processes lists the commands that are running, so that they can be ended after a crash.
 func (f Folder) Processes() string { return f.Path("processes") }
 

@@ -35,8 +35,9 @@ const (
 	LoadNone     = "none"
 )
 
-// How a skill is delivered or offered.
+// How a skill or a note is delivered, or a skill offered.
 const (
+	ViaTurn   = "turn"
 	ViaNative = "native"
 	ViaPrompt = "prompt"
 	ViaMCP    = "mcp"

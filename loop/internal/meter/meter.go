@@ -56,6 +56,10 @@ type Meter struct {
 
 // Add takes the next record, and returns the tokens and the cost that it adds.
 func (m *Meter) Add(r *journal.Record) Spent {
+	// A note may be recorded while the run has no driver, and that time does not count.
+	if r.Note != nil {
+		return Spent{}
+	}
 	// The parent of a fork has paid for a reused record.
 	if !r.Reused {
 		m.tick(r)
