@@ -79,6 +79,11 @@ type task struct {
 func (p *Plan) planTasks(o Options, tasks map[string]task) error {
 	return p.planCells(o, func(c evalCase, b loop.Bindings) (*loop.Plan, error) {
 		t := tasks[c.Name]
+		if p.design.Kind == kindSkill && c.Judge == "" {
+			// Code checks all of this case, though the judge may grade others.
+			delete(b.Executors, "judge")
+			delete(b.Executors, suite.JudgeStep)
+		}
 		options := loop.Options{Input: t.input, Bindings: b}
 		// The loop as it was written comes first, as its faults point into the user's file.
 		planned, err := p.project.Plan(t.loop, options)
@@ -229,11 +234,11 @@ func (p *Plan) checkExpectedSkills(cases []suite.Case) error {
 
 // planSkillEvals plans a skill's own evals. With no variants, it compares no skill with that one.
 func planSkillEvals(project *loop.Project, file suite.Source, o Options) (*Plan, error) {
-	evals, err := suite.ParseSkillEvals(file.Name, file.Text)
+	dir := filepath.Dir(filepath.Dir(file.Path))
+	evals, warnings, err := suite.ParseSkillEvals(file, dir)
 	if err != nil {
 		return nil, err
 	}
-	dir := filepath.Dir(filepath.Dir(file.Path))
 	skill, err := project.Library().Find(dir)
 	if err != nil {
 		return nil, fmt.Errorf("%s must lie in the evals folder of a skill: %w", file.Name, err)
@@ -249,14 +254,12 @@ func planSkillEvals(project *loop.Project, file suite.Source, o Options) (*Plan,
 		}
 	}
 	p := newPlan(project, kindSkill, skill.Name, "the evals of skill "+skill.Name, o)
+	p.warn(warnings...)
 	var faults []error
 	tasks := map[string]task{}
 	for i, e := range evals {
-		name := e.Name(i)
+		name := e.ID
 		l, input, err := e.Loop(dir, skill.Name, o.Shell)
-		if _, twice := tasks[name]; twice {
-			err = errors.New("an earlier eval has the same id")
-		}
 		tasks[name] = task{loop: l, input: input}
 		if err != nil {
 			faults = append(faults, fmt.Errorf("%s, eval %s: %w", file.Name, name, err))
@@ -268,9 +271,11 @@ func planSkillEvals(project *loop.Project, file suite.Source, o Options) (*Plan,
 			Setup:  o.Setup,
 			Skill:  skill.Name,
 			Tested: []string{suite.TaskStep},
-			Judge:  suite.JudgeStep,
 			Calls:  callsOf(l.Steps),
 		})
+		if e.Judged() {
+			p.design.Cases[len(p.design.Cases)-1].Judge = suite.JudgeStep
+		}
 		p.origins = append(p.origins, func(into string) error { return e.StoreTree(project, dir, into) })
 	}
 	if err := errors.Join(faults...); err != nil {

@@ -24,7 +24,7 @@ func (d *design) report(outcomes []Outcome) *Report {
 		OnPool:      d.OnPool,
 		Planned:     d.Rounds * len(d.Cells),
 		StopEarly:   d.StopEarly,
-		ModelGraded: d.Kind == kindSkill,
+		ModelGraded: slices.ContainsFunc(d.Cases, func(c evalCase) bool { return c.Judge != "" }),
 		Trials:      append([]Outcome{}, outcomes...),
 	}
 	slices.SortFunc(r.Trials, inSeededOrder)
