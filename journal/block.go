@@ -28,6 +28,8 @@ type Ended struct {
 	Output json.RawMessage `json:"output,omitempty"`
 	// Checkpoint is the last tree of a branch that had its own.
 	Checkpoint string `json:"checkpoint,omitempty"`
+	// Commits is the git bundle of the commits that it made there, relative to the run's folder.
+	Commits string `json:"commits,omitempty"`
 }
 
 // Merge says what became of a branch that had its own tree.
@@ -40,4 +42,8 @@ type Merge struct {
 	After  string `json:"after,omitempty"`
 	// Saved is the patch of a branch that was not merged, relative to the run's folder.
 	Saved string `json:"saved,omitempty"`
+	// Commits are the branch's, as they now are on the HEAD of that tree, oldest first.
+	Commits []string `json:"commits,omitempty"`
+	// SavedCommits is the git bundle of commits that were not put there, relative to the run's folder.
+	SavedCommits string `json:"savedCommits,omitempty"`
 }

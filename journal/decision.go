@@ -32,6 +32,8 @@ type Decision struct {
 	BudgetOf string `json:"budgetOf,omitempty"`
 	// End is set for an `end` step.
 	End *End `json:"end,omitempty"`
+	// Commit is the closing commit that was made as the user's.
+	Commit string `json:"commit,omitempty"`
 }
 
 // End is how an `end` step ends its loop.
@@ -60,6 +62,8 @@ const (
 	CausePasses       Cause = "passes"       // a repeat reached its max
 	CauseConflict     Cause = "conflict"     // branches overlap, or did not merge
 	CauseExpression   Cause = "expression"   // an expression could not be evaluated
+	CauseCommit       Cause = "commit"       // the closing commit was refused
+	CauseHooks        Cause = "hooks"        // the closing commit would run a hook that the run has changed
 	CauseRejected     Cause = "rejected"     // a person said no
 	CauseCancelled    Cause = "cancelled"    // the run was cancelled
 )

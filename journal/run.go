@@ -181,6 +181,8 @@ type Outcome struct {
 	Output json.RawMessage `json:"output,omitempty"`
 	// End is set if an `end` step gave the status and the summary.
 	End *End `json:"end,omitempty"`
+	// CommitMessage is the loop's `commit`, once it is done.
+	CommitMessage string `json:"commitMessage,omitempty"`
 	// Warnings say what vernier could not do as the run ended, such as its closing commit.
 	Warnings []string `json:"warnings,omitempty"`
 	// OffBranch is the run's work that is not on its branch, as far as the first 100 places.

@@ -57,7 +57,7 @@ func (d *driver) setting(w *state.Work) (*setting, error) {
 		s.own = append(s.own, d.trees.ceiling())
 	}
 	if d.state.Meta.Sandbox {
-		if s.sandbox, err = d.sandbox(s.workdir, w.Writes); err != nil {
+		if s.sandbox, err = d.sandbox(s.workdir, w.Writes, d.mayCommit(w)); err != nil {
 			return nil, err
 		}
 		s.own = append(s.own, "TMPDIR="+d.temp)

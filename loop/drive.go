@@ -221,7 +221,9 @@ func (d *driver) perform(a *state.Action) (err error) {
 	case state.Merge:
 		return d.merge(a.Work)
 	case state.Open:
-		a.Record.Block.Checkpoint, err = d.trees.before(a.Work.Tree)
+		a.Record.Block.Checkpoint, err = d.openBlock(a.Work.Tree)
+	case state.Commit:
+		return d.commitAsUser(a.Work)
 	case state.End:
 		return d.end(a.Record)
 	case state.EndBranch:

@@ -41,7 +41,13 @@ func (d *driver) closeWorktree(o *journal.Outcome) error {
 			w.Path, d.ID())
 		return nil
 	}
-	conflicts, err := w.Commit(fmt.Sprintf("Run loop %s\n\nvernier run %s", meta.LoopID, meta.RunID))
+	var conflicts []string
+	var err error
+	if d.state.CommitIsUsers() {
+		conflicts, err = w.Conflicts()
+	} else {
+		conflicts, err = w.Commit(d.state.DefaultCommitMessage())
+	}
 	switch {
 	case d.mayPass(err):
 		return err

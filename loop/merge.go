@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/runfolder"
@@ -25,6 +26,12 @@ func (d *driver) endBranch(w *state.Work, record *journal.Record) error {
 		}
 		if err != nil {
 			return fmt.Errorf("cannot tell what %s changed: %w", w.Address, err)
+		}
+		last := cmp.Or(record.Ended.Checkpoint, w.Tree.Checkpoint)
+		if d.trees.store.Head(last).Commit != d.trees.store.Head(w.Branch.Base).Commit {
+			if record.Ended.Commits, err = d.bundleCommits(w.Tree, w.Branch.Base); err != nil {
+				return fmt.Errorf("cannot save the commits of %s: %w", w.Address, err)
+			}
 		}
 	}
 	d.dropAfterCommit(w.Branch)
@@ -59,6 +66,9 @@ func (d *driver) merge(w *state.Work) error {
 			return fmt.Errorf("cannot save the changes of %s: %w", b.Address, err)
 		}
 	}
+	if len(m.Commits) == 0 {
+		m.SavedCommits = b.Commits
+	}
 	// The driver that ended the branch may have been killed before it removed the tree.
 	d.dropAfterCommit(b)
 	w.Address = b.Address
@@ -80,7 +90,7 @@ func (d *driver) mergeFiles(w *state.Work, m *journal.Merge) (err error) {
 	if err := d.recorder.sync(); err != nil {
 		return err
 	}
-	if m.Changed, m.Conflicts, err = tree.Merge(b.Base, b.Checkpoint); err != nil {
+	if err := d.mergeOnce(w, m); err != nil {
 		return err
 	}
 	m.Merged = len(m.Conflicts) == 0
@@ -89,8 +99,33 @@ func (d *driver) mergeFiles(w *state.Work, m *journal.Merge) (err error) {
 			return err
 		}
 	}
-	if repeated || len(m.Changed) > 0 {
+	if repeated || len(m.Changed)+len(m.Commits) > 0 {
 		m.After, err = d.trees.checkpoint(w.Tree)
+	}
+	return err
+}
+
+// mergeOnce merges the files and then the commits. So if an earlier driver has moved HEAD, it has done all.
+func (d *driver) mergeOnce(w *state.Work, m *journal.Merge) error {
+	b, tree := w.Branch, d.trees.byAddress[w.Tree.Address]
+	carry, err := d.carryOf(w, m)
+	if err == nil && carry != nil && b.Before != "" {
+		m.Commits, err = carry.Finished()
+	}
+	if err != nil {
+		return err
+	}
+	if len(m.Commits) > 0 {
+		spans, err := tree.BranchSpans(b.Base, b.Checkpoint)
+		for _, span := range spans {
+			m.Changed = append(m.Changed, span.Path)
+		}
+		slices.Sort(m.Changed)
+		return err
+	}
+	m.Changed, m.Conflicts, err = tree.Merge(b.Base, b.Checkpoint)
+	if err == nil && carry != nil && len(m.Conflicts) == 0 {
+		m.Commits, err = carry.Do()
 	}
 	return err
 }

@@ -10,10 +10,12 @@ import (
 	"github.com/vernier-loops/vernier/executor/proc"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/scope"
+	"github.com/vernier-loops/vernier/loop/internal/state"
+	"github.com/vernier-loops/vernier/loop/spec"
 )
 
 // sandbox lets a step write the folders of its scope, what a commit needs, temp space, and what the config allows.
-func (d *driver) sandbox(workdir string, writes []string) (_ *proc.Sandbox, err error) {
+func (d *driver) sandbox(workdir string, writes []string, commits bool) (_ *proc.Sandbox, err error) {
 	if d.temp == "" {
 		d.gitFolders = map[string][]string{}
 		if d.temp, err = os.MkdirTemp("", "vernier-"); err != nil {
@@ -31,7 +33,7 @@ func (d *driver) sandbox(workdir string, writes []string) (_ *proc.Sandbox, err 
 	if _, asked := d.gitFolders[workdir]; !asked {
 		d.gitFolders[workdir] = commitFolders(workdir)
 	}
-	if len(writes) > 0 {
+	if commits {
 		box.Write = append(box.Write, d.gitFolders[workdir]...)
 	}
 	top, err := filepath.EvalSymlinks(workdir)
@@ -63,6 +65,12 @@ func (d *driver) sandbox(workdir string, writes []string) (_ *proc.Sandbox, err 
 	return box, nil
 }
 
+// mayCommit reports whether a sandbox lets a step commit. A command that only commits changes no file, and so
+// has no `writes`. In the user's own tree it needs some all the same, as a commit there opens all of .git.
+func (d *driver) mayCommit(w *state.Work) bool {
+	return len(w.Writes) > 0 || w.Step.Kind == spec.Command && (w.Tree.Address != "" || d.movesHead())
+}
+
 // commitFolders returns the folders that `git commit` writes. Git makes its lock files at the top of its own
 // folder, and the kernel cannot grant a folder without what lies below it. So only in a linked worktree, whose
 // folder holds neither, do the hooks and the config stay closed.
@@ -73,5 +81,9 @@ func commitFolders(workdir string) []string {
 	if err != nil || !found {
 		return nil
 	}
-	return []string{own, filepath.Join(common, "objects"), filepath.Join(common, "refs"), filepath.Join(common, "logs")}
+	folders := []string{own}
+	for _, name := range []string{"objects", "refs", "logs", "reftable", "lfs", "rr-cache"} {
+		folders = append(folders, filepath.Join(common, name))
+	}
+	return folders
 }

@@ -24,7 +24,7 @@ func TestNoLinkLeadsASandboxGrantOutOfTheWorkdir(t *testing.T) {
 	defer func() { _ = os.RemoveAll(d.temp) }()
 	box, err := d.sandbox(workdir, []string{
 		"absolute/**", "relative/deep/**", "relative/file.txt", "absolute/new/**", "up/**", "alias/**",
-	})
+	}, true)
 	if err != nil {
 		t.Fatal(err)
 	}

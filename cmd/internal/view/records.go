@@ -163,8 +163,14 @@ func NotUndone(r *journal.Rollback) (lines []string) {
 
 func merge(r *journal.Record) (Style, string) {
 	m := r.Merge
+	commits := ""
+	if len(m.Commits) > 0 {
+		commits = ", " + Count(len(m.Commits), "commit")
+	} else if m.SavedCommits != "" {
+		commits = "; its commits are in " + m.SavedCommits + " in the run's folder"
+	}
 	if m.Merged {
-		return Plain, fmt.Sprintf("%s was merged: %s changed", r.Address, Count(len(m.Changed), "file"))
+		return Plain, fmt.Sprintf("%s was merged: %s changed%s", r.Address, Count(len(m.Changed), "file"), commits)
 	}
 	text := r.Address + " was not merged"
 	if len(m.Conflicts) > 0 {
@@ -173,7 +179,7 @@ func merge(r *journal.Record) (Style, string) {
 	if m.Saved != "" {
 		text += "; its patch is " + m.Saved + " in the run's folder"
 	}
-	return Yellow, text
+	return Yellow, text + commits
 }
 
 func rebind(r *journal.Rebind) string {

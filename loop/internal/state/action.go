@@ -35,6 +35,8 @@ const (
 	EndBranch
 	// Merge: merge Work.Branch if it is OK, else save it, and record that.
 	Merge
+	// Commit: record a checkpoint, make Work.Commit, and record a decision.
+	Commit
 	// End: append Action.Record, the run's last.
 	End
 )
@@ -92,6 +94,7 @@ type Work struct {
 
 	Undo   *Undo
 	Branch *Branch
+	Commit *UsersCommit
 }
 
 // PendingCheck is a check to run. With no Spec, its result is known already.
@@ -125,6 +128,8 @@ type Branch struct {
 	// Before is set if an earlier driver began the merge. It is the tree as that one found it.
 	Before  string
 	Changes []checkpoint.Span
+	// Commits is the bundle of those that it made, relative to the run's folder.
+	Commits string
 }
 
 // work describes the latest attempt of n.

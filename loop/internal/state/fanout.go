@@ -151,7 +151,7 @@ func (s *State) mergedBranch(n *node, r *journal.Record) {
 			n.toRerun = b
 		}
 	}
-	if r.Merge.Merged && len(r.Merge.Changed) > 0 {
+	if r.Merge.Merged && len(r.Merge.Changed)+len(r.Merge.Commits) > 0 {
 		s.tookMerge(n, r)
 	}
 	s.afterBranch(n)

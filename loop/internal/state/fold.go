@@ -31,6 +31,7 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 			return false
 		}
 		s.Attempts++
+		s.FirstAttempt = cmp.Or(s.FirstAttempt, r.At)
 		if n.step.Kind == spec.Agent {
 			n.noteAuthor()
 			n.noteAgentRan()
@@ -58,6 +59,9 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 			s.beginAttempt(n, &attempt{base: r.Checkpoint.Checkpoint})
 		case merging:
 			n.mergeBefore = r.Checkpoint.Checkpoint
+		case closing:
+			// The closing commit begins.
+			return n == s.root
 		default:
 			return false
 		}
@@ -140,6 +144,8 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		}
 		if n.branch == nil {
 			n.value.output = r.Ended.Output
+		} else {
+			n.branch.commits = r.Ended.Commits
 		}
 		n.tree.Checkpoint = cmp.Or(r.Ended.Checkpoint, n.tree.Checkpoint)
 		s.finish(n, r.Ended.Error)
@@ -221,9 +227,8 @@ func (s *State) opened(n *node, b *journal.Block) bool {
 
 func (s *State) decided(n *node, r *journal.Record) bool {
 	d := r.Decision
-	if n == s.root && d.Kind == journal.Stop {
-		s.halt(d, nil)
-		return true
+	if n == s.root {
+		return s.decidedOnRun(r)
 	}
 	if n.phase == open {
 		return false

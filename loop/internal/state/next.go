@@ -80,6 +80,9 @@ func (s *State) action(n *node) *Action {
 	case deciding:
 		return s.judge(n)
 	case answered:
+		if n == s.root {
+			return s.decision(n, s.onCommitAnswer())
+		}
 		return s.decision(n, s.onAnswer(n))
 	case open:
 		return s.fanOut(n)
@@ -94,6 +97,7 @@ func (s *State) action(n *node) *Action {
 			Base:       b.base,
 			Checkpoint: b.checkpoint,
 			Changes:    b.changes.spans(),
+			Commits:    b.commits,
 		}
 		return &Action{Kind: Merge, Work: w}
 	case closing:
@@ -234,7 +238,7 @@ func (s *State) close(n *node) *Action {
 		})
 		if n.branch != nil && n.tree.Address == n.address {
 			a.Kind, a.Work = EndBranch, s.work(n)
-			a.Work.Branch = &Branch{Address: n.address, Changes: n.value.changes.spans()}
+			a.Work.Branch = &Branch{Address: n.address, Base: n.branch.base, Changes: n.value.changes.spans()}
 		}
 		return a
 	}
@@ -250,5 +254,5 @@ func (s *State) close(n *node) *Action {
 			o.Summary += "\nand a `finally` step failed: " + s.cleanupFailure
 		}
 	}
-	return &Action{Kind: End, Record: &journal.Record{Type: journal.TypeStatus, Outcome: o}}
+	return s.endRun(o)
 }

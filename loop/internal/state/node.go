@@ -124,6 +124,8 @@ type branch struct {
 	err        string
 	checkpoint string
 	changes    changes
+	// commits is the bundle of those that it made in its own tree.
+	commits string
 	// base is the checkpoint that its own tree started from, and conflict the merge that failed.
 	base     string
 	conflict *journal.Merge

@@ -33,6 +33,8 @@ type State struct {
 	Loops map[Pin]*spec.Loop
 	// Attempts counts the attempts that have started.
 	Attempts int
+	// FirstAttempt is when the first of them did.
+	FirstAttempt time.Time
 	// Outcome is how the last driver left the run, or nil while one is at work or if it died.
 	Outcome *journal.Outcome
 
@@ -58,6 +60,7 @@ type State struct {
 	patches    []Patch
 	// cleanupFailure is that of the first `finally` step to fail, which the cause of a stop would hide.
 	cleanupFailure string
+	commit         closingCommit
 }
 
 // New returns the state before the first record. Paths in values lead into dir, the run's folder.

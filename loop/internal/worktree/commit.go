@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 )
 
@@ -18,12 +20,15 @@ type script struct {
 	err error
 }
 
-func (s *script) feed(input string, args ...string) (out string) {
+// with runs git with more variables and an input.
+func (s *script) with(env []string, input string, args ...string) (out string) {
 	if s.err == nil {
-		out, s.err = git.Run(s.dir, strings.NewReader(input), args...)
+		out, s.err = git.RunWith(env, s.dir, strings.NewReader(input), args...)
 	}
 	return out
 }
+
+func (s *script) feed(input string, args ...string) string { return s.with(nil, input, args...) }
 
 func (s *script) git(args ...string) string { return s.feed("", args...) }
 
@@ -36,42 +41,108 @@ func exists(path string) bool {
 // another branch, that one does not move. It returns the files that the branch has conflicts in. It refuses a
 // worktree in the middle of a rebase, or of a merge whose markers are still there. It may be repeated after a crash.
 func (w Worktree) Commit(message string) (conflicts []string, err error) {
-	own, common, err := w.gitDirs()
-	if err != nil {
-		return nil, err
-	}
-	if exists(filepath.Join(own, "rebase-merge")) || exists(filepath.Join(own, "rebase-apply")) {
-		return nil, errors.New("a rebase was begun there and not finished")
-	}
-	err = removeStaleLocks(filepath.Join(own, "index"), filepath.Join(own, "HEAD"), filepath.Join(common, w.ref()))
+	c, err := w.stage()
 	if err != nil {
 		return nil, err
 	}
 	s := &script{dir: w.Path}
+	tip := firstOf(c.parents)
+	if c.due {
+		args := []string{"commit-tree", "--no-gpg-sign", c.tree}
+		for _, parent := range c.parents {
+			args = append(args, "-p", parent)
+		}
+		tip = s.feed(strings.TrimSpace(message)+"\n", append(s.identity(), args...)...)
+	}
+	s.moveTo(w.ref(), tip)
+	if c.merging {
+		s.git("merge", "--quit")
+	}
+	if s.err != nil {
+		return nil, s.err
+	}
+	conflicts, err = w.Conflicts()
+	conflicts = append(conflicts, c.conflicts...)
+	slices.Sort(conflicts)
+	return slices.Compact(conflicts), err
+}
+
+// Conflicts returns the files in which the branch has gained conflict markers, which a step may have committed.
+func (w Worktree) Conflicts() ([]string, error) {
+	s := &script{dir: w.Path}
+	suspects := s.git("diff-tree", "-r", "-z", "--name-only", "--no-textconv", "-G^<<<<<<<", w.Base, w.ref(), "--")
+	return w.withMarkers(git.Lines(suspects)), s.err
+}
+
+// Stage prepares the worktree so that `git commit` makes the commit that Commit would.
+// It reports whether there is one to make.
+func (w Worktree) Stage() (due bool, err error) {
+	c, err := w.stage()
+	if err != nil {
+		return false, err
+	}
+	s := &script{dir: w.Path}
+	if len(c.parents) > 1 {
+		// This comes first, as the branch may be about to leave one of them.
+		others := strings.Join(c.parents[1:], "\n") + "\n"
+		s.err = disk.WriteFile(filepath.Join(c.gitDir, "MERGE_HEAD"), []byte(others), 0o666)
+	}
+	s.moveTo(w.ref(), firstOf(c.parents))
+	if c.merging && len(c.parents) < 2 {
+		s.git("merge", "--quit")
+	}
+	return c.due, s.err
+}
+
+// Tip returns the last commit of the branch.
+func (w Worktree) Tip() (string, error) {
+	return git.Run(w.Path, nil, "rev-parse", "--verify", w.ref())
+}
+
+// staged is a closing commit that is about to be made.
+type staged struct {
+	gitDir, tree       string
+	parents, conflicts []string
+	// due is false if its one parent has the tree already. merging says that a step left a merge open.
+	due, merging bool
+}
+
+func (w Worktree) stage() (c staged, err error) {
+	own, common, err := w.gitDirs()
+	if err != nil {
+		return c, err
+	}
+	if exists(filepath.Join(own, "rebase-merge")) || exists(filepath.Join(own, "rebase-apply")) {
+		return c, errors.New("a rebase was begun there and not finished")
+	}
+	err = removeStaleLocks(filepath.Join(own, "index"), filepath.Join(own, "HEAD"), filepath.Join(common, w.ref()))
+	if err != nil {
+		return c, err
+	}
+	s := &script{dir: w.Path}
 	for _, line := range git.Lines(s.git("ls-files", "--unmerged", "-z")) {
 		_, name, _ := strings.Cut(line, "\t")
-		conflicts = append(conflicts, name)
+		c.conflicts = append(c.conflicts, name)
 	}
-	conflicts = slices.Compact(conflicts)
-	if marked := w.withMarkers(conflicts); len(marked) > 0 {
-		return nil, fmt.Errorf("a merge has left conflict markers in %s", strings.Join(marked, ", "))
+	c.conflicts = slices.Compact(c.conflicts)
+	if marked := w.withMarkers(c.conflicts); len(marked) > 0 {
+		return c, fmt.Errorf("a merge has left conflict markers in %s", strings.Join(marked, ", "))
 	}
 
 	s.addAll(exists(filepath.Join(own, "info", "sparse-checkout")))
-	tree := s.git("write-tree")
-	merging := strings.Fields(git.ReadFile(filepath.Join(own, "MERGE_HEAD")))
-	tip := s.commit(tree, message, slices.Concat([]string{"HEAD", w.ref()}, merging))
-	s.git("update-ref", "-m", "vernier: commit", w.ref(), tip)
-	s.git("symbolic-ref", "HEAD", w.ref())
-	if len(merging) > 0 {
-		s.git("merge", "--quit")
-	}
+	c.gitDir, c.tree = own, s.git("write-tree")
+	merged := strings.Fields(git.ReadFile(filepath.Join(own, "MERGE_HEAD")))
+	c.parents, c.merging = s.independent(slices.Concat([]string{"HEAD", w.ref()}, merged)), len(merged) > 0
+	c.due = len(c.parents) != 1 || s.git("rev-parse", c.parents[0]+"^{tree}") != c.tree
+	return c, s.err
+}
 
-	// A step may have staged or committed markers itself.
-	suspects := s.git("diff-tree", "-r", "-z", "--name-only", "--no-textconv", "-G^<<<<<<<", w.Base, tree)
-	conflicts = append(conflicts, w.withMarkers(git.Lines(suspects))...)
-	slices.Sort(conflicts)
-	return slices.Compact(conflicts), s.err
+// moveTo puts a branch at a commit, and HEAD on that branch.
+func (s *script) moveTo(ref, commit string) {
+	if commit != "" {
+		s.git("update-ref", "-m", "vernier: commit", ref, commit)
+	}
+	s.git("symbolic-ref", "HEAD", ref)
 }
 
 // addAll stages every change. Git would stage a nested repository as a
@@ -90,33 +161,29 @@ func (s *script) addAll(sparse bool) {
 	s.feed(paths, args...)
 }
 
-// commit returns a commit of tree that includes those of the revisions that exist. It makes one only if none will do.
-func (s *script) commit(tree, message string, revisions []string) string {
-	var parents []string
+// independent returns the commits of those revisions that exist, without any that another of them includes.
+func (s *script) independent(revisions []string) (commits []string) {
 	known := s.feed(strings.Join(revisions, "\n")+"\n", "cat-file", "--batch-check=%(objectname)")
 	for line := range strings.SplitSeq(known, "\n") {
-		if !strings.HasSuffix(line, " missing") && !slices.Contains(parents, line) {
-			parents = append(parents, line)
+		if !strings.HasSuffix(line, " missing") && !slices.Contains(commits, line) {
+			commits = append(commits, line)
 		}
 	}
-	if len(parents) > 1 {
-		needed := s.git(append([]string{"merge-base", "--independent"}, parents...)...)
-		parents = slices.DeleteFunc(parents, func(parent string) bool { return !strings.Contains(needed, parent) })
+	if len(commits) < 2 {
+		return commits
 	}
-	if len(parents) == 1 && s.git("rev-parse", parents[0]+"^{tree}") == tree {
-		return parents[0]
-	}
-	args := []string{"commit-tree", "--no-gpg-sign", tree}
-	for _, parent := range parents {
-		args = append(args, "-p", parent)
-	}
+	needed := s.git(append([]string{"merge-base", "--independent"}, commits...)...)
+	return slices.DeleteFunc(commits, func(commit string) bool { return !strings.Contains(needed, commit) })
+}
+
+// identity returns the arguments that give git a committer, if the user has not.
+func (s *script) identity() []string {
 	_, err := git.Run(s.dir, nil, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
 	if git.Declined(err) {
-		args = append([]string{"-c", "user.name=vernier", "-c", "user.email=vernier@localhost"}, args...)
-	} else if s.err == nil {
-		s.err = err
+		return []string{"-c", "user.name=vernier", "-c", "user.email=vernier@localhost"}
 	}
-	return s.feed(strings.TrimSpace(message)+"\n", args...)
+	s.err = cmp.Or(s.err, err)
+	return nil
 }
 
 var conflictMarkers = regexp.MustCompile(`(?ms)^<{7}( |\r?$).*^={7}\r?$.*^>{7}( |\r?$)`)

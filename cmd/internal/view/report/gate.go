@@ -60,6 +60,10 @@ func answers(r *loop.Result, g loop.Gate) (c commands) {
 			add("go on; --note tells the agent what to do", "resume", "--retry")
 		case journal.CauseOwnBudget:
 			add("grant that budget once more", "resume", "--retry")
+		case journal.CauseCommit:
+			add("once that is fixed, in the worktree", "resume", "--retry")
+		case journal.CauseHooks:
+			add("once you have put them back", "resume", "--retry")
 		case journal.CauseSetup:
 			add("once that is fixed", "resume", "--retry")
 		case journal.CauseOutage:
@@ -79,6 +83,10 @@ func answers(r *loop.Result, g loop.Gate) (c commands) {
 		add("say yes", "approve")
 	case g.Cause == journal.CauseScope:
 		add("keep the changes", "approve")
+	case g.Cause == journal.CauseCommit:
+		add("commit without your hooks", "approve")
+	case g.Cause == journal.CauseHooks:
+		add("commit, and let them run", "approve")
 	case g.Cause == journal.CauseConflict:
 		add("go on without that branch", "approve")
 	default:
