@@ -77,6 +77,8 @@ type Work struct {
 	// FallbackFor is the step's own executor, if that of Binding stands in for it.
 	FallbackFor string
 	Talk        Talk
+	// Notes are for an agent's prompt.
+	Notes []DueNote
 	// Argv and Stdin are a command's.
 	Argv  []string
 	Stdin string

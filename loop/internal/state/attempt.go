@@ -39,6 +39,7 @@ func (s *State) start(n *node) *Action {
 			w.FallbackFor, w.Binding.ExecutorID = w.Binding.ExecutorID, id
 		}
 		w.Talk, err = s.talk(n, w.Binding, env)
+		w.Notes = s.dueNotes(n, w)
 	}
 	if err != nil {
 		return s.unevaluated(n, err)

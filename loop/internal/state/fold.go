@@ -35,10 +35,16 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		if n.step.Kind == spec.Agent {
 			n.noteAuthor()
 			n.noteAgentRan()
+			s.giveNotes(n, r, r.Started.Notes...)
 		}
 		n.serial++
 		n.phase, n.notBefore = running, time.Time{}
 		s.beginAttempt(n, &attempt{started: r.Started, scope: scope.New(r.Started.Writes), base: r.Started.Checkpoint})
+	case journal.TypeNoteDelivered:
+		if !in(running) {
+			return false
+		}
+		s.giveNotes(n, r, r.NoteDelivered.Number)
 	case journal.TypeStepResult:
 		if !in(running) {
 			return false
@@ -149,7 +155,8 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		}
 		n.tree.Checkpoint = cmp.Or(r.Ended.Checkpoint, n.tree.Checkpoint)
 		s.finish(n, r.Ended.Error)
-	case journal.TypeMeta, journal.TypeResumed, journal.TypeRebind, journal.TypeStatus, journal.TypeSkill,
+	case journal.TypeNote,
+		journal.TypeMeta, journal.TypeResumed, journal.TypeRebind, journal.TypeStatus, journal.TypeSkill,
 		journal.TypeReload:
 		// Apply takes these itself, as they move no step.
 		return false

@@ -54,6 +54,9 @@ type State struct {
 	// conversations and refusals are what each agent step's last attempt left.
 	conversations map[stepKey]*Conversation
 	refusals      map[stepKey][]journal.Refusal
+	// notes are what people have told the agents, and lastNote is the number of the latest.
+	notes    []*note
+	lastNote int
 	// stop is the decision that stops the run, and last the one that ends a run of one step.
 	stop, last *journal.Decision
 	meter      meter.Meter
@@ -98,6 +101,8 @@ func (s *State) Apply(r *journal.Record) error {
 	case journal.TypeStatus:
 		s.chargeAll(r)
 		s.Outcome = r.Outcome
+	case journal.TypeNote:
+		s.addNote(r)
 	case journal.TypeSkill:
 	default:
 		at := address.Address(r.Address)
