@@ -14,16 +14,17 @@ import (
 	"github.com/vernier-loops/vernier/loop/spec"
 )
 
-// asksForWorktree reports whether the options ask for a worktree, whatever the loop says.
-func (o Options) asksForWorktree() bool { return o.Worktree || o.Branch != "" || o.Base != "" }
+// asksForWorktree reports whether the options ask for what only a worktree gives. A copy too can have a branch.
+func (o Options) asksForWorktree() bool { return o.Worktree || o.Base != "" }
 
 // inWorktree reports whether Start makes a worktree. A pool's worker has a tree of its own already.
 func (pl *Plan) inWorktree() bool {
-	return (pl.options.asksForWorktree() || pl.Loop.Branch != nil) && pl.repository == nil
+	namesBranch := pl.options.Branch != "" || pl.Loop.Branch != nil
+	return (pl.options.asksForWorktree() || namesBranch) && pl.repository == nil
 }
 
 // checkAskedWorktree checks a worktree that the options ask for. CheckWorkdir checks one that only
-// the loop asks for, since a trial, a replay and a pool run that loop in a tree of their own.
+// a named branch implies, since a trial, a replay and a pool make that branch in a tree of their own.
 func (pl *Plan) checkAskedWorktree() {
 	if !pl.options.asksForWorktree() {
 		return

@@ -56,6 +56,7 @@ func (pl *Plan) StartIn(ctx context.Context, c *Copy) (*Run, error) {
 		}
 		meta.Workdir, meta.Source, meta.Pinned.Settings = r.trees.workdir, o.Source, o.kept.Settings
 		if o.kept.Parent != nil {
+			meta.Branch = o.kept.Branch
 			meta.Parent = &journal.Parent{
 				RunID:   o.kept.Parent.RunID,
 				Address: o.kept.Parent.Address,

@@ -171,6 +171,7 @@ func (o *Origin) reuse() error {
 		return r.Rebind != nil || r.Outcome != nil || r.Resumed != nil && r.Resumed.Budget == nil
 	})
 	o.kept.Files = map[string]string{}
+	o.kept.Branch = o.run.state.Meta.Branch
 	o.takeSettings()
 	if o.reloaded() {
 		o.keepLoops()
@@ -202,6 +203,8 @@ func (o *Origin) reuse() error {
 					o.kept.Files[saved] = saved
 				}
 			}
+		case r.Ended != nil && filepath.IsLocal(r.Ended.Commits):
+			o.kept.Files[r.Ended.Commits] = r.Ended.Commits
 		case r.Merge != nil && filepath.IsLocal(r.Merge.Saved):
 			o.kept.Files[r.Merge.Saved] = r.Merge.Saved
 		}

@@ -40,6 +40,9 @@ type Result struct {
 	// Changed counts the files that it has changed in its workdir.
 	Changed  int               `json:"changed"`
 	Worktree *journal.Worktree `json:"worktree,omitempty"`
+	// Branch is where in git it began. CommitMessage is the loop's `commit`, once it is done.
+	Branch        journal.Branch `json:"branch,omitzero"`
+	CommitMessage string         `json:"commitMessage,omitempty"`
 	// OffBranch is the work of a finished run that the branch of its worktree does not have.
 	OffBranch []journal.OffBranch `json:"offBranch,omitempty"`
 	// Warnings say what vernier could not do as the run ended.
@@ -69,12 +72,13 @@ func (r *Run) result(held bool) *Result {
 		Budget:      s.Budget,
 		Changed:     len(s.Changes()),
 		Worktree:    r.worktreeNow(),
+		Branch:      s.Meta.Branch,
 		Repository:  s.Meta.Repository,
 	}
 	switch {
 	case s.Outcome != nil:
 		res.Status, res.Decision.Summary, res.Output = s.Outcome.Status, s.Outcome.Summary, s.Outcome.Output
-		res.Decision.End = s.Outcome.End
+		res.Decision.End, res.CommitMessage = s.Outcome.End, s.Outcome.CommitMessage
 		res.OffBranch, res.Warnings = s.Outcome.OffBranch, s.Outcome.Warnings
 	case held:
 		res.Status, res.Decision.Summary = journal.Running, "it is running"

@@ -51,6 +51,8 @@ type savedOrigin struct {
 	Files map[string]string `json:"files,omitempty"`
 	// Settings are the digests of the settings that its run pinned, whose folders are among Files.
 	Settings map[string]string `json:"settings,omitempty"`
+	// Branch is that of its run.
+	Branch journal.Branch `json:"branch,omitzero"`
 	// OwnHistory says that a copy has only its commit's ancestors, and LeftOut lists the files that it lacks.
 	OwnHistory bool     `json:"ownHistory,omitempty"`
 	LeftOut    []string `json:"leftOut,omitempty"`

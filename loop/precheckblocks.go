@@ -37,7 +37,7 @@ func (pl *Plan) checkRollback(s *Step) {
 }
 
 // CheckWorkdir says why Start would refuse to run the loop in the user's own tree,
-// or on the branch that the loop names, if it would.
+// or on a named branch, if it would.
 func (pl *Plan) CheckWorkdir() error {
 	switch {
 	case pl.options.asksForWorktree() || pl.repository != nil:

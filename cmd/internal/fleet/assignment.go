@@ -242,7 +242,7 @@ func (a *assignment) commit(result *loop.Result) string {
 	if a.local.request.Repository == nil {
 		return ""
 	}
-	id, err := a.local.commit(a.ctx, "Run loop "+result.LoopID+"\n\nvernier run "+result.RunID)
+	id, err := a.local.commit(a.ctx, result)
 	if err != nil {
 		a.Logf("%s: its tree cannot be committed: %v", a.id, err)
 		return ""

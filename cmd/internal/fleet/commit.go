@@ -1,23 +1,44 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	copier "github.com/otiai10/copy"
 
+	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop"
 )
 
 // packFile, in the part extra, holds a run's commit and all that it adds to the repository.
 const packFile = "commit.pack"
 
+// author is a person as git knows them.
+type author struct {
+	Name  string `json:"name"`
+	Email string `json:"email"`
+}
+
+// authorIn returns who git takes for the author of a commit in dir, or nil.
+func authorIn(ctx context.Context, dir string) *author {
+	ident, err := git.Output(ctx, dir, "-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
+	if err != nil {
+		return nil
+	}
+	name, rest, _ := strings.Cut(ident, " <")
+	email, _, _ := strings.Cut(rest, ">")
+	return &author{name, email}
+}
+
 // commit packs the tree as a commit on top of those that the steps made, and
 // returns its id. It leaves the tree's own repository as it is.
-func (c *runCopy) commit(ctx context.Context, message string) (string, error) {
+func (c *runCopy) commit(ctx context.Context, result *loop.Result) (string, error) {
 	scratch := c.path("commit")
 	defer os.RemoveAll(scratch)
 	call, err := c.scratchGit(scratch)
@@ -42,7 +63,13 @@ func (c *runCopy) commit(ctx context.Context, message string) (string, error) {
 	}
 	id, headTree, _ := strings.Cut(head, "\n")
 	if tree != headTree {
-		id, err = runGit(ctx, call, "commit-tree", "--no-gpg-sign", "-p", id, "-m", message, tree)
+		closing := call
+		message := cmp.Or(result.CommitMessage, "Run loop "+result.LoopID+"\n\nvernier run "+result.RunID)
+		closing.stdin = strings.NewReader(message + "\n")
+		if by := c.request.Author; by != nil && result.CommitMessage != "" {
+			closing.env = append(slices.Clip(call.env), "GIT_AUTHOR_NAME="+by.Name, "GIT_AUTHOR_EMAIL="+by.Email)
+		}
+		id, err = runGit(ctx, closing, "commit-tree", "--no-gpg-sign", "-p", id, tree)
 	}
 	base := c.request.Repository.Commit
 	if err != nil || id == base {

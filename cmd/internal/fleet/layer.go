@@ -43,6 +43,8 @@ type runRequest struct {
 	Input      json.RawMessage     `json:"input,omitempty"`
 	Setup      string              `json:"setup,omitempty"`
 	NoPark     bool                `json:"noPark,omitempty"`
+	// Author is who submitted a loop with `commit`, and so is the author of that commit.
+	Author *author `json:"author,omitempty"`
 	// A Trial has no Repository. Its tree is in the plan, and uses the git objects of the layer History.
 	Trial   *journal.Trial `json:"trial,omitempty"`
 	History string         `json:"history,omitempty"`

@@ -107,8 +107,12 @@ func (c *runCopy) branch(ctx context.Context, clone string, pulled *Pulled) erro
 		return fmt.Errorf("%s lacks the commit %.12s of %s, which the run began from; "+
 			"`git fetch` there, or name a clone with --into", git.Root(clone), r.Commit, r.URL)
 	}
-	name := "vernier/" + c.request.RunID
-	if err := moveBranch(ctx, clone, name, commit, c.path(partExtra, packFile)); err != nil {
+	name, mover := "vernier/"+c.request.RunID, "vernier-fleet pull"
+	if named := pulled.Result.Branch; named.Named {
+		// Another run may have the same name for its branch.
+		name, mover = named.Name, mover+" "+c.request.RunID
+	}
+	if err := moveBranch(ctx, clone, name, mover, commit, c.path(partExtra, packFile)); err != nil {
 		return err
 	}
 	pulled.Branch, pulled.Commit = name, commit
@@ -116,8 +120,7 @@ func (c *runCopy) branch(ctx context.Context, clone string, pulled *Pulled) erro
 }
 
 // moveBranch sets a branch to a commit of a pack. A branch from an earlier pull moves only if nobody has touched it.
-func moveBranch(ctx context.Context, clone, name, commit, packPath string) error {
-	const reflogMessage = "vernier-fleet pull"
+func moveBranch(ctx context.Context, clone, name, reflogMessage, commit, packPath string) error {
 	call, ref := gitCall{dir: clone}, "refs/heads/"+name
 	found, err := runGit(ctx, call, "for-each-ref", "--format=%(objectname) %(worktreepath)", ref)
 	if err != nil {
@@ -129,7 +132,8 @@ func moveBranch(ctx context.Context, clone, name, commit, packPath string) error
 	}
 	lastMove, _ := runGit(ctx, call, "reflog", "show", "-1", "--format=%gs", ref)
 	if at != "" && (lastMove != reflogMessage || checkedOut != "") {
-		return fmt.Errorf("branch %s is checked out, or has been changed; rename or delete it, and pull again", name)
+		return fmt.Errorf("branch %s is checked out, or has been changed, or is not this run's; "+
+			"rename or delete it, and pull again", name)
 	}
 	pack, err := os.Open(packPath)
 	if err != nil {

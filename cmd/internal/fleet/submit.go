@@ -53,6 +53,10 @@ func (p *Pool) Submit(ctx context.Context, s Submission) ([]*Run, error) {
 		return nil, err
 	}
 	states, ids := make([]workflowState, len(s.Jobs)), make([]string, len(s.Jobs))
+	var submitter *author
+	if s.Plan.Loop.Commit != nil {
+		submitter = authorIn(ctx, s.Project.Dir)
+	}
 	taken := map[string]bool{"": true}
 	group, stored := errgroup.WithContext(ctx)
 	group.SetLimit(maxParallelCalls)
@@ -68,6 +72,7 @@ func (p *Pool) Submit(ctx context.Context, s Submission) ([]*Run, error) {
 				Input:      job.Input,
 				Setup:      s.Setup,
 				NoPark:     s.NoPark,
+				Author:     submitter,
 			}
 			digest, err := p.store.putLayer(stored, layer{Parent: plan, Request: o})
 			states[i] = workflowState{

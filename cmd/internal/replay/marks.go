@@ -20,6 +20,7 @@ const (
 	projectMark = "<vernier:project>"
 	runDirMark  = "<vernier:run.dir>"
 	runIDMark   = "<vernier:run.id>"
+	baseMark    = "<vernier:run.base>"
 	homeMark    = "<vernier:home>"
 	variesMark  = "<vernier:varies>"
 )
@@ -85,7 +86,7 @@ func (m mark) hide(s string) string {
 		switch {
 		case !found:
 			return b.String()
-		case m.name == runIDMark || m.isWholePath(b.String(), after):
+		case m.name == runIDMark || m.name == baseMark || m.isWholePath(b.String(), after):
 			b.WriteString(m.name)
 		default:
 			b.WriteString(m.value)

@@ -24,7 +24,13 @@ func Record(c *config.Config, ref string) (_ *Recording, loopID string, err erro
 		return nil, "", err
 	}
 	id := filepath.Base(dir)
-	r, meta, err := transcribe(p, id, nil)
+	result, err := p.Inspect(id)
+	if err != nil {
+		return nil, "", err
+	}
+	var base marks
+	base.add(baseMark, result.Branch.Base)
+	r, meta, err := transcribe(p, id, base)
 	if err == nil {
 		err = r.describe(c, meta)
 	}
@@ -87,6 +93,9 @@ func (r *Recording) describe(c *config.Config, meta *journal.Meta) error {
 	}
 	r.Executors, r.Skills, r.Offer = map[string]string{}, map[string][]string{}, map[string][]string{}
 	r.NoPark = meta.NoPark
+	if meta.Worktree != nil || meta.Branch.Named {
+		r.Branch = marks{{runIDMark, meta.RunID}}.hide(meta.Branch.Name)
+	}
 	for id, b := range meta.Pinned.Bindings {
 		if b.ExecutorBy == stored.ByFlag {
 			r.Executors[id] = b.ExecutorID

@@ -49,8 +49,10 @@ type Recording struct {
 	Executors map[string]string   `yaml:"executors,omitempty"`
 	Skills    map[string][]string `yaml:"skills,omitempty"`
 	Offer     map[string][]string `yaml:"offer,omitempty"`
-	NoPark    bool                `yaml:"noPark,omitempty"`
-	Setup     text                `yaml:"setup,omitempty"`
+	// Branch is that of the run's worktree. The replay's copy is put on it.
+	Branch text `yaml:"branch,omitempty"`
+	NoPark bool `yaml:"noPark,omitempty"`
+	Setup  text `yaml:"setup,omitempty"`
 	// Ignore holds patterns for what may differ between two prompts.
 	Ignore []string `yaml:"ignore,omitempty"`
 

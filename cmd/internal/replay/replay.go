@@ -11,9 +11,12 @@ import (
 	"strings"
 	"sync"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/internal/address"
+	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -67,10 +70,13 @@ func (r *Recording) Replay(ctx context.Context, c *config.Config) (_ *Replayed, 
 	early := append(slices.Clone(aliases), marksOf(p.Dir, "", &journal.Meta{})...)
 	options := r.options(p.Examine(l, loop.Options{NoSkills: true}), p.Dir)
 	options.Input = json.RawMessage(early.reveal(r.Input))
+	runID := loop.NewRunID(l.ID)
+	options.Branch = marks{{runIDMark, runID}}.reveal(r.Branch)
 	plan, err := p.Plan(l, options)
 	if err != nil {
 		return nil, err
 	}
+	plan.Assign(runID, nil)
 	origin, err := c.Project.OriginOf(filepath.Join(p.Dir, r.Workdir), filepath.Join(scratch, "origin"), false)
 	if err != nil {
 		return nil, err
@@ -87,6 +93,12 @@ func (r *Recording) Replay(ctx context.Context, c *config.Config) (_ *Replayed, 
 		return nil, err
 	}
 	play.marks = marksOf(p.Dir, run.Dir(), &journal.Meta{Workdir: workdir, RunID: run.ID()})
+	if r.hasMark(baseMark) {
+		// In a recording without the mark, the commit's id stands as it is.
+		head, _ := git.Output(ctx, workdir, "rev-parse", "HEAD")
+		play.marks.add(baseMark, head)
+		aliases.add(baseMark, head)
+	}
 	result, err := play.drive(ctx, &p, run)
 	if err != nil {
 		return nil, err
@@ -102,6 +114,11 @@ func (r *Recording) Replay(ctx context.Context, c *config.Config) (_ *Replayed, 
 	}
 	out.Causes, err = r.causes(result, play.marks)
 	return out, err
+}
+
+func (r *Recording) hasMark(name string) bool {
+	content, _ := yaml.Marshal(r.Steps) // They were read from YAML.
+	return strings.Contains(string(content), name)
 }
 
 func newPlayer(r *Recording) *player {

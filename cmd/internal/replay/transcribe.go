@@ -96,7 +96,8 @@ func transcribe(p *loop.Project, runID string, aliases marks) (*Recording, *jour
 // outsideLoop reports whether a cause is no part of a loop's behaviour, so that a replay would not meet it.
 func outsideLoop(cause journal.Cause) bool {
 	switch cause {
-	case journal.CauseSetup, journal.CauseOutage, journal.CauseBudget, journal.CauseInterrupted, journal.CauseCancelled:
+	case journal.CauseSetup, journal.CauseOutage, journal.CauseBudget, journal.CauseInterrupted, journal.CauseCancelled,
+		journal.CauseCommit, journal.CauseHooks:
 		return true
 	}
 	return false
@@ -139,6 +140,9 @@ func (t *transcriber) add(r *journal.Record) {
 		t.note(r, "skipped")
 	case r.Question != nil:
 		t.entry(r).Prompt = t.prompt(r.Question.Text)
+	case r.Answer != nil && r.Address == "":
+		// It is about the closing commit, which a replay does not make.
+		t.stoppedFromOutside = t.stoppedFromOutside || r.Answer.Verdict == journal.Reject
 	case r.Answer != nil && t.entry(r) != nil:
 		e := t.entry(r)
 		e.People = append(e.People,

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
 
@@ -142,7 +143,8 @@ func (s *repositorySearch) takeBack(dir string, was, left checkpoint.Version) (g
 }
 
 // SaveRepositories moves to saveDir what no checkpoint holds of a copy that is about to be deleted:
-// the .git of each nested repository above a changed file, and its own if that has a stash.
+// the .git of each nested repository above a changed file, and its own if that has a stash,
+// or commits on a branch that HEAD has left.
 func (t *Tree) SaveRepositories(changes []checkpoint.Span, saveDir string) error {
 	folders := map[string]bool{}
 	for _, change := range changes {
@@ -153,6 +155,12 @@ func (t *Tree) SaveRepositories(changes []checkpoint.Span, saveDir string) error
 	}
 	if _, err := os.Lstat(filepath.Join(t.top, ".git", "logs", "refs", "stash")); err == nil {
 		folders["."] = true
+	} else if isCopy(t.top) {
+		left, err := git.Run(t.top, nil, "rev-list", "--ignore-missing", "-1", "--branches",
+			"--not", "HEAD", "--remotes", "--alternate-refs", "--")
+		if left != "" || err != nil {
+			folders["."] = true
+		}
 	}
 	e := t.editor()
 	defer e.close()
