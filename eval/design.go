@@ -25,6 +25,10 @@ type design struct {
 	Cases     []evalCase `json:"cases"`
 	// Cells are in the order of the report: by executor, then variant, then case.
 	Cells []cell `json:"cells"`
+	// Trigger, if set, names a skill. A trial then passes by loading it just where its case calls for it.
+	Trigger string `json:"trigger,omitempty"`
+	// Origins, if set, is the relative path of starting points that another eval holds.
+	Origins string `json:"origins,omitempty"`
 	// Warnings are the plan's.
 	Warnings []string `json:"warnings,omitempty"`
 

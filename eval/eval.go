@@ -26,6 +26,8 @@ type Eval struct {
 	dir    string
 	// outcomes are those of all its runs so far.
 	outcomes []Outcome
+	// spentBefore are the outcomes of other evals that its budget covers too.
+	spentBefore []Outcome
 	// notHere has, by a trial's index, the registered runs that the project lacks. A pool may have them.
 	notHere map[int][]string
 	project *loop.Project
@@ -34,11 +36,20 @@ type Eval struct {
 
 // Resume takes hold of a stored eval, given its id, a unique prefix or suffix of that, or "last".
 // It runs no trial. The caller closes the eval. If another process holds it, the error is a *journal.HeldError.
-func Resume(ctx context.Context, project *loop.Project, ref string, l Limits) (_ *Eval, err error) {
-	e := &Eval{project: project, notHere: map[int][]string{}}
-	if e.dir, err = find(project, ref); err != nil {
+func Resume(ctx context.Context, project *loop.Project, ref string, l Limits) (*Eval, error) {
+	dir, err := find(project, ref)
+	if err != nil {
 		return nil, err
 	}
+	e, err := resumeIn(ctx, project, dir)
+	if err == nil {
+		e.design.limit(l)
+	}
+	return e, err
+}
+
+func resumeIn(ctx context.Context, project *loop.Project, dir string) (_ *Eval, err error) {
+	e := &Eval{dir: dir, project: project, notHere: map[int][]string{}}
 	if e.lock, err = journal.Acquire(e.dir); err != nil {
 		return nil, err
 	}
@@ -48,7 +59,6 @@ func Resume(ctx context.Context, project *loop.Project, ref string, l Limits) (_
 	if err := e.scoreEarlierRuns(ctx); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
-	e.design.limit(l)
 	return e, nil
 }
 

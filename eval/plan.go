@@ -231,16 +231,23 @@ func (p *Plan) warn(warnings ...string) {
 
 // Start pins every tree, loop and skill in the eval's folder. It runs no trial.
 // The caller closes the eval. If Start fails, it leaves nothing behind.
-func (p *Plan) Start() (*Eval, error) {
-	e := &Eval{design: p.design, dir: folder(p.project, p.design.EvalID), project: p.project}
-	if err := p.project.MakeRoot(); err != nil {
-		return nil, fmt.Errorf("cannot make the eval's folder: %w", err)
+func (p *Plan) Start() (*Eval, error) { return p.startIn(folder(p.project, p.design.EvalID)) }
+
+// makeFolder makes a new folder under the project's root.
+func makeFolder(project *loop.Project, dir string) error {
+	if err := project.MakeRoot(); err != nil {
+		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(e.dir), 0o700); err != nil {
-		return nil, fmt.Errorf("cannot make the eval's folder: %w", err)
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return err
 	}
 	// Unlike MkdirAll, Mkdir fails for a plan that has been started before, whose folder must stay.
-	if err := os.Mkdir(e.dir, 0o700); err != nil {
+	return os.Mkdir(dir, 0o700)
+}
+
+func (p *Plan) startIn(dir string) (*Eval, error) {
+	e := &Eval{design: p.design, dir: dir, project: p.project}
+	if err := makeFolder(p.project, dir); err != nil {
 		return nil, fmt.Errorf("cannot make the eval's folder: %w", err)
 	}
 	if err := p.pin(e); err != nil {

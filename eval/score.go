@@ -30,7 +30,7 @@ func (d *design) score(t Trial, records []journal.Record) Outcome {
 	}
 	_, why := timeline.Status(false)
 	s.conclude(Interrupted, why)
-	return s.Outcome
+	return d.scoreTrigger(s.Outcome)
 }
 
 type scorer struct {

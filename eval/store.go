@@ -33,7 +33,9 @@ const (
 	reportFile = "report.json"
 )
 
-func (e *Eval) originDir(n int) string { return filepath.Join(e.dir, "origins", strconv.Itoa(n)) }
+func (e *Eval) originsDir() string { return filepath.Join(e.dir, cmp.Or(e.design.Origins, "origins")) }
+
+func (e *Eval) originDir(n int) string { return filepath.Join(e.originsDir(), strconv.Itoa(n)) }
 
 func (e *Eval) cellDir(n int) string { return filepath.Join(e.dir, "cells", strconv.Itoa(n)) }
 
@@ -50,7 +52,7 @@ func (e *Eval) saveReport(r *Report) error { return writeJSON(filepath.Join(e.di
 // List returns a project's reports, newest first and without
 // their Trials. It leaves out one that cannot be read; ReadReport says why.
 func List(project *loop.Project) ([]*Report, error) {
-	ids, err := evalIDs(project)
+	ids, err := idsIn(folder(project, ""))
 	reports := []*Report{}
 	for _, id := range ids {
 		if r, err := readReport(folder(project, id)); err == nil {
@@ -87,13 +89,14 @@ func readReport(dir string) (*Report, error) {
 	return r, nil
 }
 
-func evalIDs(project *loop.Project) (ids []string, err error) {
-	entries, err := os.ReadDir(folder(project, ""))
+// idsIn lists the folders in dir that have a report.
+func idsIn(dir string) (ids []string, err error) {
+	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	for _, e := range entries {
-		if _, err := os.Stat(filepath.Join(folder(project, e.Name()), reportFile)); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, e.Name(), reportFile)); err == nil {
 			ids = append(ids, e.Name())
 		}
 	}
@@ -117,22 +120,27 @@ func find(project *loop.Project, ref string) (dir string, err error) {
 		}
 		ref = reports[0].EvalID
 	}
-	ids, err := evalIDs(project)
+	return pick(folder(project, ""), ref, "eval", "vernier eval --list")
+}
+
+// pick returns the folder in parent that has ref as its id, or as a unique prefix or suffix of that.
+func pick(parent, ref, noun, listCommand string) (dir string, err error) {
+	ids, err := idsIn(parent)
 	if err != nil || slices.Contains(ids, ref) {
-		return folder(project, ref), err
+		return filepath.Join(parent, ref), err
 	}
 	matches := slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
 		return ref == "" || !strings.HasPrefix(id, ref) && !strings.HasSuffix(id, ref)
 	})
 	switch len(matches) {
 	case 0:
-		hint := strings.TrimSpace(suggest.DidYouMean(ref, ids) + " `vernier eval --list` lists them")
-		return "", notFound(fmt.Sprintf("there is no eval %q; %s", ref, hint))
+		hint := strings.TrimSpace(suggest.DidYouMean(ref, ids) + " `" + listCommand + "` lists them")
+		return "", notFound(fmt.Sprintf("there is no %s %q; %s", noun, ref, hint))
 	case 1:
-		return folder(project, matches[0]), nil
+		return filepath.Join(parent, matches[0]), nil
 	}
-	return "", fmt.Errorf("%q fits %d evals, such as %s and %s; give more of the id",
-		ref, len(matches), matches[0], matches[1])
+	return "", fmt.Errorf("%q fits %d %ss, such as %s and %s; give more of the id",
+		ref, len(matches), noun, matches[0], matches[1])
 }
 
 // readJSON reads one of an eval's files, each of which has a format.

@@ -198,8 +198,13 @@ func (r *row) finish(d *design) {
 			r.Cases[i].finish()
 		}
 	}
-	n := max(r.Trials, 1)
-	r.Mean = Usage{r.total.Tokens / n, r.total.CostUSD / float64(n), r.total.Unpriced, r.total.TimeMs / int64(n)}
+	r.Mean = r.total.mean(r.Trials)
+}
+
+// mean is the usage of each of so many trials. Unpriced stays a total.
+func (u Usage) mean(trials int) Usage {
+	n := max(trials, 1)
+	return Usage{u.Tokens / n, u.CostUSD / float64(n), u.Unpriced, u.TimeMs / int64(n)}
 }
 
 // compare judges each row against the first of its executor.

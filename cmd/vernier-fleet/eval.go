@@ -7,19 +7,25 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/evalcmd"
 	"github.com/vernier-loops/vernier/cmd/internal/fleet"
 	"github.com/vernier-loops/vernier/internal/evalpool"
 )
 
-func newEval(s *invocation) *cobra.Command {
+func newEval(s *invocation) *cobra.Command { return onPool(s, evalcmd.New) }
+
+func newImprove(s *invocation) *cobra.Command { return onPool(s, evalcmd.NewImprove) }
+
+// onPool returns a command of vernier's whose trials run on the pool.
+func onPool(s *invocation, newCommand func(*cli.App, *evalcmd.Pool) *cobra.Command) *cobra.Command {
 	var heartbeat heartbeatFlag
 	pool := &evalcmd.Pool{
 		Flags: []string{"heartbeat"},
 		Dial:  func(ctx context.Context) (evalpool.Pool, error) { return s.dialForTrials(ctx, heartbeat) },
 	}
 	s.flags.VisitAll(func(f *pflag.Flag) { pool.Flags = append(pool.Flags, f.Name) })
-	cmd := evalcmd.New(s.App, pool)
+	cmd := newCommand(s.App, pool)
 	heartbeat.add(cmd)
 	return cmd
 }

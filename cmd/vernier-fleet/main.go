@@ -26,7 +26,7 @@ commands on its workers.`,
 	s := &invocation{App: app}
 	s.addFlags(root)
 	root.AddCommand(
-		newWorker(s), newSubmit(s), newEval(s), newStatus(s),
+		newWorker(s), newSubmit(s), newEval(s), newImprove(s), newStatus(s),
 		newApprove(s), newReject(s), newResume(s), newCancel(s), newPull(s),
 		cli.NewCompletion(app, "vernier-fleet"), cli.NewVersion(app, "vernier-fleet"),
 	)

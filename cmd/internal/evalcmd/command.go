@@ -204,7 +204,7 @@ func runTrials(ctx context.Context, app *cli.App, e *eval.Eval) (*eval.Report, e
 	fmt.Fprintf(w, "eval %s: %s\n", e.Report().EvalID, workload(e.Pending(), e.Calls()))
 	known := e.Report().Warnings
 	warn(app, known)
-	progress := newProgress(w, terminal, e)
+	progress := newProgress(w, terminal, e.Report(), e.Budget())
 	report, err := e.Run(ctx, progress.watch())
 	progress.close()
 	isKnown := func(warning string) bool { return slices.Contains(known, warning) }
@@ -214,7 +214,11 @@ func runTrials(ctx context.Context, app *cli.App, e *eval.Eval) (*eval.Report, e
 
 // workload says how many trials and agent calls are to come.
 func workload(trials []eval.Trial, calls eval.Calls) string {
-	text := view.Count(len(trials), "trial") + ", " + view.Count(calls.Once, "agent call")
+	return view.Count(len(trials), "trial") + ", " + view.Count(calls.Once, "agent call") + furtherCalls(calls)
+}
+
+// furtherCalls ends a sentence that has counted each agent step once.
+func furtherCalls(calls eval.Calls) (text string) {
 	if calls.Most > calls.Once {
 		text += fmt.Sprintf(", or up to %d with retries", calls.Most)
 	}

@@ -14,8 +14,10 @@ import (
 	"github.com/vernier-loops/vernier/eval"
 )
 
-// storedModes are the flags that act on stored evals, each with the other flags that it takes.
-var storedModes = []struct{ flag, takes string }{
+// A storedMode is a flag that acts on what is stored, with the other flags that it takes.
+type storedMode struct{ flag, takes string }
+
+var storedModes = []storedMode{
 	{"list", "json quiet config"},
 	{"report", "json quiet config markdown csv html fail-if-worse"},
 	{"resume", "json quiet config markdown csv html fail-if-worse budget concurrency"},
@@ -23,7 +25,7 @@ var storedModes = []struct{ flag, takes string }{
 
 // read turns the flags into the eval's options, and reports all that is wrong with them.
 func (o *options) read(flags *pflag.FlagSet, app *cli.App, args []string) error {
-	faults := o.ignoredFlags(flags, args)
+	faults := o.ignoredFlags(flags, storedModes, "RUN, STEP or FILE", args)
 	switch {
 	case len(args) == 0 && o.resume == "" && o.report == "" && !o.list:
 		faults = append(faults, errors.New("name a run and one of its steps, a suite's file or a skill, "+
@@ -32,17 +34,23 @@ func (o *options) read(flags *pflag.FlagSet, app *cli.App, args []string) error 
 		faults = append(faults, errors.New("--shell is for a skill's evals.json; "+
 			"a recorded step keeps what it was granted"))
 	}
-	if flags.Changed("trials") && o.Trials < 1 || flags.Changed("concurrency") && o.Concurrency < 1 {
-		faults = append(faults, errors.New("--trials and --concurrency must each be at least 1"))
-	}
-	if o.pool != nil && o.resume == "" && !flags.Changed("concurrency") {
-		o.Concurrency = poolConcurrency
-	}
 	if !flags.Changed("seed") {
 		o.Seed = rand.Uint64N(1_000_000)
 	}
 	for _, text := range o.variants {
 		faults = append(faults, o.addVariant(text))
+	}
+	return errors.Join(append(faults, o.readShared(flags), o.files.check(app))...)
+}
+
+// readShared reads the flags that `improve` has too.
+func (o *options) readShared(flags *pflag.FlagSet) error {
+	var faults []error
+	if flags.Changed("trials") && o.Trials < 1 || flags.Changed("concurrency") && o.Concurrency < 1 {
+		faults = append(faults, errors.New("--trials and --concurrency must each be at least 1"))
+	}
+	if o.pool != nil && o.resume == "" && !flags.Changed("concurrency") {
+		o.Concurrency = poolConcurrency
 	}
 	o.Bindings = map[string]string{}
 	for _, text := range o.executors {
@@ -51,17 +59,18 @@ func (o *options) read(flags *pflag.FlagSet, app *cli.App, args []string) error 
 	var budgetErr, dirErr error
 	o.Budget, budgetErr = o.budget.Budget()
 	o.Dir, dirErr = os.Getwd()
-	return errors.Join(append(faults, budgetErr, o.files.check(app), dirErr)...)
+	return errors.Join(append(faults, budgetErr, dirErr)...)
 }
 
 // ignoredFlags returns a fault for each flag or argument that --list, --report or --resume would ignore.
-func (o *options) ignoredFlags(flags *pflag.FlagSet, args []string) (faults []error) {
-	for _, mode := range storedModes {
+func (o *options) ignoredFlags(flags *pflag.FlagSet, modes []storedMode, argNames string, args []string) []error {
+	var faults []error
+	for _, mode := range modes {
 		if !flags.Changed(mode.flag) {
 			continue
 		}
 		if len(args) > 0 {
-			faults = append(faults, fmt.Errorf("--%s takes no RUN, STEP or FILE beside it", mode.flag))
+			faults = append(faults, fmt.Errorf("--%s takes no %s beside it", mode.flag, argNames))
 		}
 		takes := append(strings.Fields(mode.takes), mode.flag)
 		if o.pool != nil {

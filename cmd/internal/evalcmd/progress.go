@@ -42,14 +42,14 @@ type runningTrial struct {
 	exporter *trace.Exporter
 }
 
-func newProgress(w io.Writer, t view.Terminal, e *eval.Eval) *progress {
+func newProgress(w io.Writer, t view.Terminal, soFar *eval.Report, budget journal.Budget) *progress {
 	p := &progress{
 		w:       w,
 		color:   t.Color,
 		began:   time.Now(),
-		budget:  e.Budget(),
+		budget:  budget,
 		running: map[int]*runningTrial{},
-		report:  e.Report(),
+		report:  soFar,
 	}
 	for _, v := range p.report.Variants {
 		p.done += v.Trials

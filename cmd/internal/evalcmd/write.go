@@ -158,12 +158,12 @@ func hasUnscored(r *eval.Report) bool {
 	return slices.ContainsFunc(r.Variants, func(v eval.VariantResult) bool { return v.Unscored > 0 })
 }
 
-func totals(r *eval.Report) string {
-	cost := view.Cost(r.Spent.CostUSD, r.Spent.Unpriced)
-	if r.Spent.Unpriced > 0 && r.Spent.CostUSD == 0 {
+func totals(seed uint64, spent eval.Usage) string {
+	cost := view.Cost(spent.CostUSD, spent.Unpriced)
+	if spent.Unpriced > 0 && spent.CostUSD == 0 {
 		cost = "cost unknown"
 	}
-	return fmt.Sprintf("seed %d · %s tokens · %s", r.Seed, view.Tokens(r.Spent.Tokens), cost)
+	return fmt.Sprintf("seed %d · %s tokens · %s", seed, view.Tokens(spent.Tokens), cost)
 }
 
 // writeText writes the report for a terminal.
@@ -172,7 +172,7 @@ func writeText(w io.Writer, r *eval.Report, color bool) {
 	fmt.Fprintf(w, "%s  %s  %s\n",
 		status.Style.Paint(color, status.Text),
 		view.Bold.Paint(color, view.Line(r.EvalID)),
-		view.Dim.Paint(color, totals(r)))
+		view.Dim.Paint(color, totals(r.Seed, r.Spent)))
 	fmt.Fprint(w, view.Indent("  ", r.Subject+": "+view.Uncolored(r.Summary)))
 	for n, t := range []table{verdicts(r), details(r)} {
 		out := view.Table{Header: t[0], Indent: "  "}
@@ -213,11 +213,14 @@ func nextCommands(r *eval.Report) (lines []string) {
 }
 
 func resumeCommand(r *eval.Report) string {
-	program := "vernier"
-	if r.OnPool {
-		program = "vernier-fleet"
+	return program(r.OnPool) + " eval --resume " + view.Quote(r.EvalID)
+}
+
+func program(onPool bool) string {
+	if onPool {
+		return "vernier-fleet"
 	}
-	return program + " eval --resume " + view.Quote(r.EvalID)
+	return "vernier"
 }
 
 // markdown keeps a user's text from being read as markup, a mention or a link.
@@ -252,7 +255,7 @@ func writeMarkdown(w io.Writer, r *eval.Report) error {
 		}
 	}
 	b.WriteString("\n")
-	status := fmt.Sprintf("%s is %s: %s · %s", r.EvalID, r.Status, firstLine(r.Summary), totals(r))
+	status := fmt.Sprintf("%s is %s: %s · %s", r.EvalID, r.Status, firstLine(r.Summary), totals(r.Seed, r.Spent))
 	for _, line := range append(findings(r), status) {
 		b.WriteString("- " + markdown(strings.ReplaceAll(line, "\n", " ")) + "\n")
 	}

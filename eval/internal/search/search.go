@@ -140,11 +140,15 @@ func (s *Search) candidateTrials() int {
 
 // towardsCandidate returns the next task on the way to a candidate.
 func (s *Search) towardsCandidate(affordable int) Task {
-	// A small budget gets a test of fewer rounds. No test trial has run, so the verdict stays exact.
+	// Until there is a candidate, a small budget gets a test of fewer rounds. After that the test keeps what it has.
+	fewest := s.Plan.Test.Rounds
+	if len(s.Versions) == 1 {
+		fewest = 1
+	}
 	round := 2 * len(s.Plan.Test.Cases)
 	rounds := (affordable - s.candidateTrials()) / round
-	if rounds < 1 {
-		return Task{Kind: Unaffordable, Needed: s.candidateTrials() + round}
+	if rounds < fewest {
+		return Task{Kind: Unaffordable, Needed: s.candidateTrials() + fewest*round}
 	}
 	s.Plan.Test.Rounds = min(s.Plan.Test.Rounds, rounds)
 
