@@ -21,6 +21,7 @@ import (
 var (
 	everyFault = flag.Bool("faults.all", false, "inject every mode at every operation, reads and git's own included")
 	faultSeed  = flag.Uint64("faults.seed", 1, "the seed that chooses the mode for each operation")
+	faultEvery = flag.Int("faults.every", 12, "disturb one operation in this many; .ci/run gives 1")
 )
 
 // scenario is a command to disturb.
@@ -145,10 +146,14 @@ func TestFaultAtEachFileOperation(t *testing.T) {
 
 func faultsFor(operations int) (faults []faulttest.Fault) {
 	random := rand.New(rand.NewPCG(*faultSeed, 0))
+	every := *faultEvery
+	if testing.Short() {
+		every *= 4
+	}
 	for at := 1; at <= operations; at++ {
 		chosen := faulttest.Modes[random.IntN(len(faulttest.Modes))]
 		for _, mode := range faulttest.Modes {
-			if *everyFault || mode == chosen && (!testing.Short() || at%10 == 0) {
+			if *everyFault || mode == chosen && (operations-at)%every == 0 {
 				faults = append(faults, faulttest.Fault{Mode: mode, At: at, Wide: *everyFault})
 			}
 		}

@@ -31,7 +31,8 @@ func newLogs(app *cli.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs RUN [STEP]",
 		Short: "Print what a run's steps printed",
-		Long: `Print what each attempt printed: a command's output, or an agent's event stream.
+		Long: `Print what each attempt printed: a command's output, or an agent's event stream. In a terminal,
+and with --part transcript, an agent's turn reads as a conversation.
 STEP is a step's id or address. With --quiet, the lines that name each attempt are left out.`,
 		Example: `  vernier logs last -f
   vernier logs last 'repair[2]/test#1'
@@ -49,13 +50,16 @@ STEP is a step's id or address. With --quiet, the lines that name each attempt a
 			if logs.Dir, err = history.Find(c.Project.Root(), args[0]); err != nil {
 				return err
 			}
+			if logs.Part == "" && app.Width() > 0 && !app.JSON {
+				logs.Part = report.PartTranscript
+			}
 			logs.Step, logs.Bare, logs.Color = stepArgument(args), app.Quiet, app.Color()
 			return printLogs(cmd.Context(), app, &logs, follow)
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing for as long as the run is running")
 	cmd.Flags().StringVar(&logs.Part, "part", "",
-		"only this `file` of each attempt: "+strings.Join(report.Parts(), ", "))
+		"only this `part` of each attempt: "+strings.Join(report.Parts(), ", "))
 	cli.CompleteFlag(cmd, "part", cobra.FixedCompletions(report.Parts(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
@@ -97,7 +101,7 @@ func printLogs(ctx context.Context, app *cli.App, logs *report.Logs, follow bool
 	if err != nil || !app.JSON {
 		return err
 	}
-	return emitLogs(app, logs.Open)
+	return emitLogs(app, logs)
 }
 
 // printedLog is one attempt in the document of `logs --json`.
@@ -109,12 +113,16 @@ type printedLog struct {
 	Truncated bool   `json:"truncated,omitempty"`
 }
 
-func emitLogs(app *cli.App, logs []*report.Log) error {
+func emitLogs(app *cli.App, logs *report.Logs) error {
 	printed := []printedLog{}
-	for _, l := range logs {
+	for _, l := range logs.Open {
 		var text executor.Text
 		path := l.Path()
-		if path != "" {
+		if logs.Part == report.PartTranscript {
+			if err := l.Write(&text); err != nil {
+				return cli.Failure(err)
+			}
+		} else if path != "" {
 			f, err := os.Open(path)
 			if err != nil {
 				return cli.Failure(err)

@@ -71,24 +71,23 @@ func writeRuns(w io.Writer, app *cli.App, runs []history.Run, mayCut bool) {
 	if mayCut && app.Width() > 0 {
 		runs = runs[:min(all, runsPerScreen)]
 	}
-	table := view.Table{Header: []string{"RUN", "STATUS", "LAST STEP", "STARTED", "COST"}, Right: []int{3, 4}}
+	table := view.Table{
+		Header: []string{"RUN", "STATUS", "LAST STEP", "STARTED", "COST", "ABOUT"},
+		Right:  []int{3, 4},
+		Width:  app.Width(),
+	}
 	now := time.Now()
 	for _, r := range runs {
 		table.Add(view.Cell{Text: r.RunID}, view.RunStatus(r.Status, r.Failures), view.Cell{Text: r.LastStep},
-			view.Cell{Text: view.Ago(r.StartedAt, now), Style: view.Dim}, view.Cell{Text: view.TotalCost(r.Totals)})
+			view.Cell{Text: view.Ago(r.StartedAt, now), Style: view.Dim}, view.Cell{Text: view.TotalCost(r.Totals)},
+			view.Cell{Text: view.About(r)})
 	}
 	table.Write(w, app.Color())
-	for _, r := range runs {
-		if r.Waiting != nil && r.Status == journal.Running {
-			fmt.Fprintf(w, "%s %s\n", view.Line(r.RunID), view.Waiting(r.Waiting))
-		}
-	}
 	if all > len(runs) {
 		fmt.Fprintf(w, "… and %d older; --last %d lists them all\n", all-len(runs), all)
 	}
-	if i := slices.IndexFunc(runs,
-		func(r history.Run) bool { return r.Status == journal.NeedsHuman || r.Problem != "" }); i >= 0 &&
-		app.Width() > 0 {
+	needsLook := func(r history.Run) bool { return r.Status == journal.NeedsHuman || r.Problem != "" }
+	if i := slices.IndexFunc(runs, needsLook); i >= 0 && app.Width() > 0 {
 		fmt.Fprintf(w, "\n`vernier show %s` says what it needs.\n", view.Line(runs[i].RunID))
 	}
 }

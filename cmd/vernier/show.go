@@ -30,7 +30,8 @@ type shownRun struct {
 }
 
 func newShow(app *cli.App) *cobra.Command {
-	var html string
+	var html, markdown string
+	var summary bool
 	cmd := &cobra.Command{
 		Use:   "show RUN [STEP]",
 		Short: "Tell what happened in a run, and why",
@@ -40,19 +41,30 @@ or "last". STEP is a step's id or address.
 
 Of a damaged journal it shows the part before the damage, and exits with 1.`,
 		Example: `  vernier show last
+  vernier show last --summary
+  vernier show last --markdown "$GITHUB_STEP_SUMMARY"
   vernier show last review
   vernier show last --html run.html
   vernier show 317961 --json | jq '.entries[] | select(.type == "step_started") | .skills'`,
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: cli.CompleteArgs(app.CompleteRuns, app.CompleteSteps),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("html") {
+			switch {
+			case cmd.Flags().Changed("html"):
 				return saveRunPage(app, args, html)
+			case cmd.Flags().Changed("markdown"):
+				return showSummary(cmd.Context(), app, args, &markdown)
+			case summary:
+				return showSummary(cmd.Context(), app, args, nil)
 			}
 			return showRun(app, args[0], stepArgument(args))
 		},
 	}
 	cmd.Flags().StringVar(&html, "html", "", "write the run as one web page to this `file` instead; - is stdout")
+	cmd.Flags().BoolVar(&summary, "summary", false, "one screen: outcome, failures, commits, cost and what to do next")
+	cmd.Flags().StringVar(&markdown, "markdown", "", "write the summary as Markdown to this `file`; - is stdout")
+	cmd.MarkFlagsMutuallyExclusive("html", "summary")
+	cmd.MarkFlagsMutuallyExclusive("html", "markdown")
 	return cmd
 }
 
@@ -63,53 +75,77 @@ func stepArgument(args []string) string {
 	return ""
 }
 
-func showRun(app *cli.App, ref, step string) error {
+// storedRun is a run as `show` has read it.
+type storedRun struct {
+	project *loop.Project
+	shown   shownRun
+	told    report.Run
+	// result is nil if the run's loop cannot be read, or if only one step is asked for.
+	result  *loop.Result
+	damaged bool
+}
+
+// readRun reads a run. With entries, it also keeps the records that are about the step.
+func readRun(app *cli.App, ref, step string, entries bool) (*storedRun, error) {
 	c, err := app.Config()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	dir, err := history.Find(c.Project.Root(), ref)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	shown := shownRun{
+	run := &storedRun{project: c.Project, shown: shownRun{
 		Run:     history.Describe(dir),
 		Journal: filepath.Join(dir, journal.FileName),
 		Entries: []journal.Record{},
-	}
+	}}
+	shown := &run.shown
 	records, damage := journal.Read(shown.Journal)
 	if damage != nil {
-		shown.Problem = damage.Error()
+		shown.Problem, run.damaged = damage.Error(), true
 	} else if err := reached(shown.RunID, step, records); err != nil {
-		return err
+		return nil, err
 	}
 	// Only the next commands need the pinned loop; the timeline does without it.
-	var result *loop.Result
 	if damage == nil && !shown.Legacy && len(records) > 0 && step == "" {
-		if result, err = c.Project.Inspect(filepath.Base(dir)); err != nil {
+		if run.result, err = c.Project.Inspect(filepath.Base(dir)); err != nil {
 			app.Warn("%v", err)
 		} else {
-			shown.Gates = result.Gates
+			shown.Gates = run.result.Gates
 		}
 	}
-	told := report.Run{Summary: shown.Run, Dir: dir, Step: step}
+	run.told = report.Run{Summary: shown.Run, Dir: dir, Step: step}
 	for i, r := range records {
-		told.Add(&records[i])
-		if app.JSON && (step == "" || r.Within(step)) {
+		run.told.Add(&records[i])
+		if entries && (step == "" || r.Within(step)) {
 			shown.Entries = append(shown.Entries, withFullPaths(r, dir))
 		}
 	}
-	shown.Workdir = told.Timeline.Workdir
-	err = app.Emit(shown, func(w io.Writer) {
-		told.Write(w, app.Color())
-		if result != nil {
-			report.Next(w, app.Color(), result)
-		}
-	})
-	if err == nil && damage != nil {
+	shown.Workdir = run.told.Timeline.Workdir
+	return run, nil
+}
+
+// emit prints what there is to tell of the run, and then exits with 1 if its journal is damaged.
+func (run *storedRun) emit(app *cli.App, document any, text func(io.Writer)) error {
+	err := app.Emit(document, text)
+	if err == nil && run.damaged {
 		return cli.Exit{Code: 1}
 	}
 	return err
+}
+
+func showRun(app *cli.App, ref, step string) error {
+	run, err := readRun(app, ref, step, app.JSON)
+	if err != nil {
+		return err
+	}
+	return run.emit(app, run.shown, func(w io.Writer) {
+		run.told.Write(w, app.Color())
+		if run.result != nil {
+			report.Next(w, app.Color(), run.result)
+		}
+	})
 }
 
 // withFullPaths makes a record's evidence paths absolute, so that a script can open them from anywhere.

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"cmp"
+
 	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/journal"
 )
@@ -23,6 +25,9 @@ type failureCounter struct {
 	hit   map[address.Address]bool
 	// uneven is set once a failure has had no pass or branch to itself.
 	uneven bool
+	// rows lists the failures, if keep is set.
+	keep bool
+	rows []failedRow
 }
 
 // blockOf names the block of a pass or a branch, without the numbers of those around it.
@@ -48,16 +53,19 @@ func (c *failureCounter) addDecision(row *Row, d *journal.Decision) {
 		// The decision is the block's, and stands for each of its branches that did not merge.
 		for _, branch := range row.inside {
 			if branch.conflicted {
-				c.addFailure(branch)
+				c.addFailure(branch, branch.Note)
 			}
 		}
 		return
 	}
-	c.addFailure(row)
+	c.addFailure(row, row.reason(&journal.Decision{Cause: d.Cause, Summary: cmp.Or(d.Error, d.Summary)}))
 }
 
-func (c *failureCounter) addFailure(row *Row) {
+func (c *failureCounter) addFailure(row *Row, why string) {
 	c.failed++
+	if c.keep {
+		c.rows = append(c.rows, failedRow{row, why, lastSaid(row, why)})
+	}
 	for row != nil && row.Kind != KindPass && row.Kind != KindBranch {
 		row = row.Parent
 	}
@@ -74,6 +82,12 @@ func (t *Timeline) Failures() Failures {
 	if !t.failures.uneven {
 		for block := range t.failures.hit {
 			f.FailedOf += t.failures.parts[block]
+			for outer := range t.failures.hit {
+				if outer != block && block.Within(outer) {
+					// Items and the passes inside them add up to nothing.
+					return Failures{Failed: f.Failed}
+				}
+			}
 		}
 	}
 	return f

@@ -50,6 +50,9 @@ type Run struct {
 	UpdatedAt time.Time `json:"updatedAt"`
 	Totals    Totals    `json:"totals"`
 	Failures
+	// About is its input in a few words, and Needs its first question or escalation that waits for a person.
+	About string `json:"about,omitempty"`
+	Needs string `json:"needs,omitempty"`
 	// Waiting is set while it does nothing but wait for a usage limit or an outage.
 	Waiting *journal.Waiting `json:"waiting,omitempty"`
 	// PID is the driver of a running run.
@@ -140,6 +143,7 @@ func (e *entry) run() Run {
 		StartedAt: instant(e.startedAt), UpdatedAt: instant(e.updatedAt), Totals: e.total.totals(nil),
 		Failures: Failures{Failed: int(e.failed), FailedOf: int(e.failedOf)},
 		PID:      e.pid, Parent: e.parent, EvalID: e.evalID, Legacy: e.legacy, Problem: e.problem, Waiting: waiting,
+		About: e.about, Needs: e.needs,
 	}
 }
 

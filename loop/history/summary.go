@@ -9,13 +9,14 @@ import (
 )
 
 // summaryVersion must change with the fields of a summary, or with how they are computed.
-const summaryVersion = 3
+const summaryVersion = 4
 
 // summary is what the index keeps of a run. Times are milliseconds since 1970.
 type summary struct {
 	stamp
 	loopID, loopVersion, lastStep string
 	parent, evalID                string
+	about, needs                  string
 	// recorded is the status that the journal gives, if any. status is that or what stands in for it.
 	recorded, status     journal.Status
 	startedAt, updatedAt int64
@@ -65,6 +66,7 @@ func (s *summary) decode(data []byte, names interned) bool {
 func (s *summary) code(c *coder) {
 	c.numbers(&s.size, &s.modified, &s.startedAt, &s.updatedAt, &s.iterations, &s.failed, &s.failedOf, &s.waitsUntil)
 	c.texts(&s.loopID, &s.loopVersion, &s.lastStep, &s.parent, &s.evalID, (*string)(&s.recorded), &s.waitsFor)
+	c.texts(&s.about, &s.needs)
 	c.flag(&s.trial)
 	c.flag(&s.legacy)
 	s.total.code(c)

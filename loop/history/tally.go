@@ -155,7 +155,7 @@ func (t *Tally) summary(of stamp) summary {
 	}
 	s := summary{
 		stamp: of, lastStep: t.lastStep, iterations: int64(t.iterations), legacy: t.timeline.Legacy,
-		total: final.total, packed: pack(final.cells),
+		total: final.total, packed: pack(final.cells), about: t.timeline.About(), needs: t.timeline.Needs(),
 	}
 	failures := t.Failures()
 	s.failed, s.failedOf = int64(failures.Failed), int64(failures.FailedOf)

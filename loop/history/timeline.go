@@ -47,8 +47,8 @@ type Timeline struct {
 	byAddress, byStep map[string]*Row
 	// made counts the rows, also those that were let go.
 	made int
-	// waits has the rows that are Waiting.
-	waits []*Row
+	// waits has the rows that are Waiting, and gates those that need a person.
+	waits, gates []*Row
 }
 
 // Add takes the next record, and returns the row that it is about.
@@ -105,6 +105,7 @@ func (t *Timeline) apply(r *journal.Record) *Row {
 		if len(r.Result.Skills) > 0 {
 			row.Skills = r.Result.Skills
 		}
+		noteAnswer(row)
 	case journal.TypeContract:
 		row.Contract = r.Contract
 	case journal.TypeDecision:
@@ -148,6 +149,10 @@ func (t *Timeline) apply(r *journal.Record) *Row {
 		journal.TypeRebind:
 	}
 	t.waits = slices.DeleteFunc(t.waits, func(row *Row) bool { return row.State != Waiting })
+	if row.State == NeedsHuman && (r.Question != nil || r.Decision != nil) && !slices.Contains(t.gates, row) {
+		t.gates = append(t.gates, row)
+	}
+	t.gates = slices.DeleteFunc(t.gates, func(row *Row) bool { return row.State != NeedsHuman })
 	return row
 }
 
@@ -165,13 +170,14 @@ func (t *Timeline) decide(row *Row, d *journal.Decision) {
 	}
 	row.decide(d)
 	if !t.Legacy {
+		t.failures.keep = t.Keep
 		t.failures.addDecision(row, d)
 	}
 }
 
 // replaceBranch notes that a branch whose merge conflicted runs again. Only the new one counts from here on.
 func (t *Timeline) replaceBranch(first, again *Row) {
-	again.Name = first.Name
+	again.Name, again.itemIndex = first.Name, first.itemIndex
 	first.State, first.Rev, first.conflicted = Again, t.Rev, false
 	first.Parent.Passed--
 	first.Parent.Conflicts--

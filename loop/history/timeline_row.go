@@ -92,6 +92,16 @@ type Row struct {
 	inside []*Row
 	// hadFailure marks a pass or a branch with an allowed failure, and conflicted a branch that did not merge.
 	hadFailure, conflicted bool
+	// itemIndex is a branch's place in its block's Items. One that runs again has that of the first.
+	itemIndex int
+	// said is the start of the latest answer of an agent in it.
+	said string
+}
+
+// IsAgent reports whether the row is an attempt of an agent.
+func (row *Row) IsAgent() bool {
+	return row.Started != nil &&
+		row.Started.ExecutorID != journal.ScriptExecutor && row.Started.ExecutorID != journal.MemoryExecutor
 }
 
 // IsBlock reports whether the row is one that holds others.

@@ -43,6 +43,7 @@ func (t *Timeline) newRow(at address.Address) *Row {
 		around.pass = row
 	default:
 		row.Kind, row.Number, row.Name = KindBranch, last.Index, branchName(around.Items, last.Index)
+		row.itemIndex = last.Index
 		around.inside = append(around.inside, row)
 	}
 	if last.Indexed {

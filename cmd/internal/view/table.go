@@ -17,7 +17,9 @@ type Table struct {
 	Header []string
 	Right  []int
 	Indent string
-	rows   []Styled
+	// Width, if set, is the screen's. The last cell of a row is then cut to fit, on a line of its own if need be.
+	Width int
+	rows  []Styled
 }
 
 // Add appends a row.
@@ -57,9 +59,13 @@ func (t *Table) Write(w io.Writer, color bool) {
 		}
 	}
 	var line Styled
-	for _, row := range rows {
+	for n, row := range rows {
 		line = append(line[:0], Cell{Text: t.Indent})
 		for i, cell := range row {
+			if t.Width > 0 && i == len(row)-1 {
+				line = t.endLine(w, color, line, cell, n == 0 && len(t.Header) > 0)
+				break
+			}
 			gap := Cell{Text: spaces(widths[i] - displaywidth.String(cell.Text))}
 			if slices.Contains(t.Right, i) {
 				cell, gap = gap, cell
@@ -68,6 +74,35 @@ func (t *Table) Write(w io.Writer, color bool) {
 		}
 		_, _ = io.WriteString(w, line.Paint(color)+"\n")
 	}
+}
+
+// narrowestCell is the fewest columns to which a cell is cut beside the others.
+const narrowestCell = 30
+
+// endLine adds a row's last cell to its line. If too little of it would fit, it writes the line and begins another.
+func (t *Table) endLine(w io.Writer, color bool, line Styled, last Cell, header bool) Styled {
+	switch room := t.Width - line.Width(); {
+	case room >= narrowestCell:
+	case header || last.Text == "":
+		return line
+	default:
+		_, _ = io.WriteString(w, line.Paint(color)+"\n")
+		line, last.Style = Styled{}.PadTo(len(t.Indent)+2), Dim
+	}
+	return append(line, last).Cut(t.Width)
+}
+
+// About says what a run is about, and why it waits if it does.
+func About(r history.Run) string {
+	why := r.Needs
+	if r.Waiting != nil && r.Status == journal.Running {
+		why = Waiting(r.Waiting)
+	}
+	about := r.About
+	if why != "" {
+		about = Shorten(about, 40)
+	}
+	return Styled{}.Item(Plain, about).Item(Plain, why).Paint(false)
 }
 
 // Status returns a run's status in its colour.

@@ -14,13 +14,16 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
+	"github.com/vernier-loops/vernier/internal/transcript"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
 )
 
-// Parts returns the roles of the evidence files that can be asked for.
+// Parts returns what can be asked for: the transcript, and the roles of the evidence files.
 func Parts() []string {
-	return []string{stored.RolePrompt, stored.RoleEvents, stored.RoleFinal, stored.RoleStdout, stored.RoleStderr}
+	return []string{
+		PartTranscript, stored.RolePrompt, stored.RoleEvents, stored.RoleFinal, stored.RoleStdout, stored.RoleStderr,
+	}
 }
 
 // Log is what one attempt printed.
@@ -31,16 +34,21 @@ type Log struct {
 
 	offset int64
 	titled bool
+	told   conversation
 }
 
 // Path returns the file that holds the log so far, or "" if there is none.
 // With no part asked for, that is the first stream that printed and, once
 // another has, the file that joins them, which begins with the same bytes.
 func (l *Log) Path() string {
-	roles := []string{stored.RoleLog, stored.RoleEvents, stored.RoleStdout, stored.RoleStderr, stored.RoleFinal}
-	if l.part != "" {
-		roles = []string{l.part}
+	if l.part != "" && l.part != PartTranscript {
+		return l.pathOf(l.part)
 	}
+	return l.pathOf(stored.RoleLog, stored.RoleEvents, stored.RoleStdout, stored.RoleStderr, stored.RoleFinal)
+}
+
+// pathOf returns the first of these evidence files that is there, or "".
+func (l *Log) pathOf(roles ...string) string {
 	for _, role := range roles {
 		name := l.nameOf(role)
 		// An agent that swaps its log for a link or a pipe gets nothing shown through it.
@@ -107,7 +115,16 @@ func (s *Logs) Write(w io.Writer, last bool) error {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
+// Write writes all of the log, with no line that names it.
+func (l *Log) Write(w io.Writer) error { return (&Logs{Bare: true}).copy(w, l, true) }
+
 func (s *Logs) copy(w io.Writer, l *Log, whole bool) error {
+	if err := s.writePrompt(w, l); err != nil {
+		return err
+	}
+	if l.isConversation() {
+		return s.converse(w, l, whole)
+	}
 	path := l.Path()
 	if path == "" {
 		return nil
@@ -131,16 +148,22 @@ func (s *Logs) copy(w io.Writer, l *Log, whole bool) error {
 		}
 		l.offset += int64(len(chunk))
 		text := view.Safe(lineEnds.Replace(view.Uncolored(string(chunk))))
-		if text != "" && s.current != l && !s.Bare {
-			text = s.switchTo(l) + text
-		}
 		if atEnd && text != "" && !strings.HasSuffix(text, "\n") {
 			text += "\n"
 		}
-		if _, err := io.WriteString(w, text); err != nil || atEnd {
+		if err := s.say(w, l, text); err != nil || atEnd {
 			return err
 		}
 	}
+}
+
+// say writes text of a log, after the line that names it if another's was written last.
+func (s *Logs) say(w io.Writer, l *Log, text string) error {
+	if text != "" && s.current != l && !s.Bare {
+		text = s.switchTo(l) + text
+	}
+	_, err := io.WriteString(w, text)
+	return err
 }
 
 // switchTo makes l the log that is being written, and returns the line that says so.
@@ -149,8 +172,13 @@ func (s *Logs) switchTo(l *Log) string {
 	if l.titled {
 		title += ", continued"
 	}
+	start := ""
+	if s.current != nil && s.current.told.last.Part {
+		// The line of a streamed text was left open.
+		start = s.current.told.next(transcript.Entry{}, false)
+	}
 	s.current, l.titled = l, true
-	return view.Bold.Paint(s.Color, view.Line(title)) + "\n"
+	return start + view.Bold.Paint(s.Color, view.Line(title)) + "\n"
 }
 
 // cutPoint returns the end of a chunk's last whole line. A full chunk with none is cut between characters.

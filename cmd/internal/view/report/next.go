@@ -14,7 +14,10 @@ import (
 // commands is a list of things to type, each with what it does.
 type commands []command
 
-type command struct{ line, purpose string }
+type command struct {
+	Line    string `json:"command"`
+	Purpose string `json:"purpose"`
+}
 
 // alignedWidth is the longest command that the others' purposes are aligned with.
 const alignedWidth = 76
@@ -26,18 +29,33 @@ func (c *commands) add(purpose string, words ...string) {
 	*c = append(*c, command{strings.Join(words, " "), purpose})
 }
 
-// write puts the purposes in shell comments, so that a whole line can be pasted.
-func (c commands) write(w io.Writer, color bool) {
+// styled puts the purposes in shell comments, so that a whole line can be pasted.
+func (c commands) styled() (lines []view.Styled) {
 	column := 0
 	for _, command := range c {
-		if len(command.line) <= alignedWidth {
-			column = max(column, len(command.line))
+		if len(command.Line) <= alignedWidth {
+			column = max(column, len(command.Line))
 		}
 	}
 	for _, command := range c {
-		line := view.Styled{}.Add(view.Cyan, "  "+command.line).PadTo(column + 2)
-		fmt.Fprintln(w, line.Add(view.Dim, "  # "+command.purpose).Paint(color))
+		line := view.Styled{}.Add(view.Cyan, "  "+command.Line).PadTo(column + 2)
+		lines = append(lines, line.Add(view.Dim, "  # "+command.Purpose))
 	}
+	return lines
+}
+
+func (c commands) write(w io.Writer, color bool) {
+	for _, line := range c.styled() {
+		fmt.Fprintln(w, line.Paint(color))
+	}
+}
+
+// lines counts the lines that the commands take on a screen of that width. They are never cut.
+func (c commands) lines(width int) (n int) {
+	for _, line := range c.styled() {
+		n += (line.Width() + width - 1) / width
+	}
+	return n
 }
 
 const listedGates = 5
@@ -56,16 +74,37 @@ func writeGates(w io.Writer, color bool, r *loop.Result) {
 	}
 }
 
+// answerable reports whether a run's gates can be answered now. A pool takes an answer only once the run has parked.
+func answerable(r *loop.Result) bool {
+	return r.Status == journal.NeedsHuman || r.Status == journal.Running && r.Repository == nil
+}
+
 func writeNext(w io.Writer, color bool, r *loop.Result, more commands) {
-	// A pool takes an answer only once the run has parked.
-	if r.Status == journal.NeedsHuman || r.Status == journal.Running && r.Repository == nil {
+	if answerable(r) {
 		writeGates(w, color, r)
 	}
 	if r.Waiting != nil {
 		fmt.Fprintf(w, "\nIt %s\n", view.Waiting(r.Waiting))
-		if r.Repository == nil {
-			more.add("try again at once", "vernier", "resume", r.RunID, "--now")
-		}
+	}
+	if r.Journal == "" {
+		more = nil
+	}
+	more = append(more, nextCommands(r)...)
+	if len(more) > 0 {
+		fmt.Fprintln(w)
+		more.write(w, color)
+	}
+	if r.Journal != "" {
+		writeSaved(w, filepath.Dir(r.Journal))
+	}
+	writeWarnings(w, r)
+	writeWorktree(w, color, r)
+}
+
+// nextCommands lists what takes a run on, but for the answers to its gates.
+func nextCommands(r *loop.Result) (more commands) {
+	if r.Waiting != nil && r.Repository == nil {
+		more.add("try again at once", "vernier", "resume", r.RunID, "--now")
 	}
 	switch {
 	case r.Status == journal.NeedsHuman:
@@ -91,13 +130,5 @@ func writeNext(w io.Writer, color bool, r *loop.Result, more commands) {
 	if r.Changed > 0 && r.Repository != nil && r.Status.Finished() {
 		more.add("take its changes as a branch", "vernier-fleet", "pull", r.RunID, "--branch")
 	}
-	if len(more) > 0 {
-		fmt.Fprintln(w)
-		more.write(w, color)
-	}
-	if r.Journal != "" {
-		writeSaved(w, filepath.Dir(r.Journal))
-	}
-	writeWarnings(w, r)
-	writeWorktree(w, color, r)
+	return more
 }

@@ -48,12 +48,8 @@ func (run *Run) Add(r *journal.Record) {
 // Write writes where the run stands and why, and then what happened in order.
 func (run *Run) Write(w io.Writer, color bool) {
 	t, p := &run.Timeline, page{w: w, color: color}
-	spent := t.Run().Spent
-	if run.Summary.Status == journal.Running {
-		spent.TimeMs = t.ClockMs(time.Now())
-	}
 	head := headline(run.Summary.Status, t.Failures(), run.Summary.RunID)
-	writeHeadline(w, color, head, view.Spent(spent, t.Budget))
+	writeHeadline(w, color, head, view.Spent(run.spent(), t.Budget))
 	run.writeCause(p)
 	if t.Meta == nil {
 		return

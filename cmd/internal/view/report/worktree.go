@@ -65,10 +65,7 @@ func writeWorktree(w io.Writer, color bool, r *loop.Result) {
 		fmt.Fprintf(w, "\nIt works on branch %s, in %s\n", view.Line(tree.Branch), view.Line(tree.Path))
 		return
 	}
-	gitThere := []string{"git", "-C", tree.Repository}
-	if here, _ := os.Getwd(); here == tree.Repository {
-		gitThere = gitThere[:1]
-	}
+	gitThere := gitIn(tree.Repository)
 	var c commands
 	// The branch also has what a person did there while the run was parked.
 	tip, _ := git.Output(context.Background(), tree.Repository, "rev-parse", "--verify", "refs/heads/"+tree.Branch)
@@ -93,6 +90,14 @@ func writeWorktree(w io.Writer, color bool, r *loop.Result) {
 		c.add("remove the worktree", slices.Concat(gitThere, []string{"worktree", "remove", tree.Path})...)
 	}
 	c.write(w, color)
+}
+
+// gitIn returns the words that run git in a repository, from here.
+func gitIn(repository string) []string {
+	if here, _ := os.Getwd(); here == repository {
+		return []string{"git"}
+	}
+	return []string{"git", "-C", repository}
 }
 
 // hasSubmodules reports whether a submodule was checked out in a worktree, which git then refuses to remove.
