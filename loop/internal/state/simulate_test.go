@@ -62,6 +62,7 @@ func simulate(t rapid.TB, text string, meta journal.Meta) *simulation {
 		crash: func() bool { return false },
 		fate:  func(*Work) fate { return passes("") },
 	}
+	s.state.Loops = map[Pin]*spec.Loop{}
 	meta.Inputs, meta.Checkpoint = json.RawMessage("{}"), "{}"
 	s.append(journal.Record{Type: journal.TypeMeta, Meta: &meta})
 	return s
@@ -129,17 +130,24 @@ func (s *simulation) drive() {
 		s.append(journal.Record{Type: journal.TypeResumed, Resumed: &journal.Resumed{}})
 	}
 	for !s.driveOnce() {
-		s.state, s.flying, s.busy = New(s.loop, "/run"), nil, map[string]bool{}
-		for i := range s.records {
-			if err := s.state.Apply(&s.records[i]); err != nil {
-				s.t.Fatalf("refolding: %v", err)
-			}
-		}
+		s.state, s.flying, s.busy = s.refolded(), nil, map[string]bool{}
 		if s.state.Outcome != nil {
 			return
 		}
 		s.append(journal.Record{Type: journal.TypeResumed, Resumed: &journal.Resumed{}})
 	}
+}
+
+// refolded is the state as a new driver would find it.
+func (s *simulation) refolded() *State {
+	state := New(s.loop, "/run")
+	state.Loops = s.state.Loops
+	for i := range s.records {
+		if err := state.Apply(&s.records[i]); err != nil {
+			s.t.Fatalf("refolding: %v", err)
+		}
+	}
+	return state
 }
 
 func (s *simulation) driveOnce() (left bool) {
