@@ -18,6 +18,8 @@ type Block struct {
 	Checkpoint string `json:"checkpoint,omitempty"`
 	// Again is the address of a branch whose merge conflicted, and whose work this branch does again.
 	Again string `json:"again,omitempty"`
+	// Held marks a reused record of a branch that failed. The branch goes on when it is opened once more.
+	Held bool `json:"held,omitempty"`
 }
 
 // Ended closes what a Block opened.

@@ -69,6 +69,8 @@ func (r *Record) payload() (value any, key string) {
 		value = present(&r.Rebind)
 	case TypeReload:
 		value = present(&r.Reload)
+	case TypeRedo:
+		value = present(&r.Redo)
 	case TypeStatus:
 		value = present(&r.Outcome)
 	}

@@ -39,6 +39,7 @@ const (
 	TypeResumed           Type = "resumed"            // Resumed
 	TypeRebind            Type = "rebind"             // Rebind
 	TypeReload            Type = "reload"             // Reload
+	TypeRedo              Type = "redo"               // Redo
 	TypeStatus            Type = "status"             // Outcome
 )
 
@@ -81,6 +82,7 @@ type Record struct {
 	Resumed         *Resumed
 	Rebind          *Rebind
 	Reload          *Reload
+	Redo            *Redo
 	Outcome         *Outcome
 
 	// foreign is the payload, as a JSON object, of a type that this version does not know.

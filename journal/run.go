@@ -127,6 +127,8 @@ type Parent struct {
 	Address string `json:"address"`
 	// Only ends the run after one attempt of that step.
 	Only bool `json:"only,omitempty"`
+	// Failed marks a run that goes on in its parent's tree, and does again what that failed at. It is no fork.
+	Failed bool `json:"failed,omitempty"`
 }
 
 // Trial marks a run that an eval made.

@@ -3,6 +3,7 @@ package runfolder
 import (
 	"fmt"
 	"net/url"
+	"os"
 	"strings"
 )
 
@@ -22,4 +23,17 @@ func CheckPrefix(prefix string, number, rechecks int) string {
 		prefix = fmt.Sprintf("%s-recheck%d", prefix, rechecks)
 	}
 	return fmt.Sprintf("%s-check%d", prefix, number)
+}
+
+// SuccessorFile names the run that has gone on in this one's tree, to do again what this one failed at.
+func (f Folder) SuccessorFile() string { return f.Path("successor") }
+
+// Successor returns the id in that file, unless there is no such run any more.
+func (f Folder) Successor() string {
+	raw, _ := os.ReadFile(f.SuccessorFile()) // Most runs have none.
+	id := strings.TrimSpace(string(raw))
+	if _, err := os.Stat(f.Root().Run(id).Journal()); id == "" || err != nil {
+		return ""
+	}
+	return id
 }

@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -52,6 +53,15 @@ func Event(r *journal.Record, row *history.Row) (Style, string) {
 		return merge(r)
 	case journal.TypeRebind:
 		return Plain, "rebound: " + rebind(r.Rebind)
+	case journal.TypeReload:
+		if len(r.Reload.Changed) > 0 {
+			return Plain, "reloaded: " + Some(r.Reload.Changed, 10)
+		}
+		if !r.Reused {
+			return Plain, "reloaded, with other bindings"
+		}
+	case journal.TypeRedo:
+		return Plain, strings.Join(Redo(r.Redo), "; ")
 	case journal.TypeAnswer:
 		if paths := r.Answer.Unchecked; len(paths) > 0 {
 			return Yellow, "approved with files that changed after their checks: " + Some(paths, 10)
@@ -62,6 +72,25 @@ func Event(r *journal.Record, row *history.Row) (Style, string) {
 		// Each view tells these in its own way, or not at all.
 	}
 	return Plain, ""
+}
+
+// Redo says what a run does again: what had failed, and the steps that follow that.
+func Redo(r *journal.Redo) (lines []string) {
+	var failed []string
+	for _, f := range r.Failed {
+		item := string(f.Item)
+		_ = json.Unmarshal(f.Item, &item) // Any item but a text is named by its JSON.
+		failed = append(failed, strings.TrimSpace(f.Address+" "+Shorten(Line(item), 60)))
+	}
+	if len(failed) == 0 {
+		lines = append(lines, "goes on from where it was stopped")
+	} else {
+		lines = append(lines, "runs again what failed: "+Some(failed, 20))
+	}
+	if len(r.Later) > 0 {
+		lines = append(lines, "then these later steps run again: "+Some(r.Later, 50))
+	}
+	return lines
 }
 
 // Until gives the end of a wait, in local time.

@@ -14,12 +14,18 @@ import (
 
 // fanOut starts the next branch, if there is room for it.
 func (s *State) fanOut(n *node) *Action {
+	if !n.fansOut() || n.finishing || s.halts(n) {
+		return nil
+	}
+	next, held := s.heldBranches(n)
 	switch {
-	case !n.fansOut() || n.finishing || n.cutShort || s.halts(n):
+	case n.cutShort && next != nil:
+		return openBranch(next)
+	case n.cutShort:
 		return nil
 	case n.toRerun != nil:
 		return s.rerun(n)
-	case len(n.branches) == n.width() || n.children >= n.step.Concurrency:
+	case next == nil && len(n.branches) == n.width(), n.children-held >= n.step.Concurrency:
 		return nil
 	}
 	// An escalation holds back the items that have not begun. The branches of a
@@ -27,14 +33,20 @@ func (s *State) fanOut(n *node) *Action {
 	if n.step.Kind == spec.Each && slices.ContainsFunc(s.live, func(other *node) bool { return other.phase == gated }) {
 		return nil
 	}
-	next, _ := n.nextBranch()
+	if next == nil {
+		next, _ = n.nextBranch()
+	}
 	// Branches whose scopes overlap take turns, in input order.
 	if !n.step.Worktree && slices.ContainsFunc(s.live, func(other *node) bool {
-		return other.parent == n && overlapping(s.branchWrites(next), s.branchWrites(other))
+		return other.parent == n && !other.held && overlapping(s.branchWrites(next), s.branchWrites(other))
 	}) {
 		return nil
 	}
-	return record(next, journal.Record{Type: journal.TypeBlockStarted, Block: &journal.Block{Kind: stored.BlockBranch}})
+	return openBranch(next)
+}
+
+func openBranch(b *node) *Action {
+	return record(b, journal.Record{Type: journal.TypeBlockStarted, Block: &journal.Block{Kind: stored.BlockBranch}})
 }
 
 // branchWrites returns the scopes of a branch's steps, as far as they can be
@@ -120,8 +132,9 @@ func (n *node) newBranch(index int, at, base string) (*node, []*spec.Step) {
 	return b, n.branchSteps(index)
 }
 
-func (s *State) startBranch(n *node) {
+func (s *State) startBranch(n *node, held bool) {
 	b, steps := n.nextBranch()
+	b.held = held
 	n.branches = append(n.branches, b.branch)
 	if n.step.Kind == spec.Each {
 		n.value.items = n.branches

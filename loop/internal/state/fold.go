@@ -132,10 +132,12 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		switch {
 		case !opensBranch(r) || !in(open) || !n.fansOut():
 			return false
+		case s.nodes[r.Address] != nil && s.nodes[r.Address].held:
+			s.release(s.nodes[r.Address])
 		case n.toRerun != nil:
 			s.startRerun(n, r.Block.Checkpoint)
 		case len(n.branches) < n.width():
-			s.startBranch(n)
+			s.startBranch(n, r.Block.Held)
 		default:
 			return false
 		}
@@ -157,7 +159,7 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		s.finish(n, r.Ended.Error)
 	case journal.TypeNote,
 		journal.TypeMeta, journal.TypeResumed, journal.TypeRebind, journal.TypeStatus, journal.TypeSkill,
-		journal.TypeReload:
+		journal.TypeReload, journal.TypeRedo:
 		// Apply takes these itself, as they move no step.
 		return false
 	default:

@@ -53,6 +53,9 @@ func (s *State) firstDue(t Turn, rounds ...[]phase) *Action {
 			if !slices.Contains(phases, n.phase) || t.Busy[n.address] || s.single() && !s.isOnly(n) {
 				continue
 			}
+			if s.isHeld(n) {
+				continue
+			}
 			if a := s.action(n); a != nil && (!t.Hold || !a.startsOrWaits()) {
 				return a
 			}

@@ -114,6 +114,8 @@ type block struct {
 	// branch is set on the node of a branch, and writes caches its steps' scopes.
 	branch *branch
 	writes [][]string
+	// held marks a branch that a parent run failed at, and that waits for its turn.
+	held bool
 }
 
 // branch outlives its node, as `items` and the merge need it.
@@ -129,6 +131,8 @@ type branch struct {
 	// base is the checkpoint that its own tree started from, and conflict the merge that failed.
 	base     string
 	conflict *journal.Merge
+	// mergedBefore says that a parent run has merged it.
+	mergedBefore bool
 	// first is the branch whose work it does again, which hands on its meter.
 	first *branch
 	meter *meter.Meter
@@ -319,6 +323,9 @@ func (s *State) afterBranch(n *node) {
 	goesOn := !s.halts(n) && !n.cutShort
 	if !goesOn {
 		n.toRerun = nil
+	}
+	for n.merged < len(n.branches) && n.branches[n.merged].mergedBefore {
+		n.merged++
 	}
 	switch {
 	case n.children > 0:

@@ -35,6 +35,8 @@ type State struct {
 	Attempts int
 	// FirstAttempt is when the first of them did.
 	FirstAttempt time.Time
+	// Redone says that the run has its own `redo` record.
+	Redone bool
 	// Outcome is how the last driver left the run, or nil while one is at work or if it died.
 	Outcome *journal.Outcome
 
@@ -98,6 +100,8 @@ func (s *State) Apply(r *journal.Record) error {
 		maps.Copy(s.Bindings, r.Rebind.Bindings)
 	case journal.TypeReload:
 		return s.reload(r.Reload)
+	case journal.TypeRedo:
+		s.redo(r)
 	case journal.TypeStatus:
 		s.chargeAll(r)
 		s.Outcome = r.Outcome

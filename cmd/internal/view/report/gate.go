@@ -75,6 +75,14 @@ func answers(r *loop.Result, g loop.Gate) (c commands) {
 			add("one more attempt", "resume", "--retry")
 		}
 	}
+	switch local := r.Repository == nil && r.Status != journal.Running; {
+	case g.Recheck && local:
+		add("if the check is wrong: mend it, and run only that", "resume", "--reload", "--recheck")
+	case g.Recheck:
+		add("run only its checks again", "resume", "--recheck")
+	case local && (g.Cause == journal.CauseExpression || g.Cause == journal.CauseFailed):
+		add("once you have mended the loop", "resume", "--reload", "--retry")
+	}
 	switch {
 	case !slices.Contains(g.Verdicts, journal.Approve):
 	case len(g.Schema) > 0:
