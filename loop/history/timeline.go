@@ -37,6 +37,8 @@ type Timeline struct {
 	Outcome *journal.Outcome
 	// Latest is the last attempt or question to begin, and Cause the row that stopped the run.
 	Latest, Cause *Row
+	// Notes are what people have told its agents, oldest first.
+	Notes []Note
 	// Rev counts the records.
 	Rev int
 
@@ -98,6 +100,10 @@ func (t *Timeline) apply(r *journal.Record) *Row {
 		}
 		row.start(r)
 		t.Latest = row
+	case journal.TypeNote:
+		t.addNote(r)
+	case journal.TypeNoteDelivered:
+		t.addNoteDelivery(r)
 	case journal.TypeSkill:
 		row.noteSkill(r.SkillEvent)
 	case journal.TypeStepResult:

@@ -45,6 +45,10 @@ func Event(r *journal.Record, row *history.Row) (Style, string) {
 		return Plain, r.Address + " waits no longer"
 	case journal.TypeQuestion:
 		return Yellow, fmt.Sprintf("%s asks: %s", r.Address, r.Question.Text)
+	case journal.TypeNote:
+		return Cyan, Note(*r.Note)
+	case journal.TypeNoteDelivered:
+		return Cyan, fmt.Sprintf("%s got note %d %s", r.Address, r.NoteDelivered.Number, Via(r.NoteDelivered.Via))
 	case journal.TypeSkill:
 		return Dim, r.Address + " " + SkillEvent(r.SkillEvent)
 	case journal.TypeRollback:
@@ -91,6 +95,26 @@ func Redo(r *journal.Redo) (lines []string) {
 		lines = append(lines, "then these later steps run again: "+Some(r.Later, 50))
 	}
 	return lines
+}
+
+// Note gives a note on one line, with whom it is from and for.
+func Note(n journal.Note) string {
+	text := fmt.Sprintf("note %d", n.Number)
+	if n.By != "" {
+		text += " from " + n.By
+	}
+	if n.Step != "" {
+		text += " for " + n.Step
+	}
+	return Line(text) + ": " + Shorten(Line(n.Text), 200)
+}
+
+// Via says how a note reached an attempt.
+func Via(via string) string {
+	if via == stored.ViaTurn {
+		return "in its running turn"
+	}
+	return "in its prompt"
 }
 
 // Until gives the end of a wait, in local time.
