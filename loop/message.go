@@ -14,8 +14,8 @@ import (
 	"github.com/vernier-loops/vernier/loop/history"
 )
 
-// Message is something to tell the driver of a live run. It cancels, pauses, answers or ends a wait, and does
-// only one of those.
+// Message is something to tell the driver of a live run. It cancels, pauses, answers, ends a wait or
+// gives a note, and does only one of those.
 type Message struct {
 	// Cancel stops the run for good. Only its `finally` steps go on.
 	Cancel bool `json:"cancel,omitempty"`
@@ -30,6 +30,9 @@ type Message struct {
 	// Seen is as in Resume, and an answer needs it.
 	Seen int `json:"seen,omitempty"`
 
+	// Note is for the run's agents, as in Project.Tell.
+	Note *journal.Note `json:"note,omitempty"`
+
 	// Now is as in Resume. Executors rebinds steps or roles, and is taken only if that ends a wait.
 	Now       bool              `json:"now,omitempty"`
 	Executors map[string]string `json:"executors,omitempty"`
@@ -41,6 +44,10 @@ type Receipt struct {
 	Answered []string `json:"answered,omitempty"`
 	// Warning names the files that an approval covers although they changed after their checks.
 	Warning string `json:"warning,omitempty"`
+	// Note is the number that a note was given. Turns holds the addresses of the attempts into whose
+	// running turns it goes. With none, it waits for the next attempt.
+	Note  int      `json:"note,omitempty"`
+	Turns []string `json:"turns,omitempty"`
 	// Stopping says that the run starts no more work but its `finally` steps.
 	Stopping bool `json:"stopping,omitempty"`
 }
@@ -181,6 +188,9 @@ func (all receipts) note(r *journal.Record) {
 	receipt := all[r.Message]
 	if r.Answer != nil {
 		receipt.Answered = append(receipt.Answered, r.Address)
+	}
+	if r.Note != nil {
+		receipt.Note = r.Note.Number
 	}
 	all[r.Message] = receipt
 }

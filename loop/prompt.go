@@ -32,14 +32,17 @@ func offerOf(can executor.Capabilities) string {
 
 // message is what an agent is sent.
 type message struct {
-	text, delivery string
-	bound, offered []*skills.Skill
-	output         *contract.Schema
+	text, notes, delivery string
+	bound, offered        []*skills.Skill
+	output                *contract.Schema
 }
 
-// compose adds the skills, and the form of the answer, to the text.
+// compose adds the notes, the skills and the form of the answer, to the text.
 func (m message) compose(can executor.Capabilities) (string, error) {
 	parts := []string{m.text}
+	if m.notes != "" {
+		parts = append(parts, m.notes)
+	}
 	switch {
 	case len(m.bound) == 0:
 	case m.delivery == stored.ViaNative:
