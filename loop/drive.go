@@ -70,6 +70,8 @@ type driver struct {
 	temp    string
 	// extensible maps the folder of each conversation that this driver saw end to the attempt that left it.
 	extensible map[string]string
+	// steerable has, by address, the attempts under way whose turns take notes.
+	steerable map[string]*agent
 	// gitFolders has, by tree, what a sandbox opens for a commit. It is asked once, as a step can rewrite `.git`.
 	gitFolders map[string][]string
 }
@@ -86,6 +88,7 @@ func (r *Run) Drive(ctx context.Context, o Drive) (*Result, error) {
 	}
 	d := &driver{
 		extensible: map[string]string{},
+		steerable:  map[string]*agent{},
 		Run:        r,
 		Drive:      o,
 		jobs:       map[string]*job{},
