@@ -15,6 +15,7 @@ import (
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
 	"github.com/vernier-loops/vernier/loop/internal/state"
+	"github.com/vernier-loops/vernier/loop/spec"
 	"github.com/vernier-loops/vernier/skills"
 )
 
@@ -51,6 +52,8 @@ type Result struct {
 	Repository *journal.Repository `json:"repository,omitempty"`
 	// Waiting is set while it does nothing but wait for a usage limit, an outage or the next pass of a repeat.
 	Waiting *journal.Waiting `json:"waiting,omitempty"`
+	// Notes are what people have told its agents, with the attempts that got each.
+	Notes []history.Note `json:"notes,omitempty"`
 	// Paused is set when Drive left an interrupted run because it was asked to.
 	Paused bool `json:"paused,omitempty"`
 }
@@ -69,6 +72,7 @@ func (r *Run) result(held bool) *Result {
 		Spent:       s.Spent(),
 		Waiting:     r.tally.Waiting(),
 		Failures:    r.tally.Failures(),
+		Notes:       r.tally.Notes(),
 		Budget:      s.Budget,
 		Changed:     len(s.Changes()),
 		Worktree:    r.worktreeNow(),
@@ -119,6 +123,15 @@ func (p *Project) Inspect(ref string) (*Result, error) {
 		return nil, err
 	}
 	return r.result(held), nil
+}
+
+// PinnedLoop returns the loop as a run has pinned it, live or not. It changes nothing.
+func (p *Project) PinnedLoop(ref string) (*spec.Loop, error) {
+	r, _, err := p.read(ref)
+	if err != nil {
+		return nil, err
+	}
+	return r.loop, nil
 }
 
 // Diff writes the patch of what a run has changed. With a step, given by id or
