@@ -12,6 +12,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -33,6 +34,8 @@ type App struct {
 	ctx       context.Context
 	interrupt context.CancelCauseFunc
 	lines     *lineReader
+	// starter is set in a process that --detach has started.
+	starter *app.Starter
 }
 
 // Config returns the project's config, which is loaded once.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -88,6 +89,10 @@ func (a *App) Drive(ctx context.Context, run *loop.Run, d loop.Drive) error {
 	}
 	for _, warning := range run.Warnings {
 		a.Warn("%s", warning)
+	}
+	if err := a.leaveTerminal(ctx, run); err != nil {
+		return Failure(fmt.Errorf("cannot detach: %w\n`vernier resume %s` goes on",
+			errors.Join(err, run.Close()), run.ID()))
 	}
 	a.watchStreams()
 	observers := a.observe()

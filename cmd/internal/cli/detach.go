@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vernier-loops/vernier/cmd/internal/app"
+	"github.com/vernier-loops/vernier/cmd/internal/view/report"
+	"github.com/vernier-loops/vernier/loop"
+)
+
+// AddDetachFlag gives --detach to a command that drives a run. The command must have its RunE.
+func (a *App) AddDetachFlag(cmd *cobra.Command) {
+	detach := cmd.Flags().Bool("detach", false, "check everything, print the run's id, and go on with no terminal")
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !*detach {
+			return run(cmd, args)
+		}
+		if a.starter = app.FindStarter(); a.starter != nil {
+			return run(cmd, args)
+		}
+		return runDetached(cmd.Context())
+	}
+}
+
+// runDetached has a detached process do what this one was asked to. That process prints all there is to say.
+func runDetached(ctx context.Context) error {
+	_, err := app.Detach(ctx, app.Command{Args: os.Args[1:], Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
+	exit, failed := errors.AsType[*exec.ExitError](err)
+	switch {
+	case failed && exit.Exited():
+		return Exit{exit.ExitCode()}
+	case failed:
+		return Failure(fmt.Errorf("the detached process ended before it held the run: %w", err))
+	case err == nil && ctx.Err() != nil:
+		return Exit{exitFailure}
+	}
+	return Failure(err)
+}
+
+// leaveTerminal prints the run's id and lets the starter end, if this is a detached process with work to do.
+func (a *App) leaveTerminal(ctx context.Context, run *loop.Run) error {
+	if a.starter == nil || ctx.Err() != nil {
+		return nil
+	}
+	now, err := a.config.Project.Inspect(run.ID())
+	if err != nil || now.Status.Finished() {
+		return err
+	}
+	document := struct {
+		RunID string `json:"runId"`
+	}{run.ID()}
+	err = a.starter.Leave(run, func() error {
+		return a.Emit(document, func(w io.Writer) { report.Detached(w, a.Color(), run.ID()) })
+	})
+	// The journal has the progress, so the log gets only warnings and errors.
+	a.Quiet = true
+	return err
+}
