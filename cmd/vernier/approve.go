@@ -38,6 +38,7 @@ and this command returns once that is recorded.`,
 	cmd.Flags().StringVar(&o.note, "note", "", "`text` for the journal; it is the text of an ask step")
 	o.input.Add(cmd)
 	app.AddGateFlags(cmd, &o.Resume)
+	app.AddDetachFlag(cmd)
 	return cmd
 }
 

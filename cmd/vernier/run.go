@@ -46,6 +46,7 @@ and its skills are then pinned, so later edits change only later runs.`,
 	cmd.Flags().BoolVar(&o.NoPark, "no-park", false,
 		"stop the run where it would wait for a person or be interrupted, as CI needs")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "print the resolved plan and its prompts, and start nothing")
+	app.AddDetachFlag(cmd)
 	return cmd
 }
 
