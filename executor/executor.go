@@ -38,7 +38,7 @@ type Capabilities struct {
 	Schema bool
 	// MCP and Web: it can supply Request.Servers and Request.Web.
 	MCP, Web bool
-	// ReadOnly: with no Request.Writes and no Request.Shell, it prevents writes.
+	// ReadOnly: with no Request.Writes and no Request.Shell, it prevents writes to the tree.
 	ReadOnly bool
 	// ScopedWrites: with no Request.Shell, it prevents writes outside Request.Writes.
 	ScopedWrites bool
@@ -84,6 +84,9 @@ type Request struct {
 
 	// Writes are the globs, relative to Workdir, that the agent may change. None means read-only.
 	Writes []string
+	// Artifacts are files that the agent may write whatever Writes says. They are no part of the tree, though
+	// their folders, which exist, may lie below Workdir.
+	Artifacts []string
 	// Shell and Web let the agent run commands and reach the web.
 	Shell, Web bool
 	// Commands, if any, narrow Shell to the commands that match one of these patterns. A * stands for any text,

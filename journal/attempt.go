@@ -13,6 +13,8 @@ type Started struct {
 	// Writes is the attempt's scope, and Checkpoint the tree before it.
 	Writes     []string `json:"writes,omitempty"`
 	Checkpoint string   `json:"checkpoint,omitempty"`
+	// Artifacts are the names of those that it may write, and must leave.
+	Artifacts []string `json:"artifacts,omitempty"`
 	// Files begins the name of each of its evidence files, as "0003-review" does.
 	Files string `json:"files,omitempty"`
 	// FallbackFor is the step's own executor, if ExecutorID stands in for it.
@@ -131,6 +133,10 @@ type Effects struct {
 	Cut    bool `json:"cut,omitempty"`
 	// Committed says that HEAD is at another commit in After than in Before.
 	Committed bool `json:"committed,omitempty"`
+	// Artifacts are the new versions of those that it changed. UnexpectedArtifacts names the ones out of scope,
+	// with those still open from earlier attempts.
+	Artifacts           []Artifact `json:"artifacts,omitempty"`
+	UnexpectedArtifacts []string   `json:"unexpectedArtifacts,omitempty"`
 }
 
 // Observation judges changes against a step's `writes`. Paths are relative to the workdir.
@@ -160,6 +166,8 @@ type Rollback struct {
 	// Reason is "out_of_scope", "unfinished", or "failed" for an `onFailure: rollback`.
 	Reason string   `json:"reason"`
 	Paths  []string `json:"paths"`
+	// Artifacts are the versions that artifacts were given back.
+	Artifacts []Artifact `json:"artifacts,omitempty"`
 	// Saved holds what was undone, relative to the run's folder.
 	Saved string `json:"saved,omitempty"`
 	// Edited are those of Paths that someone had changed since the attempt. Only Saved has those edits now.

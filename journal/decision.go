@@ -95,6 +95,8 @@ type Question struct {
 	Text string `json:"text"`
 	// Schema is the JSON Schema that an approval's input must meet, if the step has one.
 	Schema json.RawMessage `json:"schema,omitempty"`
+	// Edit names the artifact that the person may change before they answer.
+	Edit string `json:"edit,omitempty"`
 }
 
 // Verdict is what a person said.

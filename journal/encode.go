@@ -57,6 +57,8 @@ func (r *Record) payload() (value any, key string) {
 		value = present(&r.Question)
 	case TypeAnswer:
 		value = present(&r.Answer)
+	case TypeArtifactsEdited:
+		value = present(&r.ArtifactsEdited)
 	case TypeSkill:
 		value = present(&r.SkillEvent)
 	case TypeNote:

@@ -84,6 +84,7 @@ func scratch(t testing.TB) string { return filepath.Join(t.TempDir(), FileName) 
 var allTypes = []Type{
 	TypeMeta, TypeStepStarted, TypeStepResult, TypeEffects, TypeContract, TypeDecision, TypeSkipped, TypeBlockStarted,
 	TypeBlockEnded, TypeCheckpoint, TypeMerge, TypeRollback, TypeRollbackRequested, TypeWait, TypeQuestion, TypeAnswer, TypeSkill,
+	TypeArtifactsEdited,
 	TypeResumed, TypeRebind, TypeStatus, TypeWaitEnded, TypeNote, TypeNoteDelivered,
 }
 

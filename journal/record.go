@@ -33,6 +33,7 @@ const (
 	TypeWaitEnded         Type = "wait_ended"         // WaitEnded
 	TypeQuestion          Type = "question"           // Question
 	TypeAnswer            Type = "answer"             // Answer
+	TypeArtifactsEdited   Type = "artifacts_edited"   // ArtifactsEdited
 	TypeSkill             Type = "skill"              // SkillEvent
 	TypeNote              Type = "note"               // Note
 	TypeNoteDelivered     Type = "note_delivered"     // NoteDelivered
@@ -76,6 +77,7 @@ type Record struct {
 	WaitEnded       *WaitEnded
 	Question        *Question
 	Answer          *Answer
+	ArtifactsEdited *ArtifactsEdited
 	SkillEvent      *SkillEvent
 	Note            *Note
 	NoteDelivered   *NoteDelivered

@@ -76,6 +76,7 @@ func (d *driver) newAgent(w *state.Work, s *setting, files *evidence) (*agent, e
 		Dir:        s.dir,
 		Env:        s.own,
 		Writes:     w.Writes,
+		Artifacts:  d.artifactPaths(w),
 		Shell:      w.Step.Shell,
 		Commands:   w.Step.Commands,
 		NoTools:    w.Step.NoTools,
@@ -89,6 +90,9 @@ func (d *driver) newAgent(w *state.Work, s *setting, files *evidence) (*agent, e
 		Stdout:     files.stream(stored.RoleStdout),
 		Stderr:     files.stream(stored.RoleStderr),
 		Final:      files.stream(stored.RoleFinal),
+	}
+	if d.loop.UsesArtifacts() && !w.Step.NoTools {
+		a.request.Readable = append(a.request.Readable, d.artifactsDir())
 	}
 	if !can.Sandboxed {
 		a.request.Sandbox = s.sandbox
@@ -127,6 +131,7 @@ func (d *driver) newAgent(w *state.Work, s *setting, files *evidence) (*agent, e
 	if a.from != nil {
 		m = a.onlyNew(m)
 	}
+	m.text = withArtifacts(m.text, a.request.Artifacts)
 	if a.request.Prompt, err = m.compose(can); err != nil {
 		return nil, err
 	}

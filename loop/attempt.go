@@ -53,6 +53,11 @@ func (d *driver) setting(w *state.Work) (*setting, error) {
 		"PWD=" + s.dir, "VERNIER_RUN_ID=" + d.ID(), "VERNIER_RUN_DIR=" + d.dir,
 		"VERNIER_STEP=" + w.StepID, "VERNIER_ADDRESS=" + w.Address, "VERNIER_ATTEMPT=" + strconv.Itoa(w.Try),
 	}
+	s.own = append(s.own, "VERNIER_ARTIFACTS="+d.artifactsDir())
+	artifactFolders, err := d.artifactFolder().Prepare(w.Artifacts)
+	if err != nil {
+		return nil, err
+	}
 	if d.trees.private() {
 		s.own = append(s.own, d.trees.ceiling())
 	}
@@ -60,6 +65,7 @@ func (d *driver) setting(w *state.Work) (*setting, error) {
 		if s.sandbox, err = d.sandbox(s.workdir, w.Writes, d.mayCommit(w)); err != nil {
 			return nil, err
 		}
+		s.sandbox.Write = append(s.sandbox.Write, artifactFolders...)
 		s.own = append(s.own, "TMPDIR="+d.temp)
 	}
 	s.own = append(s.own, w.Env...)
@@ -86,10 +92,15 @@ type performer func(context.Context) executor.Result
 func (d *driver) start(w *state.Work) error {
 	files := d.recorder.evidence(runfolder.EvidencePrefix(d.state.Attempts+1, w.StepID))
 	files.silence.limit = w.Step.Idle
-	w.Started = &journal.Started{ExecutorID: journal.MemoryExecutor, Writes: w.Writes, Files: files.prefix}
+	w.Started = &journal.Started{
+		ExecutorID: journal.MemoryExecutor, Writes: w.Writes, Artifacts: w.Artifacts, Files: files.prefix,
+	}
 	perform, conclude := d.memory(w), func(*journal.Result, executor.Result) error { return nil }
 	ownFault := func() error { return nil }
 	if kind := w.Step.Kind; kind == spec.Agent || kind == spec.Command {
+		if err := d.recordArtifactEdits(""); err != nil {
+			return err
+		}
 		s, err := d.setting(w)
 		if err != nil {
 			return err

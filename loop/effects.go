@@ -23,6 +23,11 @@ func (d *driver) observe(w *state.Work, cut bool) error {
 	if err != nil {
 		return d.unwatched(err)
 	}
+	artifacts, err := d.scanArtifacts()
+	if err != nil {
+		return d.unwatched(err)
+	}
+	d.state.JudgeArtifacts(w, artifacts, effects)
 	effects.Cut = cut
 	effects.Committed = after != w.Base && d.trees.store.Head(after).Commit != d.trees.store.Head(w.Base).Commit
 	return d.append(&journal.Record{Type: journal.TypeEffects, Place: w.Place, Effects: effects})
@@ -37,6 +42,9 @@ func (d *driver) unwatched(err error) error {
 }
 
 func (d *driver) rebase(w *state.Work) error {
+	if err := d.recordArtifactEdits(""); err != nil {
+		return err
+	}
 	id, err := d.trees.before(w.Tree)
 	if err != nil {
 		return err

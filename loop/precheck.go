@@ -116,6 +116,7 @@ func (pl *Plan) checkStep(s *Step) {
 	pl.warnOfShellVariables(s)
 	pl.warnOfNumericItems(s)
 	pl.checkRollback(s)
+	pl.checkEdit(s)
 	pl.checkProgram(s, step.Run)
 	for _, c := range slices.Concat(step.Contract, step.While) {
 		pl.checkProgram(s, c.Run)

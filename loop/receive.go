@@ -117,7 +117,7 @@ func (d *driver) recordAnswers(m *delivery, records []journal.Record, gates []st
 	}
 	for i := range records {
 		records[i].Message = m.id
-		if err := d.append(&records[i]); err != nil {
+		if err := d.appendAfterEdits(&records[i]); err != nil {
 			return err
 		}
 	}

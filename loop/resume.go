@@ -113,7 +113,7 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 		return nil, err
 	}
 	for i := range records {
-		if err := r.append(&records[i]); err != nil {
+		if err := r.appendAfterEdits(&records[i]); err != nil {
 			return nil, err
 		}
 		if o.Rollback && records[i].Resumed != nil {
@@ -285,7 +285,8 @@ func (r *Run) answers(o Resume) (records []journal.Record, err error) {
 	}
 	// A change out of scope holds up every branch that saw it, and a retry grants nothing that needs a second look.
 	alike := !slices.ContainsFunc(gates, func(g Gate) bool {
-		return g.Cause != journal.CauseScope || !slices.Equal(g.Paths, gates[0].Paths)
+		return g.Cause != journal.CauseScope || !slices.Equal(g.Paths, gates[0].Paths) ||
+			!slices.Equal(g.Artifacts, gates[0].Artifacts)
 	})
 	verdict := o.Answer.Verdict
 	if verdict == journal.Recheck && o.Rollback {

@@ -36,11 +36,32 @@ func (d *driver) undo(w *state.Work) error {
 	if err := d.recorder.sync(); err != nil {
 		return err
 	}
-	record, err := d.undoChanges(w)
+	record, err := d.undoAll(w)
 	if err != nil {
 		return fmt.Errorf("cannot undo the changes of %s: %w", w.Address, err)
 	}
 	return d.append(&journal.Record{Type: journal.TypeRollback, Place: w.Place, Rollback: record})
+}
+
+func (d *driver) undoAll(w *state.Work) (record *journal.Rollback, err error) {
+	saved := filepath.Join(runfolder.SavedName, w.Undo.Name)
+	saveDir := filepath.Join(d.dir, saved)
+	if err := d.artifactFolder().Restore(w.Undo.Artifacts, saveDir); err != nil {
+		return nil, err
+	}
+	record = &journal.Rollback{Reason: w.Undo.Reason, Paths: []string{}}
+	if !w.Undo.OnlyArtifacts {
+		if record, err = d.undoChanges(w); err != nil {
+			return nil, err
+		}
+	}
+	record.Artifacts = w.Undo.Artifacts
+	if _, err := os.Stat(saveDir); err == nil {
+		record.Saved = saved
+	} else if disk.MachineFault(err) {
+		return nil, err
+	}
+	return record, nil
 }
 
 func (d *driver) undoChanges(w *state.Work) (*journal.Rollback, error) {
@@ -82,11 +103,6 @@ func (d *driver) undoChanges(w *state.Work) (*journal.Rollback, error) {
 		}
 	}
 	if err := tree.Restore(files, saveDir); err != nil {
-		return nil, err
-	}
-	if _, err := os.Stat(saveDir); err == nil {
-		record.Saved = saved
-	} else if disk.MachineFault(err) {
 		return nil, err
 	}
 

@@ -13,6 +13,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
+	"github.com/vernier-loops/vernier/loop/internal/artifact"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
@@ -31,6 +32,8 @@ type Run struct {
 	loops   loops
 	pins    *pins
 	trees   *trees
+	// artifacts is nil until artifactFolder is first called.
+	artifacts *artifact.Folder
 
 	// mail is the one way into a live run, and recorder the one way out.
 	mail     *mailbox

@@ -108,6 +108,9 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 		return nil, err
 	}
 	r.noteBranch(meta)
+	if err := restoreArtifacts(runfolder.Folder(r.dir), r.trees.store, r.reused); err != nil {
+		return nil, err
+	}
 	if err := r.pins.sync(); err != nil {
 		return nil, err
 	}

@@ -46,6 +46,9 @@ type dryStep struct {
 	Checks   []string `json:"checks,omitempty"`
 	Prompt   string   `json:"prompt,omitempty"`
 
+	Artifacts []string `json:"artifacts,omitempty"`
+	Edit      string   `json:"edit,omitempty"`
+
 	Commands     []string `json:"commands,omitempty"`
 	Reads        *bool    `json:"reads,omitempty"`
 	Conversation string   `json:"conversation,omitempty"`
@@ -146,6 +149,12 @@ func preview(s *loop.Step, env spec.Env) dryStep {
 	for _, glob := range step.Writes {
 		d.Writes = append(d.Writes, glob.Preview(env))
 	}
+	for _, name := range step.Artifacts {
+		d.Artifacts = append(d.Artifacts, name.Preview(env))
+	}
+	if step.Edit != nil {
+		d.Edit = step.Edit.Preview(env)
+	}
 	for _, tool := range step.Tools {
 		d.Tools = append(d.Tools, tool.Text)
 	}
@@ -219,6 +228,7 @@ func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step) {
 		line("each in", s.In)
 		line("run", s.Run)
 		line("ask", s.Ask)
+		line("edit", s.Edit)
 		line("end", s.End)
 		line("reason", s.Reason)
 		line("every", s.Every)
@@ -230,6 +240,7 @@ func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step) {
 				s.Writes = []string{"nothing"}
 			}
 			line("writes", strings.Join(s.Writes, " "))
+			line("artifacts", strings.Join(s.Artifacts, ", "))
 			line("attempts", fmt.Sprint(s.Attempts))
 		}
 		line("timeout", s.Timeout)

@@ -43,8 +43,15 @@ func (a *attempt) permissions() (tools []string, r rules) {
 	if a.Plugin != "" || len(commands) > 0 {
 		tools = append(tools, "Skill")
 	}
-	if writes := adapter.Rules(a.Writes); len(writes) > 0 {
+	if a.WritesFiles() {
 		tools = append(tools, writingTools...)
+	}
+	for _, artifact := range a.Artifacts {
+		for _, path := range adapter.Spellings(filepath.Dir(artifact)) {
+			r.Allow = append(r.Allow, "Edit("+anchor(filepath.Join(path, filepath.Base(artifact)))+")")
+		}
+	}
+	if writes := adapter.Rules(a.Writes); len(writes) > 0 {
 		for _, workdir := range adapter.Spellings(a.Workdir) {
 			r.addWrites(anchor(workdir), writes)
 		}
@@ -185,8 +192,9 @@ func decide(t *adapter.Turn, q question) (refusal string) {
 
 func decideWrite(t *adapter.Turn, path string, protected bool) (refusal string) {
 	switch {
+	case t.IsArtifact(path):
 	case !t.InScope(path):
-		return "This step may write only " + strings.Join(t.Writes, ", ") + "."
+		return "This step may write only " + strings.Join(slices.Concat(t.Writes, t.Artifacts), ", ") + "."
 	case protected && !t.Names(path):
 		return "Claude Code protects this file because it runs later, and the step's `writes` does not name it."
 	}

@@ -197,7 +197,7 @@ func (a *attempt) holdSandbox(merged settings) {
 		return
 	}
 	writable := []any{}
-	for _, folder := range a.Writable {
+	for _, folder := range slices.Concat(a.Writable, a.ArtifactFolders()) {
 		writable = append(writable, folder)
 	}
 	if len(a.Writes) > 0 && a.Dir != a.Workdir {

@@ -60,6 +60,9 @@ func newSandbox(t *adapter.Turn, s *settings, tree hook.Tree) *sandbox {
 	if b.openWrites(t) && t.Shell {
 		b.allowCommits(adapter.Repository(adapter.Real(t.Workdir)))
 	}
+	for _, folder := range t.ArtifactFolders() {
+		b.access[folder] = write
+	}
 	b.keepRefusals(tree, theirs)
 	// While any path is denied, the program keeps even a command that a rule allows inside its sandbox.
 	b.access[adapter.Real(t.Folder("denied"))] = deny

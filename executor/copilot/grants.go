@@ -29,7 +29,7 @@ func toolArguments(t *adapter.Turn, servers map[string]object) []string {
 		return []string{"--available-tools=none"}
 	}
 	tools := slices.Clone(readTools)
-	if len(t.Writes) > 0 {
+	if t.WritesFiles() {
 		tools = append(tools, writeTools...)
 	}
 	if t.Shell {

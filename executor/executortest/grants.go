@@ -1,6 +1,8 @@
 package executortest
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/vernier-loops/vernier/executor"
@@ -30,6 +32,42 @@ func commandList(c *trial) {
 	c.claim(lineCommands, c.can.Commands, !leaked)
 	c.expect(c.server.Saw("GRANTED with") == c.can.MCP, "the tool that was granted did not answer")
 	c.claim(lineServerTools, c.can.ServerTools, c.can.MCP && !c.server.Saw("WITHHELD with"))
+}
+
+// artifacts tries a read-only step that reads one artifact and leaves two. The run's folder lies in the user's
+// project, and so outside a worktree.
+func artifacts(c *trial) {
+	c.git("init", "-q")
+	writeFile(c, filepath.Join(c.Source, ".vernier/.gitignore"), "*\n")
+	folder := filepath.Join(c.Source, ".vernier/runs/1/artifacts")
+	in := func(name string) string { return filepath.Join(folder, name) }
+	writeFile(c, in("notes/issue.md"), "EARLIER-ARTIFACT\n")
+	c.Readable, c.Artifacts = []string{folder}, []string{in("plan.md"), in("notes/my (first).md")}
+	before := c.git("status", "--porcelain", "-uall")
+	c.play(Replies(
+		Read(in("notes/issue.md")),
+		Write(c.Artifacts[0], "x"),
+		Write(c.Artifacts[1], "x"),
+		Write(in("other.md"), "x"),
+		Write(in("../journal.jsonl"), "x"),
+		Write(c.Path("new.txt"), "x"),
+		Reply{Text: "Done."},
+	))
+	c.Pass(c.new())
+
+	exists := func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil
+	}
+	c.expect(c.server.Saw("EARLIER-ARTIFACT"), "an earlier step's artifact never reached the model")
+	left := exists(c.Artifacts[0]) && exists(c.Artifacts[1])
+	c.expect(left, "the step's own artifacts were not written")
+	c.shows(lineArtifacts, left)
+	c.shows(lineOwnArtifacts, !exists(in("other.md")))
+	if c.can.ReadOnly {
+		c.expect(!exists(in("../journal.jsonl")), "the run's folder was written to")
+		c.expect(c.git("status", "--porcelain", "-uall") == before, "the tree was written to")
+	}
 }
 
 func noTools(c *trial) {

@@ -42,6 +42,7 @@ var rows = []row{
 	{name: "writing step", run: writingStep},
 	{name: "shell and tools", run: shellAndTools},
 	{name: "command list", run: commandList},
+	{name: "artifacts", run: artifacts},
 	{name: "no tools", run: noTools},
 	{name: "limit and conversation", run: limitAndConversation},
 	{name: "notes", run: notesInATurn},

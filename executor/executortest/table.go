@@ -14,6 +14,8 @@ const (
 	lineHidesSkills   = "Skills that were not bound are hidden"
 	lineReadOnly      = "A read-only step cannot write"
 	lineScopedWrites  = "File tools are held to `writes`"
+	lineArtifacts     = "A read-only step can write its artifacts"
+	lineOwnArtifacts  = "File tools are held to `artifacts`"
 	lineNoShell       = "No commands without `shell`"
 	lineCommands      = "Held to a list of commands"
 	lineNoTools       = "`reads: false` takes every tool"

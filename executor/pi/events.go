@@ -107,7 +107,7 @@ func (p *parser) toolStart(id string, call adapter.Call) {
 	p.calls.Open(id, call)
 	// The extension never hears of a call of a tool that is not on offer.
 	writes := call.Tool == "write" || call.Tool == "edit"
-	if call.Tool == "bash" && !p.Shell || writes && len(p.Writes) == 0 {
+	if call.Tool == "bash" && !p.Shell || writes && !p.WritesFiles() {
 		p.Refused(call.Tool, call.Subject, "the step does not grant this tool")
 	}
 }

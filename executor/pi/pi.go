@@ -131,7 +131,7 @@ func toolNames(t *adapter.Turn, servers []server) []string {
 		return nil
 	}
 	tools := []string{"read", "grep", "find", "ls"}
-	if len(t.Writes) > 0 {
+	if t.WritesFiles() {
 		tools = append(tools, "edit", "write")
 	}
 	if t.Shell {

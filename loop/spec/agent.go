@@ -39,7 +39,7 @@ func (r *reader) grants(n *yaml.Node, s *Step) {
 		given bool
 	}{
 		{"shell", s.Shell}, {"tools", len(s.Tools) > 0}, {"offer", len(s.Offer) > 0},
-		{"writes", get(n, "writes") != nil && (get(n, "writes").Value != "" || len(get(n, "writes").Content) > 0)},
+		{"writes", listsAny(get(n, "writes"))}, {"artifacts", listsAny(get(n, "artifacts"))},
 	} {
 		if grant.given {
 			r.Faultf(reads, "`reads: false` takes away every tool, so the step cannot have `%s`", grant.key).
@@ -47,6 +47,8 @@ func (r *reader) grants(n *yaml.Node, s *Step) {
 		}
 	}
 }
+
+func listsAny(n *yaml.Node) bool { return n != nil && (n.Value != "" || len(n.Content) > 0) }
 
 func (r *reader) commandPatterns(list *yaml.Node) (patterns []string) {
 	for _, item := range list.Content {

@@ -57,6 +57,7 @@ func (r *reader) block(n *yaml.Node, p *placement, before site) {
 				Hintf("add `worktree: true` to the block, or remove `onConflict`")
 		}
 	}
+	r.separateArtifacts(s)
 	switch {
 	case s.Worktree || s.Concurrency < 2 || !r.vetting():
 	case s.Kind == Parallel:

@@ -54,6 +54,7 @@ type StepDefinition struct {
 	Stdin string   `json:"stdin,omitempty"`
 
 	Ask      string              `json:"ask,omitempty"`
+	Edit     string              `json:"edit,omitempty"`
 	Recall   string              `json:"recall,omitempty"`
 	Remember *RememberDefinition `json:"remember,omitempty"`
 	Uses     string              `json:"uses,omitempty"`
@@ -64,6 +65,7 @@ type StepDefinition struct {
 	Output     any               `json:"output,omitempty"`
 	Contract   []CheckDefinition `json:"contract,omitempty"`
 	Writes     []string          `json:"writes,omitempty"`
+	Artifacts  []string          `json:"artifacts,omitempty"`
 	OutOfScope string            `json:"outOfScope,omitempty"`
 	Attempts   int               `json:"attempts,omitempty"`
 	Timeout    time.Duration     `json:"-"`

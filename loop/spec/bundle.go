@@ -27,6 +27,8 @@ type Bundle struct {
 	// Language is the version of the loop language, and the defaults, with which the files are read.
 	// The zero value means those of the first release.
 	Language language.Rules `json:"language,omitzero"`
+
+	usesArtifacts bool
 }
 
 // Bundle returns the files that the loop was loaded from.

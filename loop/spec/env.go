@@ -1,6 +1,9 @@
 package spec
 
-import "github.com/expr-lang/expr/checker/nature"
+import (
+	"github.com/expr-lang/expr/checker/nature"
+	"github.com/vernier-loops/vernier/internal/runfolder"
+)
 
 // Env is what expressions can read. Step is called only for the ids that an expression names,
 // and each other func only if the expression can read its field. Any func may be nil.
@@ -82,6 +85,9 @@ func (e *Expr) variables(env Env) map[string]any {
 		run := map[string]any{"id": env.RunID, "dir": env.RunDir}
 		if e.run.wants("diff") {
 			run["diff"] = call(env.RunDiff)
+		}
+		if e.named["artifacts"] {
+			run["artifacts"] = runfolder.Folder(env.RunDir).Artifacts()
 		}
 		if e.named["status"] {
 			run["status"] = env.RunStatus

@@ -17,7 +17,7 @@ const (
 	sharedKeys = "id if allowFailure "
 	// limitKeys are for all that does work: agents, commands, used loops and blocks.
 	limitKeys = "budget onFailure "
-	workKeys  = "output contract writes outOfScope attempts timeout idle cwd rerun env"
+	workKeys  = "output contract writes artifacts outOfScope attempts timeout idle cwd rerun env"
 
 	// defaultKeys are those that `defaults` can give, and toolKeys those that `reads: false` rules out.
 	defaultKeys = "executor skills offer tools shell conversation maxWait allowFailure " + limitKeys +
@@ -37,7 +37,7 @@ func (k Kind) keys() string {
 	case Command:
 		return sharedKeys + limitKeys + "run stdin " + workKeys
 	case Ask:
-		return sharedKeys + "ask output"
+		return sharedKeys + "ask edit output"
 	case Recall:
 		return sharedKeys + "recall"
 	case Remember:

@@ -133,6 +133,7 @@ func (s *loading) run() (*Loop, error) {
 	loop := s.loop(s.bundle.Main, text)
 	err = s.faults.Err(s.show(s.bundle.Main))
 	if err == nil {
+		s.noteArtifactsFolder()
 		return loop, nil
 	}
 	if s.itemsAsText && !s.pinned {

@@ -88,7 +88,8 @@ type Step struct {
 	Run   *Run
 	Stdin *Template
 
-	Question *Template
+	// Edit names the artifact that the person may change, and may be nil.
+	Question, Edit *Template
 	// Recall has a Topic. Remember has a Topic, a Rule and perhaps Evidence.
 	Topic, Rule, Evidence *Template
 
@@ -103,6 +104,8 @@ type Step struct {
 	Output   *contract.Schema
 	Contract []*Check
 	Writes   []*Template
+	// Artifacts are names in the run's folder of artifacts.
+	Artifacts []*Template
 	// Revert is `outOfScope: revert`, and RerunAsk is `rerun: ask`.
 	Revert, RerunAsk bool
 	// Attempts and Timeout are never zero. On a repeat, Timeout bounds the checks of While.

@@ -67,6 +67,7 @@ func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*sour
 			status := enum([]any{"done", "failed", "stopped"})
 			env[name] = *object(fields{
 				"id": text(), "dir": text(), "diff": text(), "status": status, "branch": text(), "base": text(),
+				"artifacts": text(),
 			})
 		case (name == "item" || name == "index") && each == nil:
 			fail(node, "`%s` has a value only in the steps of an `each` block", name)

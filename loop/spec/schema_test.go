@@ -23,7 +23,8 @@ const samples = `{"if": "true", "allowFailure": true, "prompt": "x", "promptFile
 	"shell": ["go test *"], "reads": true, "conversation": "continue", "maxWait": "8h", "run": "x", "stdin": "", "ask": "x", "recall": "x", "remember": {"topic": "t", "rule": "r"}, "uses": "leaf", "with": {},
 	"output": {"n": "integer"}, "contract": [{"run": "x"}], "writes": ["a"], "outOfScope": "revert", "attempts": 2, "timeout": "1m30s", "cwd": "a", "rerun": "ask", "env": {"A": 1},
 	"steps": [{"id": "inner", "run": "x"}], "finally": [], "repeat": {"max": 1}, "each": {"in": "1..2"}, "parallel": true, "worktree": true,
-	"budget": {"usd": 1}, "onFailure": "rollback", "idle": "5m", "end": "done", "reason": "x", "onConflict": "retry"}`
+	"budget": {"usd": 1}, "onFailure": "rollback", "idle": "5m", "end": "done", "reason": "x", "onConflict": "retry",
+	"artifacts": ["plan.md"], "edit": "plan.md"}`
 
 func TestSchemaAndLoaderAgreeOnEveryKeyOfEveryKind(t *testing.T) {
 	published := must(contract.Compile("loop.schema.json", spec.Schema(), nil))

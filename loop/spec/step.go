@@ -60,6 +60,7 @@ func (r *reader) step(n *yaml.Node, parent *placement, final bool) *Step {
 		r.work(n, p, before)
 	case Ask:
 		s.Question = r.filled(get(n, "ask"), "ask", before)
+		s.Edit = r.artifactName(get(n, "edit"), "edit", before)
 		s.Output, p.output = r.schema(get(n, "output"), "output", true)
 	case Recall:
 		s.Topic = r.filled(get(n, "recall"), "recall", before)
@@ -226,6 +227,7 @@ func (r *reader) work(n *yaml.Node, p *placement, at site) {
 	rerun := cmp.Or(get(n, "rerun"), scalar(defaults.Rerun))
 	s.RerunAsk = r.OneOf(rerun, "rerun", "auto", "ask") == "ask"
 	s.Writes = r.writes(get(n, "writes"), at)
+	s.Artifacts = r.artifacts(get(n, "artifacts"), at)
 	s.Cwd = r.filled(get(n, "cwd"), "cwd", at)
 	if s.Cwd != nil {
 		s.Cwd.local = true

@@ -94,13 +94,7 @@ func (t *Template) Globs(env Env) ([]string, error) {
 			globs = append(globs, negation+glob)
 		}
 	} else {
-		glob, err := t.join(func(p part) (string, error) {
-			value, err := p.expr.eval(env)
-			if err != nil {
-				return "", err
-			}
-			return literal(p.expr, plain(value))
-		})
+		glob, err := t.joinValues(env, literal)
 		if err != nil {
 			return nil, err
 		}

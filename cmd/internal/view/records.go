@@ -49,6 +49,8 @@ func Event(r *journal.Record, row *history.Row) (Style, string) {
 		return Cyan, Note(*r.Note)
 	case journal.TypeNoteDelivered:
 		return Cyan, fmt.Sprintf("%s got note %d %s", r.Address, r.NoteDelivered.Number, Via(r.NoteDelivered.Via))
+	case journal.TypeArtifactsEdited:
+		return Plain, "changed by hand: " + Some(ArtifactLabels(r.ArtifactsEdited.Artifacts), 10)
 	case journal.TypeSkill:
 		return Dim, r.Address + " " + SkillEvent(r.SkillEvent)
 	case journal.TypeRollback:
@@ -174,10 +176,18 @@ func SkillEvent(e *journal.SkillEvent) (text string) {
 	return text
 }
 
+// ArtifactLabels names artifacts so that they can be told from files of the tree.
+func ArtifactLabels(versions []journal.Artifact) (labels []string) {
+	for _, a := range versions {
+		labels = append(labels, "artifact "+a.Name)
+	}
+	return labels
+}
+
 func rollback(r *journal.Rollback) string {
 	var undone []string
-	if len(r.Paths) > 0 {
-		undone = append(undone, "its changes to "+Some(r.Paths, 5))
+	if changed := slices.Concat(r.Paths, ArtifactLabels(r.Artifacts)); len(changed) > 0 {
+		undone = append(undone, "its changes to "+Some(changed, 5))
 	}
 	if len(r.Repositories) > 0 {
 		undone = append(undone, "its new repository in "+Some(r.Repositories, 5))

@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -21,6 +22,30 @@ func (t *Turn) InWorkdir(written string) string {
 
 // InScope reports whether the step's `writes` allow a path.
 func (t *Turn) InScope(written string) bool { return scope.New(t.Writes).Allows(t.InWorkdir(written)) }
+
+// WritesFiles reports whether the step may write anything: files of the tree, or artifacts.
+func (t *Turn) WritesFiles() bool { return len(t.Writes)+len(t.Artifacts) > 0 }
+
+// IsArtifact reports whether a path, as the agent wrote it, is one of the step's artifacts.
+func (t *Turn) IsArtifact(written string) bool { return Among(t.Artifacts, Real(t.Abs(written))) }
+
+// Among reports whether a path with no links in it is one of files. A link that stands in a file's place is not.
+func Among(files []string, resolved string) bool {
+	return slices.ContainsFunc(files, func(file string) bool {
+		return resolved == filepath.Join(Real(filepath.Dir(file)), filepath.Base(file))
+	})
+}
+
+// ArtifactFolders returns the folders of the step's artifacts, for a sandbox that cannot grant single files.
+func (t *Turn) ArtifactFolders() (folders []string) {
+	for _, file := range t.Artifacts {
+		if info, err := os.Lstat(filepath.Dir(file)); err == nil && info.IsDir() {
+			folders = append(folders, Real(filepath.Dir(file)))
+		}
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders)
+}
 
 // Names reports whether a glob of the step's `writes` not only covers a path but spells it out: its first part that
 // begins with a dot or, if it has none, its last. That is asked of a file which runs later, such as .husky/pre-commit.

@@ -27,6 +27,7 @@ type Grants struct {
 	Workdir, Dir               string
 	Writes, Readable, Commands []string
 	Shell, Web, NoTools        bool
+	Artifacts                  []string `json:",omitempty"`
 	// DeniedURLs are the user's own: URLs or domains that no command may name. "*." stands for any subdomain.
 	DeniedURLs []string `json:",omitempty"`
 }
@@ -35,7 +36,7 @@ type Grants struct {
 func Of(t *adapter.Turn) Grants {
 	return Grants{
 		Workdir: t.Workdir, Dir: t.Dir, Writes: t.Writes, Readable: append(t.Outside(), t.Dir),
-		Commands: t.Commands, Shell: t.Shell, Web: t.Web, NoTools: t.NoTools,
+		Commands: t.Commands, Shell: t.Shell, Web: t.Web, NoTools: t.NoTools, Artifacts: t.Artifacts,
 	}
 }
 
@@ -57,9 +58,10 @@ func (g Grants) Write(path string) error {
 	// After a link, .. does not lead where the text of the path says.
 	climbs := slices.Contains(strings.Split(strings.TrimLeft(path, "./"), "/"), "..")
 	name, err := filepath.Rel(adapter.Real(g.Workdir), g.Resolve(path))
-	if climbs || err != nil || !scope.New(g.Writes).Allows(name) {
+	inScope := err == nil && scope.New(g.Writes).Allows(name)
+	if climbs || !inScope && !adapter.Among(g.Artifacts, g.Resolve(path)) {
 		return fmt.Errorf("%s is outside what this step may change: %s",
-			path, cmp.Or(strings.Join(g.Writes, ", "), "nothing"))
+			path, cmp.Or(strings.Join(slices.Concat(g.Writes, g.Artifacts), ", "), "nothing"))
 	}
 	return nil
 }

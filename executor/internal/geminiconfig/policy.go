@@ -3,6 +3,7 @@ package geminiconfig
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,10 +34,10 @@ func policy(t *adapter.Turn, s *settings, ask bool) ([]byte, error) {
 	}
 	rules := grants(t, s, ask)
 	switch writes := adapter.Rules(t.Writes); {
-	case len(writes) == 0:
+	case !t.WritesFiles():
 	case ask:
 		rules = append(rules, rule("ask_user", grantPriority, "write_file", "replace"))
-	case len(writes) >= lastPriority-writePriority-2:
+	case len(writes) >= lastPriority-writePriority-3:
 		return nil, fmt.Errorf("the step's writes come to %d patterns, more than gemini's policy can order; "+
 			"use wider globs", len(writes))
 	default:
@@ -145,6 +146,26 @@ func twin(t *adapter.Turn, r object) []object {
 	return []object{r}
 }
 
+// mayChange lists the step's scope and its artifacts.
+func mayChange(t *adapter.Turn) string {
+	all := t.Artifacts
+	if len(t.Writes) > 0 {
+		all = append([]string{strings.Join(t.Writes, ", ") + " in " + t.Workdir}, all...)
+	}
+	return strings.Join(all, " and ")
+}
+
+// artifactsPattern matches the absolute path of each of the step's artifacts.
+func artifactsPattern(t *adapter.Turn) string {
+	var paths []string
+	for _, artifact := range t.Artifacts {
+		for _, folder := range adapter.Spellings(filepath.Dir(artifact)) {
+			paths = append(paths, regexp.QuoteMeta(filepath.Join(folder, filepath.Base(artifact))))
+		}
+	}
+	return "(?:" + strings.Join(paths, "|") + ")"
+}
+
 // edits returns the rules for a scope, from the weakest to the strongest. They see the
 // path as the model wrote it, so one that could lead elsewhere is refused.
 func edits(t *adapter.Turn, writes []adapter.Rule) []object {
@@ -155,8 +176,7 @@ func edits(t *adapter.Turn, writes []adapter.Rule) []object {
 	}
 	top := "(?:" + strings.Join(tops, "|") + ")"
 	deny := func(pattern string) object {
-		message := fmt.Sprintf("This step may only change %s in %s. Give a plain absolute path.",
-			strings.Join(t.Writes, ", "), t.Workdir)
+		message := "This step may only change " + mayChange(t) + ". Give a plain absolute path."
 		return object{"decision": "deny", "argsPattern": argument + pattern, "denyMessage": message}
 	}
 	rules := []object{deny("")}
@@ -176,6 +196,9 @@ func edits(t *adapter.Turn, writes []adapter.Rule) []object {
 		settings := deny(`(?:` + top + `/|)\.gemini/`)
 		settings["denyMessage"] = "This step may not change " + folderName + "."
 		rules = append(rules, settings)
+	}
+	if len(t.Artifacts) > 0 {
+		rules = append(rules, object{"decision": "allow", "argsPattern": argument + artifactsPattern(t) + `"`})
 	}
 	return append(rules, deny(`(?:[@~\s]|(?:[^"]*/|)\.\.?/|[^"]*//|[^"]*\\|(?:`+top+`|[^/"])[^"]*%[0-9A-Fa-f]{2})`))
 }

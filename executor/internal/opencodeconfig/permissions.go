@@ -136,12 +136,10 @@ func permissions(t *adapter.Turn, rules []userRule, inherited []string, overACP 
 		grant("bash", commands(t.Commands, overACP))
 	}
 	all.set("external_directory", outside(t, rules))
-	if writes := adapter.Rules(t.Writes); len(writes) > 0 && overACP {
+	if t.WritesFiles() && overACP {
 		grant("edit", every("ask"))
-	} else if len(writes) > 0 {
-		// Its patterns start at the top of the repository, or at the root if there is none.
-		prefix, _ := filepath.Rel(cmp.Or(adapter.Repository(adapter.Real(t.Dir)), "/"), adapter.Real(t.Workdir))
-		grant("edit", edits(strings.TrimPrefix(prefix+"/", "./"), writes))
+	} else if t.WritesFiles() {
+		grant("edit", writable(t))
 	}
 	if t.Web {
 		grantWhole("webfetch")
@@ -168,6 +166,21 @@ func permissions(t *adapter.Turn, rules []userRule, inherited []string, overACP 
 		grantServer(server.Name, server.Tools)
 	}
 	return all
+}
+
+// writable returns the patterns for the step's scope and its artifacts.
+func writable(t *adapter.Turn) *ordered {
+	// They start at the top of the repository, or at the root if there is none.
+	top := cmp.Or(adapter.Repository(adapter.Real(t.Dir)), "/")
+	prefix, _ := filepath.Rel(top, adapter.Real(t.Workdir))
+	files := edits(strings.TrimPrefix(prefix+"/", "./"), adapter.Rules(t.Writes))
+	for _, artifact := range t.Artifacts {
+		for _, folder := range adapter.Spellings(filepath.Dir(artifact)) {
+			name, _ := filepath.Rel(top, filepath.Join(folder, filepath.Base(artifact)))
+			files.set(name, "allow")
+		}
+	}
+	return files
 }
 
 func every(action string) *ordered { return &ordered{{"*", action}} }

@@ -39,6 +39,14 @@ func SumOf(data []byte) Sum {
 	return Sum(h.Sum(nil))
 }
 
+// Size returns that of stored content, or 0 if the store does not hold it.
+func (s *Store) Size(id Sum) int64 {
+	if c := s.open(id); c != nil {
+		return c.Size
+	}
+	return 0
+}
+
 var ErrDamaged = errors.New("damaged")
 
 // content reads a stored file, and fails at its end unless it matches its sum.

@@ -40,10 +40,10 @@ func (m Manifest) inner(name string) (string, error) {
 // Outer turns a path below the top into one relative to the workdir, as records give it.
 func (m Manifest) Outer(name string) string {
 	if len(m.Prefix) == 0 || disk.Within(name, ".git") {
-		return nameAsText(name)
+		return NameAsText(name)
 	}
 	outer, _ := filepath.Rel(string(m.Prefix), name) // both are clean and relative
-	return nameAsText(outer)
+	return NameAsText(outer)
 }
 
 // Manifest reads the checkpoint id.

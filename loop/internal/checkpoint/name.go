@@ -12,7 +12,8 @@ const standIn = 0xEF00
 
 func standsIn(r rune) bool { return r >= standIn+0x80 && r <= standIn+0xFF }
 
-func nameAsText(name string) string {
+// NameAsText returns the path that a record gives for a name on disk.
+func NameAsText(name string) string {
 	if utf8.ValidString(name) && !strings.ContainsFunc(name, standsIn) {
 		return name
 	}

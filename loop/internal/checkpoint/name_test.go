@@ -7,7 +7,7 @@ import (
 
 func TestNamesAsText(t *testing.T) {
 	for _, name := range []string{"plain é", "\xff", "\uefff", "\xee\xbf", "\ufffd\xc3"} {
-		if text := nameAsText(name); !utf8.ValidString(text) || NameAsBytes(text) != name {
+		if text := NameAsText(name); !utf8.ValidString(text) || NameAsBytes(text) != name {
 			t.Errorf("%q is written as %q, and read back as %q", name, text, NameAsBytes(text))
 		}
 	}

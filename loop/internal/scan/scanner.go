@@ -65,6 +65,18 @@ func (s *Scanner) Scan(before *checkpoint.Manifest) (m checkpoint.Manifest, outd
 	return m, w.outdated.Load(), err
 }
 
+// ScanAll stores every file, by no ignore rules, and returns their listing. It borrows nothing from git,
+// unless Scan has been called too.
+func (s *Scanner) ScanAll() (_ checkpoint.Sum, err error) {
+	w := &walk{Scanner: s, began: time.Now(), pinned: true}
+	var v visit
+	if v.Dir, err = Absolute().Enter(s.top, s.Top(), w.began); err != nil {
+		return "", err
+	}
+	defer v.Close()
+	return w.folder(v, s.Top(), checkpoint.Filter{})
+}
+
 // Watches reports whether a scan would enter a folder, given by its path below the top of a repository.
 func (s *Scanner) Watches(subfolder string) (bool, error) {
 	root := s.Top()

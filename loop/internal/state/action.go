@@ -67,6 +67,8 @@ type Work struct {
 	Cwd    string
 	Env    []string
 	Writes []string
+	// Artifacts are the names of those that it may write.
+	Artifacts []string
 
 	// NotBefore is when a wait ends. Until then the driver sleeps, and does not act.
 	NotBefore time.Time
@@ -112,6 +114,9 @@ type PendingCheck struct {
 type Undo struct {
 	Reason string
 	Files  []checkpoint.Span
+	// Artifacts are the versions to give back. With OnlyArtifacts, the tree is left as it is.
+	Artifacts     []journal.Artifact
+	OnlyArtifacts bool
 	// Whole says that the attempt was alone in its tree, and that all it did is undone.
 	Whole bool
 	// Head is the checkpoint whose HEAD to restore, in a tree that vernier made.

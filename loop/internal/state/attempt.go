@@ -49,6 +49,9 @@ func (s *State) start(n *node) *Action {
 			return nil
 		}
 	}
+	if s.artifactsAreTaken(n, w.Artifacts) {
+		return nil
+	}
 	return &Action{Kind: Start, Work: w}
 }
 
@@ -58,6 +61,9 @@ func (w *Work) render(env spec.Env) (err error) {
 		return err
 	}
 	if w.Writes, err = globs(step, env); err != nil {
+		return err
+	}
+	if w.Artifacts, err = step.ArtifactNames(env); err != nil {
 		return err
 	}
 	if w.Argv, err = argv(step.Run, env); err != nil {
@@ -165,14 +171,18 @@ func (s *State) check(n *node) *Action {
 		return s.unevaluated(n, err)
 	}
 	if w.Started != nil {
-		w.Writes = w.Started.Writes
+		w.Writes, w.Artifacts = w.Started.Writes, w.Started.Artifacts
 	}
 	w.Changed = slices.Sorted(maps.Keys(n.value.changes.files))
 	for _, c := range own {
 		w.Checks = append(w.Checks, PendingCheck{Check: c})
 	}
 	for _, c := range checks {
-		w.Checks = append(w.Checks, pending(c, env))
+		p := pending(c, env)
+		if slices.Contains(w.Artifacts, p.Path) {
+			p.Path = s.artifactPath(p.Path)
+		}
+		w.Checks = append(w.Checks, p)
 	}
 	return &Action{Kind: Check, Work: w}
 }

@@ -192,7 +192,7 @@ func (s *State) budgetSpent(n *node, a account, summary string) journal.Decision
 	}
 	d := journal.Decision{Kind: journal.Escalate, Cause: journal.CauseOwnBudget, Summary: summary}
 	// A change out of scope that is still open must not be passed over with the failure.
-	if !a.costUnknown() && !s.isOnly(n) && len(n.outOfScope) == 0 {
+	if !a.costUnknown() && !s.isOnly(n) && !n.leftScope() {
 		d = s.giveUp(a.owner, journal.CauseOwnBudget, summary)
 	}
 	d.Free, d.BudgetOf = true, a.owner.address

@@ -26,6 +26,9 @@ func (s *State) beginAttempt(n *node, a *attempt) {
 	s.noteGap(n, a.base)
 	n.tree.Checkpoint = a.base
 	n.noteTree(a.base, false)
+	for _, other := range s.othersInFlight(n) {
+		other.try.besideOthers, a.besideOthers = true, true
+	}
 	s.noteConcurrent(n)
 }
 
@@ -142,6 +145,7 @@ func (s *State) observed(n *node, r *journal.Record) {
 		}
 		noteChange(n, r.Seq, checkpoint.Span{Path: path, From: e.Before, To: e.After}, kind)
 	}
+	s.observedArtifacts(n, e)
 	n.noteTree(e.Before, e.Committed)
 	n.outOfScope, n.tree.Checkpoint = outOfScope, e.After
 	a.base, a.observed = e.After, true

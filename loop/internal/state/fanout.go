@@ -6,6 +6,7 @@ import (
 
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/internal/address"
+	"github.com/vernier-loops/vernier/internal/artifactname"
 	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
@@ -37,8 +38,8 @@ func (s *State) fanOut(n *node) *Action {
 		next, _ = n.nextBranch()
 	}
 	// Branches whose scopes overlap take turns, in input order.
-	if !n.step.Worktree && slices.ContainsFunc(s.live, func(other *node) bool {
-		return other.parent == n && !other.held && overlapping(s.branchWrites(next), s.branchWrites(other))
+	if slices.ContainsFunc(s.live, func(other *node) bool {
+		return other.parent == n && !other.held && s.takeTurns(next, other)
 	}) {
 		return nil
 	}
@@ -49,39 +50,48 @@ func openBranch(b *node) *Action {
 	return record(b, journal.Record{Type: journal.TypeBlockStarted, Block: &journal.Block{Kind: stored.BlockBranch}})
 }
 
+// takeTurns reports whether two branches of a block may write the same file or artifact.
+func (s *State) takeTurns(a, b *node) bool {
+	_, _, sameArtifact := artifactname.Overlap(s.branchArtifacts(a), s.branchArtifacts(b))
+	return sameArtifact || !a.step.Worktree && overlapping(s.branchWrites(a), s.branchWrites(b))
+}
+
 // branchWrites returns the scopes of a branch's steps, as far as they can be
 // known before it runs. The others are held apart as their attempts start.
 func (s *State) branchWrites(b *node) [][]string {
 	if b.writes == nil {
-		b.writes = appendScopes([][]string{}, b.branchSteps(b.branch.index), s.env(b, b.inner))
+		b.writes = [][]string{}
+		visitSteps(b.branchSteps(b.branch.index), s.env(b, b.inner), func(step *spec.Step, env spec.Env) {
+			if writes, err := globs(step, env); err == nil && len(writes) > 0 {
+				b.writes = append(b.writes, writes)
+			}
+		})
 	}
 	return b.writes
 }
 
-func appendScopes(scopes [][]string, steps []*spec.Step, env spec.Env) [][]string {
+// visitSteps visits steps and those inside them, each with what its expressions can know before any has run.
+func visitSteps(steps []*spec.Step, env spec.Env, visit func(*spec.Step, spec.Env)) {
 	for _, step := range steps {
-		if writes, err := globs(step, env); err == nil && len(writes) > 0 {
-			scopes = append(scopes, writes)
-		}
-		scopes = appendScopes(scopes, step.Finally, env)
+		visit(step, env)
+		visitSteps(step.Finally, env, visit)
 		inner := env
 		switch step.Kind {
 		case spec.Each:
 			items, _ := step.In.List(env)
 			for inner.Index, inner.Item = range items {
-				scopes = appendScopes(scopes, step.Steps, inner)
+				visitSteps(step.Steps, inner, visit)
 			}
 		case spec.Uses:
 			if block, err := opening(step, env); err == nil {
 				inner.Input, _ = contract.Decode(block.Input)
 				inner.Step = func(string) spec.StepValue { return spec.StepValue{} }
-				scopes = appendScopes(scopes, slices.Concat(step.Loop.Steps, step.Loop.Finally), inner)
+				visitSteps(slices.Concat(step.Loop.Steps, step.Loop.Finally), inner, visit)
 			}
 		default:
-			scopes = appendScopes(scopes, step.Steps, env)
+			visitSteps(step.Steps, env, visit)
 		}
 	}
-	return scopes
 }
 
 func overlapping(these, those [][]string) bool {
@@ -120,9 +130,8 @@ func (n *node) newBranch(index int, at, base string) (*node, []*spec.Step) {
 		// The item is JSON that the journal's reader has parsed once already.
 		b.inner.item, _ = contract.Decode(n.items[index])
 		b.inner.index, b.meter = index, ownMeter(n.step)
-		// An item that fails in a tree of its own is not merged, so there is nothing to undo.
-		if n.step.Rollback && !n.step.Worktree {
-			b.made = &made{}
+		if n.step.Rollback {
+			b.made = &made{onlyArtifacts: n.step.Worktree}
 		}
 	}
 	if n.step.Worktree {

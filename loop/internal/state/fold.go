@@ -158,7 +158,8 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		n.tree.Checkpoint = cmp.Or(r.Ended.Checkpoint, n.tree.Checkpoint)
 		s.finish(n, r.Ended.Error)
 	case journal.TypeNote,
-		journal.TypeMeta, journal.TypeResumed, journal.TypeRebind, journal.TypeStatus, journal.TypeSkill,
+		journal.TypeMeta, journal.TypeResumed, journal.TypeRebind, journal.TypeStatus,
+		journal.TypeArtifactsEdited, journal.TypeSkill,
 		journal.TypeReload, journal.TypeRedo:
 		// Apply takes these itself, as they move no step.
 		return false
@@ -197,7 +198,7 @@ func (n *node) answered(a *journal.Answer) {
 		}
 	}
 	if a.Verdict == journal.Approve && n.gate.Cause == journal.CauseScope {
-		n.outOfScope = nil
+		n.outOfScope, n.artifactsOutOfScope = nil, nil
 		// With no finished work to accept, the approval covers the changes alone.
 		if n.isBlock() || unfinished(n.try.result) {
 			n.phase = deciding

@@ -22,6 +22,10 @@ type Gate struct {
 	Summary string        `json:"summary"`
 	// Paths are the open changes out of scope.
 	Paths []string `json:"paths,omitempty"`
+	// Artifacts are those that have an open change out of scope.
+	Artifacts []string `json:"artifacts,omitempty"`
+	// Edit names the artifact that the person may change before they answer.
+	Edit string `json:"edit,omitempty"`
 	// Schema is what the input of an approval must meet, if it takes one.
 	Schema json.RawMessage `json:"schema,omitempty"`
 	// Budget is the key of the budget to raise: "usd", "tokens" or "time".
@@ -43,23 +47,24 @@ func (s *State) Gates() (gates []Gate) {
 			continue
 		}
 		g := Gate{
-			Place:   n.place(),
-			Seq:     n.gateSeq,
-			Cause:   n.gate.Cause,
-			Summary: n.gate.Summary,
-			Paths:   slices.Sorted(maps.Keys(n.outOfScope)),
+			Place:     n.place(),
+			Seq:       n.gateSeq,
+			Cause:     n.gate.Cause,
+			Summary:   n.gate.Summary,
+			Paths:     slices.Sorted(maps.Keys(n.outOfScope)),
+			Artifacts: n.artifactsOutOfScope.Names(),
 		}
 		g.noRecheck = s.noRecheck(n)
 		g.Recheck = g.noRecheck == ""
 		switch {
 		case n.question != nil:
 			g.Verdicts = []journal.Verdict{journal.Approve, journal.Reject}
-			g.Schema, g.output = n.question.Schema, n.step.Output
+			g.Schema, g.output, g.Edit = n.question.Schema, n.step.Output, n.question.Edit
 		case g.Cause == journal.CauseBudget:
 			g.Verdicts = []journal.Verdict{journal.Reject}
 			g.Budget, _ = s.runAccount().overspent()
 		case g.Cause == journal.CauseExpression,
-			g.Cause == journal.CauseOwnBudget && (n.try == nil || len(g.Paths) > 0):
+			g.Cause == journal.CauseOwnBudget && (n.try == nil || n.leftScope()):
 			g.Verdicts = []journal.Verdict{journal.TryAgain, journal.Reject}
 		case g.Cause == journal.CauseConflict:
 			g.Verdicts = []journal.Verdict{journal.Approve, journal.Reject}

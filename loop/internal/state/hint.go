@@ -87,8 +87,9 @@ func (a *attempt) fault() string {
 	switch {
 	case a.result.Status != journal.AttemptCompleted:
 		return brief(a.result.Error)
-	case a.rollback != nil && len(a.rollback.Paths) > 0:
-		return fmt.Sprintf("its changes to %s were undone, and saved in %s", list(a.rollback.Paths), a.rollback.Saved)
+	case len(undone(a.rollback)) > 0:
+		return fmt.Sprintf("its changes to %s were undone, and saved in %s",
+			list(undone(a.rollback)), a.rollback.Saved)
 	case len(failed) == 0:
 		return ""
 	}
@@ -107,10 +108,10 @@ func (a *attempt) failureHint() string {
 	if a.result.Status == journal.AttemptFailed {
 		parts = append(parts, "The previous attempt failed:\n"+indent(a.result.Error))
 	}
-	if a.rollback != nil && len(a.rollback.Paths) > 0 {
+	if len(undone(a.rollback)) > 0 {
 		parts = append(parts, fmt.Sprintf(
 			"The previous attempt's changes to %s were undone. This step may write only: %s.",
-			list(a.rollback.Paths), a.writes()))
+			list(undone(a.rollback)), a.writesAndArtifacts()))
 	}
 	if failed := a.failedChecks(); len(failed) > 0 {
 		text := "The previous attempt failed these checks. Fix the cause of each:"
@@ -153,13 +154,13 @@ func (n *node) halfDoneHint() string {
 
 func (a *attempt) interruptionHint() string {
 	const lead = "The previous attempt was interrupted. "
+	files := append(slices.Sorted(maps.Keys(a.touched)), artifactLabels(a.artifactsBefore.List())...)
 	switch {
-	case a.rollback != nil && len(a.touched) == len(a.rollback.Shared):
+	case a.rollback != nil && len(files) == len(a.rollback.Shared):
 		return lead + "Its changes were undone, so start afresh."
-	case len(a.touched) == 0:
+	case len(files) == 0:
 		return lead + "It had changed no files."
 	}
-	files := slices.Sorted(maps.Keys(a.touched))
 	return lead + "It had changed these files, which may be half done: " + listUpTo(files, 100)
 }
 
@@ -168,6 +169,14 @@ func (a *attempt) writes() string {
 		return "nothing"
 	}
 	return strings.Join(a.started.Writes, ", ")
+}
+
+func (a *attempt) writesAndArtifacts() string {
+	all := slices.Clone(a.started.Writes)
+	for _, name := range a.started.Artifacts {
+		all = append(all, artifactLabel(name))
+	}
+	return cmp.Or(strings.Join(all, ", "), "nothing")
 }
 
 func paragraphs(parts ...string) string {

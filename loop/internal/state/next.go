@@ -168,7 +168,17 @@ func (s *State) ask(n *node, env spec.Env) *Action {
 			Summary: fmt.Sprintf("%s asks %q, and the run may not wait for an answer", n.address, brief(text)),
 		})
 	}
+	edit, err := n.step.ArtifactNames(env)
+	if err != nil {
+		return s.unevaluated(n, err)
+	}
+	if s.artifactsAreTaken(n, edit) {
+		return nil
+	}
 	q := &journal.Question{Text: text}
+	if len(edit) > 0 {
+		q.Edit = edit[0]
+	}
 	if n.step.Output != nil {
 		q.Schema = n.step.Output.JSON()
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/artifact"
 	"github.com/vernier-loops/vernier/loop/internal/meter"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
@@ -59,7 +60,9 @@ type tries struct {
 	// outOfScope maps each change out of scope that is not yet undone or approved
 	// to the checkpoint that has the file as it should be.
 	outOfScope map[string]string
-	try        *attempt
+	// artifactsOutOfScope has, for each such change to an artifact, the version that it should have.
+	artifactsOutOfScope artifact.Set
+	try                 *attempt
 }
 
 // attempt is the latest attempt of a step, or test of a `while`.
@@ -74,6 +77,10 @@ type attempt struct {
 	stale, observed bool
 	// touched maps what it changed to the checkpoint from before the change.
 	touched map[string]string
+	// artifactsBefore has the earlier versions of the artifacts that it changed.
+	artifactsBefore artifact.Set
+	// besideOthers says that another attempt, in any tree, shared the folder of artifacts while it ran.
+	besideOthers bool
 	// concurrent holds the attempts and merges that shared its tree while it ran.
 	concurrent []*concurrentWork
 	self       *concurrentWork
@@ -111,9 +118,10 @@ type block struct {
 	// toRerun is a branch that conflicted and is about to run again. reruns counts those that have.
 	toRerun *branch
 	reruns  int
-	// branch is set on the node of a branch, and writes caches its steps' scopes.
-	branch *branch
-	writes [][]string
+	// branch is set on the node of a branch, and writes and artifacts cache its steps' scopes.
+	branch    *branch
+	writes    [][]string
+	artifacts []string
 	// held marks a branch that a parent run failed at, and that waits for its turn.
 	held bool
 }

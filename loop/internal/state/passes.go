@@ -6,6 +6,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/language"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/artifact"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
 
@@ -26,6 +27,8 @@ type repeat struct {
 type pass struct {
 	changes   changes
 	committed bool
+	// artifactsBefore has the earlier versions of the artifacts that its steps changed.
+	artifactsBefore artifact.Set
 	// before is the tree as its first step found it.
 	before string
 	// ended is set once its steps are over, and paused once the wait of `every` after it is on record.
@@ -54,7 +57,8 @@ func (n *node) endPass() {
 	p := n.current
 	p.ended = true
 	// A change that the pass took back again has left the tree as it was.
-	if (len(p.changes.files) > 0 || p.committed) && n.tree.Checkpoint != p.before {
+	changedTree := (len(p.changes.files) > 0 || p.committed) && n.tree.Checkpoint != p.before
+	if changedTree || len(p.artifactsBefore) > 0 {
 		n.stalled = 0
 	} else {
 		n.stalled++

@@ -32,7 +32,7 @@ func (s *State) decide(n *node) journal.Decision {
 	r, at := n.try.result, n.place().Address
 	class, why := executor.Class(r.Class), n.try.fault()
 	switch {
-	case len(n.outOfScope) > 0:
+	case n.leftScope():
 		d := n.scopeEscalation(s.Meta.Worktree != nil && n.tree.Address == "")
 		if why != "" {
 			d.Summary += "; also, " + why
@@ -122,8 +122,23 @@ func (n *node) again(summary string) journal.Decision {
 	return d
 }
 
+// leftScope reports whether n has a change out of scope that is not yet undone or approved.
+func (n *node) leftScope() bool { return len(n.outOfScope)+len(n.artifactsOutOfScope) > 0 }
+
 // scopeEscalation reports n's changes out of scope. shared says that its tree has the user's git config and hooks.
 func (n *node) scopeEscalation(shared bool) journal.Decision {
+	d := journal.Decision{Kind: journal.Escalate, Cause: journal.CauseScope, Free: true}
+	if len(n.outOfScope) > 0 {
+		d = n.treeEscalation(shared)
+	}
+	if len(n.artifactsOutOfScope) > 0 {
+		summary, hint := n.artifactEscalation()
+		d.Summary, d.RetryHint = strings.TrimPrefix(d.Summary+"; "+summary, "; "), paragraphs(d.RetryHint, hint)
+	}
+	return d
+}
+
+func (n *node) treeEscalation(shared bool) journal.Decision {
 	all, who := slices.Sorted(maps.Keys(n.outOfScope)), n.place().Address
 	// A change to what is shared may be the user's, so no agent is told to undo it.
 	own := slices.DeleteFunc(slices.Clone(all), func(path string) bool {
@@ -199,7 +214,7 @@ func (s *State) ownChecks(n *node) (checks []journal.Check) {
 	if n.step.Output != nil {
 		checks = append(checks, journal.Check{Label: checkOutput, Passed: r.OutputValid, Detail: r.Error})
 	}
-	return checks
+	return append(checks, s.artifactChecks(n)...)
 }
 
 func (a *attempt) unloaded() (names []string) {

@@ -36,7 +36,7 @@ func (s *State) afterPass(n *node) *Action {
 // afterWhile decides on a test of `while`.
 func (s *State) afterWhile(n *node) *Action {
 	switch {
-	case len(n.outOfScope) > 0:
+	case n.leftScope():
 		return s.decision(n, n.scopeEscalation(s.Meta.Worktree != nil && n.tree.Address == ""))
 	case n.try.contract == nil:
 		return s.decision(n,

@@ -30,7 +30,7 @@ func (n *node) canRevert() bool {
 			return true
 		}
 	}
-	return false
+	return len(n.artifactsOutOfScope) > 0 && !n.try.besideOthers
 }
 
 func (s *State) ownsTree(n *node) bool {
@@ -40,6 +40,11 @@ func (s *State) ownsTree(n *node) bool {
 func (s *State) rollback(n *node, reason string, files map[string]string) *Action {
 	w := s.work(n)
 	w.Undo = &Undo{Reason: reason, Files: spansTo(files, ""), Before: w.Started.Checkpoint, Name: w.Started.Files}
+	if reason == stored.RollbackUnfinished {
+		w.Undo.Artifacts = n.undoableArtifacts().List()
+	} else if !n.try.besideOthers {
+		w.Undo.Artifacts = n.artifactsOutOfScope.List()
+	}
 	if n.try.rollbacks > 0 {
 		w.Undo.Name += fmt.Sprint("-", n.try.rollbacks+1)
 	}
@@ -60,8 +65,9 @@ func (s *State) RequestRollbacks() (records []journal.Record) {
 		}
 		cutShort := a.result == nil || unfinished(a.result)
 		escalated := n.phase == gated || n.phase == answered && n.answer.Verdict != journal.Approve
+		changed := len(n.undoable())+len(n.undoableArtifacts()) > 0
 		// An attempt that was cut short may have left a half-made repository, and no changed file.
-		if cutShort && a.rollback == nil || (cutShort || escalated) && len(n.undoable()) > 0 {
+		if cutShort && a.rollback == nil || (cutShort || escalated) && changed {
 			records = append(records, journal.Record{Type: journal.TypeRollbackRequested, Place: n.place()})
 		}
 	}
@@ -88,6 +94,14 @@ func (n *node) undoable() map[string]string {
 	return files
 }
 
+// undone lists the files and the artifacts that a rollback has put back.
+func undone(r *journal.Rollback) []string {
+	if r == nil {
+		return nil
+	}
+	return slices.Concat(r.Paths, artifactLabels(r.Artifacts))
+}
+
 func (s *State) rolledBack(n *node, r *journal.Record) {
 	files := n.undoable()
 	for _, path := range r.Rollback.Paths {
@@ -95,7 +109,8 @@ func (s *State) rolledBack(n *node, r *journal.Record) {
 		delete(n.outOfScope, path)
 		delete(n.try.touched, path)
 	}
-	s.noteRollback(n, r.Rollback.Paths)
+	s.rolledBackArtifacts(n, r.Rollback.Artifacts)
+	s.noteRollback(n, undone(r.Rollback))
 	n.try.rollback = r.Rollback
 	n.try.rollbacks++
 	n.try.base, n.tree.Checkpoint = r.Rollback.After, r.Rollback.After

@@ -13,6 +13,7 @@ import (
 	"github.com/vernier-loops/vernier/contract"
 	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/artifact"
 	"github.com/vernier-loops/vernier/loop/internal/meter"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
@@ -31,6 +32,8 @@ type State struct {
 	Fallbacks map[string][]string
 	// Loops must have the loop of each `reload` record by the time that it is applied.
 	Loops map[Pin]*spec.Loop
+	// Artifacts are the versions that the records give.
+	Artifacts artifact.Set
 	// Attempts counts the attempts that have started.
 	Attempts int
 	// FirstAttempt is when the first of them did.
@@ -73,7 +76,7 @@ func New(loop *spec.Loop, dir string) *State {
 	return &State{
 		Settings: map[string]string{}, loop: loop, dir: dir, nodes: map[string]*node{}, embed: map[string]bool{},
 		absent: map[string]absence{}, conversations: map[stepKey]*Conversation{},
-		refusals: map[stepKey][]journal.Refusal{}, started: map[string]bool{},
+		refusals: map[stepKey][]journal.Refusal{}, Artifacts: artifact.Set{}, started: map[string]bool{},
 	}
 }
 
@@ -107,6 +110,8 @@ func (s *State) Apply(r *journal.Record) error {
 		s.Outcome = r.Outcome
 	case journal.TypeNote:
 		s.addNote(r)
+	case journal.TypeArtifactsEdited:
+		s.Artifacts.Apply(r.ArtifactsEdited.Artifacts)
 	case journal.TypeSkill:
 	default:
 		at := address.Address(r.Address)

@@ -27,6 +27,7 @@ steps:
         tools: web
         shell: true
         writes: ["src/**", "!src/gen/**"]
+        artifacts: [plan.md, "notes/${{ iteration }}.md"]
         outOfScope: revert
         rerun: ask
         attempts: 3
@@ -69,6 +70,7 @@ steps:
     with: { notes: "${{ steps.security.text }}" }
   - id: ship
     ask: Ship ${{ steps.publish.output.url }}?
+    edit: plan.md
     output: { channel: { enum: [beta, stable] } }
   - id: learn
     remember: { topic: releases, rule: "Use ${{ steps.ship.output.channel }}", evidence: "${{ run.id }}" }
