@@ -41,6 +41,9 @@ type agent struct {
 	from *state.Conversation
 	// calledTool is set once it has called a tool, which shows that the model has answered.
 	calledTool atomic.Bool
+	// answered is set once its progress has shown that the model has the notes of its prompt.
+	answered atomic.Bool
+	notes    attemptNotes
 	// unfit says why it cannot start.
 	unfit *executor.Failure
 }
@@ -132,6 +135,7 @@ func (d *driver) newAgent(w *state.Work, s *setting, files *evidence) (*agent, e
 		m = a.onlyNew(m)
 	}
 	m.text = withArtifacts(m.text, a.request.Artifacts)
+	m.notes = a.planNotes(can)
 	if a.request.Prompt, err = m.compose(can); err != nil {
 		return nil, err
 	}
@@ -271,6 +275,7 @@ func (a *agent) run(ctx context.Context) executor.Result {
 	var tokens atomic.Int64
 	a.request.Progress = func(p executor.Progress) {
 		a.files.silence.heard.Store(true)
+		a.hearOfNotes(ctx, p)
 		if p.Waits > 0 {
 			a.files.silence.excused.Store(int64(p.Waits))
 		}
@@ -342,6 +347,9 @@ func (a *agent) runTool(
 
 // conclude verifies the copies, and adds to the result how each skill is known to have reached the model.
 func (a *agent) conclude(r *journal.Result, out executor.Result) error {
+	if err := a.concludeNotes(r); err != nil {
+		return err
+	}
 	damage, err := a.restoreSkills()
 	if err != nil {
 		return err
