@@ -45,12 +45,15 @@ type acceptance struct {
 // Each record that act appends must carry the message's id, so that no later driver takes it again.
 func (d *driver) consider(m *delivery) (act func() error, receipt Receipt, refused error) {
 	endsWaits := m.Now || len(m.Executors) > 0
-	kinds := slices.DeleteFunc([]bool{m.Cancel, m.Pause, m.Answer != nil, endsWaits}, func(is bool) bool { return !is })
+	kinds := []bool{m.Cancel, m.Pause, m.Answer != nil, m.Note != nil, endsWaits}
+	kinds = slices.DeleteFunc(kinds, func(is bool) bool { return !is })
 	switch {
 	case len(kinds) != 1:
 	case endsWaits:
 		act, refused = d.considerEndingWaits(m)
 		return act, receipt, refused
+	case m.Note != nil:
+		return d.considerNote(m)
 	case m.Cancel:
 		return func() error { return d.stop(cancelSummary, m.id) }, receipt, nil
 	case m.Pause:
@@ -58,8 +61,8 @@ func (d *driver) consider(m *delivery) (act func() error, receipt Receipt, refus
 	default:
 		return d.considerAnswer(m)
 	}
-	return nil, receipt, errors.New("a message must be one of a cancel, a pause, an answer and the end of a wait; " +
-		"if it comes from a newer vernier, interrupt the run and resume it with that")
+	return nil, receipt, errors.New("a message must be one of a cancel, a pause, an answer, a note " +
+		"and the end of a wait; if it comes from a newer vernier, interrupt the run and resume it with that")
 }
 
 // pause starts no more attempts. The run's status record tells of it.
