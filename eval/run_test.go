@@ -15,10 +15,11 @@ import (
 	"github.com/vernier-loops/vernier/loop/spec"
 )
 
-// scripted is an agent with native skills that never loads one. Each call costs a dollar.
+// scripted is an agent with native skills that never loads one. Each call costs a dollar, unless cost says.
 type scripted struct {
 	calls  atomic.Int32
 	answer func(call int, req executor.Request) executor.Result
+	cost   func(call int) float64
 }
 
 func (*scripted) Capabilities() executor.Capabilities {
@@ -27,11 +28,15 @@ func (*scripted) Capabilities() executor.Capabilities {
 
 func (s *scripted) Run(_ context.Context, req executor.Request) executor.Result {
 	result := executor.Result{Text: "good"}
-	if call := int(s.calls.Add(1)); s.answer != nil {
+	call, cost := int(s.calls.Add(1)), 1.0
+	if s.cost != nil {
+		cost = s.cost(call)
+	}
+	if s.answer != nil {
 		result = s.answer(call, req)
 	}
 	if result.Failure == nil {
-		result.Usage = executor.Usage{InputTokens: 100, CostUSD: new(1.0)}
+		result.Usage = executor.Usage{InputTokens: 100, CostUSD: &cost}
 	}
 	return result
 }
