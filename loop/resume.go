@@ -44,6 +44,9 @@ type Resume struct {
 	// The answer then goes to no gate that was raised after it.
 	Seen int `json:",omitempty"`
 
+	// Edit, unless nil, replaces the artifact that the question offers, before the answer is recorded.
+	Edit []byte `json:",omitzero"`
+
 	// Now ends each wait for a usage limit or an outage, and retries the steps that one has parked.
 	// Binding such a step to another executor does so too.
 	Now bool `json:",omitempty"`
@@ -110,6 +113,9 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 	}
 	r.cancelledAgain = o.cancel != "" && r.state.Stopping()
 	if records, err = r.changes(o); err != nil {
+		return nil, err
+	}
+	if err := r.takeEdit(records, o.Edit); err != nil {
 		return nil, err
 	}
 	for i := range records {

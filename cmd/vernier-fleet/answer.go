@@ -26,8 +26,10 @@ const requestTimeout = 10 * time.Second
 // answerOptions are those of approve, reject and resume.
 type answerOptions struct {
 	loop.Resume
-	note string
-	wait bool
+	note       string
+	wait, edit bool
+	// takenUp is set once a worker has taken the answer.
+	takenUp bool
 }
 
 // command completes one of the three. prepare fills in what is its own.
@@ -45,6 +47,9 @@ func (o *answerOptions) command(s *invocation, cmd *cobra.Command, prepare func(
 		}
 		if err := prepare(r); err != nil {
 			return err
+		}
+		if o.edit {
+			return o.sendEdited(ctx, s, pool, r)
 		}
 		return o.send(ctx, s, pool, r)
 	})
@@ -76,6 +81,7 @@ func (o *answerOptions) send(ctx context.Context, s *invocation, pool *fleet.Poo
 			fmt.Errorf("run %s was answered or cancelled by someone else first, so this answer was not used", r.RunID),
 		)
 	}
+	o.takenUp = true
 	if o.wait {
 		// The steps are shown from where the run was parked.
 		r.Status = journal.Running
@@ -121,6 +127,7 @@ Any worker then goes on with the run.`,
 	}
 	cmd.Flags().StringVar(&o.note, "note", "", "`text` for the journal; it is the text of an ask step")
 	input.Add(cmd)
+	cli.AddEditFlag(cmd, &o.edit)
 	return o.command(s, cmd, func(r *fleet.Run) (err error) {
 		o.Answer = &journal.Answer{Verdict: journal.Approve}
 		o.Answer.Output, err = input.For(s.App,

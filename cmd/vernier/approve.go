@@ -15,6 +15,7 @@ type approveOptions struct {
 	loop.Resume
 	input cli.InputFlags
 	note  string
+	edit  bool
 }
 
 func newApprove(app *cli.App) *cobra.Command {
@@ -28,6 +29,7 @@ with the run. An "ask" step with an output schema takes its fields as input.
 If the run's other branches are still running, their process takes the answer,
 and this command returns once that is recorded.`,
 		Example: `  vernier approve last
+  vernier approve last --edit
   vernier approve last --input '{"version": "1.4.0"}'
   vernier approve last --step deploy --note "Checked on staging"`,
 		SuggestFor:        []string{"accept"},
@@ -37,6 +39,7 @@ and this command returns once that is recorded.`,
 	}
 	cmd.Flags().StringVar(&o.note, "note", "", "`text` for the journal; it is the text of an ask step")
 	o.input.Add(cmd)
+	cli.AddEditFlag(cmd, &o.edit)
 	app.AddGateFlags(cmd, &o.Resume)
 	app.AddDetachFlag(cmd)
 	return cmd
@@ -46,6 +49,11 @@ func (o *approveOptions) run(ctx context.Context, app *cli.App, ref string) erro
 	output, err := o.input.For(app, func() (*contract.Schema, error) { return o.schema(app, ref) })
 	if err != nil {
 		return err
+	}
+	if o.edit {
+		if err := app.EditBeforeAnswer(ref, &o.Resume); err != nil {
+			return err
+		}
 	}
 	o.Answer = &journal.Answer{Verdict: journal.Approve, Note: o.note, Output: output}
 	return app.Resume(ctx, ref, o.Resume, loop.Drive{})

@@ -196,7 +196,7 @@ func (h *holdings) inWorktree() (string, error) {
 	return fmt.Sprintf("only its worktree %s has %s", w.Path, firstOf(names)), nil
 }
 
-// inFolder looks at what rollbacks saved, the patches that did not merge, and the run's private copies.
+// inFolder looks at artifacts, what rollbacks saved, the patches that did not merge, and the run's private copies.
 func (h *holdings) inFolder() (string, error) {
 	workdir := h.usersWorkdir()
 	files, err := h.inCopies()
@@ -218,7 +218,11 @@ func (h *holdings) inFolder() (string, error) {
 		}
 		files = append(files, undone...)
 	}
-	last, err := lastcopy.Among(workdir, files)
+	artifacts, err := lastcopy.Under(h.folder.Artifacts(), workdir)
+	if err != nil {
+		return "", err
+	}
+	last, err := lastcopy.Among(workdir, append(files, artifacts...))
 	if err != nil {
 		return "", err
 	}

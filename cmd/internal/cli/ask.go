@@ -56,7 +56,7 @@ func (a *App) Prompt(ctx context.Context, prompt string) (string, bool) {
 }
 
 // ask puts a step's question to the person at the terminal. With no answer, the run parks.
-func (a *App) ask(ctx context.Context, g loop.Gate, refused error) *journal.Answer {
+func (a *App) ask(ctx context.Context, runDir string, g loop.Gate, refused error) *journal.Answer {
 	if a.lines != nil && a.lines.withdrawn {
 		// A "y" that was half typed for the last question must not approve this one.
 		if _, ok := a.Prompt(ctx, "The run has moved on since that question. Press Enter for the next. "); !ok {
@@ -67,10 +67,15 @@ func (a *App) ask(ctx context.Context, g loop.Gate, refused error) *journal.Answ
 		fmt.Fprintln(a.Err, view.Safe(refused.Error()))
 	}
 	fmt.Fprintf(a.Err, "\n%s asks:\n%s\n", view.Safe(g.Address), view.Safe(g.Summary))
+	prompt := "Approve? [y]es, [n]o, or [l]ater: "
+	if g.Edit != "" {
+		fmt.Fprintln(a.Err, view.Line(artifactOf(runDir, g)))
+		prompt = "Approve? [y]es, [n]o, [e]dit " + g.Edit + ", or [l]ater: "
+	}
 	answer := &journal.Answer{}
 	// There is no default: a stray Enter, typed while the run worked, must decide nothing.
 	for answer.Verdict == "" {
-		word, ok := a.Prompt(ctx, "Approve? [y]es, [n]o, or [l]ater: ")
+		word, ok := a.Prompt(ctx, prompt)
 		switch word = strings.ToLower(word); {
 		case !ok || word == "l" || word == "later":
 			return nil
@@ -78,6 +83,10 @@ func (a *App) ask(ctx context.Context, g loop.Gate, refused error) *journal.Answ
 			answer.Verdict = journal.Approve
 		case word == "n" || word == "no":
 			answer.Verdict = journal.Reject
+		case g.Edit != "" && (word == "e" || word == "edit"):
+			if err := a.Edit(artifactOf(runDir, g)); err != nil {
+				fmt.Fprintln(a.Err, view.Safe(err.Error()))
+			}
 		}
 	}
 	var ok bool

@@ -97,7 +97,7 @@ func (a *App) Drive(ctx context.Context, run *loop.Run, d loop.Drive) error {
 	a.watchStreams()
 	observers := a.observe()
 	defer observers.Close()
-	s := &screen{app: a}
+	s := &screen{app: a, runDir: run.Dir()}
 	result, err := observers.Drive(ctx, run, s.show(run, d))
 	if s.progress != nil {
 		s.progress.Close()
@@ -118,7 +118,8 @@ func (a *App) Result(result *loop.Result) error {
 
 // screen shows one drive in the terminal.
 type screen struct {
-	app *App
+	app    *App
+	runDir string
 	// progress is nil under --quiet.
 	progress *live.Progress
 }
@@ -158,5 +159,5 @@ func (s *screen) ask(ctx context.Context, g loop.Gate, refused error) *journal.A
 	if s.progress != nil {
 		defer s.progress.Suspend()()
 	}
-	return s.app.ask(ctx, g, refused)
+	return s.app.ask(ctx, s.runDir, g, refused)
 }

@@ -82,6 +82,9 @@ func replace(to, from runfolder.Folder, aside string) error {
 	if !bytes.HasPrefix(now, earlier) {
 		return fmt.Errorf("%s is not an earlier copy of the pool's run; move it away, and pull again", to)
 	}
+	if err := refuseEditedCopy(to); err != nil {
+		return err
+	}
 	if err := os.Rename(to.Path(), aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

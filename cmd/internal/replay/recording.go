@@ -87,10 +87,11 @@ type reply struct {
 	Answer text `yaml:"answer,omitempty"`
 	Output text `yaml:"output,omitempty"`
 	// Failure is the class of a failure, and Error its cause.
-	Failure string            `yaml:"failure,omitempty"`
-	Error   text              `yaml:"error,omitempty"`
-	Loaded  map[string]string `yaml:"loaded,omitempty"`
-	Changes []file            `yaml:"changes,omitempty"`
+	Failure   string            `yaml:"failure,omitempty"`
+	Error     text              `yaml:"error,omitempty"`
+	Loaded    map[string]string `yaml:"loaded,omitempty"`
+	Changes   []file            `yaml:"changes,omitempty"`
+	Artifacts []file            `yaml:"artifacts,omitempty"`
 	// Conversation is "kept" or "compacted" if the agent left one. It and Refused shape later prompts.
 	Conversation string    `yaml:"conversation,omitempty"`
 	Refused      []refusal `yaml:"refused,omitempty"`
@@ -113,6 +114,8 @@ type answer struct {
 	Note     text            `yaml:"note,omitempty"`
 	Output   text            `yaml:"output,omitempty"`
 	Rollback bool            `yaml:"rollback,omitempty"`
+	// Artifacts are what the person changed before they answered.
+	Artifacts []file `yaml:"artifacts,omitempty"`
 }
 
 // text is written as a block where that reads back the same, and quoted otherwise.
@@ -171,7 +174,10 @@ func parse(content string) (*Recording, error) {
 		}
 		seen[e.At] = true
 		if e.Agent != nil {
-			files = append(files, e.Agent.Changes...)
+			files = append(append(files, e.Agent.Changes...), e.Agent.Artifacts...)
+		}
+		for _, a := range e.People {
+			files = append(files, a.Artifacts...)
 		}
 	}
 	for _, f := range files {

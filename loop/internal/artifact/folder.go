@@ -167,8 +167,7 @@ func (f *Folder) create(root *os.Root, a journal.Artifact) error {
 	if err := root.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return err
 	}
-	// Only an empty folder can be there.
-	if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := removeEmpty(root, name); err != nil {
 		return err
 	}
 	content, err := Content(f.store, a)
@@ -186,6 +185,29 @@ func (f *Folder) create(root *os.Root, a journal.Artifact) error {
 		_, err := io.Copy(w, content)
 		return err
 	})
+}
+
+// removeEmpty removes a folder that holds only folders. It fails on one that holds a file.
+func removeEmpty(root *os.Root, name string) error {
+	info, err := root.Lstat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return fmt.Errorf("%s is in the way; move it out of the folder of artifacts", name)
+	}
+	inside, err := fs.ReadDir(root.FS(), name)
+	if err != nil {
+		return err
+	}
+	for _, entry := range inside {
+		if err := removeEmpty(root, path.Join(name, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return root.Remove(name)
 }
 
 // Mode returns the mode that a version is made with, before the umask. It is 0 for one that has no content.
