@@ -47,6 +47,9 @@ type Resume struct {
 	// Edit, unless nil, replaces the artifact that the question offers, before the answer is recorded.
 	Edit []byte `json:",omitzero"`
 
+	// Note is for the agents, as in Project.Tell.
+	Note *journal.Note `json:",omitempty"`
+
 	// Now ends each wait for a usage limit or an outage, and retries the steps that one has parked.
 	// Binding such a step to another executor does so too.
 	Now bool `json:",omitempty"`
@@ -146,6 +149,10 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	if err != nil {
 		return nil, err
 	}
+	notes, err := r.noteRecords(o.Note)
+	if err != nil {
+		return nil, err
+	}
 	move := r.findMove(o)
 	if move != nil {
 		o.Workdir = move.path(r.state.Workdir)
@@ -222,7 +229,7 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 		answers = append(answers, *state.Stop(o.cancel))
 	}
 	first := []journal.Record{{Type: journal.TypeResumed, Resumed: resumed}}
-	return slices.Concat(first, rebound, waitsEnded, answers), nil
+	return slices.Concat(first, rebound, waitsEnded, notes, answers), nil
 }
 
 // replan binds the run's pinned loop, with what a resume changes.
