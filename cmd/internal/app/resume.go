@@ -35,11 +35,14 @@ type Resumed struct {
 // the answer, or the end of a wait, goes to that process.
 // An answer without Seen is for the gates that wait as Resume is called.
 func Resume(ctx context.Context, project *loop.Project, ref string, o loop.Resume) (Resumed, error) {
-	if o.Answer == nil && o.Reload == nil && !o.Now && len(o.Bindings.Executors) == 0 {
+	if o.Answer == nil && o.Note == nil && o.Reload == nil && !o.Now && len(o.Bindings.Executors) == 0 {
 		return hold(project.Resume(ref, o))
 	}
 	now, err := project.Inspect(ref)
 	if err != nil {
+		return Resumed{}, err
+	}
+	if err := checkNote(now, o); err != nil {
 		return Resumed{}, err
 	}
 	if o.Answer != nil && o.Seen == 0 {
@@ -60,6 +63,23 @@ func Resume(ctx context.Context, project *loop.Project, ref string, o loop.Resum
 			return Resumed{RunID: now.RunID, Receipt: receipt}, err
 		}
 	}
+}
+
+// checkNote refuses a resume whose note suggests that the person takes the run for parked or interrupted, wrongly.
+func checkNote(now *loop.Result, o loop.Resume) error {
+	rest := o
+	rest.Note = nil
+	retries := o.Answer != nil && o.Answer.Verdict == journal.TryAgain && o.Answer.Note != ""
+	switch {
+	case o.Note != nil && now.Status == journal.NeedsHuman && reflect.ValueOf(rest).IsZero():
+		return fmt.Errorf("run %s waits for a person, and a note alone passes no gate\n"+
+			"give --note with --retry, or with `vernier approve`; `vernier tell %[1]s TEXT` keeps a note for later",
+			now.RunID)
+	case retries && now.Status == journal.Interrupted && len(now.Gates) == 0:
+		return fmt.Errorf("run %s is interrupted, and has no escalated step; leave out --retry, and keep --note",
+			now.RunID)
+	}
+	return nil
 }
 
 // lastGate returns the Seen of a person who has looked at a result.
@@ -84,6 +104,9 @@ func asMessage(now *loop.Result, o loop.Resume) (loop.Message, error) {
 	if o.Reload != nil {
 		return loop.Message{}, errors.New("it cannot be reloaded while it runs\n" +
 			"wait until it has parked, or interrupt it first")
+	}
+	if o.Note != nil {
+		return loop.Message{}, fmt.Errorf("it is running; `vernier tell %s TEXT` gives it a note", now.RunID)
 	}
 	if o.Answer == nil {
 		return asEndOfWait(now, o)
