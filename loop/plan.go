@@ -31,6 +31,8 @@ type Plan struct {
 	Steps []*Step
 	// Warnings are what a user should know, but does not keep the loop from running.
 	Warnings []string
+	// Redo is set by PlanRedo, and says what runs again.
+	Redo *journal.Redo
 
 	project *Project
 	options Options
@@ -42,6 +44,8 @@ type Plan struct {
 	// only, if set, is the id of the one step that is to run.
 	only    string
 	located map[string]error
+	// redone has what the run of such a plan reuses.
+	redone *Origin
 	// runID and repository are set by Assign.
 	runID      string
 	repository *journal.Repository

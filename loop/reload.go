@@ -41,9 +41,34 @@ func (r *Run) planReload(o Resume, m *move) (*Plan, error) {
 	})
 	pl.Budget = o.Budget.over(givenBudget(r).over(pl.Budget))
 	pl.bind()
+	if err := pl.checkTreeOf(r); err != nil {
+		return nil, r.notReloaded(err)
+	}
 	// The workdir is taken as the new loop needs it, which may be the first to write.
 	r.loop, r.Warnings = l, slices.Concat(r.Warnings, warnings, pl.Warnings)
 	return pl, nil
+}
+
+// checkTreeOf says why the plan cannot work in the tree that a run already has.
+func (pl *Plan) checkTreeOf(r *Run) error {
+	meta := r.state.Meta
+	if was, now := r.loop.Branch, pl.Loop.Branch; was != nil && now != nil && was.String() != now.String() {
+		pl.warnf("the loop's `branch` has changed, and the work stays on %s", meta.Branch.Name)
+	}
+	if meta.Worktree != nil || meta.Source != "" {
+		return nil
+	}
+	for _, s := range pl.Steps {
+		if s.Spec.Rollback {
+			return fmt.Errorf("step %q has `onFailure: rollback`, which needs a worktree, and run %s has none",
+				s.StepID, r.ID())
+		}
+	}
+	usesBranch := func(s *Step) bool { return s.Spec.Loop != nil && s.Spec.Loop.Branch != nil }
+	if pl.Loop.Branch != nil || slices.ContainsFunc(pl.Steps, usesBranch) {
+		return fmt.Errorf("a loop with `branch` needs a worktree, and run %s has none", r.ID())
+	}
+	return nil
 }
 
 func (r *Run) notReloaded(why error) error {
@@ -105,9 +130,6 @@ func (p *Project) inheritAll(was, l *spec.Loop, recorded map[string]journal.Bind
 
 // pinReload pins the plan of planReload, and returns the record of that unless nothing differs.
 func (r *Run) pinReload(pl *Plan) ([]journal.Record, error) {
-	if err := pl.CheckWorkdir(); err != nil && !r.trees.private() {
-		return nil, r.notReloaded(errors.New("`onFailure: rollback` needs a worktree, and the run has none"))
-	}
 	pinned := pinnedOf(pl.Loop)
 	var err error
 	if pinned.Bindings, err = r.pins.bindings(pl.Steps); err != nil {

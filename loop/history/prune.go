@@ -72,9 +72,16 @@ func Prune(root string, o PruneOptions) (*Pruned, error) {
 	for _, e := range entries {
 		folder := runfolder.Root(root).Run(e.id)
 		holds, spared := e.examine(folder, o.Discard)
+		if next := folder.Successor(); spared == nil && next != "" && !slices.Contains(pruned.Removed, next) {
+			spared = &Spared{RunID: e.id, Reason: "run " + next + " has gone on in its tree; prune that with it"}
+		}
 		if spared != nil {
 			pruned.Spared = append(pruned.Spared, *spared)
 			continue
+		}
+		if parent := holds.meta.Parent; parent != nil && parent.Failed {
+			// The worktree and the branch go with the run that made them, which is older and so comes later.
+			holds.meta.Worktree = nil
 		}
 		size := sizeOf(string(folder))
 		keepBranch := keepsBranch(holds.meta.Worktree)

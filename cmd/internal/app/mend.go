@@ -28,3 +28,9 @@ func (m Mend) Apply(c *config.Config, o *loop.Resume) error {
 	o.Answer = &journal.Answer{Verdict: journal.Recheck}
 	return nil
 }
+
+// PlanFailed plans a new run that does again what a finished one failed at, with today's loop. Start starts it.
+func PlanFailed(c *config.Config, ref string, o loop.Redo) (*loop.Plan, error) {
+	o.Load = c.Loop
+	return c.Project.PlanRedo(ref, o)
+}
