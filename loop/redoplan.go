@@ -124,7 +124,7 @@ func (p *redoPlan) hasPassedItems(row *history.Row) bool {
 		return false
 	}
 	failed := p.failedParts(row)
-	if len(failed) > 0 && row.Kind == history.KindEach && len(failed) < len(p.parts(row)) {
+	if len(failed) > 0 && row.Kind == stored.BlockEach && len(failed) < len(p.parts(row)) {
 		return true
 	}
 	if len(failed) > 0 {

@@ -179,7 +179,9 @@ func (run *Run) writeAbout(p page) {
 	if meta.Worktree != nil {
 		p.field("branch", view.Plain, view.Line(meta.Worktree.Branch))
 	}
-	if meta.Parent != nil {
+	if meta.Parent != nil && meta.Parent.Failed {
+		p.field("follows", view.Plain, meta.Parent.RunID+", whose failures it runs again")
+	} else if meta.Parent != nil {
 		p.field("fork of", view.Plain, meta.Parent.RunID+" at "+meta.Parent.Address)
 	}
 	if trial := meta.Trial; trial != nil {
