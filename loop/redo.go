@@ -9,6 +9,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+	"github.com/vernier-loops/vernier/loop/internal/redo"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
@@ -36,12 +37,12 @@ func (p *Project) PlanRedo(ref string, o Redo) (*Plan, error) {
 		return nil, err
 	}
 	origin := &Origin{dir: parent.dir, run: parent}
-	var redo *journal.Redo
-	origin.kept.Records, redo = planRedo(records)
-	if len(redo.Failed) == 0 && parent.state.Outcome.Status == journal.Done {
+	var again *journal.Redo
+	origin.kept.Records, again = redo.Plan(records)
+	if len(again.Failed) == 0 && parent.state.Outcome.Status == journal.Done {
 		return nil, parent.nothingFailed()
 	}
-	redo.Changes = grouped(parent.state.Changes())
+	again.Changes = grouped(parent.state.Changes())
 	move := parent.findMove(Resume{})
 	l, err := parent.todaysLoop(o.Load, move)
 	if err == nil {
@@ -71,7 +72,7 @@ func (p *Project) PlanRedo(ref string, o Redo) (*Plan, error) {
 		Input: meta.Inputs, Workdir: workdir, Sandbox: meta.Sandbox || o.Sandbox, NoPark: o.NoPark,
 		Bindings: p.inheritAll(parent.loop, l, parent.state.Bindings, o.Bindings), NoSkills: o.NoSkills,
 	})
-	pl.Redo, pl.redone, pl.Warnings = redo, origin, warnings
+	pl.Redo, pl.redone, pl.Warnings = again, origin, warnings
 	pl.Budget = o.Budget.over(givenBudget(parent).over(pl.Budget))
 	pl.bind()
 	pl.checkInput()
@@ -177,9 +178,9 @@ func (pl *Plan) startRedo() (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	redo := *pl.Redo
-	redo.Checkpoint = r.state.Meta.Checkpoint
-	if err = r.append(&journal.Record{Type: journal.TypeRedo, Redo: &redo}); err == nil {
+	again := *pl.Redo
+	again.Checkpoint = r.state.Meta.Checkpoint
+	if err = r.append(&journal.Record{Type: journal.TypeRedo, Redo: &again}); err == nil {
 		err = r.recorder.sync()
 	}
 	if err != nil {

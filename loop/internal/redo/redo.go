@@ -1,4 +1,5 @@
-package loop
+// Package redo sorts the records of a finished run into those that a new run reuses, and the work that it does again.
+package redo
 
 import (
 	"slices"
@@ -9,8 +10,8 @@ import (
 	"github.com/vernier-loops/vernier/loop/history"
 )
 
-// redoPlan sorts the records of a finished run into those that a new run reuses, and the work that it does again.
-type redoPlan struct {
+// plan is the work of one call of Plan.
+type plan struct {
 	// inside has the rows in each row, in order.
 	inside map[*history.Row][]*history.Row
 	// kept has the records to reuse, by their number.
@@ -20,21 +21,24 @@ type redoPlan struct {
 	rerun map[string]*history.Row
 }
 
-// planRedo returns the records to reuse, and the record that follows them.
-func planRedo(records []journal.Record) ([]journal.Record, *journal.Redo) {
-	p := &redoPlan{
+// Plan returns the records to reuse, and the record that follows them.
+func Plan(records []journal.Record) ([]journal.Record, *journal.Redo) {
+	p := &plan{
 		inside: map[*history.Row][]*history.Row{}, kept: map[int]journal.Record{}, rerun: map[string]*history.Row{},
 		redo: journal.Redo{Required: true},
 	}
 	timeline := history.Timeline{Keep: true}
 	stopped := false
+	var afterStop history.Row
 	for i, r := range records {
 		// After a stop nothing passes but `finally` steps, which the new run has of its own.
 		stopped = stopped || r.Decision != nil && r.Decision.Kind == journal.Stop
 		switch {
 		case r.Reload != nil, r.Redo != nil, r.Resumed != nil:
 			p.kept[r.Seq] = r
-		case !stopped && r.Known():
+		case stopped:
+			afterStop.Records = append(afterStop.Records, &records[i])
+		case r.Known():
 			row := timeline.Add(&records[i])
 			if r.Block != nil && r.Block.Again != "" {
 				p.rerun[r.Block.Again] = row
@@ -45,6 +49,7 @@ func planRedo(records []journal.Record) ([]journal.Record, *journal.Redo) {
 		p.inside[row.Parent] = append(p.inside[row.Parent], row)
 	}
 	p.keepUpToFailure(timeline.Run())
+	p.doLater([]*history.Row{&afterStop})
 	var kept []journal.Record
 	for _, r := range records {
 		if reused, ok := p.kept[r.Seq]; ok {
@@ -59,14 +64,14 @@ func isPart(row *history.Row) bool {
 }
 
 // parts returns the passes or the branches of a block, without those that do the work of another again.
-func (p *redoPlan) parts(row *history.Row) []*history.Row {
+func (p *plan) parts(row *history.Row) []*history.Row {
 	return slices.DeleteFunc(slices.Clone(p.inside[row]), func(part *history.Row) bool {
 		return !isPart(part) || has(part, func(r *journal.Record) bool { return r.Block != nil && r.Block.Again != "" })
 	})
 }
 
 // steps returns the last row of each step in a row. For a block with parts, those are its `finally` steps.
-func (p *redoPlan) steps(row *history.Row) (steps []*history.Row) {
+func (p *plan) steps(row *history.Row) (steps []*history.Row) {
 	for _, step := range p.inside[row] {
 		switch last := len(steps) - 1; {
 		case isPart(step):
@@ -84,7 +89,7 @@ func has(row *history.Row, is func(*journal.Record) bool) bool {
 }
 
 // failed reports whether a row did not pass, or holds a failure that nothing has made up for.
-func (p *redoPlan) failed(row *history.Row) bool {
+func (p *plan) failed(row *history.Row) bool {
 	if again := p.rerun[row.Address]; again != nil {
 		merged := has(again, func(r *journal.Record) bool { return r.Merge != nil && r.Merge.Merged })
 		return !merged || p.failed(again)
@@ -97,7 +102,7 @@ func (p *redoPlan) failed(row *history.Row) bool {
 
 // failedParts returns the branches that failed, or the last pass if that did. Earlier passes are there to fail,
 // and so is the last of a repeat that a person has approved.
-func (p *redoPlan) failedParts(row *history.Row) []*history.Row {
+func (p *plan) failedParts(row *history.Row) []*history.Row {
 	parts := p.parts(row)
 	if row.Kind == history.KindRepeat && len(parts) > 0 {
 		if has(row, func(r *journal.Record) bool { return r.Answer != nil && r.Answer.Verdict == journal.Approve }) {
@@ -110,7 +115,7 @@ func (p *redoPlan) failedParts(row *history.Row) []*history.Row {
 
 // startsOver reports whether nothing of a failed row can be reused: it has no steps in it, it is a repeat that has
 // had its passes, or its work was undone.
-func (p *redoPlan) startsOver(row *history.Row) bool {
+func (p *plan) startsOver(row *history.Row) bool {
 	return len(p.inside[row]) == 0 || has(row, func(r *journal.Record) bool {
 		return r.Rollback != nil && r.Rollback.Reason == stored.RollbackFailed ||
 			r.Decision != nil && (r.Decision.Cause == journal.CausePasses || r.Decision.Cause == journal.CauseStall)
@@ -119,7 +124,7 @@ func (p *redoPlan) startsOver(row *history.Row) bool {
 
 // hasPassedItems reports whether the first failure in a row is among branches of which others have passed.
 // Only then is a part of an item reused, as its earlier steps may be the cause of its failure.
-func (p *redoPlan) hasPassedItems(row *history.Row) bool {
+func (p *plan) hasPassedItems(row *history.Row) bool {
 	if p.startsOver(row) {
 		return false
 	}
@@ -135,7 +140,7 @@ func (p *redoPlan) hasPassedItems(row *history.Row) bool {
 }
 
 // keepUpToFailure keeps what a row has done before its first failure.
-func (p *redoPlan) keepUpToFailure(row *history.Row) {
+func (p *plan) keepUpToFailure(row *history.Row) {
 	parts, steps, failedParts := p.parts(row), p.steps(row), p.failedParts(row)
 	// The row's own records are kept as far as they lead up to this one.
 	var goesOnIn *history.Row
@@ -173,7 +178,7 @@ func (p *redoPlan) keepUpToFailure(row *history.Row) {
 }
 
 // keepSteps keeps the steps of a sequence, up to the first that failed.
-func (p *redoPlan) keepSteps(steps []*history.Row) {
+func (p *plan) keepSteps(steps []*history.Row) {
 	for i, step := range steps {
 		switch {
 		case !p.failed(step):
@@ -193,7 +198,7 @@ func (p *redoPlan) keepSteps(steps []*history.Row) {
 
 // keepBranch keeps a branch that passed, and the beginning of one that failed. Merges are left out, since those of
 // the failed branches are still to come. So a branch that ran again after a conflict takes the place of its first.
-func (p *redoPlan) keepBranch(branch *history.Row, failed bool) {
+func (p *plan) keepBranch(branch *history.Row, failed bool) {
 	start := *branch.Records[0]
 	ownTree := has(branch.Parent, func(r *journal.Record) bool { return r.Block != nil && r.Block.Checkpoint != "" })
 	if failed {
@@ -230,7 +235,7 @@ func (p *redoPlan) keepBranch(branch *history.Row, failed bool) {
 }
 
 // keep keeps the records of a row and of all in it. edit, if set, may change each, or refuse it.
-func (p *redoPlan) keep(row *history.Row, edit func(*journal.Record) bool) {
+func (p *plan) keep(row *history.Row, edit func(*journal.Record) bool) {
 	for _, r := range row.Records {
 		if kept := *r; edit == nil || edit(&kept) {
 			p.kept[r.Seq] = kept
@@ -242,7 +247,7 @@ func (p *redoPlan) keep(row *history.Row, edit func(*journal.Record) bool) {
 }
 
 // doLater notes the steps that have run in some rows, and will run again.
-func (p *redoPlan) doLater(rows []*history.Row) {
+func (p *plan) doLater(rows []*history.Row) {
 	for _, row := range rows {
 		for _, r := range row.Records {
 			if (r.Started != nil || r.Question != nil) && !slices.Contains(p.redo.Later, r.StepID) {
@@ -254,7 +259,7 @@ func (p *redoPlan) doLater(rows []*history.Row) {
 }
 
 // firstSeq returns the number of the first record in a row. A pass has none of its own.
-func (p *redoPlan) firstSeq(row *history.Row) int {
+func (p *plan) firstSeq(row *history.Row) int {
 	if len(row.Records) == 0 {
 		return p.firstSeq(p.inside[row][0])
 	}
