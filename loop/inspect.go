@@ -29,6 +29,8 @@ type Result struct {
 	Decision journal.Decision `json:"decision"`
 	// Failures counts the failures that it was allowed to go on from.
 	history.Failures
+	// Outstanding says that a finished run has such a failure which `vernier run --failed` would run again.
+	Outstanding bool `json:"outstanding,omitempty"`
 	// Output is the loop's `returns`, once it is done or an `end` step has stopped it.
 	Output json.RawMessage `json:"output"`
 	// Journal is the path of its journal.
@@ -84,6 +86,7 @@ func (r *Run) result(held bool) *Result {
 		res.Status, res.Decision.Summary, res.Output = s.Outcome.Status, s.Outcome.Summary, s.Outcome.Output
 		res.Decision.End, res.CommitMessage = s.Outcome.End, s.Outcome.CommitMessage
 		res.OffBranch, res.Warnings = s.Outcome.OffBranch, s.Outcome.Warnings
+		res.Outstanding = res.Status.Finished() && s.Meta.Trial == nil && r.tally.Outstanding()
 	case held:
 		res.Status, res.Decision.Summary = journal.Running, "it is running"
 	}

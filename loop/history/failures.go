@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/journal"
@@ -25,6 +26,8 @@ type failureCounter struct {
 	hit   map[address.Address]bool
 	// uneven is set once a failure has had no pass or branch to itself.
 	uneven bool
+	// passes has the nearest pass around each failure, or nil for one that is in none.
+	passes []*Row
 	// rows lists the failures, if keep is set.
 	keep bool
 	rows []failedRow
@@ -63,6 +66,7 @@ func (c *failureCounter) addDecision(row *Row, d *journal.Decision) {
 
 func (c *failureCounter) addFailure(row *Row, why string) {
 	c.failed++
+	c.passes = append(c.passes, passAround(row))
 	if c.keep {
 		c.rows = append(c.rows, failedRow{row, why, lastSaid(row, why)})
 	}
@@ -91,6 +95,25 @@ func (t *Timeline) Failures() Failures {
 		}
 	}
 	return f
+}
+
+func passAround(row *Row) *Row {
+	for row != nil && row.Kind != KindPass {
+		row = row.Parent
+	}
+	return row
+}
+
+// Outstanding reports whether the run has an allowed failure that no later pass has followed.
+func (t *Tally) Outstanding() bool {
+	return slices.ContainsFunc(t.timeline.failures.passes, func(pass *Row) bool {
+		for ; pass != nil; pass = passAround(pass.Parent) {
+			if pass.Parent.pass != pass {
+				return false
+			}
+		}
+		return true
+	})
 }
 
 // Failures is that of the run's Timeline.

@@ -141,6 +141,9 @@ func (t *Timeline) apply(r *journal.Record) *Row {
 		row.State, row.Note = Skipped, r.Skipped.Condition+" is false"
 	case journal.TypeBlockStarted:
 		row.Kind, row.State, row.Note, row.Items = Kind(r.Block.Kind), Running, "", r.Block.Items
+		if r.Block.Held {
+			row.State, row.Note = Again, "it failed, and waits for its turn"
+		}
 		if first := t.Row(r.Block.Again); r.Block.Again != "" && first != nil {
 			t.replaceBranch(first, row)
 		}
@@ -150,9 +153,12 @@ func (t *Timeline) apply(r *journal.Record) *Row {
 	case journal.TypeMerge:
 		row.merge(r.Merge)
 	case journal.TypeAnswer:
-		// The decision that follows it changes the row.
+		// After any other verdict, the decision that follows changes the row.
+		if r.Answer.Verdict == journal.Recheck {
+			row.State, row.Note = Checking, ""
+		}
 	case journal.TypeEffects, journal.TypeRollback, journal.TypeRollbackRequested,
-		journal.TypeRebind:
+		journal.TypeRebind, journal.TypeReload, journal.TypeRedo:
 	}
 	t.waits = slices.DeleteFunc(t.waits, func(row *Row) bool { return row.State != Waiting })
 	if row.State == NeedsHuman && (r.Question != nil || r.Decision != nil) && !slices.Contains(t.gates, row) {

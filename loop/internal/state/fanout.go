@@ -20,9 +20,7 @@ func (s *State) fanOut(n *node) *Action {
 	}
 	next, held := s.heldBranches(n)
 	switch {
-	case n.cutShort && next != nil:
-		return openBranch(next)
-	case n.cutShort:
+	case n.cutShort && next == nil:
 		return nil
 	case n.toRerun != nil:
 		return s.rerun(n)

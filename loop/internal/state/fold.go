@@ -133,7 +133,7 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		case !opensBranch(r) || !in(open) || !n.fansOut():
 			return false
 		case s.nodes[r.Address] != nil && s.nodes[r.Address].held:
-			s.release(s.nodes[r.Address])
+			s.nodes[r.Address].held = false
 		case n.toRerun != nil:
 			s.startRerun(n, r.Block.Checkpoint)
 		case len(n.branches) < n.width():

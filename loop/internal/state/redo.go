@@ -3,13 +3,13 @@ package state
 import (
 	"slices"
 
-	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
 
 // A run that redoes its parent's failures reuses the branches that passed, whatever their order. So a failed branch
 // begins among the reused records, where it keeps its number, and is held until its block has room for it.
+// As it has begun, an `end` step in another branch does not keep it from going on.
 
 // redo moves the run from where its reused records left the tree to where its parent did.
 func (s *State) redo(r *journal.Record) {
@@ -75,23 +75,4 @@ func (s *State) heldBranches(n *node) (first *node, count int) {
 		}
 	}
 	return first, count
-}
-
-// release lets a held branch go on. If its block starts nothing more, the branch fails as it did before.
-func (s *State) release(b *node) {
-	b.held = false
-	if !b.parent.cutShort {
-		return
-	}
-	const why = "it was not run again"
-	for _, n := range slices.Clone(s.live) {
-		if !address.Address(n.address).Within(address.Address(b.address)) {
-			continue
-		}
-		n.held = false
-		if n.phase == entering || n.phase == betweenPasses {
-			n.cutShortUpTo(b, why)
-			s.abandon(n, why)
-		}
-	}
 }

@@ -110,6 +110,8 @@ func nextCommands(r *loop.Result) (more commands) {
 	case r.Status == journal.NeedsHuman:
 	case r.Repository != nil && !r.Status.Finished():
 		more.add("where it stands on its pool", "vernier-fleet", "status", r.RunID)
+	case r.Outstanding && r.Repository == nil:
+		more.add("run again what failed", "vernier", "run", "--failed", r.RunID)
 	case r.Status == journal.Interrupted:
 		more.add("go on", "vernier", "resume", r.RunID)
 		if r.Changed > 0 && r.Worktree == nil && !r.Paused {

@@ -99,7 +99,10 @@ function runTitle(view) {
       h('span.mono', view.runId),
       view.loopVersion && h('span', `version ${view.loopVersion}`),
       view.startedAt && moment(view.startedAt),
-      parent && h('span', 'fork of ', pageLink(`runs/${parent.runId}`, parent.runId), ` at ${parent.address}`),
+      parent?.failed && h('span', 'redoes the failures of ', pageLink(`runs/${parent.runId}`, parent.runId)),
+      parent &&
+        !parent.failed &&
+        h('span', 'fork of ', pageLink(`runs/${parent.runId}`, parent.runId), ` at ${parent.address}`),
       trial &&
         h('span', `trial ${trial.number} of “${trial.variant}” in `, pageLink(`evals/${trial.evalId}`, trial.evalId)),
     ),
