@@ -42,9 +42,10 @@ type Timeline struct {
 	// Rev counts the records.
 	Rev int
 
-	failures failureCounter
-	meter    meter.Meter
-	root     *Row
+	artifacts artifactVersions
+	failures  failureCounter
+	meter     meter.Meter
+	root      *Row
 	// byAddress finds a row, and byStep the latest row of a step.
 	byAddress, byStep map[string]*Row
 	// made counts the rows, also those that were let go.
@@ -58,6 +59,7 @@ func (t *Timeline) Add(r *journal.Record) *Row {
 	t.Rev++
 	added := t.meter.Add(r)
 	row := t.apply(r)
+	t.artifacts.add(r)
 	if t.Keep {
 		row.Records = append(row.Records, new(*r))
 	}
@@ -157,6 +159,8 @@ func (t *Timeline) apply(r *journal.Record) *Row {
 		if r.Answer.Verdict == journal.Recheck {
 			row.State, row.Note = Checking, ""
 		}
+	case journal.TypeArtifactsEdited:
+		// Add notes the versions of artifacts, whichever record gives them.
 	case journal.TypeEffects, journal.TypeRollback, journal.TypeRollbackRequested,
 		journal.TypeRebind, journal.TypeReload, journal.TypeRedo:
 	}

@@ -145,14 +145,8 @@ func (f *Folder) save(name, saveDir string) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
 		return err
 	}
-	if err := os.Rename(filepath.Join(f.dir, name), target); err != nil {
-		return err
-	}
-	// The folders that held only this file go too.
-	for dir := path.Dir(name); dir != "." && os.Remove(filepath.Join(f.dir, dir)) == nil; {
-		dir = path.Dir(dir)
-	}
-	return nil
+	// Its folder stays even if that is now empty, as another branch may be about to write there.
+	return os.Rename(filepath.Join(f.dir, name), target)
 }
 
 // create writes a version where no artifact is. Its name may come from another machine's journal.
