@@ -8,6 +8,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/artifact"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/redo"
 	"github.com/vernier-loops/vernier/loop/internal/state"
@@ -208,5 +209,26 @@ func (pl *Plan) takeOver(r *Run, meta *journal.Meta) error {
 		meta.Parent.Address = pl.Redo.Failed[0].Address
 	}
 	r.reused = o.recordsFor(meta)
+	if err := r.takeArtifacts(parent); err != nil {
+		return err
+	}
 	return disk.WriteFile(runfolder.Folder(parent.dir).SuccessorFile(), []byte(meta.RunID+"\n"), 0o600)
+}
+
+// takeArtifacts adds to the reused records the artifacts as the parent's folder has them now.
+func (r *Run) takeArtifacts(parent *Run) error {
+	if !parent.loop.UsesArtifacts() {
+		return nil
+	}
+	store := checkpoint.Open(runfolder.Folder(r.dir).Checkpoints())
+	found, err := artifact.Open(runfolder.Folder(parent.dir), store).Scan()
+	if err != nil {
+		return fmt.Errorf("cannot take the artifacts of run %s: %w", parent.ID(), err)
+	}
+	if changes := artifact.After(r.reused).ChangesTo(found); len(changes) > 0 {
+		edited := &journal.ArtifactsEdited{Artifacts: changes}
+		record := journal.Record{Type: journal.TypeArtifactsEdited, Reused: true, ArtifactsEdited: edited}
+		r.reused = append(r.reused, record)
+	}
+	return nil
 }

@@ -102,8 +102,8 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 	r.past = records
 	if outcome := r.state.Outcome; outcome != nil && outcome.Status.Finished() {
 		if !reflect.ValueOf(o).IsZero() {
-			return nil, fmt.Errorf("run %s is already %s; `vernier fork` starts a new run from one of its steps",
-				r.ID(), outcome.Status)
+			return nil, fmt.Errorf("run %s is already %s; `vernier fork` starts a new run from one of its steps, "+
+				"and `vernier run --failed` one that does again what failed", r.ID(), outcome.Status)
 		}
 		return r, nil
 	}
@@ -113,6 +113,9 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 	if r.state.Meta.Repository != nil && !o.away {
 		return nil, fmt.Errorf("run %s is a copy of one on a pool, and only the pool can go on with it; "+
 			"`vernier-fleet status %[1]s` says how", r.ID())
+	}
+	if r.startCutShort() && o.cancel == "" {
+		return nil, r.errStartCutShort()
 	}
 	r.cancelledAgain = o.cancel != "" && r.state.Stopping()
 	if records, err = r.changes(o); err != nil {

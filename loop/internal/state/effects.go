@@ -26,14 +26,14 @@ func (s *State) beginAttempt(n *node, a *attempt) {
 	s.noteGap(n, a.base)
 	n.tree.Checkpoint = a.base
 	n.noteTree(a.base, false)
-	for _, other := range s.othersInFlight(n) {
-		other.try.besideOthers, a.besideOthers = true, true
-	}
 	s.noteConcurrent(n)
 }
 
 func (s *State) noteConcurrent(n *node) {
 	a := n.try
+	for _, other := range s.othersInFlight(n) {
+		other.try.besideOthers, a.besideOthers = true, true
+	}
 	for _, other := range s.concurrentWith(n) {
 		other.try.concurrent = append(other.try.concurrent, a.self)
 		a.concurrent = append(a.concurrent, other.try.self)

@@ -15,16 +15,18 @@ func (s *State) noRecheck(n *node) string {
 		return "it is a question"
 	case n.isBlock() || a == nil:
 		return "no attempt of it has failed a check"
-	case len(n.outOfScope) > 0:
+	case n.leftScope():
 		return "its changes out of scope are still open"
 	case a.result.Status != journal.AttemptCompleted:
 		return "the attempt itself did not finish well"
 	case cause != journal.CauseFailed && (cause != journal.CauseExpression || n.before != checking):
 		return "it does not wait because of a check"
-	case a.rollback != nil && len(a.rollback.Paths) > 0:
+	case len(undone(a.rollback)) > 0:
 		return "its changes were undone"
 	}
+	// A person can supply a missing artifact, and those checks come last.
 	own := s.ownChecks(n)
+	own = own[:len(own)-len(a.started.Artifacts)]
 	if i := slices.IndexFunc(own, func(c journal.Check) bool { return !c.Passed }); i >= 0 {
 		return fmt.Sprintf("only a new attempt can pass %s", own[i].Label)
 	}

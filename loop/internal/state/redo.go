@@ -18,7 +18,7 @@ func (s *State) redo(r *journal.Record) {
 		n.tree.Checkpoint = r.Redo.Checkpoint
 		// A new failure takes back only new work: the rest has been built on.
 		if n.made != nil {
-			n.made = &made{}
+			n.made = &made{onlyArtifacts: n.made.onlyArtifacts}
 		}
 		switch {
 		case !n.step.Worktree:

@@ -93,7 +93,7 @@ func (s *State) renew(n *node, done []*spec.Step) error {
 		n.inner.conformInput(s.loop, s.Meta.Inputs)
 		return nil
 	case n.branch != nil:
-		n.step, n.writes = n.parent.step, nil
+		n.step, n.writes, n.artifacts = n.parent.step, nil, nil
 		n.inner.input = n.parent.inner.input
 	default:
 		steps := n.parent.sequence()
