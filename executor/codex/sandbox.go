@@ -38,6 +38,8 @@ type sandbox struct {
 	env table
 	// placeholders are absent paths where something empty is made for the sandbox's sake.
 	placeholders []string
+	// mountPoints are such folders that other attempts may be using too.
+	mountPoints []*os.File
 }
 
 func newSandbox(t *adapter.Turn, s *settings, tree hook.Tree) *sandbox {
@@ -70,10 +72,8 @@ func newSandbox(t *adapter.Turn, s *settings, tree hook.Tree) *sandbox {
 		if mode == deny {
 			b.notePlaceholder(path)
 		}
-		for _, name := range append(protectedFolders, ".git") {
-			if mode == write {
-				b.notePlaceholder(filepath.Join(path, name))
-			}
+		if mode == write {
+			b.holdMountPoints(t, path)
 		}
 	}
 	return b
@@ -240,6 +240,18 @@ func (b *sandbox) allowCommits(top string) {
 	}
 }
 
+func (b *sandbox) holdMountPoints(t *adapter.Turn, folder string) {
+	for _, name := range append(protectedFolders, ".git") {
+		path := filepath.Join(folder, name)
+		// The program would take a .git above its folder for the top of the project.
+		if name == ".git" && adapter.Within(adapter.Real(t.Dir), folder) || b.access[path] != "" {
+			b.notePlaceholder(path)
+		} else if held := holdMountPoint(path); held != nil {
+			b.mountPoints = append(b.mountPoints, held)
+		}
+	}
+}
+
 func (b *sandbox) notePlaceholder(path string) {
 	if _, err := os.Lstat(path); os.IsNotExist(err) && filepath.IsAbs(path) {
 		b.placeholders = append(b.placeholders, path)
@@ -248,6 +260,9 @@ func (b *sandbox) notePlaceholder(path string) {
 
 // removePlaceholders removes what the sandbox leaves behind when it is killed. It removes nothing that has content.
 func (b *sandbox) removePlaceholders() {
+	for _, folder := range b.mountPoints {
+		releaseMountPoint(folder)
+	}
 	for _, path := range b.placeholders {
 		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
 			_ = os.Remove(path)
