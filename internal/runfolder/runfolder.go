@@ -31,6 +31,9 @@ func (r Root) Starting() string { return r.join("starting") }
 // Evals holds a folder for each eval.
 func (r Root) Evals() string { return r.join("evals") }
 
+// Cases holds what `vernier cases` has found out about commits.
+func (r Root) Cases() string { return r.join("cases") }
+
 // WorkdirLocks holds the locks that runs take on the trees they work in.
 func (r Root) WorkdirLocks() string { return r.join("workdirs") }
 

@@ -39,7 +39,7 @@ func TaskLoop(dir string) (*spec.Loop, error) {
 // They are in a used loop of their own, so the loop's `defaults` do not reach them.
 func (c Case) WithCheck(l *spec.Loop) (*spec.Loop, error) {
 	anything := []string{"**", ".git/config", ".git/hooks/**"}
-	steps := []spec.StepDefinition{{ID: "check-command", Run: c.Check, Writes: anything}}
+	steps := []spec.StepDefinition{{ID: "check-command", Run: c.Check, Timeout: c.CheckTimeout, Writes: anything}}
 	if c.Hidden.Commit != "" {
 		put := []spec.CheckDefinition{{Check: hidden.Check}}
 		steps = slices.Insert(steps, 0,

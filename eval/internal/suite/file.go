@@ -46,8 +46,8 @@ func Parse(file, text string) (*Suite, error) {
 	}
 	seen, defaults := map[string]bool{}, r.inheritedKeys(top, Case{})
 	for i, n := range top["cases"].Content {
-		if i == maxCases {
-			r.Faultf(n, "a suite may have at most %d cases", maxCases)
+		if i == MaxCases {
+			r.Faultf(n, "a suite may have at most %d cases", MaxCases)
 			break
 		}
 		c := r.oneCase(n, defaults, i)

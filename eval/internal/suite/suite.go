@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/internal/suggest"
@@ -16,8 +17,9 @@ import (
 
 const (
 	// MaxFile limits a suite's file, and its inputs once their aliases are expanded.
-	MaxFile  = 4 << 20
-	maxCases = 5_000
+	MaxFile = 4 << 20
+	// MaxCases limits its cases.
+	MaxCases = 5_000
 )
 
 // OfferPrefix marks a skill of a variant as one that is only offered.
@@ -53,6 +55,8 @@ type Case struct {
 	Hidden Hidden
 	// Check is shell text that decides a trial once its loop has ended.
 	Check string
+	// CheckTimeout is no key of the file. Zero means the default of a step.
+	CheckTimeout time.Duration
 }
 
 // Hidden names the files that are put in place only for a case's check. Paths are globs, as in `writes`.
