@@ -156,7 +156,12 @@ func (e *Eval) scoreEarlierRuns(ctx context.Context) error {
 			e.outcomes = append(e.outcomes, e.design.score(trials[index], records))
 		}
 	}
-	return disk.RemoveAll(e.treesDir())
+	trees, err := e.treesDir()
+	if err != nil {
+		return err
+	}
+	// The first release kept them with the eval.
+	return errors.Join(disk.RemoveAll(trees), disk.RemoveAll(filepath.Join(e.dir, runfolder.TreesName)))
 }
 
 // finish ends a run whose process was killed, and returns its records. An answer that

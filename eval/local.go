@@ -67,11 +67,15 @@ func (c *treeCopies) copyOf(key copyKey) (_ *loop.Copy, err error) {
 		return tree, nil
 	}
 	if c.dir == "" {
-		if err := os.MkdirAll(c.eval.treesDir(), 0o700); err != nil {
+		trees, err := c.eval.treesDir()
+		if err != nil {
+			return nil, err
+		}
+		if err := os.MkdirAll(trees, 0o700); err != nil {
 			return nil, err
 		}
 		// The name is new, as the agents of an earlier process may still be writing in its folders.
-		if c.dir, err = os.MkdirTemp(c.eval.treesDir(), ""); err != nil {
+		if c.dir, err = os.MkdirTemp(trees, ""); err != nil {
 			return nil, err
 		}
 		c.copies = map[copyKey]*loop.Copy{}

@@ -51,6 +51,7 @@ func check(t testing.TB, err error) {
 // project has a skill, and one run of a step that an eval can take.
 func project(t testing.TB, dir string, agent *scripted, timeout time.Duration) *loop.Project {
 	t.Setenv("VERNIER_HOME", "")
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	check(t, os.MkdirAll(filepath.Join(dir, ".agents/skills/style"), 0o755))
 	check(
 		t,

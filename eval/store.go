@@ -39,8 +39,11 @@ func (e *Eval) originDir(n int) string { return filepath.Join(e.originsDir(), st
 
 func (e *Eval) cellDir(n int) string { return filepath.Join(e.dir, "cells", strconv.Itoa(n)) }
 
-// treesDir holds the copies in which trials run on this machine.
-func (e *Eval) treesDir() string { return filepath.Join(e.dir, "trees") }
+// treesDir returns the folder for the copies in which trials run on this machine.
+func (e *Eval) treesDir() (string, error) {
+	root, err := e.project.MakeTreesRoot()
+	return runfolder.Root(root).EvalTrees(filepath.Base(e.dir)), err
+}
 
 // registerDir holds an empty file for each of the eval's runs, named for its trial's index and its id.
 func (e *Eval) registerDir() string { return filepath.Join(e.dir, "trials") }

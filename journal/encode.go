@@ -73,6 +73,10 @@ func (r *Record) payload() (value any, key string) {
 		value = present(&r.Reload)
 	case TypeRedo:
 		value = present(&r.Redo)
+	case TypeSetupStarted:
+		value = present(&r.SetupStarted)
+	case TypeSetupEnded:
+		value = present(&r.SetupEnded)
 	case TypeStatus:
 		value = present(&r.Outcome)
 	}

@@ -86,6 +86,7 @@ var allTypes = []Type{
 	TypeBlockEnded, TypeCheckpoint, TypeMerge, TypeRollback, TypeRollbackRequested, TypeWait, TypeQuestion, TypeAnswer, TypeSkill,
 	TypeArtifactsEdited,
 	TypeResumed, TypeRebind, TypeStatus, TypeWaitEnded, TypeNote, TypeNoteDelivered,
+	TypeSetupStarted, TypeSetupEnded,
 }
 
 // fill sets everything in v to something other than its zero value.

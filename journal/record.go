@@ -41,6 +41,8 @@ const (
 	TypeRebind            Type = "rebind"             // Rebind
 	TypeReload            Type = "reload"             // Reload
 	TypeRedo              Type = "redo"               // Redo
+	TypeSetupStarted      Type = "setup_started"      // SetupStarted
+	TypeSetupEnded        Type = "setup_ended"        // SetupEnded
 	TypeStatus            Type = "status"             // Outcome
 )
 
@@ -85,6 +87,8 @@ type Record struct {
 	Rebind          *Rebind
 	Reload          *Reload
 	Redo            *Redo
+	SetupStarted    *SetupStarted
+	SetupEnded      *SetupEnded
 	Outcome         *Outcome
 
 	// foreign is the payload, as a JSON object, of a type that this version does not know.

@@ -33,6 +33,9 @@ type Meta struct {
 	Trial      *Trial    `json:"trial,omitempty"`
 	// Branch is where in git the run began. A fork has that of its parent.
 	Branch Branch `json:"branch,omitzero"`
+	// Setup says how its trees are set up, and SetupDue that its workdir has yet to be.
+	Setup    Setup `json:"setup,omitzero"`
+	SetupDue bool  `json:"setupDue,omitempty"`
 	// TraceParent is the W3C trace context that the run was started in, from $TRACEPARENT.
 	TraceParent string `json:"traceParent,omitempty"`
 }
@@ -84,6 +87,8 @@ type Location struct {
 	// Project is the project's folder, and Home the one that holds its runs.
 	Project string `json:"project"`
 	Home    string `json:"home"`
+	// Trees is the folder that holds the run's trees, unless Home does.
+	Trees string `json:"trees,omitempty"`
 }
 
 // OffBranch is work of a finished run that the branch of its worktree does not have.
@@ -151,6 +156,9 @@ type Resumed struct {
 	// Location and Worktree are set if the project has been moved or copied, and hold from here on.
 	Location *Location `json:"location,omitempty"`
 	Worktree *Worktree `json:"worktree,omitempty"`
+	// Setup, if set, holds from here on. SetupDue says that the workdir is to be set up again.
+	Setup    *Setup `json:"setup,omitempty"`
+	SetupDue bool   `json:"setupDue,omitempty"`
 	// Drift names the sources that no longer match what was pinned.
 	Drift []string `json:"drift,omitempty"`
 }

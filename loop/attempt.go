@@ -58,7 +58,7 @@ func (d *driver) setting(w *state.Work) (*setting, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.trees.private() {
+	if d.trees.holds(s.workdir) {
 		s.own = append(s.own, d.trees.ceiling())
 	}
 	if d.state.Meta.Sandbox {

@@ -111,7 +111,7 @@ func (pl *Plan) warnOfUsedBranch(s *Step) {
 // takeBranch gives a copy or a worker's tree the branch that the user named. A fork has that of its parent.
 func (r *Run) takeBranch(meta *journal.Meta) error {
 	top := git.Root(meta.Workdir)
-	ownRepository := r.trees.private() && within(r.trees.root, top) || meta.Repository != nil
+	ownRepository := r.trees.private() && r.trees.holds(top) || meta.Repository != nil
 	if !meta.Branch.Named || meta.Worktree != nil || meta.Parent != nil || top == "" || !ownRepository {
 		return nil
 	}

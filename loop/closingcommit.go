@@ -37,7 +37,11 @@ func (d *driver) commitAsUser(w *state.Work) error {
 	if err := d.recorder.sync(); err != nil {
 		return err
 	}
-	due, err := tree.Stage()
+	bySetup, err := d.madeBySetup()
+	due := false
+	if err == nil {
+		due, err = tree.Stage(bySetup...)
+	}
 	if err != nil {
 		return d.refuseCommit(err)
 	}

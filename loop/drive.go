@@ -58,6 +58,11 @@ type driver struct {
 	asking       *openQuestion
 	declinedUpTo int
 
+	// waitingForTree maps each step that waits for the tree of a branch to that branch.
+	waitingForTree map[string]string
+	// setupFailure is why a tree could not be set up. The driver then starts no more attempts.
+	setupFailure error
+
 	paused bool
 	// pausedBy is the id of the message that paused the run, if it has one.
 	pausedBy string
@@ -96,6 +101,8 @@ func (r *Run) Drive(ctx context.Context, o Drive) (*Result, error) {
 		events:     make(chan func() error),
 		base:       context.WithoutCancel(ctx),
 		environ:    r.trees.environ(),
+
+		waitingForTree: map[string]string{},
 	}
 	d.startObservers()
 	// The run is let go of first, so that an observer that is stuck holds up no other command.
@@ -107,6 +114,7 @@ func (r *Run) Drive(ctx context.Context, o Drive) (*Result, error) {
 	if d.mustEndDespite(err) {
 		err = d.endDespite(err)
 	}
+	d.trees.sweep()
 	if d.temp != "" {
 		_ = disk.RemoveAll(d.temp) // The run needs nothing in it.
 	}
@@ -116,7 +124,7 @@ func (r *Run) Drive(ctx context.Context, o Drive) (*Result, error) {
 		return nil, fmt.Errorf("run %s cannot go on: %w", r.ID(), err)
 	}
 	result := r.result(false)
-	result.Paused = d.paused && result.Status == journal.Interrupted && d.interrupted == nil
+	result.Paused = d.paused && result.Status == journal.Interrupted && d.interrupted == nil && d.setupFailure == nil
 	return result, r.Close()
 }
 
@@ -189,7 +197,12 @@ func (d *driver) advance(settle bool) error {
 		if d.paused || d.state.Stopping() {
 			d.cancelJobs(errors.New("paused"), func(j *job) bool { return j.waiting && (d.paused || !j.cleanup) })
 		}
-		a := d.state.Next(state.Turn{Busy: d.busy, Settle: settle, Hold: d.paused})
+		d.wakeForTrees()
+		unready, err := d.setUpWorkdir(settle)
+		if err != nil {
+			return actionError{err}
+		}
+		a := d.state.Next(state.Turn{Busy: d.busy, Settle: settle || unready, Hold: d.paused})
 		if err := d.trees.writePatches(d.state.Patches()); err != nil {
 			return actionError{err}
 		}
@@ -207,6 +220,9 @@ func (d *driver) perform(a *state.Action) (err error) {
 	if a.Work != nil && time.Now().Before(a.Work.NotBefore) {
 		d.sleep(a.Work)
 		return nil
+	}
+	if waits, err := d.waitsForTree(a); waits || err != nil {
+		return err
 	}
 	switch a.Kind {
 	case state.Start:
@@ -303,6 +319,8 @@ func (d *driver) idle(ctx context.Context) error {
 	switch {
 	case d.interrupted != nil:
 		outcome.Summary = fmt.Sprintf("the run was interrupted: %v", d.interrupted)
+	case d.setupFailure != nil:
+		outcome.Summary = d.setupFailure.Error()
 	case d.paused && d.state.Next(state.Turn{}) != nil:
 		outcome.Summary = "the run is paused between attempts"
 	case len(gates) == 0:

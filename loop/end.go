@@ -42,11 +42,13 @@ func (d *driver) closeWorktree(o *journal.Outcome) error {
 		return nil
 	}
 	var conflicts []string
-	var err error
-	if d.state.CommitIsUsers() {
+	bySetup, err := d.madeBySetup()
+	switch {
+	case err != nil:
+	case d.state.CommitIsUsers():
 		conflicts, err = w.Conflicts()
-	} else {
-		conflicts, err = w.Commit(d.state.DefaultCommitMessage())
+	default:
+		conflicts, err = w.Commit(d.state.DefaultCommitMessage(), bySetup...)
 	}
 	switch {
 	case d.mayPass(err):
@@ -56,7 +58,7 @@ func (d *driver) closeWorktree(o *journal.Outcome) error {
 	case len(conflicts) > 0:
 		warn("branch %s has conflicts that may be unresolved, in %s", w.Branch, some(conflicts))
 	}
-	o.OffBranch, err = offBranch(w)
+	o.OffBranch, err = offBranch(w, bySetup)
 	if d.mayPass(err) {
 		return err
 	}
@@ -67,7 +69,7 @@ func (d *driver) closeWorktree(o *journal.Outcome) error {
 	return nil
 }
 
-func offBranch(w worktree.Worktree) (all []journal.OffBranch, err error) {
+func offBranch(w worktree.Worktree, bySetup []string) (all []journal.OffBranch, err error) {
 	elsewhere, err := w.Elsewhere()
 	if err != nil {
 		return nil, err
@@ -81,7 +83,7 @@ func offBranch(w worktree.Worktree) (all []journal.OffBranch, err error) {
 	add(stored.OffCommit, "committed on a detached HEAD", elsewhere.Detached...)
 	add(stored.OffStash, "stashed", elsewhere.Stashes...)
 	loose, err := lastcopy.OffBranch(w.Path, w.Repository)
-	for _, l := range loose {
+	for _, l := range lastcopy.Without(loose, bySetup) {
 		add(stored.OffPath, l.What, l.Path)
 	}
 	return all, err

@@ -1,15 +1,12 @@
 package loop
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
 
 	copier "github.com/otiai10/copy"
 
-	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
@@ -137,35 +134,6 @@ func (p *Project) CheckAnswer(ref string, o Resume) error {
 
 // Stop asks the run's driver to stop it for good. Any goroutine may call it.
 func (r *Run) Stop() error { return r.mail.inbox.PostCancel() }
-
-// SetUp runs shell text that prepares the ignored files of the run's workdir. With
-// again, what it does to watched files is undone, as those have had their setup.
-func (r *Run) SetUp(ctx context.Context, text string, again bool) error {
-	defer r.trees.forget()
-	c := &Copy{Origin: &Origin{Source: r.trees.workdir}, Setup: text}
-	if !again {
-		return c.setUp(ctx, r)
-	}
-	before, err := r.trees.checkpoint(state.Tree{})
-	if err != nil {
-		return err
-	}
-	failure := c.setUp(ctx, r)
-	tree := r.trees.byAddress[""]
-	_, changes, err := tree.Observe(before)
-	if err != nil {
-		return errors.Join(failure, err)
-	}
-	spans := make([]checkpoint.Span, len(changes))
-	for i, change := range changes {
-		spans[i] = checkpoint.Span{Path: change.Path, From: before}
-	}
-	undone := filepath.Join(r.dir, "setup-undone")
-	if err := tree.Restore(spans, undone); err != nil {
-		return errors.Join(failure, err)
-	}
-	return errors.Join(failure, disk.RemoveAll(undone))
-}
 
 // Away returns the project for planning runs that other machines will drive.
 // Its plans need no program to be installed here.

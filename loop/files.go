@@ -16,7 +16,7 @@ func (p *Project) Files(ref string) (FileReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := newTrees(p.Root(), r.dir, r.readableTree()).open(state.Tree{})
+	tree, err := r.newTrees(r.state.Meta.Location, r.readableTree()).open(state.Tree{})
 	if err != nil {
 		return nil, err
 	}

@@ -4,21 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"slices"
 
-	"github.com/vernier-loops/vernier/executor"
-	"github.com/vernier-loops/vernier/executor/proc"
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/scope"
-	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
-	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
 )
 
@@ -26,14 +19,15 @@ import (
 // is reset by difference for the next.
 type Copy struct {
 	Origin *Origin
-	// Dir is a folder under the project's root that the copy may fill and empty.
-	// By default the copy lies in its run's folder.
+	// Dir is a folder under the project's Root or MakeTreesRoot that the copy may fill and empty.
+	// By default the copy is its run's alone.
 	Dir string
-	// Edit, if set, changes the fresh tree, and Setup is shell text that runs in it after that.
+	// Edit, if set, changes the fresh tree, and the tree is set up after that.
+	// Setup is shell text that replaces that of the project's Trees.
 	Edit  func(workdir string) error
 	Setup string
 
-	// made is what Setup has added, if that is all it did.
+	// made is what set-up has added, if that is all it did.
 	made *workspace.Extras
 }
 
@@ -43,7 +37,8 @@ func (pl *Plan) StartIn(ctx context.Context, c *Copy) (*Run, error) {
 	if o.kept.Parent != nil && o.run == nil && pl.only == "" {
 		return nil, errors.New("a saved origin serves only plans of its one step")
 	}
-	return pl.start(func(r *Run, meta *journal.Meta) error {
+	var setup *treeSetup
+	run, err := pl.start(func(r *Run, meta *journal.Meta) (err error) {
 		if err := o.copyInto(r.dir); err != nil {
 			return err
 		}
@@ -51,7 +46,7 @@ func (pl *Plan) StartIn(ctx context.Context, c *Copy) (*Run, error) {
 		if pl.only == "" && o.at.Address != "" {
 			checkpoint = o.workdir
 		}
-		if err := c.fill(r, checkpoint); err != nil {
+		if err := c.fill(r, meta.Location, checkpoint); err != nil {
 			return err
 		}
 		meta.Workdir, meta.Source, meta.Pinned.Settings = r.trees.workdir, o.Source, o.kept.Settings
@@ -69,13 +64,23 @@ func (pl *Plan) StartIn(ctx context.Context, c *Copy) (*Run, error) {
 				return err
 			}
 		}
-		return c.prepare(ctx, r)
+		setup, err = c.prepare(ctx, r, meta)
+		return err
 	})
+	if err != nil || setup == nil {
+		return run, err
+	}
+	if err := run.setUpNow(ctx, setup); err != nil {
+		return nil, errors.Join(err, run.discard())
+	}
+	c.made = setup.extras
+	return run, nil
 }
 
 // fill makes the copy equal to a checkpoint, and the run's workdir.
-func (c *Copy) fill(r *Run, checkpoint string) error {
-	dir := cmp.Or(c.Dir, r.dir)
+func (c *Copy) fill(r *Run, at journal.Location, checkpoint string) error {
+	r.trees = r.newTrees(at, "")
+	dir := cmp.Or(c.Dir, r.trees.place.Run(r.ID()).Path())
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
@@ -92,7 +97,6 @@ func (c *Copy) fill(r *Run, checkpoint string) error {
 	if _, err := os.Stat(source); err != nil {
 		source = r.project.Dir
 	}
-	r.trees = newTrees(r.project.Root(), r.dir, "")
 	options := workspace.Options{Cache: runfolder.Root(dir).StatCache(), OwnHistory: c.Origin.kept.OwnHistory}
 	from, err := workspace.Open(r.trees.store, source, options)
 	if err != nil {
@@ -106,11 +110,6 @@ func (c *Copy) fill(r *Run, checkpoint string) error {
 		return err
 	}
 	r.trees.workdir, r.trees.byAddress[""] = tree.Dir(), &watched{Tree: tree}
-	if made != nil {
-		if err := made.PutBack(); err != nil {
-			return err
-		}
-	}
 	c.made = made
 	return nil
 }
@@ -143,56 +142,39 @@ func (o *Origin) rewind(r *Run) error {
 	return nil
 }
 
-// prepare edits the tree and sets it up, unless what the last setup made is still there.
-func (c *Copy) prepare(ctx context.Context, r *Run) error {
-	tree := r.trees.byAddress[""]
+// prepare edits the tree, and returns its set-up if it needs one. A trial has had that on return:
+// its eval does not know of it yet, so a kill must leave no run.
+func (c *Copy) prepare(ctx context.Context, r *Run, meta *journal.Meta) (*treeSetup, error) {
 	if c.Edit != nil {
-		if err := c.Edit(tree.Dir()); err != nil {
-			return err
+		if err := c.Edit(meta.Workdir); err != nil {
+			return nil, err
 		}
 	}
-	if c.Setup == "" || c.made != nil {
-		return nil
+	kept := c.Origin.kept
+	meta.Setup = withCommand(*cmp.Or(kept.Setup, &journal.Setup{}), c.Setup)
+	s := r.newSetup(meta, meta.Workdir, meta.Setup)
+	s.noHistory, s.leftOut = kept.OwnHistory, kept.LeftOut
+	s.keep, s.extras, c.made = c.Dir != "" && c.Edit == nil, c.made, nil
+	if needed, err := s.examine(meta.Workdir); err != nil || !needed {
+		return nil, err
 	}
-	if c.Dir == "" || c.Edit != nil {
-		return c.setUp(ctx, r)
+	if meta.Trial == nil {
+		meta.SetupDue = true
+		return s, nil
 	}
-	before, err := r.trees.checkpoint(state.Tree{})
-	if err != nil {
-		return err
-	}
-	made, err := tree.Additions(func() error { return c.setUp(ctx, r) })
-	if err != nil {
-		return err
-	}
-	// A reset undoes what setup does to watched files, so such a setup runs for every run.
-	after, changes, err := tree.Observe(before)
-	altered := slices.ContainsFunc(changes, func(c checkpoint.Change) bool { return c.Kind != stored.ChangeCreated })
-	if err == nil && !altered && r.trees.store.SameRepository(before, after) {
-		c.made = made
-	}
-	return err
+	started := s.started()
+	ended, err := s.run(ctx)
+	r.reused, c.made = append(r.reused, *started, *ended), s.extras
+	return nil, err
 }
 
-func (c *Copy) setUp(ctx context.Context, r *Run) error {
-	log, err := r.recorder.create("setup.log")
-	if err != nil {
+// discard removes a run whose copy could not be set up. Nothing has run in it.
+func (r *Run) discard() error {
+	marked := runfolder.Deleted(r.dir)
+	if err := errors.Join(r.release(), os.Rename(r.dir, marked)); err != nil {
 		return err
 	}
-	defer log.Close()
-	printed := &sharedText{text: executor.Text{Limit: maxDetail}}
-	out := io.MultiWriter(log, printed)
-	exit, err := r.supervisor.Run(ctx, proc.Command{
-		Argv: []string{"sh", "-e", "-c", c.Setup}, Dir: r.trees.workdir, Stdout: out, Stderr: out,
-		Env: append(r.trees.environ(), r.trees.ceiling(), "PWD="+r.trees.workdir, "VERNIER_SOURCE="+c.Origin.Source),
-	})
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if why := commandFailure(exit, err, printed.text.String()); why != "" {
-		return fmt.Errorf("the setup command failed: %s", why)
-	}
-	return nil
+	return errors.Join(disk.RemoveAll(r.trees.place.Run(r.ID()).Path()), disk.RemoveAll(marked))
 }
 
 // Remove deletes the copy's Dir. Its runs can still be shown and compared.

@@ -34,6 +34,7 @@ func (p *Project) OriginAt(ref, step string) (*Origin, error) {
 		// The worktree goes when its run is pruned.
 		o.Source = w.Repository
 	}
+	o.kept.Setup = r.setupOfCopies(o.Source)
 	first, err := o.locate(records, step)
 	if err != nil {
 		return nil, err
@@ -169,6 +170,10 @@ func (o *Origin) reuse() error {
 	// A resume that raised the budget opened a gate, which later records rely on.
 	o.kept.Records = slices.DeleteFunc(o.kept.Records, func(r journal.Record) bool {
 		return r.Rebind != nil || r.Outcome != nil || r.Resumed != nil && r.Resumed.Budget == nil
+	})
+	// A new run sets up its own trees. It needs only what a branch's changes are measured from.
+	o.kept.Records = slices.DeleteFunc(o.kept.Records, func(r journal.Record) bool {
+		return r.SetupStarted != nil || r.SetupEnded != nil && (r.Address == "" || !r.SetupEnded.OK)
 	})
 	o.kept.Files = map[string]string{}
 	o.kept.Branch = o.run.state.Meta.Branch

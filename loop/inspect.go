@@ -48,7 +48,7 @@ type Result struct {
 	CommitMessage string         `json:"commitMessage,omitempty"`
 	// OffBranch is the work of a finished run that the branch of its worktree does not have.
 	OffBranch []journal.OffBranch `json:"offBranch,omitempty"`
-	// Warnings say what vernier could not do as the run ended.
+	// Warnings say what vernier could not do as it set up a tree, or as the run ended.
 	Warnings []string `json:"warnings,omitempty"`
 	// Repository is set if the run is a pool's.
 	Repository *journal.Repository `json:"repository,omitempty"`
@@ -90,6 +90,7 @@ func (r *Run) result(held bool) *Result {
 	case held:
 		res.Status, res.Decision.Summary = journal.Running, "it is running"
 	}
+	res.Warnings = slices.Concat(s.SetupWarnings, res.Warnings)
 	switch {
 	case res.Status == journal.Stopped:
 		res.Decision.Kind = journal.Stop
@@ -154,7 +155,7 @@ func (p *Project) Diff(w io.Writer, ref, step string) error {
 	if len(spans) == 0 {
 		return nil
 	}
-	trees := newTrees(p.Root(), r.dir, r.readableTree())
+	trees := r.newTrees(r.state.Meta.Location, r.readableTree())
 	defer trees.close()
 	tree, err := trees.open(state.Tree{})
 	if err != nil {

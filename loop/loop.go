@@ -31,6 +31,9 @@ type Project struct {
 	// Home holds the runs. The default is $VERNIER_HOME, else .vernier in Dir.
 	Home string
 
+	// Trees says where worktrees and copies go, and how they are made ready to work in.
+	Trees Trees
+
 	// Executors are by id, and Checks by the name that a contract's `check` gives.
 	Executors map[string]executor.Executor
 	Checks    map[string]contract.Func
@@ -75,6 +78,8 @@ type Options struct {
 	// Branch names that branch, and wins over the loop's `branch`. Base is the revision
 	// that it starts from, HEAD by default. Each implies Worktree.
 	Branch, Base string
+	// Setup is shell text that replaces that of the project's Trees.
+	Setup string
 	// Sandbox has the kernel confine the writes of each step.
 	Sandbox bool
 	// NoPark stops the run where it would wait for a person or be interrupted.

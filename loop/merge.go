@@ -69,6 +69,7 @@ func (d *driver) merge(w *state.Work) error {
 	if len(m.Commits) == 0 {
 		m.SavedCommits = b.Commits
 	}
+	d.queued = append(d.queued, func() { d.trees.dropSpare(b.Address) })
 	// The driver that ended the branch may have been killed before it removed the tree.
 	d.dropAfterCommit(b)
 	w.Address = b.Address

@@ -11,6 +11,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/treeroot"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
@@ -18,7 +19,11 @@ import (
 )
 
 // A move leads from where a run's project was to where it, or a copy of it, is now.
-type move struct{ from, to journal.Location }
+type move struct {
+	from, to journal.Location
+	// newTree says that the run's own tree was made anew, as it stayed with the original.
+	newTree bool
+}
 
 func (p *Project) location() journal.Location {
 	return journal.Location{Project: disk.RealPath(p.Dir), Home: p.Root()}
@@ -32,7 +37,8 @@ func (m *move) path(old string) string {
 	for top != "" && to != top && filepath.Base(from) == filepath.Base(to) {
 		from, to = filepath.Dir(from), filepath.Dir(to)
 	}
-	for _, pair := range [][2]string{{m.from.Home, m.to.Home}, {m.from.Project, m.to.Project}, {from, to}} {
+	trees := [2]string{cmp.Or(m.from.Trees, m.from.Home), cmp.Or(m.to.Trees, m.to.Home)}
+	for _, pair := range [][2]string{trees, {m.from.Home, m.to.Home}, {m.from.Project, m.to.Project}, {from, to}} {
 		if disk.Within(old, pair[0]) {
 			return filepath.Join(pair[1], strings.TrimPrefix(old, pair[0]))
 		}
@@ -41,9 +47,25 @@ func (m *move) path(old string) string {
 }
 
 // findMove returns nil unless the run is being picked up in a project that was moved or copied since.
-func (r *Run) findMove(o Resume) *move {
+// A moved project keeps its trees where they are. A copy gets trees of its own here.
+func (r *Run) findMove(o Resume) (*move, error) {
+	if o.away {
+		return nil, nil
+	}
+	m, was := r.projectMove(o), r.lastLocation()
+	if _, own, err := placeOf(was).Of(runfolder.Folder(r.dir)); own || err != nil {
+		return m, err
+	}
+	if m == nil {
+		m = &move{from: was, to: journal.Location{Project: was.Project, Home: r.project.Root()}}
+	}
+	return m, r.bringTrees(m)
+}
+
+func (r *Run) projectMove(o Resume) *move {
 	m := &move{from: r.lastLocation(), to: r.project.location()}
-	if o.away || m.from == m.to || m.from.Project == "" {
+	m.to.Trees = m.from.Trees
+	if m.from == m.to || m.from.Project == "" {
 		return nil
 	}
 	// A worktree needs more than a new path, so naming that path does not stand in for the move.
@@ -93,9 +115,15 @@ func (r *Run) lastLocation() journal.Location {
 
 // follow links the run's trees to the repository in its new place, and notes the move in the record.
 func (r *Run) follow(m *move, resumed *journal.Resumed) error {
-	resumed.Location = &m.to
+	resumed.Location, resumed.SetupDue = &m.to, m.newTree
 	r.Warnings = append(r.Warnings, fmt.Sprintf("the run's project was in %s, and has been moved or copied; "+
 		"the run goes on here, in %s", m.from.Project, m.path(r.state.Workdir)))
+	folder := r.trees.place.Run(r.ID())
+	if _, err := os.Stat(m.to.Trees); err == nil {
+		if err := treeroot.Claim(m.to.Trees, runfolder.Root(m.to.Home)); err != nil {
+			return err
+		}
+	}
 	if was := r.state.Meta.Worktree; was != nil {
 		w := *was
 		w.Path, w.Repository = m.path(w.Path), cmp.Or(git.Root(m.path(w.Repository)), m.path(w.Repository))
@@ -105,9 +133,8 @@ func (r *Run) follow(m *move, resumed *journal.Resumed) error {
 				m.from.Project, err)
 		}
 	}
-	folder := runfolder.Folder(r.dir)
 	branches, _ := os.ReadDir(folder.Trees()) // Most runs have none.
-	copies := []string{folder.Path("tree")}
+	copies := []string{folder.ForkTree()}
 	for _, branch := range branches {
 		copies = append(copies, filepath.Join(folder.Trees(), branch.Name()))
 	}
@@ -126,7 +153,7 @@ func (r *Run) warnOfOtherProject() {
 	if w := r.state.Meta.Worktree; w != nil && began.Project != "" {
 		workdir = began.Project
 	}
-	if began.Project != here.Project && !disk.Within(workdir, here.Project) && !disk.Within(workdir, here.Home) {
+	if began.Project != here.Project && !disk.Within(workdir, here.Project) && !r.trees.holds(workdir) {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the run belongs to %s, and goes on there, not in this project",
 			workdir))
 	}
@@ -137,6 +164,7 @@ func (r *Run) worktreeNow() *journal.Worktree {
 	if r.state.Meta.Worktree == nil {
 		return nil
 	}
-	w := worktree.Worktree(*r.state.Meta.Worktree).Follow(runfolder.Root(r.project.Root()).Worktrees())
+	// Where that cannot be told, it is as recorded.
+	w, _ := worktree.Worktree(*r.state.Meta.Worktree).Follow(runfolder.Folder(r.dir), placeOf(r.state.Meta.Location))
 	return (*journal.Worktree)(&w)
 }

@@ -53,6 +53,8 @@ type savedOrigin struct {
 	Settings map[string]string `json:"settings,omitempty"`
 	// Branch is that of its run.
 	Branch journal.Branch `json:"branch,omitzero"`
+	// Setup says how a copy is set up. A folder that stands alone has none of the project's.
+	Setup *journal.Setup `json:"setup,omitempty"`
 	// OwnHistory says that a copy has only its commit's ancestors, and LeftOut lists the files that it lacks.
 	OwnHistory bool     `json:"ownHistory,omitempty"`
 	LeftOut    []string `json:"leftOut,omitempty"`
@@ -76,6 +78,9 @@ func (p *Project) OriginOf(folder, dir string, alone bool) (*Origin, error) {
 		return nil, err
 	}
 	o := &Origin{Source: folder, dir: dir, kept: savedOrigin{Source: folder}}
+	if !alone {
+		o.kept.Setup = new(p.setupFor(folder, ""))
+	}
 	if o.kept.Checkpoint, err = tree.Checkpoint(); err != nil {
 		return nil, err
 	}

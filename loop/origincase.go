@@ -41,6 +41,7 @@ func (p *Project) OriginOfCommit(folder, commit, dir string) (*Origin, error) {
 		return nil, err
 	}
 	o.Source, o.kept.Source, o.kept.OwnHistory = folder, folder, true
+	o.kept.Setup = new(p.setupFor(folder, ""))
 	return o, writePinned(runfolder.Folder(dir).Origin(), o.kept)
 }
 

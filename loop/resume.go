@@ -66,6 +66,9 @@ type Resume struct {
 	// Workdir moves the run to a folder that holds the same tree.
 	Workdir string
 
+	// Setup is shell text that sets up the run's trees from now on. A worktree or a copy gets it at once.
+	Setup string `json:",omitempty"`
+
 	// cancel stops the run for good, with this summary.
 	cancel string
 	// away says that the sources of what the run pinned are on another machine.
@@ -156,9 +159,15 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	move := r.findMove(o)
+	// Stopping a run must work even when its agents, or its workdir, are gone.
+	ending := o.cancel != "" || o.Answer != nil && o.Answer.Verdict == journal.Reject
+	move, err := r.findMove(o)
+	if err != nil && (!ending || move == nil || disk.MachineFault(err)) {
+		return nil, err
+	}
+	location := r.state.Meta.Location
 	if move != nil {
-		o.Workdir = move.path(r.state.Workdir)
+		o.Workdir, location = cmp.Or(o.Workdir, move.path(r.state.Workdir)), move.to
 	}
 	var pl *Plan
 	if o.Reload == nil {
@@ -166,8 +175,6 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	} else if pl, err = r.planReload(o, move); err != nil {
 		return nil, err
 	}
-	// Stopping a run must work even when its agents, or its workdir, are gone.
-	ending := o.cancel != "" || o.Answer != nil && o.Answer.Verdict == journal.Reject
 	if err := pl.Err(); err != nil && (!ending || o.Reload != nil) {
 		if _, gone := os.Stat(pl.Workdir); gone != nil && o.Workdir == "" {
 			err = fmt.Errorf("%w\nif it has moved, `vernier resume %s --workdir FOLDER` goes on there; "+
@@ -177,7 +184,8 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	}
 	// A run with no `finally` steps can be cancelled while another works in its tree.
 	var held *journal.HeldError
-	if err := r.occupy(pl.Workdir); err != nil && (o.cancel == "" || !errors.As(err, &held) || cleansUp(r.loop)) {
+	err = r.occupy(location, pl.Workdir)
+	if err != nil && (o.cancel == "" || !errors.As(err, &held) || cleansUp(r.loop)) {
 		return nil, err
 	}
 
@@ -219,6 +227,7 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 		meta := *r.state.Meta
 		meta.Worktree = cmp.Or(resumed.Worktree, meta.Worktree)
 		source := sourceOf(&meta, pl.Workdir)
+		r.renewSetup(o, &meta, pl.Workdir, resumed)
 		if resumed.Settings, err = r.pinSettings(pl, source, r.state.Settings); err != nil {
 			return nil, err
 		}

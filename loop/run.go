@@ -83,7 +83,7 @@ func (r *Run) startSupervisor() (err error) {
 // The supervisor holds both locks too, so that they outlive a killed driver
 // for as long as its children do.
 // If an earlier supervisor was killed too, what is left of its children is ended first.
-func (r *Run) occupy(workdir string) (err error) {
+func (r *Run) occupy(at journal.Location, workdir string) (err error) {
 	if err := r.supervisor.Track(runfolder.Folder(r.dir).Processes()); err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (r *Run) occupy(workdir string) (err error) {
 		return err
 	}
 	if r.trees == nil {
-		r.trees = newTrees(r.project.Root(), r.dir, workdir)
+		r.trees = r.newTrees(at, workdir)
 	}
 	if err := r.supervisor.Hold(r.lock.File()); err != nil || r.trees.private() {
 		return err

@@ -47,7 +47,7 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 		LoopID: pl.Loop.ID, LoopVersion: pl.Loop.Version, Inputs: pl.Input, Workdir: pl.Workdir, Vernier: p.Version,
 		Pinned: journal.Pinned{Source: pl.Loop.Source, Digest: bundle.Digest(), Language: bundle.Language},
 		Budget: pl.Budget, Sandbox: o.Sandbox, NoPark: o.NoPark, Trial: o.Trial, Location: p.location(),
-		TraceParent: os.Getenv("TRACEPARENT"),
+		TraceParent: os.Getenv("TRACEPARENT"), Setup: p.setupFor(pl.Workdir, o.Setup),
 	}
 	if meta.Branch.Name, err = pl.branchName(meta.RunID); err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 	if err := r.startSupervisor(); err != nil {
 		return nil, err
 	}
-	begun, err := r.begin(meta, pl.inWorktree() && makeCopy == nil, o.Base)
+	begun, err := r.begin(meta, pl.inWorktree() && makeCopy == nil, makeCopy != nil, o.Base)
 	if err != nil {
 		return nil, errors.Join(err, r.release())
 	}
@@ -92,8 +92,13 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 	if err != nil {
 		return nil, err
 	}
-	if err := r.occupy(meta.Workdir); err != nil {
+	if err := r.occupy(meta.Location, meta.Workdir); err != nil {
 		return nil, err
+	}
+	if meta.Worktree != nil {
+		if meta.SetupDue, err = r.newSetup(meta, meta.Workdir, meta.Setup).examine(meta.Workdir); err != nil {
+			return nil, err
+		}
 	}
 	if err := r.takeBranch(meta); err != nil {
 		return nil, err
@@ -134,15 +139,19 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 }
 
 // begin records what the start is about to make, and first clears what killed starts have left.
-func (r *Run) begin(meta *journal.Meta, inWorktree bool, base string) (*starting.Start, error) {
+func (r *Run) begin(meta *journal.Meta, inWorktree, inCopy bool, base string) (*starting.Start, error) {
 	if err := r.project.MakeRoot(); err != nil {
 		return nil, fmt.Errorf("cannot make the run's folder: %w", err)
 	}
 	folder := runfolder.Folder(r.dir)
 	// What cannot be cleared is not in this run's way, and `prune` reports it.
 	_ = starting.Sweep(folder.Root())
+	if err := r.placeTrees(&meta.Location, inWorktree || inCopy); err != nil {
+		return nil, err
+	}
 	if inWorktree {
-		path := filepath.Join(folder.Root().Worktrees(), meta.RunID)
+		trees := runfolder.Root(cmp.Or(meta.Location.Trees, meta.Location.Home))
+		path := filepath.Join(trees.Worktrees(), meta.RunID)
 		branch := cmp.Or(meta.Branch.Name, worktree.DefaultBranch(meta.RunID))
 		w, workdir, err := worktree.Plan(meta.Workdir, path, branch)
 		if err == nil && base != "" {
@@ -153,7 +162,7 @@ func (r *Run) begin(meta *journal.Meta, inWorktree bool, base string) (*starting
 		}
 		meta.Workdir, meta.Worktree = workdir, (*journal.Worktree)(&w)
 	}
-	begun, err := starting.Begin(folder, (*worktree.Worktree)(meta.Worktree))
+	begun, err := starting.Begin(folder, placeOf(meta.Location), (*worktree.Worktree)(meta.Worktree))
 	if err != nil {
 		return nil, fmt.Errorf("cannot make the run's folder: %w", err)
 	}

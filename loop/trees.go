@@ -1,17 +1,17 @@
 package loop
 
 import (
-	"crypto/sha256"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
-	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/treeroot"
+	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
@@ -20,10 +20,15 @@ import (
 // trees are the folders that a run works in: its workdir, and one for each branch that has its own.
 type trees struct {
 	root, runDir, workdir string
-	store                 *checkpoint.Store
+	// place holds the trees that vernier makes. It is root, or a folder outside the project.
+	place runfolder.Root
+	store *checkpoint.Store
 	// byAddress has the workdir under "".
 	byAddress map[string]*watched
 	written   map[string]bool
+	// inUse has, by address, the branches' trees that this driver has made.
+	inUse map[string]*branchTree
+	spare spareTrees
 }
 
 type watched struct {
@@ -32,16 +37,21 @@ type watched struct {
 	seen string
 }
 
-func newTrees(root, runDir, workdir string) *trees {
+// newTrees returns those of the run, when it is at a location.
+func (r *Run) newTrees(at journal.Location, workdir string) *trees {
+	root := r.project.Root()
 	return &trees{
-		root: root, runDir: runDir, workdir: workdir,
-		store:     checkpoint.Open(runfolder.Folder(runDir).Checkpoints()),
-		byAddress: map[string]*watched{}, written: map[string]bool{},
+		root: root, runDir: r.dir, workdir: workdir, place: runfolder.Root(cmp.Or(at.Trees, root)),
+		store:     checkpoint.Open(runfolder.Folder(r.dir).Checkpoints()),
+		byAddress: map[string]*watched{}, written: map[string]bool{}, inUse: map[string]*branchTree{},
 	}
 }
 
 // private reports whether the workdir is one that vernier made.
-func (t *trees) private() bool { return within(t.root, t.workdir) }
+func (t *trees) private() bool { return t.holds(t.workdir) }
+
+// holds reports whether a path is among vernier's own folders.
+func (t *trees) holds(path string) bool { return within(t.root, path) || within(string(t.place), path) }
 
 // environ is what children inherit. In a private tree, the variables that
 // a git hook has set must not lead git to the user's repository.
@@ -52,27 +62,12 @@ func (t *trees) environ() []string {
 	return git.Environ()
 }
 
-// ceiling keeps git, in a copy that has no repository, from finding the user's around it.
-func (t *trees) ceiling() string { return "GIT_CEILING_DIRECTORIES=" + t.root }
+// ceiling keeps git, in a copy that has no repository, from finding one of the user's around it.
+func (t *trees) ceiling() string { return "GIT_CEILING_DIRECTORIES=" + t.root + ":" + string(t.place) }
 
 func within(folder, path string) bool {
 	rel, err := filepath.Rel(folder, path)
 	return err == nil && filepath.IsLocal(rel)
-}
-
-func (t *trees) branchDir(address string) string {
-	name := sha256.Sum256([]byte(address))
-	return filepath.Join(t.runDir, runfolder.TreesName, fmt.Sprintf("%x", name[:6]))
-}
-
-// readySuffix names the file beside a branch's tree that is written once the tree is whole. It gives the workdir in it.
-const readySuffix = ".ready"
-
-// branchWorkdir returns that of a branch, if its tree has been made.
-func (t *trees) branchWorkdir(address string) (workdir string, made bool, err error) {
-	dir := t.branchDir(address)
-	sub, err := os.ReadFile(dir + readySuffix)
-	return filepath.Join(dir, string(sub)), len(sub) > 0, ignoreMissing(err)
 }
 
 func (t *trees) open(ref state.Tree) (*watched, error) {
@@ -88,38 +83,28 @@ func (t *trees) open(ref state.Tree) (*watched, error) {
 }
 
 func (t *trees) locate(ref state.Tree) (*workspace.Tree, error) {
-	if ref.Address == "" {
-		var o workspace.Options
-		if !t.private() {
-			o = workspace.Options{Skip: []string{t.root}, Cache: runfolder.Root(t.root).StatCache()}
+	if ref.Address != "" {
+		return t.openBranch(ref)
+	}
+	return workspace.Open(t.store, t.workdir, t.options())
+}
+
+// options say how the workdir is watched.
+func (t *trees) options() workspace.Options {
+	if t.private() {
+		return workspace.Options{}
+	}
+	return workspace.Options{Skip: []string{t.root, string(t.place)}, Cache: runfolder.Root(t.root).StatCache()}
+}
+
+// makeFolder makes one that is to hold trees.
+func (t *trees) makeFolder(dir string) error {
+	if string(t.place) != t.root {
+		if err := treeroot.Claim(string(t.place), runfolder.Root(t.root)); err != nil {
+			return err
 		}
-		return workspace.Open(t.store, t.workdir, o)
 	}
-	// A branch keeps its tree across a resume, with any edits.
-	workdir, made, err := t.branchWorkdir(ref.Address)
-	if err != nil {
-		return nil, err
-	}
-	if made {
-		return workspace.Open(t.store, workdir, workspace.Options{})
-	}
-	dir := t.branchDir(ref.Address)
-	main, err := t.open(state.Tree{})
-	if err != nil {
-		return nil, err
-	}
-	if err := disk.RemoveAll(dir); err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
-		return nil, err
-	}
-	tree, err := main.Materialize(ref.Checkpoint, dir)
-	if err != nil {
-		return nil, fmt.Errorf("cannot make the tree of %s: %w", ref.Address, err)
-	}
-	_, sub, _ := strings.Cut(tree.Dir(), filepath.Join(runfolder.TreesName, filepath.Base(dir)))
-	return tree, disk.WriteFile(dir+readySuffix, []byte("."+sub), 0o600)
+	return os.MkdirAll(dir, 0o700)
 }
 
 // checkpoint scans a tree.
@@ -153,23 +138,6 @@ func (t *trees) forget() {
 	for _, w := range t.byAddress {
 		w.seen = ""
 	}
-}
-
-// drop removes the tree of a branch that has ended, if it has one. The store has its last state.
-// What cannot be saved or removed now stays until the run is pruned.
-func (t *trees) drop(b *state.Branch) {
-	dir := t.branchDir(b.Address)
-	if _, made, err := t.branchWorkdir(b.Address); err != nil {
-		return
-	} else if made {
-		tree, err := t.open(state.Tree{Address: b.Address})
-		delete(t.byAddress, b.Address)
-		saveDir := filepath.Join(t.runDir, runfolder.SavedName, address.Address(b.Address).FileName())
-		if err != nil || tree.SaveRepositories(b.Changes, saveDir) != nil || os.Remove(dir+readySuffix) != nil {
-			return
-		}
-	}
-	_ = disk.RemoveAll(dir)
 }
 
 func (t *trees) writePatches(patches []state.Patch) error {

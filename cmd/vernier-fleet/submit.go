@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -124,7 +125,7 @@ func (o *submitOptions) check(s *invocation, ref string) (submission fleet.Submi
 	}
 	submission = fleet.Submission{
 		Project:   c.Project.Away(),
-		Setup:     o.setup,
+		Setup:     cmp.Or(o.setup, c.Project.Trees.Setup),
 		NoPark:    o.NoPark,
 		Heartbeat: o.heartbeat.Duration,
 	}
@@ -138,6 +139,9 @@ func (o *submitOptions) check(s *invocation, ref string) (submission fleet.Submi
 	submission.Jobs[0].Input = submission.Plan.Input
 	for _, warning := range submission.Plan.Warnings {
 		s.Warn("%s", warning)
+	}
+	if len(c.Project.Trees.Copy) > 0 {
+		s.Warn("the files of `worktree.copy` stay here, as they may hold secrets; on a pool, set-up must make them")
 	}
 	if slices.ContainsFunc(submission.Jobs, func(j fleet.Job) bool { return j.Target.HasCredentials() }) {
 		s.Warn("the credentials in a repository's URL stay here; each worker needs its own access")

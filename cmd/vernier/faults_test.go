@@ -240,7 +240,10 @@ func (p *project) nextCommand(s scenario, last outcome) string {
 	return ""
 }
 
-var runID = regexp.MustCompile(`job-\d{14}-[0-9a-f]{6}`)
+var (
+	runID       = regexp.MustCompile(`job-\d{14}-[0-9a-f]{6}`)
+	treesFolder = regexp.MustCompile(`my app-[0-9a-f]{8}`)
+)
 
 // result describes all that the user can see of the project: its runs, files, branches, worktrees and git's state.
 func (p *project) result() string {
@@ -260,8 +263,9 @@ func (p *project) result() string {
 			git -C "$tree" status --porcelain
 		done
 		find .git -name '*.lock' | grep -v ^.git/worktrees/ || :
-		ls -A .vernier/runs .vernier/worktrees 2>/dev/null | grep -v '^$\|:$' || :
+		ls -A .vernier/runs ~/.local/state/vernier/*/runs ~/.local/state/vernier/*/worktrees 2>/dev/null |
+			grep -v '^$\|:$' || :
 		[ ! -e vernier.lock ] || vernier skills show style | cksum
 		cat .git/config`))
-	return runID.ReplaceAllString(out.String(), "RUN")
+	return treesFolder.ReplaceAllString(runID.ReplaceAllString(out.String(), "RUN"), "TREES")
 }

@@ -57,6 +57,7 @@ RUN is an id, a unique prefix or suffix of one, or "last".`,
 	flags.StringVar(&o.note, "note", "", "with --retry: `text` to add to that attempt's hint")
 	flags.BoolVar(&o.Rollback, "rollback", false, "first undo, and save, what the unfinished attempt changed")
 	flags.StringVar(&o.Workdir, "workdir", "", "go on in this `folder`, to which the tree has moved")
+	flags.StringVar(&o.Setup, "setup", "", "a shell `command` that sets up the run's trees from now on")
 	app.AddGateFlags(cmd, &o.Resume)
 	o.bindings.Add(cmd)
 	o.budget.Add(cmd)

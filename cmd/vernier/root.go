@@ -19,6 +19,9 @@ and a journal records what happened.`,
   vernier run coding-review -i task="Add a --verbose flag"
   vernier show last`,
 	}
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
+		app.AboutRuns = cmd.GroupID == "inspect" || cmd.GroupID == "run" && cmd.Name() != "run" || cmd.Name() == "fork"
+	}
 	cobra.EnableCommandSorting = false
 	group := func(id, title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: id, Title: title})

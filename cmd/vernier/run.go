@@ -54,6 +54,8 @@ and its skills are then pinned, so later edits change only later runs.`,
 func addWorkdirFlags(cmd *cobra.Command, o *loop.Options) {
 	cmd.Flags().StringVar(&o.Workdir, "workdir", "", "the `folder` that the steps work in (default: the project)")
 	cmd.Flags().BoolVar(&o.Worktree, "worktree", false, "work in a git worktree on a new branch")
+	cmd.Flags().StringVar(&o.Setup, "setup", "",
+		"a shell `command` that sets up each tree that the run makes, in place of the config's")
 	cmd.Flags().BoolVar(&o.Sandbox, "sandbox", false, "have the kernel confine each step's writes (Linux)")
 	_ = cmd.MarkFlagDirname("workdir") // It fails only for a flag that does not exist.
 }

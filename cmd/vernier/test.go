@@ -133,7 +133,7 @@ func (o *testOptions) save(ctx context.Context, c *config.Config, names []string
 		} else if err != nil {
 			return "", fmt.Errorf("%w\nonly a recording is replaced; delete that file, or give another name", err)
 		}
-		r.Setup, r.Ignore = old.Setup, old.Ignore
+		r.Setup, r.Ignore = cmp.Or(old.Setup, r.Setup), old.Ignore
 	}
 	r.SetUpWith(o.setup)
 	if r, err = r.Settle(ctx, c); err != nil {

@@ -102,3 +102,6 @@ func Root(dir string) string {
 func Lines(out string) []string {
 	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 })
 }
+
+// WithoutLFS are the settings with which a checkout leaves LFS pointers, and so cannot fail on a download.
+var WithoutLFS = []string{"-c", "filter.lfs.process=", "-c", "filter.lfs.smudge=", "-c", "filter.lfs.required=false"}

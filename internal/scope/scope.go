@@ -74,6 +74,22 @@ func (s Scope) allowedBy(name string) *rule {
 	return nil
 }
 
+// Reaches reports whether the scope may allow something below a folder.
+func (s Scope) Reaches(folder string) bool {
+	names := strings.Split(folder, "/")
+	return slices.ContainsFunc(s.rules, func(r rule) bool {
+		for i, part := range strings.Split(r.pattern, "/") {
+			if part == "**" || i == len(names) {
+				return !r.exclude
+			}
+			if !doublestar.MatchUnvalidated(part, names[i]) {
+				break
+			}
+		}
+		return false
+	})
+}
+
 // Folders returns the fewest fixed paths that hold all that the scope allows,
 // sorted, with "." for the workdir. A glob with no wildcard may name a file.
 func (s Scope) Folders() []string {

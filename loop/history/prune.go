@@ -84,9 +84,12 @@ func Prune(root string, o PruneOptions) (*Pruned, error) {
 			holds.meta.Worktree = nil
 		}
 		size := sizeOf(string(folder))
+		if holds.trees != folder {
+			size += sizeOf(holds.trees.Path())
+		}
 		keepBranch := keepsBranch(holds.meta.Worktree)
 		if !o.DryRun {
-			if err := remove(folder, holds.meta.Worktree, keepBranch); err != nil {
+			if err := holds.remove(keepBranch); err != nil {
 				reason := "it could not be deleted: " + err.Error()
 				pruned.Spared = append(pruned.Spared, Spared{RunID: e.id, Reason: reason})
 				failures = append(failures, fmt.Errorf("cannot delete run %s: %w", e.id, err))
@@ -152,8 +155,13 @@ func (e *entry) examine(folder runfolder.Folder, discard bool) (*holdings, *Spar
 
 // remove renames each folder before it deletes the first file in it. After a kill or a failure, a folder is
 // therefore whole or marked as deleted, and the run stays listed until its worktree and branch are gone.
-func remove(folder runfolder.Folder, w *journal.Worktree, keepBranch bool) error {
-	if w != nil {
+func (h *holdings) remove(keepBranch bool) error {
+	if h.trees != h.folder {
+		if err := removeFolder(h.trees.Path()); err != nil {
+			return err
+		}
+	}
+	if w := h.meta.Worktree; w != nil {
 		if err := removeFolder(w.Path); err != nil {
 			return err
 		}
@@ -166,7 +174,7 @@ func remove(folder runfolder.Folder, w *journal.Worktree, keepBranch bool) error
 		}
 	}
 	// If the run was linked here from elsewhere, only the link goes.
-	return removeFolder(string(folder))
+	return removeFolder(h.folder.Path())
 }
 
 func removeFolder(dir string) error {

@@ -11,8 +11,11 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/treeroot"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/lastcopy"
+	"github.com/vernier-loops/vernier/loop/internal/workspace"
 	"github.com/vernier-loops/vernier/loop/internal/worktree"
 )
 
@@ -39,6 +42,9 @@ func (e *entry) reasonToKeep(folder runfolder.Folder) string {
 type holdings struct {
 	folder runfolder.Folder
 	meta   journal.Meta
+	// trees holds the run's private copies, and setups are the checkpoints around each set-up of its own tree.
+	trees  runfolder.Folder
+	setups []checkpoint.Span
 	// patches are those of branches that were not merged, and changed are the paths that steps changed.
 	patches, changed []string
 	pauses           lastcopy.Pauses
@@ -56,15 +62,25 @@ func holdingsOf(folder runfolder.Folder) (*holdings, error) {
 			h.meta = *r.Meta
 		case r.Resumed != nil && r.Resumed.Location != nil:
 			h.meta.Workdir, h.meta.Worktree = cmp.Or(r.Resumed.Workdir, h.meta.Workdir), r.Resumed.Worktree
+			h.meta.Location = *r.Resumed.Location
+		case r.SetupEnded != nil && r.SetupEnded.After != "" && r.Address == "":
+			h.setups = append(h.setups, checkpoint.Span{From: r.SetupEnded.Before, To: r.SetupEnded.After})
 		case r.Effects != nil:
 			h.changed = append(h.changed, r.Effects.Observation.Changed...)
 		case r.Merge != nil && r.Merge.Saved != "":
 			h.patches = append(h.patches, folder.Path(r.Merge.Saved))
 		}
 	})
-	if was := h.meta.Worktree; was != nil {
-		// In a copy of the project, the recorded paths lead to the original's worktree.
-		w := worktree.Worktree(*was).Follow(folder.Root().Worktrees())
+	if err != nil {
+		return nil, err
+	}
+	// In a copy of the project, the recorded paths lead to the original's trees.
+	place := treeroot.Place{Home: h.meta.Location.Home, Trees: h.meta.Location.Trees}
+	trees, _, err := place.Of(folder)
+	h.trees = trees.Run(folder.ID())
+	if was := h.meta.Worktree; was != nil && err == nil {
+		var w worktree.Worktree
+		w, err = worktree.Worktree(*was).Follow(folder, place)
 		h.meta.Workdir, h.meta.Worktree = w.Path+strings.TrimPrefix(h.meta.Workdir, was.Path), (*journal.Worktree)(&w)
 	}
 	return h, err
@@ -158,8 +174,12 @@ func (h *holdings) inWorktree() (string, error) {
 	if err != nil {
 		return "", err
 	}
+	bySetup, err := h.madeBySetup()
+	if err != nil {
+		return "", err
+	}
 	var names []string
-	for _, l := range loose {
+	for _, l := range lastcopy.Without(loose, bySetup) {
 		names = append(names, l.String())
 	}
 	elsewhere, err := worktree.Worktree(*w).Elsewhere()
@@ -194,6 +214,18 @@ func (h *holdings) inWorktree() (string, error) {
 		names = append(names, strings.TrimPrefix(path, w.Path+"/")+" (ignored, and made by no step)")
 	}
 	return fmt.Sprintf("only its worktree %s has %s", w.Path, firstOf(names)), nil
+}
+
+// madeBySetup returns the files of the worktree that are as set-up left them, by their paths from its top.
+func (h *holdings) madeBySetup() ([]string, error) {
+	if len(h.setups) == 0 {
+		return nil, nil
+	}
+	tree, err := workspace.Open(checkpoint.Open(h.folder.Checkpoints()), h.meta.Workdir, workspace.Options{})
+	if err != nil {
+		return nil, err
+	}
+	return tree.MadeBy(h.setups)
 }
 
 // inFolder looks at artifacts, what rollbacks saved, the patches that did not merge, and the run's private copies.
@@ -240,18 +272,20 @@ func (h *holdings) inFolder() (string, error) {
 // inCopies lists what a fork's steps changed in its private copy, and what a person changed in any of the run's.
 func (h *holdings) inCopies() ([]lastcopy.File, error) {
 	workdir := h.usersWorkdir()
-	copies, _ := filepath.Glob(filepath.Join(h.folder.Trees(), "*", ".git")) // The pattern is sound.
+	copies, _ := filepath.Glob(filepath.Join(h.trees.Trees(), "*", ".git")) // The pattern is sound.
 	for i := range copies {
 		copies[i] = filepath.Dir(copies[i])
 	}
 	var files []lastcopy.File
-	for _, dir := range append(copies, h.folder.ForkTree()) {
+	for _, dir := range append(copies, h.trees.ForkTree()) {
 		all, err := lastcopy.Under(dir, cmp.Or(git.Root(workdir), workdir))
 		if err != nil {
 			return nil, err
 		}
 		// Looking at a repository rewrites its index, and each file of a commit is in the tree too.
-		all = slices.DeleteFunc(all, func(f lastcopy.File) bool { return strings.HasPrefix(f.Path, dir+"/.git/") })
+		all = slices.DeleteFunc(all, func(f lastcopy.File) bool {
+			return strings.HasPrefix(f.Path, dir+"/.git/") || strings.HasSuffix(f.Path, "/.git/index")
+		})
 		files = append(files, h.pauses.Touched(all)...)
 	}
 	_, inTree, isFork := strings.Cut(h.meta.Workdir, runfolder.Folder(h.meta.RunID).ForkTree())
@@ -259,7 +293,7 @@ func (h *holdings) inCopies() ([]lastcopy.File, error) {
 		return files, nil
 	}
 	for _, name := range h.changed {
-		path := filepath.Join(h.folder.ForkTree(), inTree, name)
+		path := filepath.Join(h.trees.ForkTree(), inTree, name)
 		files = append(files, lastcopy.File{Path: path, Twin: filepath.Join(workdir, name)})
 	}
 	return files, nil

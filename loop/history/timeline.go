@@ -152,6 +152,8 @@ func (t *Timeline) apply(r *journal.Record) *Row {
 	case journal.TypeBlockEnded:
 		row.end(r.Ended)
 		t.letGoInside(row)
+	case journal.TypeSetupStarted, journal.TypeSetupEnded:
+		row.Setup = r.SetupStarted
 	case journal.TypeMerge:
 		row.merge(r.Merge)
 	case journal.TypeAnswer:

@@ -79,6 +79,8 @@ type Row struct {
 	Wait  *journal.Wait
 	Until time.Time
 
+	// Setup is set while the tree of the run, or of a branch, is being set up.
+	Setup *journal.SetupStarted
 	// Items is the list of an `each`.
 	Items []json.RawMessage
 	// Passed, Failed and Conflicts count a block's branches: by how they ended, and those that did not merge.

@@ -26,6 +26,8 @@ type App struct {
 	JSON, Quiet bool
 	// ConfigPath is the flag --config.
 	ConfigPath string
+	// AboutRuns marks a command that is about stored runs, and not about the files at hand.
+	AboutRuns bool
 
 	config *config.Config
 	// emitted is set once stdout has its one JSON document.
@@ -47,7 +49,11 @@ func (a *App) Config() (*config.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the current folder is gone: %w", err)
 	}
-	c, err := config.Load(cwd, cmp.Or(a.ConfigPath, os.Getenv("VERNIER_CONFIG")))
+	load := config.Load
+	if a.AboutRuns {
+		load = config.LoadForRuns
+	}
+	c, err := load(cwd, cmp.Or(a.ConfigPath, os.Getenv("VERNIER_CONFIG")))
 	if err != nil {
 		return nil, Typed("config", err)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/source"
+	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/skills"
 	"github.com/vernier-loops/vernier/skills/registry"
@@ -45,7 +46,9 @@ type Config struct {
 	// Warnings are for `doctor` to show.
 	Warnings []string
 
-	cwd   string
+	cwd string
+	// owner is the project of the run in whose tree this one lies, if it does.
+	owner journal.Location
 	loops []located
 	// modules are faults that leave runs readable, so they wait until a loop is asked for.
 	modules []*source.Fault
@@ -75,7 +78,7 @@ func Load(cwd, explicitPath string) (*Config, error) {
 	c.files = sync.OnceValue(c.findLoops)
 	dir := cmp.Or(git.Root(cwd), cwd)
 	if explicitPath == "" {
-		c.Path = find(cwd)
+		c.Path, c.owner = find(cwd), treeOwner(cwd)
 	} else if c.Path = resolve(cwd, explicitPath); isFolder(c.Path) {
 		c.Path = filepath.Join(c.Path, FileName)
 	}
@@ -96,6 +99,7 @@ func Load(cwd, explicitPath string) (*Config, error) {
 	if err := c.readLayers(); err != nil {
 		return nil, err
 	}
+	c.shareRuns()
 
 	c.Project.Executors, c.Project.Fallbacks = map[string]executor.Executor{}, map[string]string{}
 	for id, entry := range c.Entries {

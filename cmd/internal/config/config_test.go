@@ -31,6 +31,7 @@ func load(t *testing.T, dir, text string) (*Config, error) {
 const everyKey = `{
 "$schema": "x", "loops": ["."], "bindings": {"agent": "mine"}, "judge": {"provider": "codex"}, "skills": ".",
 "skillBindings": {"a": "x"}, "offerBindings": {"a": ["x*"]}, "skillRules": "lenient", "sandbox": {"allow": ["cache"]},
+"worktree": {"copy": [".env"], "setup": "make", "timeout": "1h", "dir": "../trees"},
 "executors": {"mine": {"type": "claude", "command": ["c"], "args": ["-v"], "env": {"A": "é"}, "model": "m", "delivery": "prompt", 
 "effort": "high", "fallback": "codex:m", "inherit": ["mcp"], "prices": {"input": 1, "cached": 0.1, "output": 2}}},
 "mcpServers": {"a": {"type": "stdio", "command": "c", "args": ["x"], "env": {"A": "b"}, "cwd": ".", "timeout": 60000},

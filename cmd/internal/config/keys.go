@@ -12,7 +12,7 @@ import (
 func configKeys() []string {
 	return []string{
 		"$schema", "loops", "bindings", "judge", "skills", "skillBindings", "offerBindings", "skillRules",
-		"executors", "mcpServers", "sandbox",
+		"executors", "mcpServers", "sandbox", "worktree",
 	}
 }
 
@@ -56,6 +56,8 @@ func (r *reader) readFile(f File, text string) {
 			r.executors(v)
 		case "mcpServers":
 			r.servers(v)
+		case "worktree":
+			r.worktree(v)
 		case "sandbox":
 			for _, m := range r.members(v, what, "allow") {
 				p.SandboxAllow = pathsOf(r.paths(m.value, "`sandbox.allow`"))

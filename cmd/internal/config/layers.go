@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,7 +72,7 @@ func (c *Config) readLayers() error {
 	for _, f := range []File{
 		{Layer: UserLayer, Path: userFile()},
 		{Layer: ProjectLayer, Path: c.Path},
-		{Layer: LocalLayer, Path: filepath.Join(c.Project.Dir, LocalFileName)},
+		{Layer: LocalLayer, Path: filepath.Join(cmp.Or(c.owner.Project, c.Project.Dir), LocalFileName)},
 	} {
 		// --config may name one of the other two.
 		if f.Path == "" || f.Layer != ProjectLayer && f.Path == c.Path {
@@ -117,7 +118,8 @@ func (c *Config) checkUntracked(path string) error {
 
 // LocalFileIsIgnored reports whether git would leave the local config out of a commit. Without that file it is true.
 func (c *Config) LocalFileIsIgnored() bool {
-	if !slices.ContainsFunc(c.Files, func(f File) bool { return f.Layer == LocalLayer }) || git.Root(c.Project.Dir) == "" {
+	isLocal := func(f File) bool { return f.Layer == LocalLayer }
+	if !slices.ContainsFunc(c.Files, isLocal) || git.Root(c.Project.Dir) == "" {
 		return true
 	}
 	_, err := git.Output(context.Background(), c.Project.Dir, "check-ignore", "--quiet", LocalFileName)

@@ -48,8 +48,8 @@ func (a *assignment) open(t task) (*loop.Run, error) {
 		a.Logf("%s: starting", a.id)
 		run, err = a.begin(project, clone)
 	}
-	if err != nil || c.request.Setup == "" {
-		return run, err
+	if err != nil {
+		return nil, err
 	}
 	err = run.SetUp(a.ctx, c.request.Setup, c.begun())
 	switch {
@@ -91,7 +91,7 @@ func (a *assignment) begin(project *loop.Project, clone string) (*loop.Run, erro
 	if err := checkOut(a.ctx, clone, c.tree(), request.Repository); err != nil {
 		return nil, err
 	}
-	options := loop.Options{Input: request.Input, Workdir: c.tree(), NoPark: request.NoPark}
+	options := loop.Options{Input: request.Input, Workdir: c.tree(), NoPark: request.NoPark, Setup: request.Setup}
 	plan, err := project.PlanPinned(c.path(partPlan), options)
 	if err != nil {
 		return nil, err

@@ -41,7 +41,8 @@ type runCopy struct {
 
 func (c *runCopy) project(base *loop.Project) *loop.Project {
 	project := *base
-	project.Home = c.dir
+	// How a tree is set up comes with the run, as a worker serves any project.
+	project.Home, project.Trees = c.dir, loop.Trees{Timeout: base.Trees.Timeout}
 	return hidden.Project(&project, c.path(partPlan, originFolder))
 }
 

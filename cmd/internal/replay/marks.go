@@ -33,6 +33,10 @@ type marks []mark
 
 func marksOf(project, runDir string, meta *journal.Meta) (m marks) {
 	m.add(runDirMark, runDir)
+	if trees := meta.Location.Trees; trees != "" {
+		// In a replay, the trees of branches lie in the run's folder.
+		m.add(runDirMark, runfolder.Root(trees).Run(meta.RunID).Path())
+	}
 	m.addWorkdir(meta.Workdir, meta)
 	m.add(runIDMark, meta.RunID)
 	if meta.Parent != nil {

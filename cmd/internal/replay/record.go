@@ -96,6 +96,9 @@ func (r *Recording) describe(c *config.Config, meta *journal.Meta) error {
 	if meta.Worktree != nil || meta.Branch.Named {
 		r.Branch = marks{{runIDMark, meta.RunID}}.hide(meta.Branch.Name)
 	}
+	if meta.Setup.Given {
+		r.SetUpWith(meta.Setup.Command)
+	}
 	for id, b := range meta.Pinned.Bindings {
 		if b.ExecutorBy == stored.ByFlag {
 			r.Executors[id] = b.ExecutorID

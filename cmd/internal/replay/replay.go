@@ -61,7 +61,7 @@ func (r *Recording) Replay(ctx context.Context, c *config.Config) (_ *Replayed, 
 	defer func() { err = errors.Join(err, (&loop.Copy{Dir: scratch}).Remove()) }()
 
 	play, p := newPlayer(r), *c.Project
-	p.Home, p.Executors = scratch, map[string]executor.Executor{}
+	p.Home, p.Trees.Dir, p.Executors = scratch, "", map[string]executor.Executor{}
 	for id, real := range c.Project.Executors {
 		p.Executors[id] = standIn{play, real.Capabilities()}
 	}

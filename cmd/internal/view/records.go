@@ -55,6 +55,8 @@ func Event(r *journal.Record, row *history.Row) (Style, string) {
 		return Dim, r.Address + " " + SkillEvent(r.SkillEvent)
 	case journal.TypeRollback:
 		return Yellow, r.Address + " " + rollback(r.Rollback)
+	case journal.TypeSetupStarted, journal.TypeSetupEnded:
+		return setupEvent(r)
 	case journal.TypeMerge:
 		return merge(r)
 	case journal.TypeRebind:

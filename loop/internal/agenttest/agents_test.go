@@ -94,6 +94,7 @@ func (r *rig) run(steps string, script model.Script) *loop.Result {
 	r.must(err)
 	r.project = &loop.Project{
 		Dir:    r.dir,
+		Trees:  loop.Trees{Dir: r.TempDir()},
 		Skills: skills.Sources{Home: r.home},
 		Executors: map[string]executor.Executor{
 			"agent": adapters[r.program](model.Settings(r.T, r.program, r.server, r.home)),

@@ -25,7 +25,9 @@ func (p *Pauses) Add(r *journal.Record) {
 	}
 	// A file's time comes from a coarser clock than a record's, and can be some milliseconds behind.
 	// So a pause counts from the end of the work, and not from the later record that announces it.
-	if r.Meta != nil || r.Started != nil || r.Result != nil || r.Contract != nil || r.Effects != nil || r.Merge != nil {
+	setUp := r.SetupStarted != nil || r.SetupEnded != nil
+	if r.Meta != nil || setUp || r.Started != nil ||
+		r.Result != nil || r.Contract != nil || r.Effects != nil || r.Merge != nil {
 		p.since = r.At.Add(time.Millisecond)
 	}
 }

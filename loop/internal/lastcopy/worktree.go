@@ -39,6 +39,14 @@ func OffBranch(top, usersTop string) ([]Loose, error) {
 	return s.loose, err
 }
 
+// Without returns loose work without some files, whose paths are sorted.
+func Without(loose []Loose, paths []string) []Loose {
+	return slices.DeleteFunc(loose, func(l Loose) bool {
+		_, found := slices.BinarySearch(paths, l.Path)
+		return found && l.What == uncommitted
+	})
+}
+
 // Ignored lists the ignored files of that worktree, those of its inner repositories included.
 func Ignored(top, usersTop string) ([]File, error) {
 	s := survey{top: top, usersTop: usersTop, wantIgnored: true}

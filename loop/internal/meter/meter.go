@@ -44,7 +44,7 @@ type Meter struct {
 	// CostUnknown says that an agent has finished without reporting a cost.
 	CostUnknown bool
 	// Own marks the meter of a step, block or item. Its clock also stands still while it only waits for
-	// a usage limit or an outage, since running out of time is its own failure.
+	// a usage limit, an outage or its tree's set-up, since running out of time is its own failure.
 	Own bool
 
 	// last is the time up to which TimeMs counts.
@@ -116,9 +116,9 @@ func (m *Meter) track(r *journal.Record) {
 	}
 	step := address.Address(r.Address).Step()
 	switch {
-	case m.Own && r.Wait != nil && !r.Wait.Pause:
+	case m.Own && (r.Wait != nil && !r.Wait.Pause || r.SetupStarted != nil):
 		m.gated[step] = true
-	case r.Started != nil, r.Wait != nil, r.Checkpoint != nil:
+	case r.Started != nil, r.Wait != nil, r.Checkpoint != nil, r.SetupStarted != nil:
 		m.working[step] = true
 		delete(m.gated, step)
 	case r.Question != nil, r.Decision != nil && r.Decision.Kind == journal.Escalate:
@@ -128,7 +128,7 @@ func (m *Meter) track(r *journal.Record) {
 		// A run that is stopping waits for nobody.
 		clear(m.gated)
 		delete(m.working, step)
-	case r.Decision != nil, r.Answer != nil, r.Ended != nil:
+	case r.Decision != nil, r.Answer != nil, r.Ended != nil, r.SetupEnded != nil:
 		delete(m.gated, step)
 		delete(m.working, step)
 	}

@@ -4,6 +4,7 @@ package starting
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/treeroot"
 	"github.com/vernier-loops/vernier/loop/internal/worktree"
 )
 
@@ -27,6 +29,7 @@ type Start struct {
 
 // intent is the content of the file.
 type intent struct {
+	treeroot.Place
 	Worktree *worktree.Worktree `json:"worktree,omitempty"`
 }
 
@@ -34,8 +37,8 @@ func fileOf(folder runfolder.Folder) string {
 	return filepath.Join(folder.Root().Starting(), folder.ID())
 }
 
-// Begin records that the run's folder, and its worktree if it has one, are about to be made.
-func Begin(folder runfolder.Folder, w *worktree.Worktree) (*Start, error) {
+// Begin records that the run's folder, and its copy or worktree if it has one, are about to be made.
+func Begin(folder runfolder.Folder, place treeroot.Place, w *worktree.Worktree) (*Start, error) {
 	// Whatever is there already is not this start's to remove.
 	if _, err := os.Lstat(string(folder)); err == nil {
 		return nil, &fs.PathError{Op: "mkdir", Path: string(folder), Err: fs.ErrExist}
@@ -47,7 +50,7 @@ func Begin(folder runfolder.Folder, w *worktree.Worktree) (*Start, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Start{folder: folder, file: file, intent: intent{w}}
+	s := &Start{folder: folder, file: file, intent: intent{place, w}}
 	// Where files cannot be locked, no start is taken for a killed one either.
 	_ = disk.Retry(func() error { return syscall.Flock(int(file.Fd()), syscall.LOCK_EX) })
 	err = json.NewEncoder(file).Encode(s.intent)
@@ -70,11 +73,18 @@ func (s *Start) Done() {
 // Undo removes all that the start has made. What it cannot remove is left for Sweep.
 func (s *Start) Undo() error {
 	defer s.file.Close()
-	if err := disk.RemoveAll(string(s.folder)); err != nil {
+	trees, _, err := s.intent.Of(s.folder)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(disk.RemoveAll(string(s.folder)), disk.RemoveAll(trees.Run(s.folder.ID()).Path())); err != nil {
 		return err
 	}
 	if s.intent.Worktree != nil {
-		w := s.intent.Worktree.Follow(s.folder.Root().Worktrees())
+		w, err := s.intent.Worktree.Follow(s.folder, s.intent.Place)
+		if err != nil {
+			return err
+		}
 		// A person who has found the branch and committed to it keeps it.
 		untouched, err := w.Untouched()
 		if err == nil && untouched {

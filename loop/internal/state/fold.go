@@ -141,6 +141,8 @@ func (s *State) advance(n *node, r *journal.Record) bool {
 		default:
 			return false
 		}
+	case journal.TypeSetupStarted, journal.TypeSetupEnded:
+		return s.setUp(n, r)
 	case journal.TypeMerge:
 		if !in(merging) {
 			return false

@@ -141,6 +141,8 @@ type branch struct {
 	conflict *journal.Merge
 	// mergedBefore says that a parent run has merged it.
 	mergedBefore bool
+	// setUp says that base is its tree as set-up left it.
+	setUp bool
 	// first is the branch whose work it does again, which hands on its meter.
 	first *branch
 	meter *meter.Meter

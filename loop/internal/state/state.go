@@ -6,6 +6,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"time"
@@ -42,6 +43,7 @@ type State struct {
 	Redone bool
 	// Outcome is how the last driver left the run, or nil while one is at work or if it died.
 	Outcome *journal.Outcome
+	setups
 
 	loop *spec.Loop
 	dir  string
@@ -138,6 +140,7 @@ func (s *State) begin(meta *journal.Meta) error {
 	s.Bindings = map[string]journal.Binding{}
 	maps.Copy(s.Bindings, meta.Pinned.Bindings)
 	maps.Copy(s.Settings, meta.Pinned.Settings)
+	s.Setup, s.SetupDue = meta.Setup, meta.SetupDue
 	s.root = &node{
 		step:      &spec.Step{Kind: spec.Block, Steps: s.loop.Steps, Finally: s.loop.Finally},
 		iteration: 1,
@@ -164,6 +167,7 @@ func (s *State) resume(r *journal.Resumed) {
 	}
 	s.Outcome = nil
 	maps.Copy(s.Settings, r.Settings)
+	s.Setup, s.SetupDue = *cmp.Or(r.Setup, &s.Setup), s.SetupDue || r.SetupDue
 	maps.DeleteFunc(s.absent, func(_ string, a absence) bool { return a.broken })
 	if r.Location != nil {
 		meta := *s.Meta

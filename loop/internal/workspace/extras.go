@@ -28,15 +28,19 @@ const clockTick = 20 * time.Millisecond
 
 // Additions calls add, and returns what that added to the tree, ignored files included.
 func (t *Tree) Additions(add func() error) (*Extras, error) {
+	known := map[string]bool{}
 	each := func(visit func(path string) error) error {
 		return filepath.WalkDir(t.top, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() && path == filepath.Join(t.top, ".git") {
+			if err := cmp.Or(err, visit(path)); err != nil {
+				return err
+			}
+			// A reset makes the repositories of the copy and of its submodules anew.
+			if entry.IsDir() && entry.Name() == ".git" && known[path] {
 				return filepath.SkipDir
 			}
-			return cmp.Or(err, visit(path))
+			return nil
 		})
 	}
-	known := map[string]bool{}
 	if err := each(func(path string) error { known[path] = true; return nil }); err != nil {
 		return nil, err
 	}

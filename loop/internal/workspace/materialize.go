@@ -68,6 +68,9 @@ func (t *Tree) fill(c *Tree, m checkpoint.Manifest) error {
 		if err := r.repository(m); err != nil {
 			return err
 		}
+		if err := keepIdentity(t.top, c.top); err != nil {
+			return err
+		}
 	}
 	// Learn the stamps of many new files now, so that the next reset need not read them.
 	if r.written > scan.FilesWorthCaching {

@@ -11,6 +11,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+	"github.com/vernier-loops/vernier/loop/internal/prepare"
 )
 
 // Attempt names the checkpoints around an attempt that is being undone.
@@ -167,7 +168,7 @@ func (t *Tree) SaveRepositories(changes []checkpoint.Span, saveDir string) error
 	for _, dir := range slices.Sorted(maps.Keys(folders)) {
 		name := path.Join(dir, ".git")
 		v, obstacle, err := t.onDisk(name, false)
-		if err == nil && v.IsFolder() && obstacle == "" {
+		if err == nil && v.IsFolder() && obstacle == "" && !prepare.UntouchedClone(t.locate(name)) {
 			e.openFolders(name)
 			err = e.move(name, checkpoint.Manifest{}, saveDir)
 		}

@@ -40,8 +40,8 @@ func exists(path string) bool {
 // Commit records all that the worktree holds on its branch, but for nested repositories. If a step has switched to
 // another branch, that one does not move. It returns the files that the branch has conflicts in. It refuses a
 // worktree in the middle of a rebase, or of a merge whose markers are still there. It may be repeated after a crash.
-func (w Worktree) Commit(message string) (conflicts []string, err error) {
-	c, err := w.stage()
+func (w Worktree) Commit(message string, leaveOut ...string) (conflicts []string, err error) {
+	c, err := w.stage(leaveOut)
 	if err != nil {
 		return nil, err
 	}
@@ -76,8 +76,8 @@ func (w Worktree) Conflicts() ([]string, error) {
 
 // Stage prepares the worktree so that `git commit` makes the commit that Commit would.
 // It reports whether there is one to make.
-func (w Worktree) Stage() (due bool, err error) {
-	c, err := w.stage()
+func (w Worktree) Stage(leaveOut ...string) (due bool, err error) {
+	c, err := w.stage(leaveOut)
 	if err != nil {
 		return false, err
 	}
@@ -107,7 +107,7 @@ type staged struct {
 	due, merging bool
 }
 
-func (w Worktree) stage() (c staged, err error) {
+func (w Worktree) stage(leaveOut []string) (c staged, err error) {
 	own, common, err := w.gitDirs()
 	if err != nil {
 		return c, err
@@ -129,7 +129,7 @@ func (w Worktree) stage() (c staged, err error) {
 		return c, fmt.Errorf("a merge has left conflict markers in %s", strings.Join(marked, ", "))
 	}
 
-	s.addAll(exists(filepath.Join(own, "info", "sparse-checkout")))
+	s.addAll(exists(filepath.Join(own, "info", "sparse-checkout")), leaveOut)
 	c.gitDir, c.tree = own, s.git("write-tree")
 	merged := strings.Fields(git.ReadFile(filepath.Join(own, "MERGE_HEAD")))
 	c.parents, c.merging = s.independent(slices.Concat([]string{"HEAD", w.ref()}, merged)), len(merged) > 0
@@ -145,20 +145,24 @@ func (s *script) moveTo(ref, commit string) {
 	s.git("symbolic-ref", "HEAD", ref)
 }
 
-// addAll stages every change. Git would stage a nested repository as a
+// addAll stages every change but those to the files leaveOut. Git would stage a nested repository as a
 // link to a commit that nobody else has, and fails on one with no commit.
-func (s *script) addAll(sparse bool) {
-	paths := ".\x00"
+func (s *script) addAll(sparse bool, leaveOut []string) {
+	var paths strings.Builder
+	paths.WriteString(".\x00")
+	for _, name := range leaveOut {
+		paths.WriteString(":(exclude,literal)" + name + "\x00")
+	}
 	for _, name := range git.Lines(s.git("ls-files", "--others", "--exclude-standard", "-z")) {
 		if folder, nested := strings.CutSuffix(name, "/"); nested {
-			paths += ":(exclude,literal)" + folder + "\x00"
+			paths.WriteString(":(exclude,literal)" + folder + "\x00")
 		}
 	}
 	args := []string{"add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"}
 	if sparse {
 		args = append(args, "--sparse")
 	}
-	s.feed(paths, args...)
+	s.feed(paths.String(), args...)
 }
 
 // independent returns the commits of those revisions that exist, without any that another of them includes.

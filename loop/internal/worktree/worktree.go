@@ -9,12 +9,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/treeroot"
 )
 
 // Worktree is a git worktree at Path, on a new Branch from the commit Base of the tree at Repository.
@@ -70,7 +73,9 @@ func (w Worktree) Add() error {
 		}
 		where = []string{w.Path, w.Branch}
 	}
-	_, err := git.RunHolding(lock, w.Repository, nil, append([]string{"worktree", "add", "--quiet"}, where...)...)
+	// Set-up fetches LFS files, after the lock is let go.
+	args := slices.Concat(git.WithoutLFS, []string{"worktree", "add", "--quiet"}, where)
+	_, err := git.RunHolding(lock, w.Repository, nil, args...)
 	return err
 }
 
@@ -143,18 +148,22 @@ func (w Worktree) registration() (string, error) {
 	return "", files.Err
 }
 
-// Follow returns the worktree as it is for a project whose worktrees are now in folder.
-// That differs from w if the project was moved or copied since the run began.
-func (w Worktree) Follow(folder string) Worktree {
-	was := filepath.Dir(w.Path)
-	if was == folder {
-		return w
+// Follow returns the worktree as it is for the run in a folder, which was last driven in a place.
+// That differs from w if the project was moved or copied since.
+func (w Worktree) Follow(run runfolder.Folder, was treeroot.Place) (Worktree, error) {
+	trees, _, err := was.Of(run)
+	if err != nil {
+		return w, err
 	}
-	w.Path = filepath.Join(folder, filepath.Base(w.Path))
-	if disk.Within(was, w.Repository) {
-		w.Repository = cmp.Or(git.Root(folder), filepath.Dir(folder))
+	home, oldHome := string(run.Root()), was.Home
+	if was.Trees == "" {
+		oldHome = filepath.Dir(filepath.Dir(w.Path))
 	}
-	return w
+	if oldHome != home && disk.Within(oldHome, w.Repository) {
+		w.Repository = cmp.Or(git.Root(home), home)
+	}
+	w.Path = filepath.Join(trees.Worktrees(), filepath.Base(w.Path))
+	return w, nil
 }
 
 // Relink makes a worktree that was moved or copied with its repository belong to that one again.

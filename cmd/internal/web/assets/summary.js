@@ -181,6 +181,12 @@ function told(r) {
       ];
     case 'wait':
       return ['again', 'wait', `${duration(r.durationMs)}: ${r.reason}`];
+    case 'setup_started':
+      return ['again', 'set-up', r.command];
+    case 'setup_ended':
+      return r.ok
+        ? ['good', 'tree ready', [duration(r.durationMs), ...(r.warnings ?? [])].join('\n')]
+        : ['bad', 'tree not ready', r.error];
     case 'wait_ended':
       return ['again', 'wait ended', r.by && `by ${r.by}`];
     case 'step_skipped':

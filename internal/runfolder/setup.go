@@ -1,0 +1,19 @@
+package runfolder
+
+import "github.com/vernier-loops/vernier/internal/address"
+
+// SetupLogName names the output of the last set-up of a branch's tree, or of the run's own for "".
+func SetupLogName(branch string) string { return setupName(branch) + ".log" }
+
+// SetupUndoneName names the folder through which pass the changes that a repeated set-up made to watched files.
+func SetupUndoneName(branch string) string { return setupName(branch) + "-undone" }
+
+func setupName(branch string) string {
+	if branch == "" {
+		return "setup"
+	}
+	return "setup-" + address.Address(branch).FileName()
+}
+
+// EvalTrees holds the copies in which an eval's trials run.
+func (r Root) EvalTrees(evalID string) string { return r.join("evals", evalID, TreesName) }

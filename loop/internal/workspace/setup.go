@@ -1,0 +1,93 @@
+package workspace
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/stored"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+)
+
+// OnlyAdded reports whether changes are all of a kind that Extras hold.
+func OnlyAdded(changes []checkpoint.Change) bool {
+	return !slices.ContainsFunc(changes, func(c checkpoint.Change) bool {
+		return c.Kind != stored.ChangeCreated || strings.HasPrefix(c.Path, ".git/")
+	})
+}
+
+// MadeBy returns the files, by their paths from the top, whose only changes are those of a tree's set-ups.
+// Each of those is given by the checkpoints around it. The list is sorted.
+func (t *Tree) MadeBy(setups []checkpoint.Span) ([]string, error) {
+	made := map[string]checkpoint.Version{}
+	var first checkpoint.Sum
+	for i, setup := range setups {
+		from, err := t.alignWith(setup.From)
+		if err != nil {
+			return nil, err
+		}
+		to, err := t.store.Manifest(setup.To)
+		if err != nil {
+			return nil, err
+		}
+		if i == 0 {
+			first = from.Listing()
+		}
+		changes, err := t.store.Compare(from.Listing(), to.Listing())
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range changes {
+			expected, known := made[d.Path]
+			if !known && i > 0 {
+				if expected, err = t.store.FindPath(first, d.Path); err != nil {
+					return nil, err
+				}
+			}
+			// A file that somebody changed between two set-ups holds their work too.
+			delete(made, d.Path)
+			if !strings.HasPrefix(d.Path, ".git/") && (i == 0 || expected.Leaf() == d.From.Leaf()) {
+				made[d.Path] = d.To
+			}
+		}
+	}
+	for name, left := range made {
+		now, _, err := t.onDisk(name, false)
+		if err != nil {
+			return nil, err
+		}
+		if now.Leaf() != left.Leaf() {
+			delete(made, name)
+		}
+	}
+	return slices.Sorted(maps.Keys(made)), nil
+}
+
+// keepIdentity has commits in a copy bear the name that they would in the source. The user's config
+// may give that by the repository's path, with includeIf. These keys are no change to a watched config.
+func keepIdentity(source, copy string) error {
+	identity := func(top string) (map[string]string, error) {
+		out, err := git.Run(top, nil, "config", "-z", "--get-regexp", `^user\.(name|email)$`)
+		if git.Declined(err) {
+			return nil, nil
+		}
+		values := map[string]string{}
+		for _, setting := range git.Lines(out) {
+			key, value, _ := strings.Cut(setting, "\n")
+			values[key] = value
+		}
+		return values, err
+	}
+	want, err := identity(source)
+	if err != nil || len(want) == 0 {
+		return err
+	}
+	has, err := identity(copy)
+	for _, key := range slices.Sorted(maps.Keys(want)) {
+		if err == nil && has[key] != want[key] {
+			_, err = git.Run(copy, nil, "config", "--local", "--replace-all", "--", key, want[key])
+		}
+	}
+	return err
+}
