@@ -171,9 +171,9 @@ func (o *Origin) reuse() error {
 	o.kept.Records = slices.DeleteFunc(o.kept.Records, func(r journal.Record) bool {
 		return r.Rebind != nil || r.Outcome != nil || r.Resumed != nil && r.Resumed.Budget == nil
 	})
-	// A new run sets up its own trees. It needs only what a branch's changes are measured from.
+	// A new run sets up its own trees. It needs to know only what set-up has changed.
 	o.kept.Records = slices.DeleteFunc(o.kept.Records, func(r journal.Record) bool {
-		return r.SetupStarted != nil || r.SetupEnded != nil && (r.Address == "" || !r.SetupEnded.OK)
+		return r.SetupStarted != nil || r.SetupEnded != nil && r.SetupEnded.After == ""
 	})
 	o.kept.Files = map[string]string{}
 	o.kept.Branch = o.run.state.Meta.Branch

@@ -118,7 +118,7 @@ func (r *Run) follow(m *move, resumed *journal.Resumed) error {
 	resumed.Location, resumed.SetupDue = &m.to, m.newTree
 	r.Warnings = append(r.Warnings, fmt.Sprintf("the run's project was in %s, and has been moved or copied; "+
 		"the run goes on here, in %s", m.from.Project, m.path(r.state.Workdir)))
-	folder := r.trees.place.Run(r.ID())
+	folder := runfolder.Root(cmp.Or(m.to.Trees, m.to.Home)).Run(r.ID())
 	if _, err := os.Stat(m.to.Trees); err == nil {
 		if err := treeroot.Claim(m.to.Trees, runfolder.Root(m.to.Home)); err != nil {
 			return err

@@ -44,7 +44,10 @@ func (p *Project) PlanRedo(ref string, o Redo) (*Plan, error) {
 		return nil, parent.nothingFailed()
 	}
 	again.Changes = grouped(parent.state.Changes())
-	move := parent.findMove(Resume{})
+	move, err := parent.findMove(Resume{})
+	if err != nil {
+		return nil, err
+	}
 	l, err := parent.todaysLoop(o.Load, move)
 	if err == nil {
 		l, err = inLanguageOf(parent.loop, l)
@@ -194,15 +197,23 @@ func (pl *Plan) startRedo() (*Run, error) {
 func (pl *Plan) takeOver(r *Run, meta *journal.Meta) error {
 	o := pl.redone
 	parent, was := o.run, o.run.state.Meta
-	if move := parent.findMove(Resume{}); move != nil {
-		if err := parent.follow(move, &journal.Resumed{}); err != nil {
-			return err
-		}
+	move, err := parent.findMove(Resume{})
+	now := &journal.Resumed{Location: &was.Location, Worktree: parent.worktreeNow()}
+	if err == nil && move != nil {
+		err = parent.follow(move, now)
+	}
+	if err != nil {
+		return err
 	}
 	if err := o.copyInto(r.dir); err != nil {
 		return err
 	}
-	meta.Worktree, meta.Branch, meta.Source = parent.worktreeNow(), was.Branch, was.Source
+	meta.Worktree, meta.Branch, meta.Source = now.Worktree, was.Branch, was.Source
+	meta.Setup = r.project.setupFor(sourceOf(meta, meta.Workdir), givenCommand(parent.state.Setup))
+	if was.Worktree != nil || was.Source != "" {
+		meta.Location.Trees = now.Location.Trees
+		meta.SetupDue = now.SetupDue || parent.state.SetupDue || addsTo(parent.state.Setup, meta.Setup)
+	}
 	meta.Pinned.Settings = o.kept.Settings
 	meta.Parent = &journal.Parent{RunID: parent.ID(), Failed: true}
 	if len(pl.Redo.Failed) > 0 {

@@ -215,8 +215,12 @@ func (r *Run) renewSetup(o Resume, meta *journal.Meta, workdir string, resumed *
 		return
 	}
 	resumed.Setup = &now
-	hasNewWork := now.Command != was.Command && now.Command != "" || !slices.Equal(now.Copy, was.Copy)
-	resumed.SetupDue = resumed.SetupDue || hasNewWork && (meta.Worktree != nil || meta.Source != "")
+	resumed.SetupDue = resumed.SetupDue || addsTo(was, now) && (meta.Worktree != nil || meta.Source != "")
+}
+
+// addsTo reports whether a tree that was set up in one way lacks something of another.
+func addsTo(was, now journal.Setup) bool {
+	return now.Command != was.Command && now.Command != "" || len(now.Copy) > 0 && !slices.Equal(now.Copy, was.Copy)
 }
 
 // setupOfCopies returns how a fork of the run, made from the folder source, is set up:

@@ -95,7 +95,7 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 	if err := r.occupy(meta.Location, meta.Workdir); err != nil {
 		return nil, err
 	}
-	if meta.Worktree != nil {
+	if meta.Worktree != nil && makeCopy == nil {
 		if meta.SetupDue, err = r.newSetup(meta, meta.Workdir, meta.Setup).examine(meta.Workdir); err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -29,6 +30,8 @@ type dryPlan struct {
 	Branch      string          `json:"branch,omitempty"`
 	Base        string          `json:"base,omitempty"`
 	Commit      string          `json:"commit,omitempty"`
+	Copy        []string        `json:"copy,omitempty"`
+	Setup       string          `json:"setup,omitempty"`
 }
 
 // dryStep is a step with its texts rendered as far as the input allows.
@@ -66,7 +69,7 @@ type dryStep struct {
 }
 
 // dryRun prints a plan. One with faults fails as the run would, after showing what is bound.
-func dryRun(app *cli.App, plan *loop.Plan, o loop.Options, faults error) error {
+func dryRun(app *cli.App, plan *loop.Plan, o loop.Options, trees loop.Trees, faults error) error {
 	if faults != nil {
 		if !app.JSON {
 			writeBoundSteps(app.Out, app.Color(), plan.Steps)
@@ -85,6 +88,9 @@ func dryRun(app *cli.App, plan *loop.Plan, o loop.Options, faults error) error {
 		Warnings:    append([]string{}, plan.Warnings...),
 		Branch:      o.Branch,
 		Base:        o.Base,
+	}
+	if makesTrees(plan, o) {
+		dry.Copy, dry.Setup = trees.Copy, cmp.Or(o.Setup, trees.Setup)
 	}
 	input, err := contract.Decode(plan.Input)
 	if err != nil {
@@ -213,6 +219,8 @@ func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step) {
 	line("branch", p.Branch)
 	line("base", p.Base)
 	line("commit", p.Commit)
+	line("copy", strings.Join(p.Copy, ", "))
+	line("setup", p.Setup)
 	line("input", view.Shorten(string(p.Input), 400))
 	line("budget", budgetText(p.Budget))
 	fmt.Fprintln(w)

@@ -91,6 +91,13 @@ func writeInstalled(w io.Writer, color bool, c *config.Config, done *starters.In
 		table.Add(view.Cell{Text: "bound", Style: view.Green},
 			view.Cell{Text: "role " + role + " to " + done.Bound[role]})
 	}
+	set := view.Cell{Text: "set", Style: view.Green}
+	if globs := done.Worktree.Copy; len(globs) > 0 {
+		table.Add(set, view.Cell{Text: "worktree.copy, so that each new tree gets your " + view.Some(globs, 5)})
+	}
+	if command := done.Worktree.Setup; command != "" {
+		table.Add(set, view.Cell{Text: "worktree.setup, so that each new tree runs: " + command})
+	}
 	table.Write(w, color)
 	if len(done.Unbound) > 0 {
 		fmt.Fprintf(

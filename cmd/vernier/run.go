@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
+	"github.com/vernier-loops/vernier/cmd/internal/doctor"
 	"github.com/vernier-loops/vernier/loop"
 )
 
@@ -76,14 +78,26 @@ func (o *runOptions) run(ctx context.Context, app *cli.App, ref string) error {
 	}
 	plan, err := c.Project.Plan(l, o.Options)
 	err = cli.PlanError(plan, errors.Join(err, plan.CheckWorkdir()))
+	if makesTrees(plan, o.Options) {
+		plan.Warnings = append(plan.Warnings, doctor.TreeAdvice(c, o.Options)...)
+	} else if o.Setup != "" {
+		err = errors.Join(err, errors.New("--setup is for the trees that vernier makes, and this run would work "+
+			"in your own; add --worktree, or run the command yourself"))
+	}
 	for _, warning := range plan.Warnings {
 		app.Warn("%s", warning)
 	}
 	if o.dryRun {
-		return dryRun(app, plan, o.Options, err)
+		return dryRun(app, plan, o.Options, c.Project.Trees, err)
 	}
 	if err != nil {
 		return err
 	}
 	return app.Start(ctx, plan)
+}
+
+// makesTrees reports whether a run has a worktree, or branches with trees of their own.
+func makesTrees(plan *loop.Plan, o loop.Options) bool {
+	return o.Worktree || o.Branch != "" || o.Base != "" || plan.Loop.Branch != nil ||
+		slices.ContainsFunc(plan.Steps, func(s *loop.Step) bool { return s.Spec.Worktree })
 }

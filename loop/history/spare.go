@@ -53,6 +53,9 @@ type holdings struct {
 func holdingsOf(folder runfolder.Folder) (*holdings, error) {
 	h := &holdings{folder: folder}
 	err := journal.Scan(folder.Journal(), func(r *journal.Record) {
+		if r.SetupEnded != nil && r.SetupEnded.After != "" && r.Address == "" {
+			h.setups = append(h.setups, checkpoint.Span{From: r.SetupEnded.Before, To: r.SetupEnded.After})
+		}
 		if r.Reused {
 			return
 		}
@@ -63,8 +66,6 @@ func holdingsOf(folder runfolder.Folder) (*holdings, error) {
 		case r.Resumed != nil && r.Resumed.Location != nil:
 			h.meta.Workdir, h.meta.Worktree = cmp.Or(r.Resumed.Workdir, h.meta.Workdir), r.Resumed.Worktree
 			h.meta.Location = *r.Resumed.Location
-		case r.SetupEnded != nil && r.SetupEnded.After != "" && r.Address == "":
-			h.setups = append(h.setups, checkpoint.Span{From: r.SetupEnded.Before, To: r.SetupEnded.After})
 		case r.Effects != nil:
 			h.changed = append(h.changed, r.Effects.Observation.Changed...)
 		case r.Merge != nil && r.Merge.Saved != "":
@@ -284,7 +285,9 @@ func (h *holdings) inCopies() ([]lastcopy.File, error) {
 		}
 		// Looking at a repository rewrites its index, and each file of a commit is in the tree too.
 		all = slices.DeleteFunc(all, func(f lastcopy.File) bool {
-			return strings.HasPrefix(f.Path, dir+"/.git/") || strings.HasSuffix(f.Path, "/.git/index")
+			// In a submodule, a commit shows in its refs. Its objects get a new time whenever they are cloned.
+			inSubmodule := strings.HasSuffix(f.Path, "/.git/index") || strings.Contains(f.Path, "/.git/objects/")
+			return strings.HasPrefix(f.Path, dir+"/.git/") || inSubmodule
 		})
 		files = append(files, h.pauses.Touched(all)...)
 	}

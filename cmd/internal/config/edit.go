@@ -50,11 +50,18 @@ func (e *Editor) find(key string) *hujson.Value {
 func (e *Editor) Has(key string) bool { return e.find(key) != nil }
 
 // Set adds a member, which must be absent, to the object under section, or to the config for "".
-func (e *Editor) Set(section, key, value string) {
+func (e *Editor) Set(section, key, value string) { e.set(section, key, quote(value)) }
+
+// SetList is Set for a list.
+func (e *Editor) SetList(section, key string, values []string) {
+	e.set(section, key, quoteList(values))
+}
+
+func (e *Editor) set(section, key, value string) {
 	if section != "" && !e.Has(section) {
 		e.insert(e.find(""), quote(section)+": {}")
 	}
-	e.insert(e.find(section), quote(key)+": "+quote(value))
+	e.insert(e.find(section), quote(key)+": "+value)
 }
 
 // Append adds a value to the list under key, which must be present.
@@ -66,6 +73,14 @@ func (e *Editor) Append(key, value string) {
 }
 
 func quote(text string) string { return string(hujson.String(text)) }
+
+func quoteList(texts []string) string {
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = quote(text)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}
 
 // insert puts item last in an object or a list, in the layout that it finds there.
 func (e *Editor) insert(into *hujson.Value, item string) {

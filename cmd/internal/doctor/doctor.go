@@ -65,6 +65,7 @@ func Examine(ctx context.Context, c *config.Config, ref string, o loop.Options) 
 	if !c.LocalFileIsIgnored() {
 		r.Warnings = append(r.Warnings, config.LocalFileName+" is not ignored by git; add it to .gitignore")
 	}
+	r.Warnings = append(r.Warnings, TreeAdvice(c, o)...)
 	var err error
 	if ref != "" {
 		err = r.examineOne(c, ref, o)

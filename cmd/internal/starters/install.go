@@ -42,6 +42,8 @@ type Installed struct {
 	// Bound has the roles that it bound, and Unbound those for which no agent is installed.
 	Bound   map[string]string `json:"bound"`
 	Unbound []string          `json:"unbound"`
+	// Worktree has the keys of that section that it wrote.
+	Worktree config.TreeNeeds `json:"worktree,omitzero"`
 	// Next are the commands to try.
 	Next []string `json:"next"`
 }
@@ -104,6 +106,13 @@ func (s Starter) Install(c *config.Config, agent string) (*Installed, error) {
 		return nil, err
 	}
 	done.bind(c, editor, l, cmp.Or(agent, c.Project.Bindings.Executors["agent"], installedAgent(c)))
+	done.Worktree = c.TreeNeeds()
+	if globs := done.Worktree.Copy; len(globs) > 0 {
+		editor.SetList("worktree", "copy", globs)
+	}
+	if command := done.Worktree.Setup; command != "" {
+		editor.Set("worktree", "setup", command)
+	}
 
 	if c.Path == "" {
 		contents[config.FileName] = string(editor.Bytes())

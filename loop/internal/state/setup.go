@@ -23,7 +23,7 @@ func (s *State) setUp(n *node, r *journal.Record) bool {
 	if n != s.root && (n.branch == nil || !n.step.Worktree) {
 		return false
 	}
-	if n == s.root {
+	if n == s.root && !r.Reused {
 		s.SetupDue = ended == nil || !ended.OK
 	}
 	if ended == nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/internal/stored"
+	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
@@ -88,6 +89,9 @@ func (f frame) steps(width int) (lines []line) {
 		heads[i] = view.Styled{}.PadTo(2*l.depth).Add(f.mark(l.node)).Add(style, " "+l.name)
 		column = max(column, heads[i].Width())
 	}
+	if setup := f.timeline.Run().Setup; setup != nil && !f.ended {
+		lines = append(lines, line{view.Styled{}.Add(view.Cyan, "▸ "+view.SettingUp(setup)), rankActive, false})
+	}
 	column = min(column, max(width*2/5, min(width-8, 24)))
 	for i, l := range all {
 		n := l.node
@@ -138,10 +142,25 @@ func (f frame) details(n *node) (lines []view.Styled) {
 			lead = "  "
 		}
 	}
+	if setup := n.setup(); setup != nil && !f.ended {
+		lines = append(lines, view.Styled{}.Add(view.Dim, "↳ ").Add(view.Cyan, view.SettingUp(setup)))
+	}
 	if n.tool != "" && !f.ended {
 		lines = append(lines, view.Styled{}.Add(view.Dim, "↳ ").Add(view.Cyan, n.tool))
 	}
 	return lines
+}
+
+// setup returns the set-up of the tree that a step is waiting for, or nil. The first step of a branch shows it.
+func (n *node) setup() *journal.SetupStarted {
+	around := n.parent
+	switch i := slices.Index(around.steps, n); {
+	case around.isItem() && i == 0:
+		return around.row.Setup
+	case around.step.Kind == spec.Parallel && n.row == nil:
+		return around.setups[i]
+	}
+	return nil
 }
 
 // note says why the step failed. While it is tried again, that is why its last attempt did.

@@ -26,6 +26,8 @@ type node struct {
 	cleanup bool
 	// items are those of an `each` that are shown, by rising number.
 	items []*node
+	// setups are those under way in the branches of a `parallel`, by number.
+	setups map[int]*journal.SetupStarted
 
 	// tool and loaded are what a running agent has reported, and no record has yet.
 	tool   string
@@ -134,6 +136,14 @@ func (n *node) item(row *history.Row) *node {
 
 func (t *tree) add(r *journal.Record) {
 	row := t.timeline.Add(r)
+	if row.Kind == history.KindBranch && (r.SetupStarted != nil || r.SetupEnded != nil) {
+		if block := t.nodeOf(row.Parent); block != nil {
+			if block.setups == nil {
+				block.setups = map[int]*journal.SetupStarted{}
+			}
+			block.setups[row.Number] = row.Setup
+		}
+	}
 	if row.Kind == history.KindBranch && r.Block == nil && r.Ended == nil {
 		// A merge must not bring back an item that is no longer shown.
 		return

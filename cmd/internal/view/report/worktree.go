@@ -84,7 +84,7 @@ func writeWorktree(w io.Writer, color bool, r *loop.Result) {
 	}
 	switch {
 	case len(r.OffBranch) > 0:
-	case hasSubmodules(tree.Path):
+	case gitRefusesToRemove(tree.Path):
 		c.add("then remove the run and its worktree", "vernier", "prune", r.RunID)
 	default:
 		c.add("remove the worktree", slices.Concat(gitThere, []string{"worktree", "remove", tree.Path})...)
@@ -100,10 +100,14 @@ func gitIn(repository string) []string {
 	return []string{"git", "-C", repository}
 }
 
-// hasSubmodules reports whether a submodule was checked out in a worktree, which git then refuses to remove.
-func hasSubmodules(top string) bool {
-	var files git.Files
-	own, _ := files.Dirs(top)
-	_, err := os.Stat(filepath.Join(own, "modules"))
-	return err == nil
+// gitRefusesToRemove reports whether a worktree has submodules, or files that set-up made and git does not ignore.
+func gitRefusesToRemove(top string) bool {
+	own, _ := git.Dirs(top)
+	for _, path := range []string{filepath.Join(own, "modules"), filepath.Join(top, ".gitmodules")} {
+		if _, err := os.Stat(path); err == nil {
+			return true
+		}
+	}
+	status, err := git.Output(context.Background(), top, "status", "--porcelain")
+	return status != "" || err != nil
 }
