@@ -43,6 +43,8 @@ func (t *Timeline) Needs() string {
 		return ""
 	case len(t.gates) > 0 && t.gates[0].Kind == KindAsk:
 		return oneLine(t.gates[0].Title() + " asks: " + t.gates[0].Note)
+	case len(t.gates) > 0 && t.gates[0].Kind == KindRun:
+		return oneLine(t.gates[0].Note)
 	case len(t.gates) > 0:
 		return oneLine(t.gates[0].Title() + ": " + t.gates[0].Note)
 	case t.Outcome != nil && t.Outcome.Status == journal.NeedsHuman:

@@ -204,7 +204,8 @@ func (run *Run) heading(e entry) view.Styled {
 	case r.Question != nil:
 		return marked("?", view.Yellow, r.Address+" asks: "+r.Question.Text)
 	case r.Answer != nil:
-		text := fmt.Sprintf("%s answered %s: %s", cmp.Or(r.Answer.By, "a person"), r.Address, r.Answer.Verdict)
+		gate := cmp.Or(r.Address, "on the closing commit")
+		text := fmt.Sprintf("%s answered %s: %s", cmp.Or(r.Answer.By, "a person"), gate, r.Answer.Verdict)
 		text = strings.TrimSpace(text + " " + string(r.Answer.Output))
 		if style, unchecked := view.Event(r, e.row); unchecked != "" {
 			return marked("·", style, text+"; "+unchecked)
