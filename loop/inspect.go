@@ -46,6 +46,8 @@ type Result struct {
 	// Branch is where in git it began. CommitMessage is the loop's `commit`, once it is done.
 	Branch        journal.Branch `json:"branch,omitzero"`
 	CommitMessage string         `json:"commitMessage,omitempty"`
+	// Artifacts are the files that its steps have handed to each other.
+	Artifacts []history.Artifact `json:"artifacts,omitempty"`
 	// OffBranch is the work of a finished run that the branch of its worktree does not have.
 	OffBranch []journal.OffBranch `json:"offBranch,omitempty"`
 	// Warnings say what vernier could not do as it set up a tree, or as the run ended.
@@ -80,6 +82,7 @@ func (r *Run) result(held bool) *Result {
 		Worktree:    r.worktreeNow(),
 		Branch:      s.Meta.Branch,
 		Repository:  s.Meta.Repository,
+		Artifacts:   r.tally.Artifacts(r.dir),
 	}
 	switch {
 	case s.Outcome != nil:

@@ -23,10 +23,11 @@ import (
 // shownRun is the document of `show --json`.
 type shownRun struct {
 	history.Run
-	Workdir string           `json:"workdir"`
-	Journal string           `json:"journal"`
-	Gates   []loop.Gate      `json:"gates,omitempty"`
-	Entries []journal.Record `json:"entries"`
+	Workdir   string             `json:"workdir"`
+	Journal   string             `json:"journal"`
+	Gates     []loop.Gate        `json:"gates,omitempty"`
+	Artifacts []history.Artifact `json:"artifacts,omitempty"`
+	Entries   []journal.Record   `json:"entries"`
 }
 
 func newShow(app *cli.App) *cobra.Command {
@@ -122,7 +123,7 @@ func readRun(app *cli.App, ref, step string, entries bool) (*storedRun, error) {
 			shown.Entries = append(shown.Entries, withFullPaths(r, dir))
 		}
 	}
-	shown.Workdir = run.told.Timeline.Workdir
+	shown.Workdir, shown.Artifacts = run.told.Timeline.Workdir, run.told.Timeline.Artifacts(run.told.Dir)
 	return run, nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -39,6 +40,8 @@ type player struct {
 	// people holds the answers still to give, by a step's address.
 	people map[address.Address][]answer
 	marks  marks
+	// artifacts is that folder of the replay.
+	artifacts string
 
 	mu    sync.Mutex
 	stuck []string
@@ -99,6 +102,7 @@ func (r *Recording) Replay(ctx context.Context, c *config.Config) (_ *Replayed, 
 		play.marks.add(baseMark, head)
 		aliases.add(baseMark, head)
 	}
+	play.artifacts = runfolder.Folder(run.Dir()).Artifacts()
 	result, err := play.drive(ctx, &p, run)
 	if err != nil {
 		return nil, err
@@ -165,6 +169,10 @@ func (play *player) answer(gates []loop.Gate) (loop.Resume, bool) {
 		}
 		a := play.people[step][0]
 		play.people[step] = play.people[step][1:]
+		if err := play.writeArtifacts(a.Artifacts); err != nil {
+			play.giveUp("the recorded edit at %s no longer applies: %v", g.Address, err)
+			return loop.Resume{}, false
+		}
 		given := &journal.Answer{Verdict: a.Verdict, Note: play.marks.reveal(a.Note)}
 		if a.Output != "" {
 			given.Output = json.RawMessage(play.marks.reveal(a.Output))
@@ -209,6 +217,9 @@ func (s standIn) Run(_ context.Context, req executor.Request) executor.Result {
 	}
 	if err := writeFiles(req.Workdir, e.Agent.Changes, s.marks.reveal); err != nil {
 		return s.giveUp("the recorded changes of %s no longer apply: %v", at, err)
+	}
+	if err := s.writeArtifacts(e.Agent.Artifacts); err != nil {
+		return s.giveUp("the recorded artifacts of %s no longer apply: %v", at, err)
 	}
 	out := executor.Result{
 		Text:  s.marks.reveal(e.Agent.Answer),

@@ -31,6 +31,7 @@ type transcriber struct {
 	stoppedFromOutside bool
 	dir                string
 	read               loop.FileReader
+	artifacts          artifactLog
 	faults             []error
 	// inVain has the attempts that a mend has made needless. They are left out as well.
 	inVain map[string]bool
@@ -63,6 +64,9 @@ func transcribe(p *loop.Project, runID string, aliases marks) (*Recording, *jour
 		prompts: map[string]text{}, changed: map[string]map[string]string{}, first: map[string]string{},
 	}
 	if t.read, err = p.Files(runID); err != nil {
+		return nil, nil, err
+	}
+	if t.artifacts, err = newArtifactLog(p, runID); err != nil {
 		return nil, nil, err
 	}
 	mended := slices.ContainsFunc(records, isMend)
@@ -113,6 +117,7 @@ func cutShort(r *journal.Result) bool {
 
 func (t *transcriber) add(r *journal.Record) {
 	row := t.timeline.Add(r)
+	t.noteArtifacts(r, row.Step)
 	switch {
 	case r.Resumed != nil:
 		t.addWorkdir(r.Resumed.Workdir, t.timeline.Meta)
@@ -145,8 +150,10 @@ func (t *transcriber) add(r *journal.Record) {
 		t.stoppedFromOutside = t.stoppedFromOutside || r.Answer.Verdict == journal.Reject
 	case r.Answer != nil && t.entry(r) != nil:
 		e := t.entry(r)
-		e.People = append(e.People,
-			answer{Verdict: r.Answer.Verdict, Note: t.hide(r.Answer.Note), Output: t.json(r.Answer.Output)})
+		e.People = append(e.People, answer{
+			Verdict: r.Answer.Verdict, Note: t.hide(r.Answer.Note), Output: t.json(r.Answer.Output),
+			Artifacts: t.takeArtifacts(""),
+		})
 	case r.Rollback != nil && r.Rollback.Reason == stored.RollbackUnfinished:
 		if e := t.entry(r); e != nil && len(e.People) > 0 {
 			e.People[len(e.People)-1].Rollback = true
@@ -273,9 +280,11 @@ func (t *transcriber) effects(r *journal.Record, step string) {
 		return
 	}
 	delete(t.changed, step)
+	artifacts := t.takeArtifacts(step)
 	if e.Agent == nil {
 		return
 	}
+	e.Agent.Artifacts = artifacts
 	for _, path := range slices.Sorted(maps.Keys(changed)) {
 		was, now := t.version(changed[path], path), t.version(r.Effects.After, path)
 		if was.mode != now.mode || !bytes.Equal(was.data, now.data) {

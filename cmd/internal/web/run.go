@@ -66,15 +66,16 @@ type runView struct {
 	Summary     string         `json:"summary"`
 	history.Failures
 	// Problem says why the journal, or the pinned loop, cannot be read to its end.
-	Problem   string          `json:"problem,omitempty"`
-	Legacy    bool            `json:"legacy,omitempty"`
-	Parent    *journal.Parent `json:"parent,omitempty"`
-	Trial     *journal.Trial  `json:"trial,omitempty"`
-	StartedAt time.Time       `json:"startedAt,omitzero"`
-	Budget    journal.Budget  `json:"budget"`
-	Clock     int64           `json:"clock"`
-	Cause     *faults         `json:"cause,omitempty"`
-	Gates     []gate          `json:"gates"`
+	Problem   string             `json:"problem,omitempty"`
+	Legacy    bool               `json:"legacy,omitempty"`
+	Parent    *journal.Parent    `json:"parent,omitempty"`
+	Trial     *journal.Trial     `json:"trial,omitempty"`
+	StartedAt time.Time          `json:"startedAt,omitzero"`
+	Budget    journal.Budget     `json:"budget"`
+	Clock     int64              `json:"clock"`
+	Cause     *faults            `json:"cause,omitempty"`
+	Gates     []gate             `json:"gates"`
+	Artifacts []history.Artifact `json:"artifacts,omitempty"`
 	// Doing has the latest tool call of running agents, by address.
 	Doing map[string]string `json:"doing,omitempty"`
 	Rev   int               `json:"rev"`
@@ -121,7 +122,7 @@ func (f *followed) overview(held bool, err error) *runView {
 	t := &f.timeline
 	v := &runView{
 		RunID: f.id, Legacy: t.Legacy, StartedAt: t.StartedAt, Budget: t.Budget, Clock: t.Run().Spent.TimeMs,
-		Rev: t.Rev, Gates: []gate{}, Failures: t.Failures(),
+		Rev: t.Rev, Gates: []gate{}, Failures: t.Failures(), Artifacts: t.Artifacts(f.dir),
 	}
 	if m := t.Meta; m != nil {
 		v.LoopID, v.LoopVersion, v.Parent, v.Trial = m.LoopID, m.LoopVersion, m.Parent, m.Trial

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/vernier-loops/vernier/cmd/internal/view"
@@ -47,6 +48,7 @@ func (run *Run) writeAttempt(p page, row *history.Row) {
 			p.field("asked", view.Plain, view.Line(view.SkillEvent(r.SkillEvent)))
 		case r.Effects != nil:
 			writeEffects(p, r.Effects)
+			writeArtifactEffects(p, r.Effects)
 		case r.Rollback != nil:
 			run.writeRollback(p, r.Rollback)
 		case r.Contract != nil:
@@ -66,7 +68,8 @@ func (run *Run) writeAttempt(p page, row *history.Row) {
 }
 
 func (run *Run) writeRollback(p page, r *journal.Rollback) {
-	p.field("undone", view.Yellow, view.Line(view.Some(r.Paths, 10)))
+	undone := slices.Concat(r.Paths, view.ArtifactLabels(r.Artifacts))
+	p.field("undone", view.Yellow, view.Line(view.Some(undone, 10)))
 	if len(r.Edited) > 0 {
 		p.field("", view.Yellow, "with later edits to "+view.Line(view.Some(r.Edited, 10)))
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/vernier-loops/vernier/loop"
 )
 
-func gateText(g loop.Gate) string {
+func gateText(r *loop.Result, g loop.Gate) string {
 	if g.Cause == "" {
-		text := view.Indent("", g.StepID+" asks: "+g.Summary)
+		text := view.Indent("", g.StepID+" asks: "+g.Summary) + editText(r, g)
 		if len(g.Schema) > 0 {
 			text += "It takes an input; put your values in the --input below.\n"
 		}
@@ -43,7 +43,8 @@ func answers(r *loop.Result, g loop.Gate) (c commands) {
 		c.add("raise the budget and go on", program, "resume", r.RunID, "--budget", raisedBudget(r, g.Budget))
 	}
 	inTree := func(path string) bool { return !strings.HasPrefix(path, ".git/") }
-	if r.Worktree != nil && g.Cause == journal.CauseScope && !slices.ContainsFunc(g.Paths, inTree) {
+	onlyShared := len(g.Artifacts) == 0 && !slices.ContainsFunc(g.Paths, inTree)
+	if r.Worktree != nil && g.Cause == journal.CauseScope && onlyShared {
 		// No rollback touches what worktrees share.
 		add("if the change is yours, or fine", "approve")
 		add("once you have undone it", "resume", "--retry")
@@ -99,6 +100,12 @@ func answers(r *loop.Result, g loop.Gate) (c commands) {
 		add("go on without that branch", "approve")
 	default:
 		add("accept it as it is", "approve")
+	}
+	switch {
+	case g.Edit != "" && len(g.Schema) > 0:
+		add("edit "+g.Edit+", then say yes", "approve", "--edit", "--input", blankInput(g.Schema))
+	case g.Edit != "":
+		add("edit "+g.Edit+", then say yes", "approve", "--edit")
 	}
 	switch g.Cause {
 	case "":

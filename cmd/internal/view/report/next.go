@@ -66,7 +66,7 @@ func Next(w io.Writer, color bool, r *loop.Result) { writeNext(w, color, r, nil)
 
 func writeGates(w io.Writer, color bool, r *loop.Result) {
 	for _, g := range r.Gates[:min(len(r.Gates), listedGates)] {
-		fmt.Fprint(w, "\n", gateText(g))
+		fmt.Fprint(w, "\n", gateText(r, g))
 		answers(r, g).write(w, color)
 	}
 	if others := len(r.Gates) - listedGates; others > 0 {

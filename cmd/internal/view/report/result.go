@@ -31,6 +31,7 @@ func Result(w io.Writer, color bool, r *loop.Result) {
 	case r.Status != journal.NeedsHuman || len(r.Gates) == 0:
 		fmt.Fprint(w, "\n", view.Indent("", r.Decision.Summary))
 	}
+	writeResultArtifacts(w, color, r)
 	var more commands
 	escalated := slices.ContainsFunc(r.Gates, func(g loop.Gate) bool { return g.Cause != "" })
 	if r.Status == journal.Stopped || escalated || r.Failed > 0 {

@@ -68,6 +68,7 @@ function rowSummary(run, row, { records, files }) {
         'May write',
         started && !run.view.legacy && (started.writes ? h('span.mono', started.writes.join(', ')) : 'nothing'),
       ],
+      ['Must leave', started?.artifacts && h('span.mono', started.artifacts.join(', '))],
       ['Exit code', result?.exitCode],
       ['Reused', row.reused && 'from the parent run, which paid for it'],
     ),
@@ -75,6 +76,7 @@ function rowSummary(run, row, { records, files }) {
     checks?.length > 0 && section('Checks', checkList(run, checks, files, false)),
     result?.refusals && section('Refused', code(result.refusals.map(refusalLine).join('\n'))),
     changedFiles(all('effects')),
+    row.i ? changedArtifacts(all('effects')) : runArtifacts(run.view.artifacts ?? []),
     text &&
       !(command && result.error) &&
       section(
@@ -139,6 +141,29 @@ function changedFiles(effects) {
   );
 }
 
+// artifactList shows artifacts by name, each with what describe says of it.
+function artifactList(artifacts, describe) {
+  const item = a => h('li', h('span.mono.grow', { title: a.path ?? a.name }, a.name), describe(a));
+  return (
+    artifacts.length > 0 &&
+    section(
+      'Artifacts',
+      some(artifacts, 20, list => h('ul.files', list.map(item))),
+    )
+  );
+}
+
+const sizeOf = artifact => (artifact.kind === 'deleted' ? 'deleted' : plural(artifact.size ?? 0, 'byte'));
+
+const runArtifacts = artifacts => artifactList(artifacts, a => h('span.dim', `${sizeOf(a)}, by ${a.by ?? 'hand'}`));
+
+function changedArtifacts(effects) {
+  const latest = new Map(effects.flatMap(e => e.artifacts ?? []).map(a => [a.name, a])),
+    outOfScope = new Set(effects.at(-1)?.unexpectedArtifacts);
+  const describe = a => [outOfScope.has(a.name) && badge('out of scope', 'bad'), h('span.dim', sizeOf(a))];
+  return artifactList([...latest.values()], describe);
+}
+
 // story tells the decisions, and what people and drivers did.
 function story(records) {
   const entries = records.map(record => [record, told(record)]).filter(([, entry]) => entry);
@@ -194,8 +219,11 @@ function told(r) {
     case 'rollback': {
       const edited = r.edited ? `, with later edits to ${few(r.edited)}` : '';
       const saved = r.saved ? `; what was undone is in ${r.saved}` : '';
-      return ['again', 'rollback', `put back ${few(r.paths) || 'nothing'}${edited}${saved}`];
+      const undone = [...r.paths, ...(r.artifacts ?? []).map(a => `artifact ${a.name}`)];
+      return ['again', 'rollback', `put back ${few(undone) || 'nothing'}${edited}${saved}`];
     }
+    case 'artifacts_edited':
+      return ['none', 'edited', `${few(r.artifacts.map(a => a.name))}, by hand`];
     case 'merge':
       return r.merged
         ? ['good', 'merged', few(r.changed ?? []) || 'no changes']
