@@ -39,6 +39,7 @@ A step that waits for a usage limit goes on at once with --now, or with another
 
 RUN is an id, a unique prefix or suffix of one, or "last".`,
 		Example: `  vernier resume last
+  vernier resume last --detach --note "Skip the slow tests"
   vernier resume last --retry --note "The fixture is in testdata/"
   vernier resume last --retry --rollback --executor implement=codex
   vernier resume last --reload --recheck
@@ -54,11 +55,12 @@ RUN is an id, a unique prefix or suffix of one, or "last".`,
 	flags.BoolVar(&o.mend.Reload, "reload", false, "take today's loop, prompts and skills for the work still to come")
 	flags.BoolVar(&o.mend.Recheck, "recheck", false, "run the checks of an escalated attempt again, and not its agent")
 	flags.BoolVar(&o.Now, "now", false, "end a wait for a usage limit or an outage, also in a run that is running")
-	flags.StringVar(&o.note, "note", "", "with --retry: `text` to add to that attempt's hint")
+	flags.StringVar(&o.note, "note", "", "`text` for the next agent attempt; with --retry, for that attempt's hint")
 	flags.BoolVar(&o.Rollback, "rollback", false, "first undo, and save, what the unfinished attempt changed")
 	flags.StringVar(&o.Workdir, "workdir", "", "go on in this `folder`, to which the tree has moved")
 	flags.StringVar(&o.Setup, "setup", "", "a shell `command` that sets up the run's trees from now on")
 	app.AddGateFlags(cmd, &o.Resume)
+	app.AddDetachFlag(cmd)
 	o.bindings.Add(cmd)
 	o.budget.Add(cmd)
 	return cmd
@@ -71,10 +73,17 @@ func (o *resumeOptions) run(ctx context.Context, app *cli.App, ref string) error
 	if err := errors.Join(bindingErr, budgetErr); err != nil {
 		return err
 	}
-	if o.retry {
+	if o.note != "" && !o.retry {
+		o.Note = &journal.Note{Text: o.note}
+	}
+	switch {
+	case o.retry:
 		o.Answer = &journal.Answer{Verdict: journal.TryAgain, Note: o.note}
-	} else if o.note != "" || (o.Step != "" || o.All) && !o.mend.Recheck {
-		return errors.New("--note, --step and --all go with --retry, which grants an escalated step another attempt")
+	case o.mend.Recheck:
+	case o.Note != nil && !o.All:
+		o.Note.Step, o.Step = o.Step, ""
+	case o.Step != "" || o.All:
+		return errors.New("--step and --all go with --retry, which grants an escalated step another attempt")
 	}
 	c, err := app.Config()
 	if err != nil {
