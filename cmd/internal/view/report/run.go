@@ -58,6 +58,7 @@ func (run *Run) Write(w io.Writer, color bool) {
 	run.writeAbout(p)
 	fmt.Fprintln(w)
 	run.writeEntries(p)
+	run.writeArtifacts(p)
 	if o := t.Outcome; o != nil && run.Step == "" && len(o.Output) > 0 && string(o.Output) != "null" {
 		fmt.Fprintf(w, "\n%s\n", view.Bold.Paint(color, "Output"))
 		writeFields(w, color, "  ", o.Output)
