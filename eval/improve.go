@@ -103,7 +103,6 @@ func (m *Improvement) Run(ctx context.Context, w ImprovementWatch) (*Improvement
 	if m.lock == nil {
 		return m.Report(), errors.New("the search is closed")
 	}
-	m.state.Suite.OnPool = evalpool.From(ctx) != nil
 	stopped, err := m.search(ctx, w)
 	if stopped == "" && err == nil {
 		err = m.conclude()
@@ -132,6 +131,7 @@ func (m *Improvement) search(ctx context.Context, w ImprovementWatch) (stopped s
 		case search.Unaffordable:
 			return m.lacking(task.Needed), nil
 		}
+		m.state.Suite.OnPool = evalpool.From(ctx) != nil
 		if err := m.save(m.Report()); err != nil {
 			return "", err
 		}
@@ -140,7 +140,7 @@ func (m *Improvement) search(ctx context.Context, w ImprovementWatch) (stopped s
 			return stopped, err
 		}
 		if task.Kind == search.Write {
-			stopped, err = "", m.takeEdit(outcomes)
+			err = m.takeEdit(outcomes)
 		} else {
 			stopped = m.takeScores(task, outcomes)
 		}

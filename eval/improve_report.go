@@ -58,6 +58,8 @@ type ImprovementReport struct {
 	Closed string `json:"closed,omitempty"`
 	// Test is nil until it has run.
 	Test *TestResult `json:"test"`
+	// JudgedBefore counts the earlier tests of this skill that used some of the test cases.
+	JudgedBefore int `json:"judgedBefore"`
 
 	// Spent covers every run of the search, the author's too.
 	Spent    Usage          `json:"spent"`
@@ -131,25 +133,26 @@ type TestedSide struct {
 func (s *improvementState) report(stages [][]Outcome) *ImprovementReport {
 	d, plan := &s.Suite, s.Search.Plan
 	r := &ImprovementReport{
-		Format:      format,
-		ID:          d.EvalID,
-		Skill:       s.Skill,
-		Subject:     d.Subject,
-		StartedAt:   d.StartedAt,
-		Seed:        d.Seed,
-		Status:      journal.Running,
-		Summary:     "it has no verdict yet",
-		OnPool:      d.OnPool,
-		Trigger:     d.Trigger != "",
-		ModelGraded: d.Kind == kindSkill,
-		Verdict:     NoData,
-		Applied:     s.Applied,
-		Trials:      s.Search.Trials,
-		Today:       rateOf(s.Search.Versions[search.Today].Validation),
-		Candidates:  s.candidates(),
-		Closed:      s.Search.Closed,
-		Budget:      d.Budget,
-		Warnings:    d.Warnings,
+		Format:       format,
+		ID:           d.EvalID,
+		Skill:        s.Skill,
+		Subject:      d.Subject,
+		StartedAt:    d.StartedAt,
+		Seed:         d.Seed,
+		Status:       journal.Running,
+		Summary:      "it has no verdict yet",
+		OnPool:       d.OnPool,
+		Trigger:      d.Trigger != "",
+		ModelGraded:  d.Kind == kindSkill,
+		Verdict:      NoData,
+		Applied:      s.Applied,
+		Trials:       s.Search.Trials,
+		Today:        rateOf(s.Search.Versions[search.Today].Validation),
+		Candidates:   s.candidates(),
+		Closed:       s.Search.Closed,
+		JudgedBefore: s.JudgedBefore,
+		Budget:       d.Budget,
+		Warnings:     d.Warnings,
 	}
 	r.Split.Training, r.Split.Validation, r.Split.Test = Part(plan.Training), Part(plan.Validation), Part(plan.Test)
 	r.countCalls(d, plan)

@@ -35,6 +35,8 @@ type improvementState struct {
 	// Key is the same for searches with the same skill, cases and options. CaseKeys are by a case's name.
 	Key      string            `json:"key"`
 	CaseKeys map[string]string `json:"caseKeys"`
+	// JudgedBefore counts the earlier tests of this skill that used some of the test cases.
+	JudgedBefore int `json:"judgedBefore,omitempty"`
 
 	Search *search.Search `json:"search"`
 	// Edits has what the author made of each candidate.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -179,5 +180,26 @@ func TestAnOfferedSkillWithControlsGetsABetterTrigger(t *testing.T) {
 		if !strings.Contains(p.briefs[0], why) {
 			t.Errorf("the author was not told %q:\n%s", why, p.briefs[0])
 		}
+	}
+}
+
+// The fixture is never made again.
+func TestASearchOfFormat1CanBeReadAndApplied(t *testing.T) {
+	p := newImprovable(t, "", "")
+	check(t, os.CopyFS(improvementFolder(p.Project, ""), os.DirFS("testdata/improvements-format-1")))
+	all, err := ListImprovements(p.Project)
+	check(t, err)
+	if len(all) != 1 || all[0].Verdict != Better || all[0].Candidates[0].Fate != Kept || all[0].Test.P != 0.03125 {
+		t.Fatalf("%+v", all)
+	}
+	m, err := ResumeImprovement(p.Project, all[0].ID, Limits{})
+	check(t, err)
+	defer m.Close()
+	if again := m.Report(); !reflect.DeepEqual(again, all[0]) {
+		t.Errorf("the stored report is\n%+v\nand its state gives\n%+v", all[0], again)
+	}
+	check(t, m.SetApply(true))
+	if r, err := m.Run(t.Context(), ImprovementWatch{}); err != nil || !r.Applied || p.isUntouched() || p.agent.calls.Load() > 0 {
+		t.Errorf("%+v, %v", r, err)
 	}
 }

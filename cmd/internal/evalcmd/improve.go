@@ -150,8 +150,11 @@ func (o *improveOptions) run(ctx context.Context, app *cli.App, args []string) e
 		}
 	}
 	r, err := runSearch(ctx, app, m)
-	if err != nil {
-		return cli.Failure(fmt.Errorf("%w\n%s", err, afterFailure(r)))
+	if err != nil && r.Verdict == eval.NoData {
+		return cli.Failure(fmt.Errorf("%w\nonce that is put right, `%s` goes on", err, resumeSearchCommand(r)))
+	} else if err != nil {
+		// The verdict was paid for, so it is printed even if the patch cannot be applied.
+		return cli.Failure(errors.Join(emitSearch(app, r), err))
 	}
 	if err := emitSearch(app, r); err != nil || r.Status == journal.Done {
 		return err
@@ -178,6 +181,8 @@ func (o *improveOptions) open(
 		m, err := plan.Start()
 		return m, cli.Failure(err)
 	}
+	// The earlier command may have been the pool's, with many trials at a time.
+	o.Concurrency = max(o.Concurrency, 1)
 	m, err := eval.ResumeImprovement(project, plan.Unfinished, o.Limits)
 	if err == nil {
 		app.Warn("the same search is unfinished, so it goes on, with the trees that it began with; " +
@@ -209,13 +214,6 @@ func runSearch(ctx context.Context, app *cli.App, m *eval.Improvement) (*eval.Im
 			fmt.Fprintf(w, "edit %d is %s: %s\n", c.Number, c.Fate, firstLine(view.Safe(c.Why)))
 		},
 	})
-}
-
-func afterFailure(r *eval.ImprovementReport) string {
-	if r.Verdict == eval.Better {
-		return "the patch is in " + r.PatchFile
-	}
-	return fmt.Sprintf("once that is put right, `%s` goes on", resumeSearchCommand(r))
 }
 
 func completeSearches(app *cli.App) cobra.CompletionFunc {

@@ -126,6 +126,10 @@ func searchFindings(r *eval.ImprovementReport) (lines []string) {
 	if t := r.Test; t != nil {
 		lines = append(lines, fmt.Sprintf("Of %s that the search had not seen, it improved %d and worsened %d (%s).",
 			view.Count(t.Cases, "case"), t.Better, t.Worse, pValue(t.P)))
+		if r.JudgedBefore > 0 {
+			const line = "Some of them have judged this skill before, in %s; p does not allow for that."
+			lines = append(lines, fmt.Sprintf(line, view.Count(r.JudgedBefore, "earlier test")))
+		}
 		if t.Unscored > 0 {
 			lines = append(lines, view.Count(t.Unscored, "trial")+" could not be scored, and counted neither way.")
 		}
