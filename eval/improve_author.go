@@ -132,7 +132,7 @@ func (m *Improvement) makeVersion(turn Outcome, made *authored) (refused string,
 	}
 	read := func(name string) ([]byte, fs.FileMode, error) { return files(checkpoint, name) }
 	e, refused, err := rules.Read(changed, read)
-	made.Patch = e.Patch(s.patchPlace())
+	made.Patch = e.Patch(edit.Place{})
 	if refused != "" || err != nil {
 		return refused, err
 	}

@@ -196,6 +196,11 @@ func (p *ImprovementPlan) planAuthor(project *loop.Project, o Options) error {
 		options.Bindings.Executors = map[string]string{author.Role: id}
 	}
 	p.author, err = project.Plan(l, options)
+	if err != nil && p.author.Steps[0].Resolved == "" {
+		// The plan's own fault would point into a loop file that the user does not have.
+		return errors.New("the role `author` makes the edits, and is bound to no executor; " +
+			`pass --executor author=ID, or add "bindings": { "author": "ID" } to vernier.config.json`)
+	}
 	return err
 }
 
@@ -224,7 +229,7 @@ func (p *Plan) keepCases(names []string) {
 		p.design.Cells = append(p.design.Cells, all.design.Cells[i])
 		p.loops = append(p.loops, all.loops[i])
 	}
-	if len(names) < len(all.design.Cases) {
+	if 10*len(names) < 9*len(all.design.Cases) {
 		const warning = "the cap on trials pays for only %d of the %d cases; --trials raises it"
 		p.warn(fmt.Sprintf(warning, len(names), len(all.design.Cases)))
 	}

@@ -98,7 +98,7 @@ type Candidate struct {
 	// RunID is the author's run, and Words the start of its answer.
 	RunID string `json:"runId"`
 	Words string `json:"words"`
-	// Patch is from its parent.
+	// Patch is from its parent, with paths from the skill's folder.
 	Patch      string `json:"patch"`
 	Validation Rate   `json:"validation"`
 }

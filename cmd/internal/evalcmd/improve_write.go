@@ -28,7 +28,7 @@ func writeSearchPlan(w io.Writer, r *eval.ImprovementReport) {
 		view.Count(len(r.Split.Training.Cases), "case"), len(r.Split.Validation.Cases), len(test.Cases),
 		view.Count(2*len(test.Cases)*test.Rounds, "trial"))
 	if r.Trials > 0 {
-		fmt.Fprintf(w, "  %s of those ran before\n", view.Count(r.Trials, "trial"))
+		fmt.Fprintf(w, "  %d of the trials ran before\n", r.Trials)
 	}
 }
 
