@@ -23,8 +23,8 @@ type meter struct {
 	began  time.Time
 }
 
-// newMeter starts the clock, after the outcomes so far.
-func newMeter(b journal.Budget, past []Outcome) *meter {
+// newMeter starts the clock, after the outcomes so far, which took at least so long.
+func newMeter(b journal.Budget, past []Outcome, atLeast time.Duration) *meter {
 	m := &meter{budget: b, began: time.Now()}
 	past = slices.Clone(past)
 	slices.SortFunc(past, func(a, b Outcome) int { return a.StartedAt.Compare(b.StartedAt) })
@@ -40,6 +40,7 @@ func newMeter(b journal.Budget, past []Outcome) *meter {
 			counted = o.EndedAt
 		}
 	}
+	m.before = max(m.before, atLeast)
 	return m
 }
 

@@ -189,7 +189,7 @@ const margin = 1.1
 // affordable estimates how many more trials the budget pays for, with the author's share.
 func (m *Improvement) affordable() int {
 	b, ran := m.state.Suite.Budget, float64(m.state.Search.Trials)
-	meter := newMeter(b, slices.Concat(m.stages...))
+	meter := newMeter(b, slices.Concat(m.stages...), m.state.time())
 	trials := float64(math.MaxInt32)
 	limit := func(budget, spent float64) {
 		if budget > 0 && spent > 0 && ran > 0 {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/vernier-loops/vernier/eval/internal/search"
 	"github.com/vernier-loops/vernier/internal/disk"
@@ -48,10 +49,16 @@ func (m *Improvement) runStage(
 			_ = writeJSON(filepath.Join(m.dir, reportFile), m.Report())
 		}
 	}
-	r, err := e.Run(ctx, watch)
+	run := func() (*Report, error) {
+		e.timeBefore = m.state.time()
+		began := time.Now()
+		defer func() { m.state.TimeMs += time.Since(began).Milliseconds() }()
+		return e.Run(ctx, watch)
+	}
+	r, err := run()
 	if err == nil && r.Status == journal.Done && len(e.Pending()) > 0 {
 		// The search will not come back to these trials, so those that got no score have one more run now.
-		r, err = e.Run(ctx, watch)
+		r, err = run()
 	}
 	if r.Status != journal.Done {
 		stopped = r.Subject + ": " + r.Summary

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/vernier-loops/vernier/eval/internal/edit"
 	"github.com/vernier-loops/vernier/eval/internal/search"
@@ -43,6 +44,8 @@ type improvementState struct {
 	Edits []authored `json:"edits"`
 	// Stages counts the finished tasks. Each is an eval, in a folder of that number.
 	Stages int `json:"stages"`
+	// TimeMs is how long stages have run. It lacks one that a kill has cut short.
+	TimeMs int64 `json:"timeMs,omitempty"`
 
 	// Apply says that a better version is to be written over the skill.
 	Apply   bool `json:"apply,omitempty"`
@@ -62,6 +65,8 @@ type authored struct {
 	Changed    []string `json:"changed,omitempty"`
 	WholePatch string   `json:"wholePatch,omitempty"`
 }
+
+func (s *improvementState) time() time.Duration { return time.Duration(s.TimeMs) * time.Millisecond }
 
 func (s *improvementState) testKeys() (keys []string) {
 	for _, name := range s.Search.Plan.Test.Cases {

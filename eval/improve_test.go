@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/journal"
@@ -124,6 +125,15 @@ func TestABudgetCoversAllStagesOfASearch(t *testing.T) {
 	p.agent.cost = func(call int) float64 { return float64(1 + 9*(call/5)) }
 	r := p.improve(t, Options{Trials: 15, Limits: Limits{Budget: loop.Budget{USD: new(25.0)}}})
 	if r.Status != journal.Stopped || r.Spent.CostUSD != 25 || r.Test != nil || !p.isUntouched() {
+		t.Errorf("%+v", r)
+	}
+}
+
+func TestATimeBudgetCoversTheSetupOfEarlierStages(t *testing.T) {
+	p := newImprovable(t, "short", "short, with tabs")
+	// By the time of its first trial's run alone, the budget would pay for a whole search.
+	r := p.improve(t, Options{Trials: 15, Setup: "sleep 0.3", Limits: Limits{Budget: loop.Budget{Time: new(4 * time.Second)}}})
+	if r.Status != journal.Stopped || r.Trials != 1 {
 		t.Errorf("%+v", r)
 	}
 }

@@ -56,13 +56,17 @@ func writeText(t *testing.T, path, text string) string {
 	return path
 }
 
-// TestTutorial saves each file that the page says to save, and types its console blocks into one shell.
-func TestTutorial(t *testing.T) {
+func TestTutorial(t *testing.T) { follow(t, "tutorial.md", 10) }
+
+func TestGuideToImproving(t *testing.T) { follow(t, "improving.md", 5) }
+
+// follow saves each file that a page says to save, and types its console blocks into one shell.
+func follow(t *testing.T, page string, leastCommands int) {
 	dir, home := t.TempDir(), t.TempDir()
 	writeText(t, filepath.Join(home, ".gitconfig"), "[user]\nname = Tester\nemail = tester@example.com\n")
 	env := []string{"HOME=" + home, "PATH=" + scripttest.PathWithoutAgents(t), "GIT_CONFIG_NOSYSTEM=1"}
 	typed := 0
-	for _, e := range examplesIn(readText(t, "../../docs/tutorial.md")) {
+	for _, e := range examplesIn(readText(t, "../../docs/"+page)) {
 		if m := regexp.MustCompile("Save (?:it|this) as `([^`]+)`:\n\n$").FindStringSubmatch(e.prose); m != nil {
 			writeText(t, filepath.Join(dir, m[1]), e.text)
 		}
@@ -86,7 +90,7 @@ func TestTutorial(t *testing.T) {
 			typed++
 		}
 	}
-	if typed < 10 {
+	if typed < leastCommands {
 		t.Errorf("found only %d commands", typed)
 	}
 }
