@@ -36,6 +36,8 @@ type design struct {
 	OnPool      bool           `json:"onPool,omitempty"`
 	Budget      journal.Budget `json:"budget,omitzero"`
 	Concurrency int            `json:"concurrency"`
+	// timeBefore is how much of the Budget's time is known to be spent, with the making of trees.
+	timeBefore time.Duration
 }
 
 // An evalCase is one task. An eval of a recorded step has one, with no name.

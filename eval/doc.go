@@ -3,5 +3,6 @@
 //
 // PlanStep and PlanSuite check an eval, Plan.Start stores it, and Eval.Run runs its trials.
 // Resume opens one that has trials left, and ReadReport gives the result of any.
+// PlanImprovement plans a search for a better version of a skill, whose stages are such evals.
 // The package prints nothing and reads no config.
 package eval

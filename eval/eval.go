@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/vernier-loops/vernier/eval/internal/suite"
 	"github.com/vernier-loops/vernier/internal/disk"
@@ -27,10 +26,8 @@ type Eval struct {
 	dir    string
 	// outcomes are those of all its runs so far.
 	outcomes []Outcome
-	// spentBefore are the outcomes of other evals that its budget covers too. timeBefore is how
-	// long all have run, if that is known: the outcomes lack the time that their trees took to make.
+	// spentBefore are the outcomes of other evals that its budget covers too.
 	spentBefore []Outcome
-	timeBefore  time.Duration
 	// notHere has, by a trial's index, the registered runs that the project lacks. A pool may have them.
 	notHere map[int][]string
 	project *loop.Project

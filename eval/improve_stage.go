@@ -50,7 +50,7 @@ func (m *Improvement) runStage(
 		}
 	}
 	run := func() (*Report, error) {
-		e.timeBefore = m.state.time()
+		e.design.timeBefore = m.state.time()
 		began := time.Now()
 		defer func() { m.state.TimeMs += time.Since(began).Milliseconds() }()
 		return e.Run(ctx, watch)

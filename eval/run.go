@@ -50,7 +50,7 @@ func (e *Eval) Run(ctx context.Context, w Watch) (*Report, error) {
 		watch:       w.withDefaults(),
 		pool:        evalpool.From(ctx),
 		pending:     e.Pending(),
-		meter:       newMeter(e.design.Budget, slices.Concat(e.spentBefore, e.outcomes), e.timeBefore),
+		meter:       newMeter(e.design.Budget, slices.Concat(e.spentBefore, e.outcomes), e.design.timeBefore),
 		idle:        make([]*treeCopies, e.design.Concurrency),
 		ended:       make(chan endedTrial),
 		unscored:    map[string]int{},
