@@ -140,7 +140,10 @@ func TestATimeBudgetCoversTheSetupOfEarlierStages(t *testing.T) {
 
 func TestAnEditThatOnlyPassesValidationIsNotApplied(t *testing.T) {
 	p := newImprovable(t, "short", "short, with luck")
-	p.agent.answer = func(call int, _ executor.Request) executor.Result {
+	p.agent.answer = func(call int, req executor.Request) executor.Result {
+		if !strings.Contains(req.Workdir, "improve-style-") {
+			t.Errorf("another search could have its trees in %s", req.Workdir)
+		}
 		return executor.Result{Text: map[bool]string{true: "good", false: "bad"}[call == 3]}
 	}
 	r := p.improve(t, Options{Trials: 15})

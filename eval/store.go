@@ -42,7 +42,7 @@ func (e *Eval) cellDir(n int) string { return filepath.Join(e.dir, "cells", strc
 // treesDir returns the folder for the copies in which trials run on this machine.
 func (e *Eval) treesDir() (string, error) {
 	root, err := e.project.MakeTreesRoot()
-	return runfolder.Root(root).EvalTrees(filepath.Base(e.dir)), err
+	return runfolder.Root(root).EvalTrees(e.design.EvalID), err
 }
 
 // registerDir holds an empty file for each of the eval's runs, named for its trial's index and its id.
