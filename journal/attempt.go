@@ -137,6 +137,8 @@ type Effects struct {
 	// with those still open from earlier attempts.
 	Artifacts           []Artifact `json:"artifacts,omitempty"`
 	UnexpectedArtifacts []string   `json:"unexpectedArtifacts,omitempty"`
+	// Secrets are the changed files that hold a secret, as far as 20 for each.
+	Secrets []SecretFile `json:"secrets,omitempty"`
 }
 
 // Observation judges changes against a step's `writes`. Paths are relative to the workdir.

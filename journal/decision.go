@@ -64,6 +64,7 @@ const (
 	CauseExpression   Cause = "expression"   // an expression could not be evaluated
 	CauseCommit       Cause = "commit"       // the closing commit was refused
 	CauseHooks        Cause = "hooks"        // the closing commit would run a hook that the run has changed
+	CauseSecret       Cause = "secret"       // a secret that a step needs cannot be restored
 	CauseRejected     Cause = "rejected"     // a person said no
 	CauseCancelled    Cause = "cancelled"    // the run was cancelled
 )

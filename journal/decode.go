@@ -30,6 +30,7 @@ type envelope struct {
 
 func (e *envelope) open(r *Record) error {
 	*r = Record{Type: e.Type, Seq: e.Seq, Place: e.Place, Reused: e.Reused, Message: e.Message, Sum: e.Sum}
+	r.Masks = e.Masks
 	if e.At == "" {
 		return nil
 	}
@@ -64,7 +65,9 @@ func (r *Record) decode(data []byte, unmarshal func([]byte, any) error) error {
 	if err := json.Unmarshal(data, &fields); err != nil || fields == nil {
 		return err
 	}
-	header := []string{"type", "seq", "at", "stepId", "address", "iteration", "attempt", "reused", "messageId", "sum"}
+	header := []string{
+		"type", "seq", "at", "stepId", "address", "iteration", "attempt", "reused", "messageId", "masks", "sum",
+	}
 	for _, known := range header {
 		delete(fields, known)
 	}

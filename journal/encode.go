@@ -16,6 +16,7 @@ type header struct {
 	Place
 	Reused  bool   `json:"reused,omitempty"`
 	Message string `json:"messageId,omitempty"`
+	Masks   []Mask `json:"masks,omitempty"`
 }
 
 // payload returns the payload of r's type, or nil for an unknown type, and
@@ -109,7 +110,7 @@ func (r Record) encode(out *bytes.Buffer) error {
 	const closing = len("}\n")
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	head := header{r.Type, r.Seq, r.At.UTC().Format(timeLayout), r.Place, r.Reused, r.Message}
+	head := header{r.Type, r.Seq, r.At.UTC().Format(timeLayout), r.Place, r.Reused, r.Message, r.Masks}
 	if err := encoder.Encode(head); err != nil {
 		return err
 	}

@@ -59,6 +59,8 @@ type Record struct {
 	Reused bool
 	// Message is the id of the message in the run's inbox that led to the record, if one did.
 	Message string
+	// Masks say where the payload's text stands for a secret.
+	Masks []Mask
 	// Sum chains the record to the one before.
 	Sum string
 

@@ -38,6 +38,8 @@ type Meta struct {
 	SetupDue bool  `json:"setupDue,omitempty"`
 	// TraceParent is the W3C trace context that the run was started in, from $TRACEPARENT.
 	TraceParent string `json:"traceParent,omitempty"`
+	// Secrets names the variables that the config listed as secrets.
+	Secrets []string `json:"secrets,omitempty"`
 }
 
 // Pinned is what later edits cannot change.
@@ -161,6 +163,8 @@ type Resumed struct {
 	SetupDue bool   `json:"setupDue,omitempty"`
 	// Drift names the sources that no longer match what was pinned.
 	Drift []string `json:"drift,omitempty"`
+	// Secrets are those that had changed, and whose new values a person has approved.
+	Secrets []Replaced `json:"secrets,omitempty"`
 }
 
 // Rebind replaces the bindings of some steps, for the attempts still to come.
@@ -197,4 +201,6 @@ type Outcome struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// OffBranch is the run's work that is not on its branch, as far as the first 100 places.
 	OffBranch []OffBranch `json:"offBranch,omitempty"`
+	// Secrets are set if the run is parked because these cannot be restored.
+	Secrets []Secret `json:"secrets,omitempty"`
 }

@@ -382,15 +382,18 @@ func (a *agent) conclude(r *journal.Result, out executor.Result) error {
 		load.Evidence = cmp.Or(load.Evidence, stored.LoadNone)
 		r.Skills = append(r.Skills, load)
 	}
-	r.Login, r.Provider, r.Model, r.Refusals = out.Login, out.Provider, out.Model, recordedRefusals(out.Refusals)
+	r.Login, r.Provider, r.Model, r.Refusals = out.Login, out.Provider, out.Model, a.recordedRefusals(out.Refusals)
 	return a.keepConversation(r, out.Kept)
 }
 
 // maxRefusals bounds a record and a hint, as an agent may try without end.
 const maxRefusals = 20
 
-func recordedRefusals(all []executor.Refusal) (recorded []journal.Refusal) {
-	short := func(text string) string { return fmt.Sprintf("%.300s", strings.Join(strings.Fields(text), " ")) }
+func (a *agent) recordedRefusals(all []executor.Refusal) (recorded []journal.Refusal) {
+	short := func(text string) string {
+		// Masking comes first, or the cut might leave a part of a secret.
+		return fmt.Sprintf("%.300s", strings.Join(strings.Fields(a.driver.recorder.secrets.Mask(text)), " "))
+	}
 	for _, r := range all {
 		refusal := journal.Refusal{Tool: short(r.Tool), Subject: short(r.Subject), Reason: short(r.Reason)}
 		if len(recorded) < maxRefusals && !slices.Contains(recorded, refusal) {

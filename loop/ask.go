@@ -19,7 +19,7 @@ func (d *driver) ask(ctx context.Context) {
 	if d.Ask == nil || d.asking != nil || ctx.Err() != nil {
 		return
 	}
-	gates := d.state.Gates()
+	gates := d.gates()
 	i := slices.IndexFunc(gates, func(g Gate) bool { return g.Cause == "" && g.Seq > d.declinedUpTo })
 	if i < 0 {
 		return

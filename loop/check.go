@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -101,25 +100,26 @@ func checkLog(w *state.Work, i int) string {
 
 // commandCheck runs a check's command, and fills in its result.
 func (d *driver) commandCheck(ctx context.Context, s *setting, check *state.PendingCheck, log string) (fault error) {
-	printed, files := &sharedText{text: executor.Text{Limit: maxDetail}}, d.recorder.evidence(log)
-	c := s.command(check.Argv)
-	c.Stdout = printed
+	printed, files := &executor.Text{Limit: maxDetail}, d.recorder.evidence(log)
+	c, unkept := s.command(check.Argv), d.recorder.secrets.Writer(printed)
+	c.Stdout = unkept
 	if log != "" {
-		c.Stdout = io.MultiWriter(printed, files.stream(stored.RoleStdout))
+		c.Stdout, files.copy = files.stream(stored.RoleStdout), printed
 	}
 	c.Stderr = c.Stdout
 	exit, err := s.supervisor.Run(ctx, c)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
+	_ = unkept.Close() // It writes to memory.
 	kept, fault := files.close()
 	if fault != nil {
 		return fault
 	}
-	check.Detail = commandFailure(exit, err, printed.text.String())
+	check.Detail = commandFailure(exit, err, printed.String())
 	check.Passed = check.Detail == ""
 	check.Undecided = err != nil || neverAnswered(exit) || !check.Passed && programMissing().MatchString(check.Detail)
-	if !check.Passed && printed.text.Truncated() && len(kept) > 0 {
+	if !check.Passed && printed.Truncated() && len(kept) > 0 {
 		check.Detail += "\nAll that it printed is in " + filepath.Join(d.dir, kept[0].Path)
 	}
 	return nil

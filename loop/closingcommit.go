@@ -134,7 +134,7 @@ func (d *driver) runCommit(ctx context.Context, s *setting, argv []string, messa
 	}
 	printed := &sharedText{text: executor.Text{Limit: maxDetail}}
 	c := s.command(argv)
-	c.Stdin, c.Stdout = strings.NewReader(message+"\n"), io.MultiWriter(log, printed)
+	c.Stdin, c.Stdout = strings.NewReader(d.recorder.secrets.Mask(message)+"\n"), io.MultiWriter(log, printed)
 	c.Stderr = c.Stdout
 	exit, err := s.supervisor.Run(ctx, c)
 	if err != nil && ctx.Err() != nil {

@@ -324,6 +324,9 @@ func (d *driver) idle(ctx context.Context) error {
 	case d.paused && d.state.Next(state.Turn{}) != nil:
 		outcome.Summary = "the run is paused between attempts"
 	case len(gates) == 0:
+		if reader, lacking := d.state.LackingSecrets(); len(lacking) > 0 {
+			return d.parkOnSecrets(reader, lacking)
+		}
 		return errors.New("it has nothing to do and has not ended; this is a fault in vernier")
 	default:
 		if d.awaitAnswer(ctx) {

@@ -28,7 +28,7 @@ func (d *driver) observe(w *state.Work, cut bool) error {
 		return d.unwatched(err)
 	}
 	d.state.JudgeArtifacts(w, artifacts, effects)
-	effects.Cut = cut
+	effects.Cut, effects.Secrets = cut, d.secretsInChanges(effects)
 	effects.Committed = after != w.Base && d.trees.store.Head(after).Commit != d.trees.store.Head(w.Base).Commit
 	return d.append(&journal.Record{Type: journal.TypeEffects, Place: w.Place, Effects: effects})
 }

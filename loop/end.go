@@ -14,6 +14,7 @@ import (
 
 // end appends the run's last record, once its work is on its branch.
 func (d *driver) end(record *journal.Record) error {
+	record.Outcome.Warnings = append(record.Outcome.Warnings, d.warnOfSecretsInPatch()...)
 	if d.state.Meta.Worktree != nil {
 		// The closing commit is made again after a kill, but the steps before it must not be.
 		if err := d.recorder.sync(); err != nil {

@@ -23,9 +23,13 @@ type evidence struct {
 	// silence hears of every byte.
 	silence silence
 
+	// copy, if set before the first write, gets the masked bytes of every stream too.
+	copy io.Writer
+
 	mu sync.Mutex
-	// files are by role.
-	files map[string]io.WriteCloser
+	// masking and files are by role. Each stream is masked by itself, as another may print in the middle of a secret.
+	masking map[string]io.WriteCloser
+	files   map[string]io.WriteCloser
 	// first is the stream that printed first.
 	first string
 	err   error
@@ -33,7 +37,9 @@ type evidence struct {
 
 // evidence returns the files whose names begin with prefix. Any goroutine may call it.
 func (c *recorder) evidence(prefix string) *evidence {
-	return &evidence{recorder: c, prefix: prefix, files: map[string]io.WriteCloser{}}
+	return &evidence{
+		recorder: c, prefix: prefix, masking: map[string]io.WriteCloser{}, files: map[string]io.WriteCloser{},
+	}
 }
 
 func (e *evidence) name(role string) string { return runfolder.EvidenceName(e.prefix, role) }
@@ -51,6 +57,23 @@ func (s stream) Write(p []byte) (int, error) {
 	defer s.mu.Unlock()
 	if len(p) == 0 || s.err != nil {
 		return 0, s.err
+	}
+	switch secrets := s.recorder.secrets; {
+	case s.masking[s.role] != nil:
+	case s.role == stored.RoleEvents:
+		s.masking[s.role] = secrets.EventWriter(maskedStream(s))
+	default:
+		s.masking[s.role] = secrets.Writer(maskedStream(s))
+	}
+	return s.masking[s.role].Write(p)
+}
+
+// maskedStream takes the bytes of a stream once they are masked. The evidence is locked then.
+type maskedStream stream
+
+func (s maskedStream) Write(p []byte) (int, error) {
+	if s.copy != nil {
+		_, _ = s.copy.Write(p) // It is in memory.
 	}
 	// An agent's final answer is in its events already.
 	printed := s.role != stored.RolePrompt && (s.role != stored.RoleFinal || s.files[stored.RoleEvents] == nil)
@@ -97,7 +120,7 @@ func (e *evidence) file(role string) io.Writer {
 		return nil
 	}
 	if e.files[role] == nil {
-		f, err := e.recorder.create(e.name(role))
+		f, err := e.recorder.createForMasked(e.name(role))
 		if err != nil {
 			e.err = err
 			return nil
@@ -110,10 +133,22 @@ func (e *evidence) file(role string) io.Writer {
 func (e *evidence) lacks(role string) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.files[role] == nil
+	return e.masking[role] == nil
+}
+
+// flush writes what masking has held back. It is for when the streams have ended.
+func (e *evidence) flush() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, role := range stored.Roles {
+		if w := e.masking[role]; w != nil {
+			_ = w.Close() // A failure is in e.err.
+		}
+	}
 }
 
 func (e *evidence) close() ([]journal.Evidence, error) {
+	e.flush()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	list, err := []journal.Evidence{}, e.err

@@ -48,6 +48,7 @@ func (p *Project) Fork(ctx context.Context, ref string, f Fork) (*Run, error) {
 		Budget:   f.Budget,
 		Sandbox:  meta.Sandbox,
 		NoPark:   f.NoPark,
+		secrets:  meta.Secrets,
 	}
 	if f.Load != nil {
 		if l, err = f.Load(meta.Pinned.Source); err == nil {
@@ -132,6 +133,7 @@ func (o *Origin) foldUnder(l *spec.Loop, meta *journal.Meta) (*state.State, erro
 		return nil, err
 	}
 	for _, r := range o.kept.Records {
+		r = *o.run.restore(&r)
 		step := now[r.StepID]
 		switch {
 		case r.StepID == "":
@@ -206,7 +208,7 @@ func (p *Project) PlanStep(o *Origin, b Bindings) (*Plan, error) {
 			o.stepID, some(agents))
 	}
 	meta := o.run.state.Meta
-	pl := p.newPlan(o.loop, Options{Input: meta.Inputs, Bindings: b, Sandbox: meta.Sandbox})
+	pl := p.newPlan(o.loop, Options{Input: meta.Inputs, Bindings: b, Sandbox: meta.Sandbox, secrets: meta.Secrets})
 	pl.pinned, pl.pinnedIn, pl.only, pl.Budget = o.bindings, o.run.pins, o.stepID, o.run.state.Budget
 	pl.bind()
 	pl.checkInput()

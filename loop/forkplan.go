@@ -3,6 +3,7 @@ package loop
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
@@ -15,6 +16,8 @@ type pinnedPlan struct {
 	Budget  journal.Budget  `json:"budget,omitzero"`
 	Sandbox bool            `json:"sandbox,omitempty"`
 	Only    string          `json:"only,omitempty"`
+	// Secrets are the names that the config listed, which a worker's own may lack.
+	Secrets []string `json:"secrets,omitempty"`
 }
 
 // Pin stores the plan's loop, input, bindings and skills in dir, so that any
@@ -37,6 +40,7 @@ func (pl *Plan) Pin(dir string) (map[string]journal.Binding, error) {
 	return bindings, writePinned(runfolder.Folder(dir).Plan(), pinnedPlan{
 		Pinned: journal.Pinned{Digest: bundle.Digest(), Language: bundle.Language, Bindings: bindings},
 		Input:  pl.Input, Budget: pl.Budget, Sandbox: pl.options.Sandbox, Only: pl.only,
+		Secrets: slices.Concat(pl.project.Secrets, pl.options.secrets),
 	})
 }
 
@@ -55,7 +59,7 @@ func (p *Project) PlanPinned(dir string, o Options) (*Plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the loop pinned in %s: %w", dir, err)
 	}
-	o.Sandbox = saved.Sandbox
+	o.Sandbox, o.secrets = saved.Sandbox, saved.Secrets
 	if o.Input == nil {
 		o.Input = saved.Input
 	}

@@ -72,7 +72,7 @@ func (r *Run) result(held bool) *Result {
 		Decision:    journal.Decision{Kind: journal.Continue, Summary: endedAbruptly},
 		Journal:     runfolder.Folder(r.dir).Journal(),
 		Workdir:     s.Workdir,
-		Gates:       s.Gates(),
+		Gates:       r.gates(),
 		Spent:       s.Spent(),
 		Waiting:     r.tally.Waiting(),
 		Failures:    r.tally.Failures(),
@@ -100,6 +100,7 @@ func (r *Run) result(held bool) *Result {
 	case res.Status == journal.NeedsHuman && len(res.Gates) > 0:
 		res.Decision.Kind, res.Decision.Cause = journal.Escalate, res.Gates[0].Cause
 	}
+	r.mask(res)
 	return res
 }
 
@@ -117,7 +118,8 @@ func (p *Project) read(ref string) (*Run, []journal.Record, error) {
 	return r, records, r.refold(records)
 }
 
-// Inspect says where a run stands, live or not. It changes nothing.
+// Inspect says where a run stands, live or not. It changes nothing. Unlike Drive, it masks the
+// secrets in the loop's `returns`.
 func (p *Project) Inspect(ref string) (*Result, error) {
 	dir, err := history.Find(p.Root(), ref)
 	if err != nil {
@@ -129,7 +131,9 @@ func (p *Project) Inspect(ref string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.result(held), nil
+	result := r.result(held)
+	result.Output = r.recorder.secrets.MaskJSON(result.Output)
+	return result, nil
 }
 
 // PinnedLoop returns the loop as a run has pinned it, live or not. It changes nothing.

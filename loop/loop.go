@@ -48,6 +48,10 @@ type Project struct {
 
 	// SandboxAllow lists absolute folders that sandboxed steps may also write.
 	SandboxAllow []string
+	// Secrets names the variables whose values are masked, besides those that are named like secrets.
+	Secrets []string
+	// ExtraEnv holds the KEY=value pairs that executors and servers are given, so that secrets among them are masked.
+	ExtraEnv []string
 	// Version names the program that drives the runs, for their journals.
 	Version string
 
@@ -86,6 +90,9 @@ type Options struct {
 	NoPark bool
 	// Trial marks the run as one trial of an eval.
 	Trial *journal.Trial
+
+	// secrets are the names that were listed for the run or the plan that this one comes from.
+	secrets []string
 }
 
 // Root returns the folder that holds the project's runs and memory.

@@ -22,6 +22,8 @@ func (d *driver) memory(w *state.Work) performer {
 		// What a trial learns must reach neither the user's runs nor the next trial.
 		store = memory.At(runfolder.Folder(d.dir).Memory())
 	}
+	// A rule outlives the run and reaches other people's prompts, so it never holds a secret.
+	mask := d.recorder.secrets.Mask
 	var given []memory.Rule
 	if d.Recall != nil && w.Step.Kind == spec.Recall {
 		var rules []string
@@ -35,14 +37,14 @@ func (d *driver) memory(w *state.Work) performer {
 		var err error
 		if w.Step.Kind == spec.Recall {
 			if d.Recall == nil {
-				given, err = store.Recall(w.Topic, maxRecalled)
+				given, err = store.Recall(mask(w.Topic), maxRecalled)
 			}
 			if err == nil {
 				out.Text, out.Output, err = recalled(given)
 			}
 		} else {
 			out.Text, out.Output, err = remember(store,
-				memory.Rule{Topic: w.Topic, Rule: w.Rule, Evidence: w.Evidence, RunID: d.ID()})
+				memory.Rule{Topic: mask(w.Topic), Rule: mask(w.Rule), Evidence: mask(w.Evidence), RunID: d.ID()})
 		}
 		switch {
 		case errors.As(err, new(badRule)):

@@ -64,6 +64,7 @@ func (d *driver) startObservers() {
 	}
 	if watch := d.OnProgress; watch != nil {
 		d.OnProgress = func(address string, p executor.Progress) {
+			p.Tool = d.recorder.secrets.Mask(p.Tool)
 			d.observers.later(func() { watch(address, p) })
 		}
 	}

@@ -174,6 +174,9 @@ func (pl *Plan) checkSetting() {
 }
 
 func (pl *Plan) checkInput() {
+	if !pl.checkInputSecrets() {
+		return
+	}
 	var err error
 	if pl.Input, err = pl.Loop.Input.Conform([]byte(cmp.Or(string(pl.options.Input), "{}"))); err != nil {
 		pl.fault(fmt.Errorf("bad input for loop %q: %w\n"+

@@ -99,6 +99,7 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 	if r.recorder.journal, records, err = journal.Open(runfolder.Folder(dir).Journal()); err != nil {
 		return nil, err
 	}
+	r.restoring.approved = o.Answer != nil && o.Answer.Verdict == journal.Approve
 	if err := r.refold(records); err != nil {
 		return nil, err
 	}
@@ -192,7 +193,7 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	if warning := r.noteUnchecked(answers); warning != "" {
 		r.Warnings = append(r.Warnings, warning)
 	}
-	resumed := &journal.Resumed{Vernier: r.project.Version}
+	resumed := &journal.Resumed{Vernier: r.project.Version, Secrets: r.restoring.added}
 	if move != nil {
 		if err := r.follow(move, resumed); err != nil && (!ending || disk.MachineFault(err)) {
 			return nil, err
@@ -293,7 +294,10 @@ func (r *Run) answers(o Resume) (records []journal.Record, err error) {
 	if o.Answer == nil {
 		return nil, nil
 	}
-	all := r.state.Gates()
+	if r.parkedOnSecrets() {
+		return r.answerSecrets(o)
+	}
+	all := r.gates()
 	gates := slices.DeleteFunc(slices.Clone(all), func(g Gate) bool {
 		return o.Step != "" && !g.Within(o.Step) || o.Seen != 0 && g.Seq > o.Seen
 	})

@@ -44,6 +44,9 @@ type Run struct {
 	// reused are the records that a new fork takes from its parent.
 	reused []journal.Record
 	tally  history.Tally
+	// restoring puts secrets back, and secretFiles are the files that steps have written one into.
+	restoring   restoring
+	secretFiles []journal.SecretFile
 
 	lock, share *journal.Lock
 	supervisor  *proc.Supervisor
@@ -124,6 +127,7 @@ func (r *Run) append(record *journal.Record) error {
 func (r *Run) fold(record *journal.Record) error {
 	r.tally.Add(record)
 	r.receipts.note(record)
+	r.noteSecretFiles(record)
 	switch record.Type {
 	case journal.TypeMeta:
 		r.pins.note(record.Meta.Pinned.Bindings)
@@ -135,7 +139,8 @@ func (r *Run) fold(record *journal.Record) error {
 	if err := r.noteLoop(record); err != nil {
 		return err
 	}
-	if err := r.state.Apply(record); err != nil {
+	r.noteReloadedSecrets(record)
+	if err := r.state.Apply(r.restore(record)); err != nil {
 		return fmt.Errorf("%s: %w", runfolder.Folder(r.dir).Journal(), err)
 	}
 	return nil
@@ -157,6 +162,7 @@ func (r *Run) refold(records []journal.Record) error {
 		return fmt.Errorf("the pinned loop of run %s: %w", r.ID(), err)
 	}
 	r.state = state.New(r.loop, r.dir)
+	r.findSecrets(records)
 	for i := range records {
 		if err := r.fold(&records[i]); err != nil {
 			return r.perhapsTooNew(err, records[:i])

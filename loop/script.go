@@ -27,21 +27,23 @@ const maxDetail = 8 << 10
 func script(w *state.Work, s *setting, files *evidence) performer {
 	return func(ctx context.Context) executor.Result {
 		var text executor.Text
-		printed := &sharedText{text: executor.Text{Limit: maxDetail}}
+		printed := &executor.Text{Limit: maxDetail}
+		files.copy = printed
 		c := s.command(w.Argv)
-		c.Stdout = io.MultiWriter(files.stream(stored.RoleStdout), &text, printed)
-		c.Stderr = io.MultiWriter(files.stream(stored.RoleStderr), printed)
+		c.Stdout = io.MultiWriter(files.stream(stored.RoleStdout), &text)
+		c.Stderr = files.stream(stored.RoleStderr)
 		if w.Stdin != "" {
 			c.Stdin = strings.NewReader(w.Stdin)
 		}
 		exit, err := s.supervisor.Run(ctx, c)
+		files.flush()
 		out := executor.Result{
 			Text:      strings.TrimRight(text.String(), "\r\n"),
 			Truncated: text.Truncated(),
 			ExitCode:  exit.Code,
 			Usage:     executor.Usage{CostUSD: new(float64)},
 		}
-		if why := commandFailure(exit, err, printed.text.String()); why != "" {
+		if why := commandFailure(exit, err, printed.String()); why != "" {
 			out.Failure = &executor.Failure{Class: executor.Failed, Message: why}
 		}
 		if _, ok := errors.AsType[*proc.StartError](err); ok {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/vernier-loops/vernier/internal/runfolder"
@@ -48,6 +49,7 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 		Pinned: journal.Pinned{Source: pl.Loop.Source, Digest: bundle.Digest(), Language: bundle.Language},
 		Budget: pl.Budget, Sandbox: o.Sandbox, NoPark: o.NoPark, Trial: o.Trial, Location: p.location(),
 		TraceParent: os.Getenv("TRACEPARENT"), Setup: p.setupFor(pl.Workdir, o.Setup),
+		Secrets: slices.Concat(p.Secrets, o.secrets),
 	}
 	if meta.Branch.Name, err = pl.branchName(meta.RunID); err != nil {
 		return nil, err
@@ -55,7 +57,7 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 	meta.Branch.Named = meta.Branch.Name != ""
 	r := p.newRun(string(runfolder.Root(p.Root()).Run(meta.RunID)))
 	r.loop, r.state = pl.Loop, state.New(pl.Loop, r.dir)
-	r.state.Fallbacks = pl.fallbacks()
+	r.state.Fallbacks, r.recorder.secrets = pl.fallbacks(), p.secrets(pl.Loop, meta.Secrets)
 	if err := r.startSupervisor(); err != nil {
 		return nil, err
 	}
@@ -126,7 +128,7 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 		return nil, err
 	}
 	for i := range r.reused {
-		if err := r.append(&r.reused[i]); err != nil {
+		if err := r.append(r.restore(&r.reused[i])); err != nil {
 			return nil, err
 		}
 	}

@@ -13,6 +13,9 @@ import (
 func (r *Run) noteUnchecked(answers []journal.Record) (warning string) {
 	var all []string
 	for _, record := range answers {
+		if record.Answer == nil {
+			continue
+		}
 		record.Answer.Unchecked = nil
 		if record.Answer.Verdict != journal.Approve {
 			continue

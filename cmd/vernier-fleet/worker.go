@@ -46,7 +46,7 @@ func work(ctx context.Context, s *invocation, o fleet.WorkerOptions) error {
 	if err != nil {
 		return err
 	}
-	o.Project = c.Project
+	o.Project, o.Config = c.Project, c
 	if o.Dir == "" {
 		cache, err := os.UserCacheDir()
 		if err != nil {
@@ -58,7 +58,8 @@ func work(ctx context.Context, s *invocation, o fleet.WorkerOptions) error {
 	if s.Quiet {
 		lines.SetOutput(io.Discard)
 	}
-	o.Logf = func(format string, args ...any) { lines.Print(view.Line(fmt.Sprintf(format, args...))) }
+	secrets := c.Secrets()
+	o.Logf = func(format string, args ...any) { lines.Print(view.Line(secrets.Mask(fmt.Sprintf(format, args...)))) }
 	s.settings.Log = slog.New(&temporalLog{logf: o.Logf})
 	pool, err := s.dial(ctx, true)
 	if err != nil {

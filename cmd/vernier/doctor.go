@@ -118,6 +118,15 @@ func writeDiagnosis(w io.Writer, color bool, show func(string) string, r *doctor
 		}
 	}
 
+	if len(r.Notify) > 0 {
+		heading("Notify")
+		notifyTable(r.Notify).Write(w, color)
+	}
+	if len(r.Secrets) > 0 {
+		heading("Secrets")
+		fmt.Fprintf(w, "  masked: %s\n", view.Line(strings.Join(r.Secrets, ", ")))
+	}
+
 	runnable := 0
 	for _, l := range r.Loops {
 		mark, note := okMark(l.Runnable), ""
@@ -164,6 +173,15 @@ func findingLines(f executor.Findings) (lines []string) {
 		lines = append(lines, "left out:  "+left)
 	}
 	return lines
+}
+
+func notifyTable(commands []doctor.Notify) *view.Table {
+	table := &view.Table{Indent: "  "}
+	for _, n := range commands {
+		table.Add(okMark(n.OK), view.Cell{Text: n.Program}, view.Cell{Text: strings.Join(n.On, ", ")},
+			view.Cell{Text: n.From, Style: view.Dim})
+	}
+	return table
 }
 
 // configTable says which file gave what.

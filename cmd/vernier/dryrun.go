@@ -11,6 +11,7 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/contract"
+	"github.com/vernier-loops/vernier/internal/secret"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -92,7 +93,8 @@ func dryRun(app *cli.App, plan *loop.Plan, o loop.Options, trees loop.Trees, fau
 	if makesTrees(plan, o) {
 		dry.Copy, dry.Setup = trees.Copy, cmp.Or(o.Setup, trees.Setup)
 	}
-	input, err := contract.Decode(plan.Input)
+	dry.Input = secret.EditJSON(plan.Input, app.Mask)
+	input, err := contract.Decode(dry.Input)
 	if err != nil {
 		return err
 	}
@@ -113,6 +115,7 @@ func dryRun(app *cli.App, plan *loop.Plan, o loop.Options, trees loop.Trees, fau
 				return cli.Typed("skill", err)
 			}
 		}
+		step.Prompt = app.Mask(step.Prompt)
 		dry.Steps = append(dry.Steps, step)
 	}
 	return app.Emit(dry, func(w io.Writer) { dry.write(w, app.Color(), plan.Steps) })

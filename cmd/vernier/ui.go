@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
+	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/cmd/internal/web"
 	"github.com/vernier-loops/vernier/loop"
@@ -53,7 +55,14 @@ func serveUI(ctx context.Context, app *cli.App, port uint16) error {
 		}
 		return now.Project, nil
 	}
-	server, err := web.Listen(web.Options{Project: c.Project, Port: int(port), Reload: reload, Notify: notify})
+	current := func() *config.Config {
+		// A config that has just been broken leaves the one that the server began with.
+		now, _ := (&cli.App{ConfigPath: app.ConfigPath}).Config()
+		return cmp.Or(now, c)
+	}
+	server, err := web.Listen(web.Options{
+		Project: c.Project, Port: int(port), Reload: reload, Config: current, Notify: notify,
+	})
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("port %d is in use; give another, or leave out --port for a free one", port)
 	} else if err != nil {

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"github.com/expr-lang/expr/checker/nature"
+
 	"github.com/vernier-loops/vernier/internal/runfolder"
 )
 
@@ -21,6 +22,8 @@ type Env struct {
 	Previous func(repeatID, id string) StepValue
 	// RunStatus is "done", "failed" or "stopped" in a `finally` step.
 	RunStatus string
+	// OnRead hears the values that an expression is about to read.
+	OnRead func(value any)
 	// RunBranch is the run's branch, and RunBase the commit where it began.
 	RunBranch, RunBase string
 }
@@ -104,6 +107,11 @@ func (e *Expr) variables(env Env) map[string]any {
 	vars["steps"] = steps
 	if len(e.previous) > 0 {
 		vars["previous"] = e.previousSteps(env)
+	}
+	if env.OnRead != nil {
+		for name := range e.names {
+			env.OnRead(vars[name])
+		}
 	}
 	return vars
 }

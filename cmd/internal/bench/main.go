@@ -31,7 +31,8 @@ type row struct {
 
 func main() {
 	scale := flag.Int("scale", 1, "multiply the size of all work by this")
-	only := flag.String("only", "", "run the groups that match: memory, steps, each, tree, skills, history, resume")
+	only := flag.String("only", "",
+		"run the groups that match: memory, masking, steps, each, tree, skills, history, resume")
 	flag.Parse()
 	log.SetFlags(0)
 	wanted, err := regexp.Compile(*only)
@@ -51,7 +52,7 @@ func main() {
 		name string
 		run  func() []row
 	}{
-		{"memory", b.memory}, {"each", b.each}, {"steps", b.steps}, {"tree", b.tree},
+		{"memory", b.memory}, {"masking", b.masking}, {"each", b.each}, {"steps", b.steps}, {"tree", b.tree},
 		{"skills", b.skills}, {"history", b.history}, {"resume", b.resume},
 	} {
 		if !wanted.MatchString(group.name) {

@@ -15,6 +15,7 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/internal/secret"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
 
@@ -29,7 +30,8 @@ type App struct {
 	// AboutRuns marks a command that is about stored runs, and not about the files at hand.
 	AboutRuns bool
 
-	config *config.Config
+	config  *config.Config
+	secrets *secret.Set
 	// emitted is set once stdout has its one JSON document.
 	emitted atomic.Bool
 	// ctx ends with a signal, and interrupt ends it. Both are nil outside Main.
@@ -57,7 +59,7 @@ func (a *App) Config() (*config.Config, error) {
 	if err != nil {
 		return nil, Typed("config", err)
 	}
-	c.Project.Version, a.config = Version(), c
+	c.Project.Version, a.config, a.secrets = Version(), c, c.Secrets()
 	return c, nil
 }
 
@@ -93,7 +95,15 @@ func (a *App) Emit(v any, text func(w io.Writer)) error {
 
 // Warn prints a warning on stderr. --quiet does not silence it.
 func (a *App) Warn(format string, args ...any) {
-	fmt.Fprintln(a.Err, "warning:", view.Safe(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.Err, "warning:", view.Safe(a.Mask(fmt.Sprintf(format, args...))))
+}
+
+// Mask takes the secrets out of a message. Before the config is read, it knows only those that are named so.
+func (a *App) Mask(text string) string {
+	if a.secrets == nil {
+		return secret.New(nil, os.Environ()).Mask(text)
+	}
+	return a.secrets.Mask(text)
 }
 
 func (a *App) context() context.Context {

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/vernier-loops/vernier/cmd/internal/app"
+	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/cmd/internal/view/live"
 	"github.com/vernier-loops/vernier/cmd/internal/view/report"
@@ -64,7 +65,7 @@ func (a *App) Cancel(ctx context.Context, ref string) error {
 	if err != nil {
 		return err
 	}
-	observers := a.observe()
+	observers := a.observe(c)
 	defer observers.Close()
 	result, err := observers.Cancel(ctx, c.Project, ref)
 	if err != nil {
@@ -77,8 +78,8 @@ func (a *App) Cancel(ctx context.Context, ref string) error {
 	return Exit{exitFailure}
 }
 
-func (a *App) observe() *app.Observers {
-	return app.Observe(func(message string) { a.Warn("%s", message) })
+func (a *App) observe(c *config.Config) *app.Observers {
+	return app.Observe(c, func(message string) { a.Warn("%s", message) })
 }
 
 // Drive takes a run as far as d says, with progress, questions and traces. It
@@ -90,12 +91,16 @@ func (a *App) Drive(ctx context.Context, run *loop.Run, d loop.Drive) error {
 	for _, warning := range run.Warnings {
 		a.Warn("%s", warning)
 	}
+	c, err := a.Config()
+	if err != nil {
+		return errors.Join(err, run.Close())
+	}
 	if err := a.leaveTerminal(ctx, run); err != nil {
 		return Failure(fmt.Errorf("cannot detach: %w\n`vernier resume %s` goes on",
 			errors.Join(err, run.Close()), run.ID()))
 	}
 	a.watchStreams()
-	observers := a.observe()
+	observers := a.observe(c)
 	defer observers.Close()
 	s := &screen{app: a, runDir: run.Dir()}
 	result, err := observers.Drive(ctx, run, s.show(run, d))

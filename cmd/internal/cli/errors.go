@@ -97,7 +97,8 @@ func (a *App) report(err error) int {
 	if printed {
 		return doc.ExitCode
 	}
-	fmt.Fprintln(a.Err, view.Safe(spaced(err, doc.Error)))
+	fmt.Fprintln(a.Err, view.Safe(a.Mask(spaced(err, doc.Error))))
+	doc.Error = a.Mask(doc.Error)
 	// The error has gone to stderr, should stdout fail too.
 	_ = a.Emit(doc, func(io.Writer) {})
 	return doc.ExitCode

@@ -43,6 +43,8 @@ type Config struct {
 	Entries map[string]Entry
 	// Keys are the binding keys that the config uses.
 	Keys []Key
+	// Notify holds the commands of all files, which hear of runs.
+	Notify []Notify
 	// Warnings are for `doctor` to show.
 	Warnings []string
 
@@ -108,6 +110,7 @@ func Load(cwd, explicitPath string) (*Config, error) {
 			c.Project.Fallbacks[id] = entry.Fallback
 		}
 	}
+	c.Project.ExtraEnv = c.extraEnv()
 	cache := filepath.Join(c.Project.Root(), "cache")
 	if shared, err := os.UserCacheDir(); err == nil {
 		cache = filepath.Join(shared, "vernier")

@@ -32,6 +32,7 @@ const everyKey = `{
 "$schema": "x", "loops": ["."], "bindings": {"agent": "mine"}, "judge": {"provider": "codex"}, "skills": ".",
 "skillBindings": {"a": "x"}, "offerBindings": {"a": ["x*"]}, "skillRules": "lenient", "sandbox": {"allow": ["cache"]},
 "worktree": {"copy": [".env"], "setup": "make", "timeout": "1h", "dir": "../trees"},
+"notify": [{"on": ["done"], "run": ["tell", "me"]}], "secrets": ["DATABASE_URL"],
 "executors": {"mine": {"type": "claude", "command": ["c"], "args": ["-v"], "env": {"A": "é"}, "model": "m", "delivery": "prompt", 
 "effort": "high", "fallback": "codex:m", "inherit": ["mcp"], "prices": {"input": 1, "cached": 0.1, "output": 2}}},
 "mcpServers": {"a": {"type": "stdio", "command": "c", "args": ["x"], "env": {"A": "b"}, "cwd": ".", "timeout": 60000},

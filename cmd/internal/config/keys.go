@@ -12,7 +12,7 @@ import (
 func configKeys() []string {
 	return []string{
 		"$schema", "loops", "bindings", "judge", "skills", "skillBindings", "offerBindings", "skillRules",
-		"executors", "mcpServers", "sandbox", "worktree",
+		"executors", "mcpServers", "sandbox", "worktree", "notify", "secrets",
 	}
 }
 
@@ -58,6 +58,10 @@ func (r *reader) readFile(f File, text string) {
 			r.servers(v)
 		case "worktree":
 			r.worktree(v)
+		case "notify":
+			r.notify(v)
+		case "secrets":
+			r.secrets(v)
 		case "sandbox":
 			for _, m := range r.members(v, what, "allow") {
 				p.SandboxAllow = pathsOf(r.paths(m.value, "`sandbox.allow`"))

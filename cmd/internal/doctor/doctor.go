@@ -25,7 +25,10 @@ type Report struct {
 	Executors []Executor    `json:"executors"`
 	Skills    []Skill       `json:"skills"`
 	Loops     []Loop        `json:"loops"`
-	Warnings  []string      `json:"warnings"`
+	Notify    []Notify      `json:"notify"`
+	// Secrets names the variables whose values a run would mask.
+	Secrets  []string `json:"secrets"`
+	Warnings []string `json:"warnings"`
 	// Problems fail the report, and belong to no one loop.
 	Problems []string `json:"problems"`
 }
@@ -79,6 +82,8 @@ func Examine(ctx context.Context, c *config.Config, ref string, o loop.Options) 
 		r.examineSkills(c, ref == "")
 	}
 	r.examineExecutors(ctx, c)
+	r.examineNotify(c)
+	r.examineSecrets(c)
 	r.OK = len(r.Problems) == 0 &&
 		!slices.ContainsFunc(r.Loops, func(l Loop) bool { return !l.Runnable && (!l.Draft || ref != "") })
 	return r, context.Cause(ctx)

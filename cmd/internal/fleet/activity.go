@@ -42,7 +42,7 @@ func (w *worker) advance(ctx context.Context, t task) (report, error) {
 	}
 	w.Logf("%s: %v", a.id, o.err)
 	// What Temporal is told stays in its history, so it is short and holds no credentials.
-	text := withoutCredentials(fmt.Sprintf("worker %s: %.4000s", w.name, o.err))
+	text := withoutCredentials(fmt.Sprintf("worker %s: %.4000s", w.name, w.Config.Secrets().Mask(o.err.Error())))
 	outOfTries := info.Attempt >= maxTries
 	if isOutage(o.err) {
 		outOfTries = t.Cancel && info.Attempt >= maxCancelTries

@@ -112,13 +112,20 @@ func (a *assignment) drive(t task) (report, error) {
 	if err != nil {
 		return report{}, err
 	}
+	secrets, err := a.local.project(a.Project).SecretsOf(a.id)
+	if err != nil {
+		return report{}, errors.Join(err, run.Close())
+	}
+	a.local.conversations = &conversationFilter{secrets: secrets}
 	a.run.Store(run)
-	observers := app.Observe(func(message string) { a.Logf("%s: %s", a.id, message) })
+	observers := app.ObserveOnWorker(a.Config, func(message string) { a.Logf("%s: %s", a.id, message) })
 	defer observers.Close()
 	result, err := observers.Drive(a.ctx, run, loop.Drive{Pause: a.pause, Relay: a.relay, OnRecord: a.note})
 	if err != nil || a.ctx.Err() != nil {
 		return report{}, errors.Join(err, a.ctx.Err())
 	}
+	// The layer says which notices were delivered. If this worker dies before it is stored, the next sends them again.
+	observers.WaitForNotices()
 	l := layer{Result: result}
 	if !result.Paused {
 		l.Commit = a.commit(result)

@@ -37,6 +37,8 @@ type runCopy struct {
 	last *layer
 	// files is what the layers up to digest hold of each file.
 	files map[string]storedFile
+	// conversations is set while a worker drives the run.
+	conversations *conversationFilter
 }
 
 func (c *runCopy) project(base *loop.Project) *loop.Project {
@@ -169,6 +171,7 @@ func (c *runCopy) save(ctx context.Context, l layer) error {
 	if err != nil {
 		return err
 	}
+	files = c.conversations.apply(files)
 	var stored map[string]storedFile
 	err = c.store.attach(ctx, &l, c.dir, func(w io.Writer) (err error) {
 		stored, err = archive(w, files, c.files)

@@ -16,6 +16,7 @@ import (
 	sdkworker "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -24,6 +25,8 @@ import (
 type WorkerOptions struct {
 	// Project has the worker's own executors.
 	Project *loop.Project
+	// Config is the one that Project comes from. It has the worker's `notify` commands.
+	Config *config.Config
 	// Dir holds clones and trees. Each worker on a machine takes a numbered folder in it.
 	Dir string
 	// Concurrency is the most runs that it has at once.

@@ -144,7 +144,7 @@ type normalizer struct {
 }
 
 func (s *normalizer) printed(output string) {
-	for line := range strings.Lines(string(s.hide(output))) {
+	for line := range strings.Lines(string(s.hide(asInEvidence(output)))) {
 		line = strings.TrimSpace(line)
 		if normal := patterns().varying.ReplaceAllString(line, variesMark); normal != line {
 			s.lines[line] = normal
@@ -154,7 +154,7 @@ func (s *normalizer) printed(output string) {
 
 func (s *normalizer) prompt(raw string) text {
 	// A skill's digest stands for its body.
-	prompt := string(s.hide(patterns().skill.ReplaceAllString(raw, "$1$2")))
+	prompt := string(s.hide(patterns().skill.ReplaceAllString(asInEvidence(raw), "$1$2")))
 	prompt = patterns().branchSkills.ReplaceAllString(prompt, "")
 	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
 	var pairs []string

@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -18,6 +17,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/secret"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -38,8 +38,9 @@ type Replayed struct {
 type player struct {
 	entries map[string]*entry
 	// people holds the answers still to give, by a step's address.
-	people map[address.Address][]answer
-	marks  marks
+	people  map[address.Address][]answer
+	marks   marks
+	secrets *secret.Set
 	// artifacts is that folder of the replay.
 	artifacts string
 
@@ -64,6 +65,7 @@ func (r *Recording) Replay(ctx context.Context, c *config.Config) (_ *Replayed, 
 	defer func() { err = errors.Join(err, (&loop.Copy{Dir: scratch}).Remove()) }()
 
 	play, p := newPlayer(r), *c.Project
+	play.secrets = c.Secrets()
 	p.Home, p.Trees.Dir, p.Executors = scratch, "", map[string]executor.Executor{}
 	for id, real := range c.Project.Executors {
 		p.Executors[id] = standIn{play, real.Capabilities()}
@@ -72,7 +74,7 @@ func (r *Recording) Replay(ctx context.Context, c *config.Config) (_ *Replayed, 
 	aliases := marks{{workdirMark, filepath.Join(scratch, "workdir")}}
 	early := append(slices.Clone(aliases), marksOf(p.Dir, "", &journal.Meta{})...)
 	options := r.options(p.Examine(l, loop.Options{NoSkills: true}), p.Dir)
-	options.Input = json.RawMessage(early.reveal(r.Input))
+	options.Input = revealJSON(early, play.secrets, r.Input)
 	runID := loop.NewRunID(l.ID)
 	options.Branch = marks{{runIDMark, runID}}.reveal(r.Branch)
 	plan, err := p.Plan(l, options)
@@ -90,7 +92,7 @@ func (r *Recording) Replay(ctx context.Context, c *config.Config) (_ *Replayed, 
 		if err := os.Symlink(dir, aliases[0].value); err != nil {
 			return err
 		}
-		return writeFiles(dir, r.Start, early.reveal)
+		return writeFiles(dir, r.Start, revealer(early, play.secrets))
 	}})
 	if err != nil {
 		return nil, err
@@ -135,6 +137,8 @@ func newPlayer(r *Recording) *player {
 	return play
 }
 
+func (play *player) reveal(t text) string { return revealer(play.marks, play.secrets)(t) }
+
 // drive takes the run as far as the recorded answers go.
 func (play *player) drive(ctx context.Context, p *loop.Project, run *loop.Run) (*loop.Result, error) {
 	d := loop.Drive{Recall: func(at string) (rules []string) {
@@ -173,9 +177,9 @@ func (play *player) answer(gates []loop.Gate) (loop.Resume, bool) {
 			play.giveUp("the recorded edit at %s no longer applies: %v", g.Address, err)
 			return loop.Resume{}, false
 		}
-		given := &journal.Answer{Verdict: a.Verdict, Note: play.marks.reveal(a.Note)}
+		given := &journal.Answer{Verdict: a.Verdict, Note: play.reveal(a.Note)}
 		if a.Output != "" {
-			given.Output = json.RawMessage(play.marks.reveal(a.Output))
+			given.Output = revealJSON(play.marks, play.secrets, a.Output)
 		}
 		return loop.Resume{Answer: given, Step: g.Address, Rollback: a.Rollback}, true
 	}
@@ -215,19 +219,19 @@ func (s standIn) Run(_ context.Context, req executor.Request) executor.Result {
 	if e == nil || e.Agent == nil {
 		return s.giveUp("%s calls an agent, and the recording has no answer for it", at)
 	}
-	if err := writeFiles(req.Workdir, e.Agent.Changes, s.marks.reveal); err != nil {
+	if err := writeFiles(req.Workdir, e.Agent.Changes, s.reveal); err != nil {
 		return s.giveUp("the recorded changes of %s no longer apply: %v", at, err)
 	}
 	if err := s.writeArtifacts(e.Agent.Artifacts); err != nil {
 		return s.giveUp("the recorded artifacts of %s no longer apply: %v", at, err)
 	}
 	out := executor.Result{
-		Text:  s.marks.reveal(e.Agent.Answer),
+		Text:  s.reveal(e.Agent.Answer),
 		Loads: e.Agent.Loaded,
 		Usage: executor.Usage{CostUSD: new(float64)},
 	}
 	if e.Agent.Output != "" {
-		out.Output = json.RawMessage(s.marks.reveal(e.Agent.Output))
+		out.Output = revealJSON(s.marks, s.secrets, e.Agent.Output)
 	}
 	if e.Agent.Conversation != "" {
 		out.Kept = &executor.Kept{ID: "replayed", Compacted: e.Agent.Conversation == conversationCompacted}
@@ -237,7 +241,7 @@ func (s standIn) Run(_ context.Context, req executor.Request) executor.Result {
 			executor.Refusal{Tool: r.Tool, Subject: s.marks.reveal(r.Subject), Reason: s.marks.reveal(r.Reason)})
 	}
 	if e.Agent.Failure != "" {
-		out.Failure = &executor.Failure{Class: executor.Class(e.Agent.Failure), Message: s.marks.reveal(e.Agent.Error)}
+		out.Failure = &executor.Failure{Class: executor.Class(e.Agent.Failure), Message: s.reveal(e.Agent.Error)}
 	}
 	return out
 }

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/internal/address"
+	"github.com/vernier-loops/vernier/internal/secret"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
@@ -33,6 +34,9 @@ type transcriber struct {
 	read               loop.FileReader
 	artifacts          artifactLog
 	faults             []error
+	// secrets are masked in files. lacking are those of the run that it does not have.
+	secrets *secret.Set
+	lacking map[journal.Secret]bool
 	// inVain has the attempts that a mend has made needless. They are left out as well.
 	inVain map[string]bool
 
@@ -57,7 +61,7 @@ func transcribe(p *loop.Project, runID string, aliases marks) (*Recording, *jour
 	if err != nil {
 		return nil, nil, err
 	}
-	meta, dir := records[0].Meta, filepath.Dir(result.Journal)
+	meta, dir := withSecretMarks(records[0]).Meta, filepath.Dir(result.Journal)
 	t := &transcriber{
 		normalizer: normalizer{append(marksOf(p.Dir, dir, meta), aliases...), map[string]string{}}, dir: dir,
 		entries: map[string]*entry{}, counts: map[address.Address]int{},
@@ -69,10 +73,14 @@ func transcribe(p *loop.Project, runID string, aliases marks) (*Recording, *jour
 	if t.artifacts, err = newArtifactLog(p, runID); err != nil {
 		return nil, nil, err
 	}
+	if t.secrets, err = p.SecretsOf(runID); err != nil {
+		return nil, nil, err
+	}
+	t.lacking = map[journal.Secret]bool{}
 	mended := slices.ContainsFunc(records, isMend)
 	records, t.inVain = withoutMends(records)
-	for i, record := range records {
-		t.add(&records[i])
+	for _, record := range records {
+		t.add(withSecretMarks(record))
 		if record.Reload != nil && !record.Reused {
 			meta.Pinned = record.Reload.Pinned
 		}
@@ -83,7 +91,7 @@ func transcribe(p *loop.Project, runID string, aliases marks) (*Recording, *jour
 		r.Input = t.json(meta.Inputs)
 	}
 	for _, path := range slices.Sorted(maps.Keys(t.first)) {
-		r.Start = append(r.Start, fileOf(path, version{}, t.version(t.first[path], path), t.hide))
+		r.Start = append(r.Start, t.fileOf(path, version{}, t.version(t.first[path], path)))
 	}
 	isOutside := func(g loop.Gate) bool { return outsideLoop(g.Cause) }
 	switch {
@@ -101,7 +109,7 @@ func transcribe(p *loop.Project, runID string, aliases marks) (*Recording, *jour
 func outsideLoop(cause journal.Cause) bool {
 	switch cause {
 	case journal.CauseSetup, journal.CauseOutage, journal.CauseBudget, journal.CauseInterrupted, journal.CauseCancelled,
-		journal.CauseCommit, journal.CauseHooks:
+		journal.CauseCommit, journal.CauseHooks, journal.CauseSecret:
 		return true
 	}
 	return false
@@ -133,6 +141,7 @@ func (t *transcriber) add(r *journal.Record) {
 	case r.Result != nil:
 		t.result(r, row)
 	case r.Effects != nil:
+		t.checkSecrets(r.Effects)
 		t.effects(r, row.Step)
 	case r.Contract != nil:
 		for _, c := range r.Contract.Checks {
@@ -288,7 +297,7 @@ func (t *transcriber) effects(r *journal.Record, step string) {
 	for _, path := range slices.Sorted(maps.Keys(changed)) {
 		was, now := t.version(changed[path], path), t.version(r.Effects.After, path)
 		if was.mode != now.mode || !bytes.Equal(was.data, now.data) {
-			e.Agent.Changes = append(e.Agent.Changes, fileOf(path, was, now, t.hide))
+			e.Agent.Changes = append(e.Agent.Changes, t.fileOf(path, was, now))
 		}
 	}
 }

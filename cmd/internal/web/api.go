@@ -82,7 +82,7 @@ func showDiff(f *followed, r *http.Request) (any, error) {
 }
 
 func showFile(f *followed, r *http.Request) (any, error) {
-	return readExcerpt(f.dir, r.URL.Query().Get("name"), maxText)
+	return f.excerpt(r.URL.Query().Get("name"), maxText)
 }
 
 func showTranscript(f *followed, r *http.Request) (any, error) {

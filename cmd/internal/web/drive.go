@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/vernier-loops/vernier/cmd/internal/app"
+	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -96,6 +97,7 @@ type driveNews struct {
 // drives are the runs that the server has taken up. They outlive the request that started them.
 type drives struct {
 	notify    func(string)
+	config    func() *config.Config
 	ctx       context.Context
 	interrupt context.CancelCauseFunc
 	pause     chan struct{}
@@ -109,8 +111,8 @@ type drives struct {
 	news map[string]*driveNews
 }
 
-func newDrives(notify func(string)) *drives {
-	d := &drives{notify: notify, pause: make(chan struct{}), news: map[string]*driveNews{}}
+func newDrives(o Options) *drives {
+	d := &drives{notify: o.Notify, config: o.Config, pause: make(chan struct{}), news: map[string]*driveNews{}}
 	d.ctx, d.interrupt = context.WithCancelCause(context.Background())
 	return d
 }
@@ -136,20 +138,21 @@ func (d *drives) start(take func() (*loop.Run, error)) error {
 }
 
 func (d *drives) drive(run *loop.Run, news *driveNews) {
-	observers := app.Observe(func(message string) {
+	c := d.config()
+	observers := app.Observe(c, func(message string) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		news.Warnings = append(slices.Clip(news.Warnings), message)
 		d.notify(message)
 	})
 	result, err := observers.Drive(d.ctx, run, loop.Drive{Pause: d.pause})
-	observers.Close()
+	defer observers.Close()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	news.Active = false
 	switch {
 	case err != nil:
-		news.Error = err.Error()
+		news.Error = c.Secrets().Mask(err.Error())
 		d.notify(news.Error)
 	case result.Status == journal.Interrupted:
 		d.notify(fmt.Sprintf("%s; `vernier resume %s` goes on with it", result.Decision.Summary, run.ID()))

@@ -158,11 +158,15 @@ func (f *followed) diff(address string, limit int) (*patch, error) {
 	if err := f.project.Diff(kept, f.id, address); err != nil && !kept.full {
 		return nil, err
 	}
+	mask, err := f.patchMasker(address)
+	if err != nil {
+		return nil, err
+	}
 	text := string(kept.bytes)
 	if kept.full {
 		text = text[:strings.LastIndexByte(text, '\n')+1]
 	}
-	return &patch{text, kept.full}, nil
+	return &patch{mask(text), kept.full}, nil
 }
 
 // skillFiles names the SKILL.md of each snapshot that a row was given.

@@ -65,13 +65,13 @@ func WriteRun(w io.Writer, p *loop.Project, ref string) error {
 			diffs--
 			s.put(base+"/diff "+n.Address, func() (any, error) { return f.diff(n.Address, exportText) })
 		}
-		s.putFiles(base, dir, detail)
+		s.putFiles(base, f, detail)
 	}
 	return writePage(w, f.id+" · vernier", boot{Home: base, Stored: s.answers})
 }
 
-func (s *store) putFiles(base, dir string, detail *rowView) {
-	names := detail.skillFiles()
+func (s *store) putFiles(base string, f *followed, detail *rowView) {
+	dir, names := f.dir, detail.skillFiles()
 	for _, e := range detail.Files {
 		switch {
 		case e.Problem != "", e.Role == stored.RoleLog, e.Role == stored.RoleFinal:
@@ -89,7 +89,7 @@ func (s *store) putFiles(base, dir string, detail *rowView) {
 		}
 	}
 	for _, name := range names {
-		s.put(base+"/file "+name, func() (any, error) { return readExcerpt(dir, name, exportText) })
+		s.put(base+"/file "+name, func() (any, error) { return f.excerpt(name, exportText) })
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/secret"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
@@ -28,6 +29,8 @@ type followed struct {
 	gates    []loop.Gate
 	gatesAt  gateRows
 	gatesErr error
+	// secrets are found when the first file is shown.
+	secrets *secret.Set
 }
 
 // gateRows changes whenever a run's gates can have: it sums up the rows that wait for a person, and the budget.
@@ -110,6 +113,10 @@ func (f *followed) view(since int) *runView {
 		if v.Status == journal.Running && r.State == history.Running && r.Started != nil && len(v.Doing) < maxDoing {
 			f.doing(v, r)
 		}
+	}
+	if t.Outcome != nil && len(t.Outcome.Secrets) > 0 {
+		// No step has that gate.
+		gated.count, gated.lastRev = gated.count+1, t.Rev
 	}
 	if gated.count > 0 && err == nil && !v.Legacy && !v.Status.Finished() {
 		f.addGates(v, gated)

@@ -22,6 +22,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/history"
 )
@@ -34,6 +35,8 @@ type Options struct {
 	// Reload, if set, gives the project as its config is now, so that an
 	// executor or a skill that was just mended counts.
 	Reload func() (*loop.Project, error)
+	// Config, if set, gives the config as it is now, for its `notify` commands.
+	Config func() *config.Config
 	// Notify, if set, is told when the server takes up a run and how it leaves it.
 	Notify func(message string)
 }
@@ -59,10 +62,13 @@ func Listen(o Options) (*Server, error) {
 	if o.Reload == nil {
 		o.Reload = func() (*loop.Project, error) { return o.Project, nil }
 	}
+	if o.Config == nil {
+		o.Config = func() *config.Config { return &config.Config{Project: o.Project} }
+	}
 	if o.Notify == nil {
 		o.Notify = func(string) {}
 	}
-	return &Server{options: o, listener: listener, token: rand.Text(), drives: newDrives(o.Notify)}, nil
+	return &Server{options: o, listener: listener, token: rand.Text(), drives: newDrives(o)}, nil
 }
 
 // URL is the page's address, with the token that every request needs.

@@ -56,7 +56,7 @@ func (s *State) firstDue(t Turn, rounds ...[]phase) *Action {
 			if s.isHeld(n) {
 				continue
 			}
-			if a := s.action(n); a != nil && (!t.Hold || !a.startsOrWaits()) {
+			if a, _ := s.actionOrLacking(n); a != nil && (!t.Hold || !a.startsOrWaits()) {
 				return a
 			}
 		}

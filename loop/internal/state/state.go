@@ -43,6 +43,8 @@ type State struct {
 	Redone bool
 	// Outcome is how the last driver left the run, or nil while one is at work or if it died.
 	Outcome *journal.Outcome
+	// MayLackSecrets is set by the driver once a record has had a secret that could not be restored.
+	MayLackSecrets bool
 	setups
 
 	loop *spec.Loop
@@ -70,7 +72,9 @@ type State struct {
 	patches    []Patch
 	// cleanupFailure is that of the first `finally` step to fail, which the cause of a stop would hide.
 	cleanupFailure string
-	commit         closingCommit
+	// lacking are the secrets that the latest action would have read, and that could not be restored.
+	lacking []journal.Secret
+	commit  closingCommit
 }
 
 // New returns the state before the first record. Paths in values lead into dir, the run's folder.

@@ -42,6 +42,12 @@ func answers(r *loop.Result, g loop.Gate) (c commands) {
 	if g.Cause == journal.CauseBudget {
 		c.add("raise the budget and go on", program, "resume", r.RunID, "--budget", raisedBudget(r, g.Budget))
 	}
+	if g.Cause == journal.CauseSecret {
+		add("once the variable has that value again", "resume", "--retry")
+		add("go on with the value that it has now", "approve")
+		add("stop the run", "reject")
+		return c
+	}
 	inTree := func(path string) bool { return !strings.HasPrefix(path, ".git/") }
 	onlyShared := len(g.Artifacts) == 0 && !slices.ContainsFunc(g.Paths, inTree)
 	if r.Worktree != nil && g.Cause == journal.CauseScope && onlyShared {

@@ -13,6 +13,7 @@ const CAUSES = {
   passes: 'has used all its passes',
   conflict: 'has branches that conflict',
   expression: 'cannot evaluate an expression',
+  secret: 'needs a secret that has changed',
 };
 
 const GATES_SHOWN = 3;
@@ -95,13 +96,17 @@ function gateCard(run, gate, send) {
 // meaning says what each answer that the gate takes will do.
 function meaning(gate) {
   const approve =
-    { scope: 'Approve accepts these changes.', conflict: 'Approve goes on without what did not merge.' }[gate.cause] ??
-    'Approve goes on as if it had passed.';
+    {
+      scope: 'Approve accepts these changes.',
+      conflict: 'Approve goes on without what did not merge.',
+      secret: 'Approve goes on with the value that the variable has now.',
+    }[gate.cause] ?? 'Approve goes on as if it had passed.';
   const retry =
     {
       passes: 'Retry grants another pass, with your note.',
       stall: 'Retry goes on with the next pass, with your note.',
       own_budget: 'Retry grants that budget once more.',
+      secret: 'Retry looks at the variables of vernier ui again.',
     }[gate.cause] ?? 'Retry tries again, with your note as a hint.';
   if (!gate.cause) return 'Reject stops the run, unless the step may fail.';
   return gate.verdicts
