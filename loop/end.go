@@ -24,6 +24,7 @@ func (d *driver) end(record *journal.Record) error {
 			return fmt.Errorf("cannot commit its work: %w", err)
 		}
 	}
+	d.warnOfNotes(record.Outcome)
 	d.ended = true
 	return d.append(record)
 }
