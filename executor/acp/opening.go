@@ -166,7 +166,10 @@ func (s *session) endLogin() {
 // choices are what a session lets its client choose.
 type choices struct {
 	SessionID     string
-	ConfigOptions []struct{ ID, Category string }
+	ConfigOptions []struct {
+		ID, Category string
+		CurrentValue any
+	}
 	// Models comes from an agent that was written before ConfigOptions could name a model.
 	Models *struct{}
 }
@@ -180,17 +183,35 @@ func (c choices) option(category string) string {
 	return ""
 }
 
+// differs reports whether the session has an option of a category, and another value for it than want.
+func (c choices) differs(category, want string) bool {
+	for _, option := range c.ConfigOptions {
+		if option.Category == category {
+			return option.CurrentValue != want
+		}
+	}
+	return false
+}
+
 func (s *session) opened(result adapter.Value) {
 	var c choices
 	adapter.Decode(result, &c)
 	s.id = cmp.Or(c.SessionID, s.resume)
+	if s.mode != "" && c.differs("mode", s.mode) {
+		s.setOption(c.option("mode"), s.mode, func(adapter.Value) { s.chooseModel(c) })
+		return
+	}
+	s.chooseModel(c)
+}
+
+func (s *session) chooseModel(c choices) {
 	modelSet := func(result adapter.Value) {
 		// The efforts on offer depend on the model.
 		adapter.Decode(result, &c)
 		s.chooseEffort(c)
 	}
 	switch option := c.option("model"); {
-	case s.Model == "" || s.configured && s.resume == "":
+	case s.Model == "" || s.configured && s.resume == "" && !c.differs("model", s.Model):
 		s.chooseEffort(c)
 	case option != "":
 		s.setOption(option, s.Model, modelSet)

@@ -32,6 +32,8 @@ type quirks struct {
 	resume string
 	// configured says that the program's settings name the model, and that its adapter keeps the conversation.
 	configured bool
+	// mode, if set, is the one that holds the step's grants. A session may open in another, whatever the settings say.
+	mode string
 	// ownUsage says that the usage is heard elsewhere, as the program's messages give a wrong one.
 	ownUsage bool
 	// ownFiles says that the program must use the disk itself. It takes the client's "not found" as fatal,
@@ -76,7 +78,9 @@ func prepareOpencode(t *adapter.Turn) (adapter.Launch, quirks, error) {
 		return adapter.Launch{}, quirks{}, err
 	}
 	// It reports the tokens of its last call of the model as the turn's.
-	q := quirks{resume: attempt.Session, configured: true, ownUsage: true, ready: attempt.RequirePlugin}
+	q := quirks{
+		resume: attempt.Session, configured: true, mode: "vernier", ownUsage: true, ready: attempt.RequirePlugin,
+	}
 	return attempt.Launch, q, nil
 }
 
