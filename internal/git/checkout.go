@@ -85,3 +85,17 @@ func checkOutSubmodule(top, commit, parent, path string, want func(string) bool)
 
 // HistoryPack begins the paths, in a copy's .git, of the pack that holds the history which it does not borrow.
 const HistoryPack = "objects/pack/history"
+
+// CheckHistory refuses a partial clone that lacks files of a commit or its ancestors, as a copy cannot fetch them.
+func CheckHistory(dir, commit string) error {
+	remotes, _ := Run(dir, nil, "config", "--get-regexp", `^remote\..*\.promisor$`) // It fails if there are none.
+	if remotes == "" {
+		return nil
+	}
+	missing, err := Run(dir, nil, "rev-list", "--objects", "--quiet", "--missing=print", commit)
+	if err != nil || missing == "" {
+		return err
+	}
+	return fmt.Errorf("%s is a partial clone that lacks files of its history; get them with "+
+		"`git fetch --refetch --no-filter`", dir)
+}

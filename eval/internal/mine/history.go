@@ -42,6 +42,9 @@ func history(dir, since string) (commits []commit, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("cases come from a repository's history, but %w", err)
 	}
+	if err := git.CheckHistory(dir, head); err != nil {
+		return nil, err
+	}
 	args := []string{"log", "-z", "--no-show-signature", "--encoding=UTF-8", "--format=%H %P%n%B", head}
 	if since != "" {
 		oldest, err := git.Commit(dir, since)

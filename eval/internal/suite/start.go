@@ -30,6 +30,9 @@ func (c Case) Start(dir, project string) (s Start, err error) {
 		if s.Commit, err = git.Commit(s.Folder, c.Commit); err != nil {
 			return s, c.Pos.Faultf("the `commit` of case %q cannot be used: %v", c.ID, err).Hintf(fetchHint)
 		}
+		if err := git.CheckHistory(s.Folder, s.Commit); err != nil {
+			return s, c.Pos.Faultf("the `commit` of case %q cannot be used: %v", c.ID, err)
+		}
 	}
 	if c.Hidden.Commit == "" {
 		return s, nil
