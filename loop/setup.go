@@ -25,6 +25,9 @@ import (
 
 const defaultSetupTimeout = 30 * time.Minute
 
+// ErrSetupCommand is in the error of a start whose tree's setup command failed.
+var ErrSetupCommand = errors.New("the setup command failed")
+
 // setupFor returns how the project sets up a tree that stands for the user's folder workdir.
 // A command that is given replaces the project's.
 func (p *Project) setupFor(workdir, given string) journal.Setup {
@@ -239,7 +242,7 @@ func (s *treeSetup) add(ctx context.Context, ended *journal.SetupEnded) error {
 	case s.sandbox != nil:
 		err = fmt.Errorf("%w\nunder --sandbox it may write only its tree; `sandbox.allow` opens a cache", err)
 	}
-	return fmt.Errorf("the setup command failed: %w", err)
+	return fmt.Errorf("%w: %w", ErrSetupCommand, err)
 }
 
 func (s *treeSetup) copyIgnored(ctx context.Context, from, to string, ended *journal.SetupEnded) error {

@@ -56,6 +56,7 @@ and a journal records what happened.`,
 	)
 	group("improve", "Measure and improve:",
 		newFork(app),
+		newCases(app),
 		evalcmd.New(app, nil),
 		evalcmd.NewImprove(app, nil),
 		newTest(app),

@@ -1,6 +1,7 @@
 package mine
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -31,7 +32,8 @@ type progress struct {
 
 func progressOf(project *loop.Project, o Options) *progress {
 	root := runfolder.Root(project.Root()).Cases()
-	way := fmt.Appendf(nil, "%q %q %q %q %s", project.Dir, o.Test, o.Setup, o.TestFiles, o.Timeout)
+	setup := cmp.Or(o.Setup, project.Trees.Setup)
+	way := fmt.Appendf(nil, "%q %q %q %q %q %s", project.Dir, o.Test, setup, project.Trees.Copy, o.TestFiles, o.Timeout)
 	return &progress{verdicts: filepath.Join(root, sum(way)), written: filepath.Join(root, "written")}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -31,12 +30,16 @@ func newTester(project *loop.Project) (*tester, error) {
 	if err != nil {
 		return nil, err
 	}
-	scratch, err := disk.NewScratch(os.TempDir(), "vernier-cases-")
+	trees, err := project.MakeTreesRoot()
+	if err != nil {
+		return nil, err
+	}
+	scratch, err := disk.NewScratch(runfolder.Root(trees).Cases(), "tests-")
 	if err != nil {
 		return nil, err
 	}
 	apart := *project
-	apart.Home = scratch.Dir
+	apart.Home, apart.Trees.Dir = scratch.Dir, ""
 	return &tester{scratch: scratch, project: &apart, idle: idle}, nil
 }
 
@@ -102,10 +105,10 @@ func check(ctx context.Context, project *loop.Project, l *spec.Loop, tree *loop.
 		return got, err
 	}
 	run, err := plan.StartIn(ctx, tree)
+	if errors.Is(err, loop.ErrSetupCommand) && !disk.MachineFault(err) {
+		return checkResult{setupFailed: true, output: err.Error()}, nil
+	}
 	if err != nil {
-		if strings.HasPrefix(err.Error(), "the setup command failed") {
-			return checkResult{setupFailed: true, output: err.Error()}, nil
-		}
 		return got, err
 	}
 	folder := runfolder.Root(project.Root()).Run(run.ID())
