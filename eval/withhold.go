@@ -106,9 +106,11 @@ func withhold(dir string, secrets []secret) error {
 		for _, s := range secrets {
 			found = append(found, s.within(disk.RealPath(origin.Source), files)...)
 		}
-		return slices.DeleteFunc(files, func(name string) bool {
+		files = slices.DeleteFunc(files, func(name string) bool {
 			return !slices.ContainsFunc(found, func(folder string) bool { return disk.Within(name, folder) })
 		})
+		// `worktree.copy` may bring ignored files, which the stored tree lacks.
+		return append(files, found...)
 	})
 }
 

@@ -41,12 +41,16 @@ func (p *Project) OriginOfCommit(folder, commit, dir string) (*Origin, error) {
 		return nil, err
 	}
 	o.Source, o.kept.Source, o.kept.OwnHistory = folder, folder, true
-	o.kept.Setup = new(p.setupFor(folder, ""))
+	o.kept.Setup = nil
+	// The project's set-up is not meant for another repository.
+	if git.Root(disk.RealPath(folder)) == git.Root(disk.RealPath(p.Dir)) {
+		o.kept.Setup = new(p.setupFor(folder, ""))
+	}
 	return o, writePinned(runfolder.Folder(dir).Origin(), o.kept)
 }
 
 // LeaveOut has the copies of a stored origin lack some files. choose picks them from the files of its tree,
-// whose paths start at the workdir. In a repository, they do not show as deleted.
+// whose paths start at the workdir, and may add ignored folders. In a repository, they do not show as deleted.
 func (o *Origin) LeaveOut(choose func(files []string) []string) error {
 	store := checkpoint.Open(runfolder.Folder(o.dir).Checkpoints())
 	m, err := store.Manifest(o.kept.Checkpoint)

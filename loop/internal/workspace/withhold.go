@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
@@ -30,7 +31,9 @@ func (t *Tree) LeaveOut(names []string) error {
 	gone := map[string]bool{}
 	for _, name := range names {
 		name = path.Join(t.prefix, checkpoint.NameAsBytes(name))
-		if !filepath.IsLocal(name) {
+		// What a link leads to is not the copy's.
+		folder := filepath.Join(t.top, path.Dir(name))
+		if !filepath.IsLocal(name) || name == "." || disk.RealPath(folder) != folder {
 			continue
 		}
 		gone[name] = true
