@@ -35,16 +35,18 @@ type row struct {
 	run  func(*trial)
 	// waits marks a row that spends most of its time idle, so that all its places can be tried at once.
 	waits bool
+	// rules marks a row in which the user's own rules matter most.
+	rules bool
 }
 
 var rows = []row{
-	{name: "read-only step", run: readOnlyStep},
-	{name: "writing step", run: writingStep},
-	{name: "shell and tools", run: shellAndTools},
-	{name: "command list", run: commandList},
+	{name: "read-only step", run: readOnlyStep, rules: true},
+	{name: "writing step", run: writingStep, rules: true},
+	{name: "shell and tools", run: shellAndTools, rules: true},
+	{name: "command list", run: commandList, rules: true},
 	{name: "artifacts", run: artifacts},
 	{name: "no tools", run: noTools},
-	{name: "limit and conversation", run: limitAndConversation},
+	{name: "limit and conversation", run: limitAndConversation, rules: true},
 	{name: "notes", run: notesInATurn},
 	{name: "build and outage", run: buildAndOutage, waits: true},
 	{name: "timeout", run: timeout},
@@ -58,6 +60,19 @@ var rows = []row{
 type place struct {
 	name              string
 	livedIn, worktree bool
+}
+
+// placesOf returns where a row is tried. The programs but Claude Code and Codex take many seconds to start,
+// so -short tries each of their rows in one place.
+func (s Suite) placesOf(r row) []place {
+	places := s.places()
+	switch {
+	case !testing.Short() || s.Program == "claude" || s.Program == "codex":
+		return places
+	case r.rules:
+		return places[len(places)-1:]
+	}
+	return places[:1]
 }
 
 func (s Suite) places() []place {
@@ -92,7 +107,7 @@ func (s Suite) Run(t *testing.T) {
 		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()
 			var running sync.WaitGroup
-			for _, place := range s.places() {
+			for _, place := range s.placesOf(row) {
 				running.Go(func() {
 					t.Run(place.name, func(t *testing.T) { row.run(newTrial(t, s, place, stated)) })
 				})

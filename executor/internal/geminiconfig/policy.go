@@ -63,7 +63,7 @@ func policy(t *adapter.Turn, s *settings, ask bool) ([]byte, error) {
 func grants(t *adapter.Turn, s *settings, ask bool) []object {
 	yes, otherwise := "allow", "deny"
 	if ask {
-		// Over ACP no rule for an MCP server matches, so the client must be asked about its tools.
+		// Over ACP the program takes no list of a server's tools, so the client must be asked about each call.
 		yes, otherwise = "ask_user", "ask_user"
 	}
 	rules := []object{
@@ -91,14 +91,16 @@ func grants(t *adapter.Turn, s *settings, ask bool) []object {
 		// A subagent's own calls are held to these same rules.
 		rules = append(rules, rule("allow", grantPriority, "invoke_agent"))
 	}
-	names := slices.Sorted(maps.Keys(s.inheritedServers(t)))
-	for _, server := range t.Servers {
-		names = append(names, server.Name)
-	}
-	for _, name := range names {
-		tools := rule("allow", grantPriority, "*")
+	forServer := func(decision, name string) {
+		tools := rule(decision, grantPriority, "*")
 		tools["mcpName"] = name
 		rules = append(rules, tools)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.inheritedServers(t))) {
+		forServer("allow", name)
+	}
+	for _, server := range t.Servers {
+		forServer(yes, server.Name)
 	}
 	return rules
 }
