@@ -34,8 +34,9 @@ func (w watch) hooks(t *adapter.Turn) (hooks []userHook, err error) {
 	self, err := os.Executable()
 	command := adapter.Quote(self) + " " + watchArgument + " " + adapter.Quote(t.File("watch/watch.json", t.JSON(w)))
 	if w.Notes != "" {
-		afterCall := handler{Type: "command", Command: command, ContextLimit: new(0)}
-		afterAnswer := handler{Type: "command", Command: command}
+		// A failure here must neither hide a call's result nor keep the turn from ending.
+		afterCall := handler{Type: "command", Command: command + " || true", ContextLimit: new(0)}
+		afterAnswer := handler{Type: "command", Command: command + " || true"}
 		hooks = []userHook{{event: "PostToolUse", handler: afterCall}, {event: "Stop", handler: afterAnswer}}
 	}
 	if len(w.Commands) > 0 {
