@@ -14,7 +14,9 @@ import (
 // A run that was mended on the way is recorded as it would have gone with the mended loop from its start.
 
 func isMend(r journal.Record) bool {
-	return r.Reload != nil || r.Answer != nil && r.Answer.Verdict == journal.Recheck
+	// A replay gets no note, so its prompts have none.
+	noted := r.Started != nil && len(r.Started.Notes) > 0
+	return noted || r.Reload != nil || r.Answer != nil && r.Answer.Verdict == journal.Recheck
 }
 
 // withoutMends drops the verdicts that a recheck has replaced. It also returns the attempts that were made in vain:
