@@ -38,6 +38,8 @@ and a journal records what happened.`,
 	)
 	group("run", "Run:",
 		newRun(app),
+		newWatch(app),
+		newTell(app),
 		newResume(app),
 		newTick(app),
 		newApprove(app),
