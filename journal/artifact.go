@@ -14,6 +14,8 @@ type Artifact struct {
 // ArtifactsEdited says that artifacts have changed through no step of the run.
 type ArtifactsEdited struct {
 	Artifacts []Artifact `json:"artifacts"`
+	// Inherited says that they are as the run's parent left them, and so were changed by no person in this run.
+	Inherited bool `json:"inherited,omitempty"`
 }
 
 // ArtifactChanges returns the versions that the record gives to artifacts, in place of those they had.

@@ -26,8 +26,9 @@ func (o *Origin) keepLoops() {
 	}
 	for i, r := range o.kept.Records {
 		if isReload(r) {
-			o.kept.Records[i] = reusedReload(r.Reload.Pinned)
-			o.kept.Records[i].Reload.Changed = r.Reload.Changed
+			reused := reusedReload(r.Reload.Pinned)
+			reused.At, reused.Reload.Changed = r.At, r.Reload.Changed
+			o.kept.Records[i] = reused
 			o.kept.Files[runfolder.ReloadedLoopName(r.Reload.Pinned.Digest)] = loops.fileOf(r.Reload.Pinned)
 		}
 	}

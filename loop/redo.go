@@ -237,7 +237,7 @@ func (r *Run) takeArtifacts(parent *Run) error {
 		return fmt.Errorf("cannot take the artifacts of run %s: %w", parent.ID(), err)
 	}
 	if changes := artifact.After(r.reused).ChangesTo(found); len(changes) > 0 {
-		edited := &journal.ArtifactsEdited{Artifacts: changes}
+		edited := &journal.ArtifactsEdited{Artifacts: changes, Inherited: true}
 		record := journal.Record{Type: journal.TypeArtifactsEdited, Reused: true, ArtifactsEdited: edited}
 		r.reused = append(r.reused, record)
 	}

@@ -128,9 +128,9 @@ type Step struct {
 	// Stall and Every are zero for a repeat that does not have them.
 	Stall int
 	Every time.Duration
-	// KeepsPrevious and KeepsPasses say that an expression reads a repeat's last pass, or its `passes`.
-	KeepsPrevious, KeepsPasses bool
-	In                         *Expr
+	// KeepsPasses says that an expression reads a repeat's `passes`.
+	KeepsPasses bool
+	In          *Expr
 	// Concurrency is how many branches of an each or a parallel block may run at once.
 	Concurrency int
 	Worktree    bool

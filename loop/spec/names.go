@@ -81,7 +81,6 @@ func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*sour
 				fail(member, "%s", why).Hintf("%s", hint)
 				continue
 			}
-			repeat.step.KeepsPrevious = true
 			previous[id], env[name] = r.placements[id].nature(), *object(previous)
 			e.previous[id] = &read{placement: r.placements[id], fields: demand{}, repeat: repeat}
 		case name == "steps" && r.placements[id] == nil:

@@ -38,7 +38,8 @@ func (p *plain) record(r *journal.Record) {
 		p.say(view.Bold, fmt.Sprintf("run %s resumed", p.timeline.Meta.RunID))
 	case r.Reused && r.Started != nil:
 		p.say(view.Dim, r.Address+" is reused from the parent run")
-	case r.Reused:
+	case r.Reused, r.Redo != nil:
+		// The command that started a redo has listed its work first.
 	case r.Started != nil:
 		p.say(view.Plain, r.Address+" started"+assignment(r.Started))
 	case r.Decision != nil:

@@ -82,6 +82,8 @@ func (run *Run) writeEntries(p page) {
 		fmt.Fprintln(p.w, append(line, head...).Paint(p.color))
 		if e.record.Started != nil {
 			run.writeAttempt(p, e.row)
+		} else if e.record.Contract != nil {
+			writeChecks(p, e.record.Contract)
 		} else if d := e.record.Decision; d != nil && d.Kind == journal.Iterate {
 			p.field("feedback", view.Plain, view.Excerpt(d.RetryHint, 6))
 		}
@@ -202,6 +204,8 @@ func (run *Run) heading(e entry) view.Styled {
 		return run.attemptHeading(e.row)
 	case r.Decision != nil:
 		return marked(decisionMark(r.Decision), view.DecisionStyle(r.Decision), r.Decision.Summary)
+	case r.Contract != nil && e.row.Started != nil:
+		return marked("·", view.Plain, r.Address+" was checked again")
 	case r.Question != nil:
 		return marked("?", view.Yellow, r.Address+" asks: "+r.Question.Text)
 	case r.Answer != nil:
