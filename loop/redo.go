@@ -75,6 +75,7 @@ func (p *Project) PlanRedo(ref string, o Redo) (*Plan, error) {
 	pl := p.newPlan(l, Options{
 		Input: meta.Inputs, Workdir: workdir, Sandbox: meta.Sandbox || o.Sandbox, NoPark: o.NoPark,
 		Bindings: p.inheritAll(parent.loop, l, parent.state.Bindings, o.Bindings), NoSkills: o.NoSkills,
+		secrets: meta.Secrets,
 	})
 	pl.Redo, pl.redone, pl.Warnings = again, origin, warnings
 	pl.Budget = o.Budget.over(givenBudget(parent).over(pl.Budget))

@@ -93,7 +93,7 @@ func (r *Run) vet(l *spec.Loop) (warnings []string, err error) {
 	if l.ID != r.loop.ID {
 		return nil, fmt.Errorf("the loop keeps its id: it was %q, and is now %q", r.loop.ID, l.ID)
 	}
-	trial, err := foldOnto(r, r.past[0].Meta, r.past[1:])
+	trial, err := foldOnto(r, r.state.Meta, r.past[1:])
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +150,7 @@ func (r *Run) pinReload(pl *Plan) ([]journal.Record, error) {
 	if err := r.saveReloaded(pl.Loop); err != nil {
 		return nil, err
 	}
-	r.Reloaded = d.text
+	r.Reloaded = r.recorder.secrets.With(fixedEnv(pl.Loop)).Mask(d.text)
 	reload := &journal.Reload{Required: true, Pinned: pinned, LoopVersion: pl.Loop.Version, Changed: d.names}
 	return []journal.Record{{Type: journal.TypeReload, Reload: reload}}, r.pins.sync()
 }

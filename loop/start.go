@@ -21,6 +21,9 @@ import (
 // Start pins the plan in a new run, and holds that run until it is driven or
 // closed. If it fails, it leaves no run behind.
 func (pl *Plan) Start() (*Run, error) {
+	if pl.redone != nil {
+		return pl.startRedo()
+	}
 	if err := pl.CheckWorkdir(); err != nil {
 		return nil, err
 	}

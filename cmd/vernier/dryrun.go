@@ -31,6 +31,7 @@ type dryPlan struct {
 	Branch      string          `json:"branch,omitempty"`
 	Base        string          `json:"base,omitempty"`
 	Commit      string          `json:"commit,omitempty"`
+	Redo        *journal.Redo   `json:"redo,omitempty"`
 	Copy        []string        `json:"copy,omitempty"`
 	Setup       string          `json:"setup,omitempty"`
 }
@@ -79,6 +80,7 @@ func dryRun(app *cli.App, plan *loop.Plan, o loop.Options, trees loop.Trees, fau
 		return faults
 	}
 	dry := dryPlan{
+		Redo:        plan.Redo,
 		DryRun:      true,
 		LoopID:      plan.Loop.ID,
 		LoopVersion: plan.Loop.Version,

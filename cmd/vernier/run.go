@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
+	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/cmd/internal/doctor"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -18,6 +19,8 @@ type runOptions struct {
 	bindings cli.BindingFlags
 	budget   cli.BudgetFlag
 	dryRun   bool
+	// failed is the run whose failures are to be redone.
+	failed string
 }
 
 func newRun(app *cli.App) *cobra.Command {
@@ -28,16 +31,21 @@ func newRun(app *cli.App) *cobra.Command {
 		Long: `Run a loop, given by its id or its file's path.
 
 All that can be known is checked before anything starts. The loop, its bindings
-and its skills are then pinned, so later edits change only later runs.`,
+and its skills are then pinned, so later edits change only later runs.
+
+With --failed RUN in place of LOOP, the new run goes on from a finished one, in
+its tree and on its branch. It reuses what passed, and runs again what failed
+and the steps after that.`,
 		Example: `  vernier run fix -i task="Reject empty names"
   vernier run fix --input-file task.json --worktree --budget usd=5
   vernier run fix -i task=... --executor review=codex --skill review=security,perf
   vernier run fix -i task=... --branch fix/empty-names --base origin/main
+  vernier run --failed last
   vernier run ./draft.loop.yaml --dry-run`,
 		SuggestFor:        []string{"start", "exec"},
-		Args:              cobra.ExactArgs(1),
+		Args:              runArgs,
 		ValidArgsFunction: cli.CompleteArgs(app.CompleteLoops),
-		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), app, args[0]) },
+		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), app, args) },
 	}
 	o.input.Add(cmd)
 	o.bindings.Add(cmd)
@@ -47,6 +55,8 @@ and its skills are then pinned, so later edits change only later runs.`,
 	cmd.Flags().StringVar(&o.Base, "base", "", "work in a worktree that starts from this `ref` (default: HEAD)")
 	cmd.Flags().BoolVar(&o.NoPark, "no-park", false,
 		"stop the run where it would wait for a person or be interrupted, as CI needs")
+	cmd.Flags().StringVar(&o.failed, "failed", "", "go on from this finished `RUN`, and run again only what failed")
+	_ = cmd.RegisterFlagCompletionFunc("failed", app.CompleteRuns) // It fails only for a flag that does not exist.
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "print the resolved plan and its prompts, and start nothing")
 	app.AddDetachFlag(cmd)
 	return cmd
@@ -62,14 +72,17 @@ func addWorkdirFlags(cmd *cobra.Command, o *loop.Options) {
 	_ = cmd.MarkFlagDirname("workdir") // It fails only for a flag that does not exist.
 }
 
-func (o *runOptions) run(ctx context.Context, app *cli.App, ref string) error {
+func (o *runOptions) run(ctx context.Context, app *cli.App, args []string) error {
 	var bindingErr, budgetErr error
 	o.Bindings, o.NoSkills, bindingErr = o.bindings.Bindings()
 	o.Budget, budgetErr = o.budget.Budget()
 	if err := errors.Join(bindingErr, budgetErr); err != nil {
 		return err
 	}
-	c, l, err := app.Loop(ref)
+	if len(args) == 0 {
+		return o.runFailed(ctx, app)
+	}
+	c, l, err := app.Loop(args[0])
 	if err != nil {
 		return err
 	}
@@ -77,7 +90,11 @@ func (o *runOptions) run(ctx context.Context, app *cli.App, ref string) error {
 		return errors.Join(err, c.Project.Examine(l, o.Options).Err())
 	}
 	plan, err := c.Project.Plan(l, o.Options)
-	err = cli.PlanError(plan, errors.Join(err, plan.CheckWorkdir()))
+	return o.start(ctx, app, c, plan, cli.PlanError(plan, errors.Join(err, plan.CheckWorkdir())))
+}
+
+// start runs a plan, or shows it under --dry-run. err has its faults.
+func (o *runOptions) start(ctx context.Context, app *cli.App, c *config.Config, plan *loop.Plan, err error) error {
 	if makesTrees(plan, o.Options) {
 		plan.Warnings = append(plan.Warnings, doctor.TreeAdvice(c, o.Options)...)
 	} else if o.Setup != "" {

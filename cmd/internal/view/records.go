@@ -50,7 +50,11 @@ func Event(r *journal.Record, row *history.Row) (Style, string) {
 	case journal.TypeNoteDelivered:
 		return Cyan, fmt.Sprintf("%s got note %d %s", r.Address, r.NoteDelivered.Number, Via(r.NoteDelivered.Via))
 	case journal.TypeArtifactsEdited:
-		return Plain, "changed by hand: " + Some(ArtifactLabels(r.ArtifactsEdited.Artifacts), 10)
+		how := "changed by hand: "
+		if r.ArtifactsEdited.Inherited {
+			how = "as the parent run left it: "
+		}
+		return Plain, how + Some(ArtifactLabels(r.ArtifactsEdited.Artifacts), 10)
 	case journal.TypeSkill:
 		return Dim, r.Address + " " + SkillEvent(r.SkillEvent)
 	case journal.TypeRollback:

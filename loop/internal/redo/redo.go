@@ -34,7 +34,8 @@ func Plan(records []journal.Record) ([]journal.Record, *journal.Redo) {
 		// After a stop nothing passes but `finally` steps, which the new run has of its own.
 		stopped = stopped || r.Decision != nil && r.Decision.Kind == journal.Stop
 		switch {
-		case r.Reload != nil, r.Redo != nil, r.Resumed != nil, r.ArtifactsEdited != nil:
+		case r.Reload != nil, r.Redo != nil, r.Resumed != nil, r.ArtifactsEdited != nil,
+			r.SetupEnded != nil && r.Address == "":
 			p.kept[r.Seq] = r
 		case stopped:
 			afterStop.Records = append(afterStop.Records, &records[i])
