@@ -83,6 +83,7 @@ func writeNext(w io.Writer, color bool, r *loop.Result, more commands) {
 	if answerable(r) {
 		writeGates(w, color, r)
 	}
+	writeWaitingNotes(w, r)
 	if r.Waiting != nil {
 		fmt.Fprintf(w, "\nIt %s\n", view.Waiting(r.Waiting))
 	}
@@ -119,7 +120,7 @@ func nextCommands(r *loop.Result) (more commands) {
 		}
 		more.add("stop for good", "vernier", "cancel", r.RunID)
 	case r.Status == journal.Running:
-		more.add("follow it", "vernier", "logs", r.RunID, "-f")
+		more.add("follow it", "vernier", "watch", r.RunID)
 		more.add("stop for good", "vernier", "cancel", r.RunID)
 	}
 	switch {
