@@ -41,7 +41,13 @@ and this command returns once that is recorded.`,
 	o.input.Add(cmd)
 	cli.AddEditFlag(cmd, &o.edit)
 	app.AddGateFlags(cmd, &o.Resume)
-	app.AddDetachFlag(cmd)
+	app.AddDetachFlagAfter(cmd, func(args []string) ([]string, error) {
+		if !o.edit {
+			return nil, nil
+		}
+		err := app.EditBeforeAnswer(args[0], &o.Resume)
+		return []string{"--edit=false", "--step", o.Step}, err
+	})
 	return cmd
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +18,12 @@ import (
 
 // AddDetachFlag gives --detach to a command that drives a run. The command must have its RunE.
 func (a *App) AddDetachFlag(cmd *cobra.Command) {
+	a.AddDetachFlagAfter(cmd, func([]string) ([]string, error) { return nil, nil })
+}
+
+// AddDetachFlagAfter is AddDetachFlag for a command with a first part that needs the terminal.
+// The process that starts the detached one calls that, and passes on the flags that it returns.
+func (a *App) AddDetachFlagAfter(cmd *cobra.Command, first func(args []string) (flags []string, err error)) {
 	detach := cmd.Flags().Bool("detach", false, "check everything, print the run's id, and go on with no terminal")
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -26,13 +33,17 @@ func (a *App) AddDetachFlag(cmd *cobra.Command) {
 		if a.starter = app.FindStarter(); a.starter != nil {
 			return run(cmd, args)
 		}
-		return runDetached(cmd.Context())
+		flags, err := first(args)
+		if err != nil {
+			return err
+		}
+		return runDetached(cmd.Context(), slices.Concat(os.Args[1:], flags))
 	}
 }
 
 // runDetached has a detached process do what this one was asked to. That process prints all there is to say.
-func runDetached(ctx context.Context) error {
-	_, err := app.Detach(ctx, app.Command{Args: os.Args[1:], Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
+func runDetached(ctx context.Context, args []string) error {
+	_, err := app.Detach(ctx, app.Command{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
 	exit, failed := errors.AsType[*exec.ExitError](err)
 	switch {
 	case failed && exit.Exited():
