@@ -75,6 +75,17 @@ var scenarios = map[string]scenario{
 `,
 		command: "run job",
 	},
+	"set-up": {
+		steps: `- id: all
+  each: {in: [x, y]}
+  worktree: true
+  steps:
+    - {id: work, writes: ["**"], env: {ITEM: "${{ item }}"}, run: 'cat .env deps/file >"$ITEM"'}
+`,
+		before: `printf '.env\ndeps\n' >.gitignore; git add .gitignore; git commit -qm ignore; echo A=1 >.env
+			echo '{"worktree": {"copy": ".env", "setup": "mkdir -p deps; echo made >deps/file"}}' >vernier.config.json`,
+		command: "run job --worktree",
+	},
 	"closing-commit": {
 		steps:   writer + asker,
 		before:  `! vernier run job --worktree`,
@@ -263,8 +274,10 @@ func (p *project) result() string {
 			git -C "$tree" status --porcelain
 		done
 		find .git -name '*.lock' | grep -v ^.git/worktrees/ || :
-		ls -A .vernier/runs ~/.local/state/vernier/*/runs ~/.local/state/vernier/*/worktrees 2>/dev/null |
-			grep -v '^$\|:$' || :
+		ls -A .vernier/runs ~/.local/state/vernier/*/worktrees 2>/dev/null | grep -v '^$\|:$' || :
+		ls -A ~/.local/state/vernier/*/runs 2>/dev/null | while read -r run; do
+			[ -e ".vernier/runs/$run" ] || echo "the trees of $run have outlived it"
+		done
 		[ ! -e vernier.lock ] || vernier skills show style | cksum
 		cat .git/config`))
 	return treesFolder.ReplaceAllString(runID.ReplaceAllString(out.String(), "RUN"), "TREES")

@@ -1,5 +1,5 @@
 // Bench times vernier as whole processes, beside their baselines, and prints the
-// table of docs/performance.md. It needs git, make and Task (go-task) on the PATH.
+// table of docs/performance.md. It needs git, make, npm and Task (go-task) on the PATH.
 //
 //	go run ./cmd/internal/bench [-scale 10] [-only REGEXP]
 package main
@@ -32,7 +32,7 @@ type row struct {
 func main() {
 	scale := flag.Int("scale", 1, "multiply the size of all work by this")
 	only := flag.String("only", "",
-		"run the groups that match: memory, masking, steps, each, tree, skills, history, resume")
+		"run the groups that match: memory, masking, steps, each, tree, skills, history, resume, branches")
 	flag.Parse()
 	log.SetFlags(0)
 	wanted, err := regexp.Compile(*only)
@@ -53,7 +53,7 @@ func main() {
 		run  func() []row
 	}{
 		{"memory", b.memory}, {"masking", b.masking}, {"each", b.each}, {"steps", b.steps}, {"tree", b.tree},
-		{"skills", b.skills}, {"history", b.history}, {"resume", b.resume},
+		{"skills", b.skills}, {"history", b.history}, {"resume", b.resume}, {"branches", b.branches},
 	} {
 		if !wanted.MatchString(group.name) {
 			continue

@@ -20,12 +20,16 @@ type Matches struct {
 	Untracked []string
 }
 
-// Find returns the files and links in dir that globs match, as those of `writes` would.
+// Find returns the files and links in dir that globs match, and those in the folders that they match.
 func Find(dir string, globs []string) (m Matches, err error) {
 	if len(globs) == 0 {
 		return m, nil
 	}
-	wanted := scope.New(globs)
+	var withFolders []string
+	for _, glob := range globs {
+		withFolders = append(withFolders, glob, glob+"/")
+	}
+	wanted := scope.New(withFolders)
 	var names []string
 	// The slash follows a dir that is a link.
 	err = filepath.WalkDir(dir+"/", func(file string, entry fs.DirEntry, err error) error {
@@ -35,7 +39,7 @@ func Find(dir string, globs []string) (m Matches, err error) {
 			return nil
 		case err != nil || name == ".":
 			return err
-		case entry.IsDir() && !worthEntering(wanted, name):
+		case entry.IsDir() && (!wanted.Reaches(name) || isApart(name, globs)):
 			return filepath.SkipDir
 		case (entry.Type().IsRegular() || entry.Type() == fs.ModeSymlink) && wanted.Allows(name):
 			names = append(names, name)
@@ -48,16 +52,19 @@ func Find(dir string, globs []string) (m Matches, err error) {
 	return sortOut(dir, names)
 }
 
-// worthEntering leaves out the folders in which `**/.env` would find what is not the user's.
-func worthEntering(wanted scope.Scope, folder string) bool {
-	switch path.Base(folder) {
+// isApart reports whether a folder is one in which `**/.env` would find what is not the user's.
+// A glob reaches into it only by naming it, or by taking all of it.
+func isApart(folder string, globs []string) bool {
+	switch name := path.Base(folder); name {
 	case ".vernier":
-		return false
+		return true
 	case ".git", "node_modules", ".venv":
-		named := slices.ContainsFunc(wanted.Folders(), func(f string) bool { return strings.HasPrefix(f, folder+"/") })
-		return folder != ".git" && (named || wanted.Allows(folder) || wanted.Allows(folder+"/any"))
+		reaches := func(glob string) bool {
+			return strings.Contains(glob, name) || scope.New([]string{glob, glob + "/"}).Allows(folder+"/any")
+		}
+		return folder == ".git" || !slices.ContainsFunc(globs, reaches)
 	}
-	return wanted.Reaches(folder)
+	return false
 }
 
 // sortOut asks git about files. Outside a repository, all count as ignored.

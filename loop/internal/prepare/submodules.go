@@ -100,6 +100,9 @@ func (c *Checkout) checkOut(ctx context.Context, folder string, m submodule) err
 	if err := c.clone(ctx, folder, m, clone); err != nil {
 		return err
 	}
+	if err := c.register(folder, m); err != nil {
+		return err
+	}
 	commands := [][]string{{"update-ref", "--no-deref", "HEAD", m.commit}, {"read-tree", "HEAD"}}
 	if len(files) == 0 {
 		commands[1] = slices.Concat(git.WithoutLFS, []string{"read-tree", "--reset", "-u", "HEAD"})
@@ -123,6 +126,16 @@ func (c *Checkout) checkOut(ctx context.Context, folder string, m submodule) err
 	// Until the index has the files' times, git takes them all for changed. This fails for those that are.
 	_, _ = git.Run(dir, nil, "update-index", "-q", "--ignore-submodules", "--refresh")
 	return nil
+}
+
+// register has git count a submodule as initialised, unless the config is one that a worktree shares with the user.
+func (c *Checkout) register(folder string, m submodule) error {
+	top, url := filepath.Join(c.Top, folder), c.address(folder, m)
+	if own, common := git.Dirs(top); own != common || url == "" || config(top, m.name+".url") != "" {
+		return nil
+	}
+	_, err := git.Run(top, nil, "config", "--local", "--", m.name+".url", url)
+	return err
 }
 
 // clone makes dir a repository with a submodule's commit, from a nearby checkout if one has that.
@@ -152,7 +165,7 @@ func (c *Checkout) clone(ctx context.Context, folder string, m submodule, dir st
 			return err
 		}
 	}
-	if c.NoHistory || from == url || url == "" {
+	if url == "" {
 		return nil
 	}
 	_, err := git.Run(dir, nil, "config", "--", "remote.origin.url", url)
