@@ -122,7 +122,11 @@ func (a *agent) concludeNotes(r *journal.Result) error {
 
 // warnOfNotes names, in the outcome of a run that ends, each note that no agent got.
 func (d *driver) warnOfNotes(o *journal.Outcome) {
-	for _, note := range d.state.UndeliveredNotes() {
+	// These have their secrets masked, which a shortened text might no longer allow.
+	for _, note := range d.tally.Notes() {
+		if len(note.Deliveries) > 0 {
+			continue
+		}
 		text := strings.Join(strings.Fields(note.Text), " ")
 		if short := fmt.Sprintf("%.200s", text); short != text {
 			text = short + "…"

@@ -46,6 +46,9 @@ func (run *Run) writeAttempt(p page, row *history.Row) {
 		switch {
 		case r.SkillEvent != nil:
 			p.field("asked", view.Plain, view.Line(view.SkillEvent(r.SkillEvent)))
+		case r.NoteDelivered != nil:
+			note := r.NoteDelivered
+			p.field("got", view.Plain, fmt.Sprintf("note %d %s", note.Number, view.Via(note.Via)))
 		case r.Effects != nil:
 			writeEffects(p, r.Effects)
 			writeArtifactEffects(p, r.Effects)
