@@ -52,6 +52,10 @@ func (c *failureCounter) addDecision(row *Row, d *journal.Decision) {
 	if d.Kind != journal.Continue || d.Cause == "" {
 		return
 	}
+	// A person who sends work back for another pass has steered the run. Nothing has failed.
+	if d.Cause == journal.CauseRejected && row.Parent != nil && row.Parent.Kind == KindPass {
+		return
+	}
 	if d.Cause == journal.CauseConflict {
 		// The decision is the block's, and stands for each of its branches that did not merge.
 		for _, branch := range row.inside {

@@ -1,7 +1,6 @@
 package starters
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -105,7 +104,11 @@ func (s Starter) Install(c *config.Config, agent string) (*Installed, error) {
 	if err != nil {
 		return nil, err
 	}
-	done.bind(c, editor, l, cmp.Or(agent, c.Project.Bindings.Executors["agent"], installedAgent(c)))
+	agent, personal := chooseAgent(c, agent)
+	done.bind(c, l, agent)
+	if !personal {
+		done.setBindings(editor)
+	}
 	done.Worktree = c.TreeNeeds()
 	if globs := done.Worktree.Copy; len(globs) > 0 {
 		editor.SetList("worktree", "copy", globs)
@@ -127,6 +130,11 @@ func (s Starter) Install(c *config.Config, agent string) (*Installed, error) {
 			return nil, fmt.Errorf("cannot add to the config: %w", err)
 		}
 		done.Updated = append(done.Updated, c.Path)
+	}
+	if personal && len(done.Bound) > 0 {
+		if err := done.saveBindingsLocally(dir); err != nil {
+			return nil, fmt.Errorf("cannot add to %s: %w", config.LocalFileName, err)
+		}
 	}
 	done.Next = []string{run, "vernier show last"}
 	if s.input != "" {
@@ -162,7 +170,7 @@ func installedAgent(c *config.Config) string {
 }
 
 // bind gives agent the roles of the loop that nothing binds yet.
-func (done *Installed) bind(c *config.Config, editor *config.Editor, l *spec.Loop, agent string) {
+func (done *Installed) bind(c *config.Config, l *spec.Loop, agent string) {
 	for _, step := range c.Project.Examine(l, loop.Options{NoSkills: true}).Steps {
 		role := step.Declared
 		if step.Kind != spec.Agent || step.Resolved != "" || done.Bound[role] != "" ||
@@ -173,8 +181,13 @@ func (done *Installed) bind(c *config.Config, editor *config.Editor, l *spec.Loo
 			done.Unbound = append(done.Unbound, role)
 		} else {
 			done.Bound[role] = agent
-			editor.Set("bindings", role, agent)
 		}
+	}
+}
+
+func (done *Installed) setBindings(editor *config.Editor) {
+	for _, role := range slices.Sorted(maps.Keys(done.Bound)) {
+		editor.Set("bindings", role, done.Bound[role])
 	}
 }
 

@@ -33,6 +33,24 @@ func All() []Starter {
 			` -i task="Describe the change here"`,
 		},
 		{
+			"issue-to-pr",
+			"Plan a fix for a GitHub issue, carry out the plan that you approve, and open a pull request.",
+			[]string{"focused-change", "patch-review"},
+			" -i issue=NUMBER",
+		},
+		{
+			"task-list",
+			"Do each open task of a plan, and make one commit for it.",
+			[]string{"focused-change", "patch-review"},
+			" -i plan=PLAN.md",
+		},
+		{
+			"migrate-packages",
+			"Make one change in many packages, several at a time, with a commit for each.",
+			[]string{"focused-change", "patch-review"},
+			` -i task="Describe the change here" -i "packages=packages/*"`,
+		},
+		{
 			"verified-answer",
 			"Answer a question until an independent judge accepts the answer.",
 			nil,
