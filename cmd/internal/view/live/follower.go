@@ -36,6 +36,8 @@ type Follower struct {
 	// since is when the latest driver began, and logShown how much of a detached one's log has been shown.
 	since    time.Time
 	logShown int64
+	// left says that this driver has written its last record.
+	left bool
 }
 
 // turn is how far the events of a running attempt have been read.
@@ -59,13 +61,18 @@ func (f *Follower) ShowNews() error {
 	latest := 0
 	for i, r := range records {
 		if r.Meta != nil || r.Resumed != nil {
-			latest, f.since, f.logShown = i, r.At, 0
+			latest, f.since, f.logShown, f.left = i, r.At, 0, false
 		}
+		f.left = f.left || r.Outcome != nil
 		if r.Meta != nil {
 			f.workdir = r.Meta.Workdir
 		} else if r.Resumed != nil {
 			f.workdir = cmp.Or(r.Resumed.Workdir, f.workdir)
 		}
+	}
+	// A line below the tree has that drawn again, so the log comes before or after it where it can.
+	if !f.left {
+		f.showLog()
 	}
 	if !f.quiet && f.progress == nil {
 		f.progress = NewProgress(f.w, f.terminal, f.loop, records[:latest])
@@ -73,7 +80,6 @@ func (f *Follower) ShowNews() error {
 	} else if !f.quiet {
 		f.showRecords(records, true)
 	}
-	f.showLog()
 	return damage
 }
 
@@ -160,9 +166,11 @@ func openRegular(path string) (*os.File, os.FileInfo) {
 	return file, info
 }
 
-// Close leaves the tree on the screen as the run left it.
+// Close leaves the tree on the screen as the run left it, and shows the rest of the log below.
 func (f *Follower) Close() {
 	if f.progress != nil {
 		f.progress.Close()
 	}
+	f.progress = nil
+	f.showLog()
 }
