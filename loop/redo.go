@@ -136,7 +136,8 @@ func (r *Run) nothingFailed() error {
 func (r *Run) treeGone(workdir string) error {
 	err := fmt.Errorf("the tree of run %s, %s, is gone", r.ID(), workdir)
 	if w := r.worktreeNow(); w != nil {
-		return fmt.Errorf("%w\n`git worktree add --force %s %s` brings it back", err, w.Path, w.Branch)
+		return fmt.Errorf("%w\nwith `git worktree add`, check branch %s out at %s again, "+
+			"and give it the ignored files that the steps need", err, w.Branch, w.Path)
 	}
 	return err
 }
@@ -185,13 +186,39 @@ func (pl *Plan) startRedo() (*Run, error) {
 	}
 	again := *pl.Redo
 	again.Checkpoint = r.state.Meta.Checkpoint
-	if err = r.append(&journal.Record{Type: journal.TypeRedo, Redo: &again}); err == nil {
+	err = r.warnOfChangesSince(parent)
+	if err == nil {
+		err = r.append(&journal.Record{Type: journal.TypeRedo, Redo: &again})
+	}
+	if err == nil {
 		err = r.recorder.sync()
 	}
 	if err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
+}
+
+// warnOfChangesSince names the files that are no longer as the parent's steps left them, as after a stash.
+func (r *Run) warnOfChangesSince(parent *Run) error {
+	tree, err := r.trees.open(state.Tree{})
+	if err != nil {
+		return err
+	}
+	spans := parent.state.Changes()
+	for i, span := range spans {
+		spans[i].From, spans[i].To = span.To, r.state.Meta.Checkpoint
+	}
+	if spans, err = tree.Differing(spans); err != nil || len(spans) == 0 {
+		return err
+	}
+	paths := make([]string, len(spans))
+	for i, span := range spans {
+		paths[i] = span.Path
+	}
+	r.Warnings = append(r.Warnings, fmt.Sprintf("changed since run %s left them, "+
+		"and what passed there is reused all the same: %s", parent.ID(), some(paths)))
+	return nil
 }
 
 // takeOver gives a new run the tree, the branch and the records of the run that it goes on from.

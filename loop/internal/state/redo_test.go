@@ -9,7 +9,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/vernier-loops/vernier/internal/seeded"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/redo"
 )
@@ -113,7 +112,7 @@ func TestRedo(t *testing.T) {
 
 // However a run ends, others can go on from it, one after another. Once nothing fails, nothing is left to redo.
 func TestRedoGoesOnFromAnyEnd(t *testing.T) {
-	seeded.Check(t, func(t *rapid.T) {
+	checkFewer(t, func(t *rapid.T) {
 		text := drawLoop(t)
 		s := simulate(t, text, journal.Meta{Format: journal.Format})
 		seed := rapid.Int().Draw(t, "seed")
@@ -129,7 +128,11 @@ func TestRedoGoesOnFromAnyEnd(t *testing.T) {
 				return cancels
 			}
 			for s.drive(); s.state.Outcome.Status == journal.NeedsHuman; {
-				s.answer(rapid.SampledFrom(s.state.Gates()[0].Verdicts).Draw(t, "verdict"), "")
+				g := s.state.Gates()[0]
+				if g.Recheck {
+					g.Verdicts = append(g.Verdicts, journal.Recheck)
+				}
+				s.answer(rapid.SampledFrom(g.Verdicts).Draw(t, "verdict"), "")
 			}
 			s, _ = s.redone(text)
 		}

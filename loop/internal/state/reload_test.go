@@ -2,8 +2,10 @@ package state
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -159,6 +161,16 @@ func TestRecheckStartsNoAttempt(t *testing.T) {
 	}
 }
 
+// checkFewer is seeded.Check for a property that plays several runs each time.
+func checkFewer(t *testing.T, property func(*rapid.T)) {
+	checks := flag.Lookup("rapid.checks").Value
+	all := checks.String()
+	n, _ := strconv.Atoi(all)
+	_ = checks.Set(strconv.Itoa(max(n/3, 1)))
+	defer func() { _ = checks.Set(all) }()
+	seeded.Check(t, property)
+}
+
 // reworded is the loop with other prompts, and a new last step.
 func reworded(text string) string {
 	var loop stepDoc
@@ -169,7 +181,7 @@ func reworded(text string) string {
 }
 
 func TestReloadAtAnyRecordChangesOnlyWhatIsToCome(t *testing.T) {
-	seeded.Check(t, func(t *rapid.T) {
+	checkFewer(t, func(t *rapid.T) {
 		text, fate := (&grower{t: t}).loop(), seededFate(rapid.Int().Draw(t, "seed"), false)
 		calm, rough := simulate(t, reworded(text), journal.Meta{}), simulate(t, text, journal.Meta{})
 		calm.fate, rough.fate = fate, fate

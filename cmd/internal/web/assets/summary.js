@@ -223,7 +223,11 @@ function told(r) {
       return ['again', 'rollback', `put back ${few(undone) || 'nothing'}${edited}${saved}`];
     }
     case 'artifacts_edited':
-      return ['none', 'edited', `${few(r.artifacts.map(a => a.name))}, by hand`];
+      return ['none', 'edited', `${few(r.artifacts.map(a => a.name))}, by ${r.inherited ? 'the parent run' : 'hand'}`];
+    case 'reload':
+      return (r.changed || !r.reused) && ['again', 'reloaded', few(r.changed ?? []) || 'with other bindings'];
+    case 'redo':
+      return ['again', 'runs again', few([...(r.failed ?? []).map(f => f.address), ...(r.later ?? [])])];
     case 'merge':
       return r.merged
         ? ['good', 'merged', few(r.changed ?? []) || 'no changes']
