@@ -23,8 +23,10 @@ type Mask struct {
 // SecretFile is a changed file that holds a secret, or held one before.
 type SecretFile struct {
 	Secret
-	Path string `json:"path"`
-	// Written says that it holds the value more often than before.
+	// Path starts at the workdir or, with Artifact, at the folder of the artifacts.
+	Path     string `json:"path"`
+	Artifact bool   `json:"artifact,omitempty"`
+	// Written says that it holds the value more often than before. It is never set for an artifact.
 	Written bool `json:"written,omitempty"`
 }
 

@@ -72,7 +72,24 @@ func (d *driver) secretsInChanges(e *journal.Effects) []journal.SecretFile {
 	for i, path := range e.Observation.Changed {
 		spans[i] = checkpoint.Span{Path: path, From: e.Before, To: e.After}
 	}
-	return d.secretsIn(spans)
+	return append(d.secretsIn(spans), d.secretsInArtifacts(e.Artifacts)...)
+}
+
+func (d *driver) secretsInArtifacts(artifacts []journal.Artifact) (files []journal.SecretFile) {
+	if len(artifacts) == 0 || d.recorder.secrets.Empty() {
+		return nil
+	}
+	// No artifact is borrowed from git.
+	blobs := d.trees.store.Blobs("")
+	defer blobs.Close()
+	for _, a := range artifacts {
+		content := func(w io.Writer) error { return blobs.CopyTo(w, checkpoint.ParseSum(a.Sum)) }
+		found, _ := d.recorder.secrets.Count(content) // What cannot be read cannot be shown either.
+		for s := range found {
+			files = append(files, journal.SecretFile{Secret: s, Path: a.Name, Artifact: true})
+		}
+	}
+	return firstOfEachSecret(files)
 }
 
 // noteSecretFiles keeps the files into which a step has written a secret.

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -46,6 +47,15 @@ func (p *Project) SecretsOf(ref string) (*secret.Set, error) {
 		return nil, err
 	}
 	return r.recorder.secrets, nil
+}
+
+// Output returns the loop's `returns` of a stored run as Drive does: exact, as far as this process has its secrets.
+func (p *Project) Output(ref string) (json.RawMessage, error) {
+	r, _, err := p.read(ref)
+	if err != nil {
+		return nil, err
+	}
+	return r.result(false).Output, nil
 }
 
 // restoring is what a run needs to put the values back into its records.

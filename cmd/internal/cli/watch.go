@@ -39,6 +39,10 @@ func (a *App) Watch(ctx context.Context, ref string) error {
 	case err != nil:
 		return Failure(err)
 	}
+	// For a detached run, this is the stdout that gets `returns`.
+	if result.Output, err = c.Project.Output(id); err != nil {
+		return Failure(err)
+	}
 	if err := a.Result(result); err != nil || result.Status == journal.Done {
 		return err
 	}

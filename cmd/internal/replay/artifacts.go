@@ -59,7 +59,7 @@ func (t *transcriber) takeArtifacts(step string) (files []file) {
 		was, now := t.artifact(before[name]), t.artifact(t.artifacts.latest[name])
 		if was.mode != now.mode || !bytes.Equal(was.data, now.data) {
 			// It is whole, as the command that wrote the earlier version may write another in a replay.
-			files = append(files, fileOf(name, version{}, now, t.hide))
+			files = append(files, t.fileOf(name, version{}, now))
 		}
 	}
 	return files
@@ -81,5 +81,5 @@ func (play *player) writeArtifacts(files []file) error {
 	if err := os.MkdirAll(play.artifacts, 0o700); err != nil {
 		return err
 	}
-	return writeFiles(play.artifacts, files, play.marks.reveal)
+	return writeFiles(play.artifacts, files, play.reveal)
 }

@@ -30,6 +30,9 @@ func (f *followed) secretsFor(address string) (secrets *secret.Set, held bool, e
 				continue
 			}
 			for _, file := range r.Effects.Secrets {
+				if file.Artifact {
+					continue
+				}
 				if !f.secrets.Has(file.Secret) {
 					return nil, false, conflict(fmt.Errorf("these changes are not shown: %s holds the value "+
 						"that %s had in the run, and that cannot be masked without it; "+
