@@ -61,7 +61,14 @@ func mayHavePiece(text []byte) bool {
 }
 
 func (p *pieces) Write(text []byte) (int, error) {
+	plain := !mayHavePiece(text)
 	for rest := text; len(rest) > 0; {
+		if plain && len(p.line) == 0 && bytes.IndexByte(rest, '\n') >= 0 {
+			whole := bytes.LastIndexByte(rest, '\n') + 1
+			p.release()
+			p.out, rest, p.tooLong = append(p.out, rest[:whole]...), rest[whole:], false
+			continue
+		}
 		end := bytes.IndexByte(rest, '\n') + 1
 		if end == 0 {
 			end = len(rest)
@@ -126,6 +133,9 @@ func pieceOf(line []byte) (index int, piece string) {
 
 // release passes the held events on. A secret's mask goes in the piece where it began.
 func (p *pieces) release() {
+	if len(p.held) == 0 {
+		return
+	}
 	var matches []match
 	for m, found := p.finder.next(p.joined, 0); found; m, found = p.finder.next(p.joined, m.end) {
 		matches = append(matches, m)

@@ -3,6 +3,7 @@ package secret
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 )
 
@@ -20,12 +21,12 @@ type match struct {
 	form       string
 }
 
-// Every needle has at least MinLength bytes, so one of any stride positions in a row begins
-// a gram of four bytes that lies within its first MinLength. The search looks at only those positions.
+// The search looks at only every stride-th position of a text. The stride is so short that one such position
+// begins a gram which lies whole within any needle that is there.
 const (
 	gram      = 4
-	stride    = MinLength - gram + 1
-	tableBits = 15
+	maxStride = 16
+	tableBits = 14
 )
 
 // finder searches for all needles in one pass, whose speed does not depend on their number.
@@ -33,26 +34,30 @@ type finder struct {
 	// needles are ordered by length, the longest first, and so are those of byHead and byFirst.
 	needles []*needle
 	// offsets has, for the hash of a gram, a bit for each offset at which a needle has that gram.
-	offsets [1 << tableBits]uint8
+	offsets [1 << tableBits]uint16
+	stride  int
 	// byHead has the needles by their first eight bytes, and byFirst by their first byte.
 	byHead  map[uint64][]*needle
 	byFirst [256][]*needle
 	longest int
 }
 
-func hash(at []byte) uint32 { return binary.LittleEndian.Uint32(at) * 0x9E3779B1 >> (32 - tableBits) }
+func hash(text []byte, at int) uint32 {
+	return binary.LittleEndian.Uint32(text[at:at+gram:at+gram]) * 0x9E3779B1 >> (32 - tableBits)
+}
 
 func newFinder(variables []*variable) *finder {
-	f := &finder{byHead: map[uint64][]*needle{}}
+	f := &finder{byHead: map[uint64][]*needle{}, stride: maxStride}
 	for _, v := range variables {
 		for _, form := range v.forms() {
 			f.needles = append(f.needles, &needle{v, form.name, []byte(form.text)})
+			f.stride = min(f.stride, len(form.text)-gram+1)
 		}
 	}
 	slices.SortStableFunc(f.needles, func(a, b *needle) int { return len(b.text) - len(a.text) })
 	for _, n := range f.needles {
-		for offset := range stride {
-			f.offsets[hash(n.text[offset:])] |= 1 << offset
+		for offset := range f.stride {
+			f.offsets[hash(n.text, offset)] |= 1 << offset
 		}
 		head := binary.LittleEndian.Uint64(n.text)
 		f.byHead[head] = append(f.byHead[head], n)
@@ -64,14 +69,13 @@ func newFinder(variables []*variable) *finder {
 
 // next returns the first match that starts at from or later. Of several that start together, it is the longest.
 func (f *finder) next(text []byte, from int) (match, bool) {
-	for at := from + stride - 1; at+gram <= len(text); at += stride {
-		offsets := f.offsets[hash(text[at:at+gram])]
-		if offsets == 0 {
-			continue
-		}
-		for offset := stride - 1; offset >= 0; offset-- {
+	for at := f.skip(text, from+f.stride-1); at+gram <= len(text); at = f.skip(text, at+f.stride) {
+		for offsets := f.offsets[hash(text, at)]; offsets != 0; {
+			// The highest offset is the earliest start.
+			offset := bits.Len16(offsets) - 1
+			offsets &^= 1 << offset
 			start := at - offset
-			if offsets&(1<<offset) == 0 || start+MinLength > len(text) {
+			if start+MinLength > len(text) {
 				continue
 			}
 			for _, n := range f.byHead[binary.LittleEndian.Uint64(text[start:])] {
@@ -82,6 +86,22 @@ func (f *finder) next(text []byte, from int) (match, bool) {
 		}
 	}
 	return match{}, false
+}
+
+// skip returns the first position, in strides from at, whose gram may be a needle's or lies past the end.
+// Nearly all the time of masking is spent here, so it takes four strides at once.
+func (f *finder) skip(text []byte, at int) int {
+	table, stride := &f.offsets, f.stride
+	for end := len(text) - 3*stride - gram; at <= end; at += 4 * stride {
+		first := table[hash(text, at)] | table[hash(text, at+stride)]
+		if first|table[hash(text, at+2*stride)]|table[hash(text, at+3*stride)] != 0 {
+			break
+		}
+	}
+	for at+gram <= len(text) && table[hash(text, at)] == 0 {
+		at += stride
+	}
+	return at
 }
 
 // undecided returns the first position, at from or later, where the rest of a text is the beginning of a needle.

@@ -166,10 +166,11 @@ func checkRecord(t *testing.T, s *Set, text string) {
 }
 
 func TestAnySplitGivesTheSameAndRecordsComeBackWhole(t *testing.T) {
-	s := testSet()
+	// The shortest secret sets the stride of the search.
+	sets := []*Set{testSet(), New(nil, environ[:3]), New(nil, environ[:2])}
 	bits := []string{"[secret:", "[secret:GH_TOKEN]", "]", "...", "…", "\n", `"`, `\`, "ab", " ", `{"delta":"`, "\"}\n"}
-	for seed := range uint64(500) {
-		random := rand.New(rand.NewPCG(seed, 1))
+	for seed := range uint64(300) {
+		s, random := sets[seed%3], rand.New(rand.NewPCG(seed, 1))
 		var b strings.Builder
 		for range random.IntN(12) {
 			n := string(s.finder().needles[random.IntN(len(s.finder().needles))].text)
