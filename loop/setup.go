@@ -17,6 +17,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/secret"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/prepare"
@@ -228,6 +229,9 @@ func (s *treeSetup) add(ctx context.Context, ended *journal.SetupEnded) error {
 	}
 	if err := s.tree.LeaveOut(s.leftOut); err != nil || s.Command == "" {
 		return err
+	}
+	if lacking := secret.Lacking(s.Command); lacking != nil {
+		return fmt.Errorf("the setup command needs the value that %s", s.recorder.describeLacking(lacking))
 	}
 	if s.Given {
 		from, dir = cmp.Or(s.origin, s.source), s.tree.Dir()
