@@ -99,7 +99,7 @@ function tabsOf(run, row, detail) {
   const passed = checks?.filter(check => check.passed).length,
     printed = detail.files.filter(f => f.role === 'stdout' || f.role === 'stderr');
   return [
-    { id: 'summary', draw: () => (row.i ? rowSummary(run, row, detail) : runSummary(detail)) },
+    { id: 'summary', draw: () => (row.i ? rowSummary(run, row, detail) : runSummary(run, detail)) },
     file('prompt') && { id: 'prompt', steady: true, draw: () => fileView(run, file('prompt'), true) },
     skills?.length && {
       id: 'skills',

@@ -76,7 +76,7 @@ function rowSummary(run, row, { records, files }) {
     checks?.length > 0 && section('Checks', checkList(run, checks, files, false)),
     result?.refusals && section('Refused', code(result.refusals.map(refusalLine).join('\n'))),
     changedFiles(all('effects')),
-    row.i ? changedArtifacts(all('effects')) : runArtifacts(run.view.artifacts ?? []),
+    changedArtifacts(all('effects')),
     text &&
       !(command && result.error) &&
       section(
@@ -259,7 +259,7 @@ function told(r) {
   }
 }
 
-function runSummary({ records }) {
+function runSummary(run, { records }) {
   const meta = records.find(record => record.type === 'meta');
   if (!meta) return quiet('The journal has no first record.');
   const bindings = Object.entries(
@@ -270,6 +270,7 @@ function runSummary({ records }) {
   return [
     story(records),
     json('Output', records.findLast(record => record.type === 'status')?.output),
+    runArtifacts(run.view.artifacts ?? []),
     json('Input', meta.inputs),
     bindings.length > 0 &&
       section(
