@@ -85,7 +85,7 @@ var allTypes = []Type{
 	TypeMeta, TypeStepStarted, TypeStepResult, TypeEffects, TypeContract, TypeDecision, TypeSkipped, TypeBlockStarted,
 	TypeBlockEnded, TypeCheckpoint, TypeMerge, TypeRollback, TypeRollbackRequested, TypeWait, TypeQuestion, TypeAnswer, TypeSkill,
 	TypeArtifactsEdited,
-	TypeResumed, TypeRebind, TypeStatus, TypeWaitEnded, TypeNote, TypeNoteDelivered,
+	TypeResumed, TypeRebind, TypeReload, TypeRedo, TypeStatus, TypeWaitEnded, TypeNote, TypeNoteDelivered,
 	TypeSetupStarted, TypeSetupEnded,
 }
 
