@@ -6,7 +6,7 @@ import { join } from "node:path";
 
 const step = JSON.parse(readFileSync(new URL("step.json", import.meta.url), "utf8"));
 
-// The program has found its settings by now. Commands and plugins get the user's own folders back.
+// The program has found its folders by now. Commands and plugins get the user's own folders back.
 for (const [name, value] of Object.entries(step.variables)) {
   if (value === "") delete process.env[name];
   else process.env[name] = value;
@@ -92,6 +92,10 @@ export const own = {
         for (const key of ["agent", "default_agent"]) Object.defineProperty(config, key, { writable: false });
       },
       event: async ({ event }) => hear(event),
+      // The program reads this variable again for each ACP session, so it is taken away only from commands.
+      "shell.env": async (_, { env }) => {
+        env.OPENCODE_CONFIG_CONTENT = "";
+      },
       "tool.execute.before": async (call, output) => holdToCommands(call, output),
     };
   },

@@ -136,7 +136,7 @@ func (s *setup) writePlugins(t *adapter.Turn) (specs []any, err error) {
 		"plugins":       wrapped,
 		"inheritsHooks": t.Inherits(executor.InheritHooks),
 		"loaded":        loadedFile(t),
-		"variables":     object{"XDG_CONFIG_HOME": t.Getenv("XDG_CONFIG_HOME"), contentVariable: ""},
+		"variables":     object{"XDG_CONFIG_HOME": t.Getenv("XDG_CONFIG_HOME")},
 	}
 	if len(t.Commands) > 0 {
 		if step["gate"], err = gate.Of(t).Command(t, gate.ForPlugins); err != nil {
