@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,6 +16,9 @@ import (
 )
 
 const watchArgument = "--run-as-vernier-codex-hook"
+
+// maxStopReason is a length at which the program does not yet cut the middle out of what a Stop hook says.
+const maxStopReason = 8000
 
 // watch is vernier's own hook, which the program runs before each call of a tool. It does two things that the
 // program cannot: it holds commands to the step's list, and it delivers the instructions of folders below the step's.
@@ -107,7 +111,11 @@ func (w watch) run(state string, stdin io.Reader, stdout io.Writer) error {
 
 // deliverNotes adds the waiting notes to the next request. After a last answer, they make the turn go on.
 func (w watch) deliverNotes(event string, stdout io.Writer) error {
-	text := strings.Join(adapter.TakeNotes(w.Notes), "\n\n")
+	limit := math.MaxInt
+	if event == "Stop" {
+		limit = maxStopReason
+	}
+	text := strings.Join(adapter.TakeNotes(w.Notes, limit), "\n\n")
 	if text == "" {
 		return nil
 	}

@@ -15,7 +15,13 @@ func notesInATurn(c *trial) {
 	notes, marks := make(chan executor.Note), []string{"FIRST <&> $HOME", "SECOND", "THIRD", "FOURTH"}
 	send := func(numbers ...int) {
 		for _, number := range numbers {
-			text := fmt.Sprintf("## Note %d\n\n%s-NOTE", number, marks[number-1])
+			// A program that cuts a long text keeps its ends.
+			filler := strings.Repeat("more ", 3000)
+			if number == 3 {
+				// After its last answer, Codex takes no more than this.
+				filler = filler[:3980]
+			}
+			text := fmt.Sprintf("## Note %d\n\n%s%s-NOTE %[2]s", number, filler, marks[number-1])
 			select {
 			case notes <- executor.Note{Number: number, Text: text}:
 			case <-c.Context().Done():

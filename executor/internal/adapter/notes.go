@@ -68,16 +68,21 @@ func (t *Turn) NoteFolder() string {
 	return dir
 }
 
-// TakeNotes removes the notes from a NoteFolder, and returns their texts. Of several callers, one gets each.
-func TakeNotes(dir string) (texts []string) {
+// TakeNotes removes the oldest notes from a NoteFolder, as many as fit in limit bytes, and returns their texts.
+// Of several callers, one gets each.
+func TakeNotes(dir string, limit int) (texts []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		if !strings.HasSuffix(path, noteSuffix) {
 			continue
 		}
-		if text, err := os.ReadFile(path); err == nil && os.Remove(path) == nil {
-			texts = append(texts, string(text))
+		text, err := os.ReadFile(path)
+		if len(text) > limit {
+			break
+		}
+		if err == nil && os.Remove(path) == nil {
+			texts, limit = append(texts, string(text)), limit-len(text)
 		}
 	}
 	return texts
