@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,11 +61,28 @@ func TestTutorial(t *testing.T) { follow(t, "tutorial.md", 10) }
 
 func TestGuideToImproving(t *testing.T) { follow(t, "improving.md", 5) }
 
+func TestGuideToANight(t *testing.T) { follow(t, "overnight.md", 12) }
+
 // follow saves each file that a page says to save, and types its console blocks into one shell.
 func follow(t *testing.T, page string, leastCommands int) {
 	dir, home := t.TempDir(), t.TempDir()
 	writeText(t, filepath.Join(home, ".gitconfig"), "[user]\nname = Tester\nemail = tester@example.com\n")
 	env := []string{"HOME=" + home, "PATH=" + scripttest.PathWithoutAgents(t), "GIT_CONFIG_NOSYSTEM=1"}
+	// Every process inherits this pipe, so it is closed once a detached run's driver has gone too.
+	gone, inherited, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() {
+		if t.Failed() {
+			cancel := exec.Command("sh", "-c", "vernier cancel last")
+			cancel.Dir, cancel.Env = dir, env
+			_ = cancel.Run()
+		}
+		inherited.Close()
+		_, _ = io.Copy(io.Discard, gone)
+		gone.Close()
+	}()
 	typed := 0
 	for _, e := range examplesIn(readText(t, "../../docs/"+page)) {
 		if m := regexp.MustCompile("Save (?:it|this) as `([^`]+)`:\n\n$").FindStringSubmatch(e.prose); m != nil {
@@ -76,7 +94,8 @@ func follow(t *testing.T, page string, leastCommands int) {
 		for _, exchange := range strings.Split("\n"+strings.TrimSpace(e.text), "\n$ ")[1:] {
 			command, shown, _ := strings.Cut(exchange, "\n")
 			sh := exec.Command("sh", "-c", command+"\nprintf '\\0%s' \"$PWD\"")
-			sh.Dir, sh.Env = dir, env
+			// The first extra file would make way for the pipe of --detach.
+			sh.Dir, sh.Env, sh.ExtraFiles = dir, env, []*os.File{nil, inherited}
 			out, err := sh.CombinedOutput()
 			if err != nil {
 				t.Fatal(err)
