@@ -115,7 +115,8 @@ func (t *trees) makeBranch(ref state.Tree, made, mayReuse bool) (_ *branchTree, 
 	if err := t.makeFolder(t.branchesDir()); err != nil {
 		return nil, err
 	}
-	main, err := workspace.Open(t.store, t.workdir, t.options())
+	// Without the cache, which is one file for all trees.
+	main, err := workspace.Open(t.store, t.workdir, workspace.Options{Skip: t.options().Skip})
 	if err != nil {
 		return nil, err
 	}

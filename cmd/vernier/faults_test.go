@@ -36,7 +36,9 @@ type scenario struct {
 const (
 	usersProject = `git init -q; mkdir -p src/deep; seq 30 >src/long; echo a >src/a; echo b >src/deep/b; echo c >c
 		ln -s c link; git add .; git commit -qm first; echo my''-edit >>src/a; echo my''-draft >draft`
-	edits = `echo step""-edit >>src/a; mkdir -p new/deep; echo step""-file >new/deep/n; rm -f src/deep/b link; chmod +x c`
+	edits     = `echo step""-edit >>src/a; mkdir -p new/deep; echo step""-file >new/deep/n; rm -f src/deep/b link; chmod +x c`
+	withSetup = `printf '.env\ndeps\n' >.gitignore; git add .gitignore; git commit -qm ignore; echo A=1 >.env
+		echo '{"worktree": {"copy": ".env", "setup": "mkdir -p deps; echo made >deps/file"}}' >vernier.config.json`
 
 	writer = "- {id: work, writes: ['**'], run: '" + edits + "'}\n"
 	stray  = "- {id: work, writes: [c], run: '" + edits + "; echo step\"\"-draft >draft'}\n"
@@ -45,7 +47,8 @@ const (
 
 var scenarios = map[string]scenario{
 	"start": {
-		steps:   "- {id: look, run: [cat, c]}\n",
+		steps:   "- {id: look, run: [cat, c, .env, deps/file]}\n",
+		before:  withSetup,
 		command: "run job --worktree",
 	},
 	"rollback": {
@@ -71,20 +74,10 @@ var scenarios = map[string]scenario{
     - id: work
       writes: ["**"]
       env: {LINE: "${{ item }}"}
-      run: sed "${LINE}s/^/item-/" src/long >"new$LINE"; cp "new$LINE" src/long; rm -f src/deep/b
+      run: sed "${LINE}s/^/item-/" src/long >"new$LINE"; cp "new$LINE" src/long; rm -f src/deep/b; cat .env deps/file
 `,
+		before:  withSetup,
 		command: "run job",
-	},
-	"set-up": {
-		steps: `- id: all
-  each: {in: [x, y]}
-  worktree: true
-  steps:
-    - {id: work, writes: ["**"], env: {ITEM: "${{ item }}"}, run: 'cat .env deps/file >"$ITEM"'}
-`,
-		before: `printf '.env\ndeps\n' >.gitignore; git add .gitignore; git commit -qm ignore; echo A=1 >.env
-			echo '{"worktree": {"copy": ".env", "setup": "mkdir -p deps; echo made >deps/file"}}' >vernier.config.json`,
-		command: "run job --worktree",
 	},
 	"closing-commit": {
 		steps:   writer + asker,
