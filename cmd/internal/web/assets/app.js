@@ -1,6 +1,6 @@
 // Requests, routes and the frame around every page. All that picks a view is in the URL's fragment.
 
-const boot = JSON.parse(document.getElementById('boot').textContent);
+const boot = parseExactly(document.getElementById('boot').textContent);
 const token = new URLSearchParams(location.search).get('token');
 
 const query = params =>
@@ -12,7 +12,17 @@ const link = (path, params = {}) => `#/${encoded(path)}${query(params) && '?'}${
 // A page in one file can link only to itself.
 const pageLink = (path, text, params) => (boot.stored ? h('span', text) : h('a', { href: link(path, params) }, text));
 
+// parseExactly is JSON.parse, but keeps the digits of a number that a double would round. A user's JSON may hold one.
+function parseExactly(text) {
+  const rounds = digits => digits.length > 15 && String(Number(digits)) !== digits;
+  // A reviver is slow, and few answers need it.
+  const needed = JSON.rawJSON && text.match(/(?<=[:,[])-?\d[\d.]{15,}(e[-+]?\d+)?/gi)?.some(rounds);
+  const keep = (_, value, { source }) => (typeof value === 'number' && rounds(source) ? JSON.rawJSON(source) : value);
+  return JSON.parse(text, needed ? keep : undefined);
+}
+
 // request asks the server or, in a page in one file, looks up what it would have said.
+// With a body, which is a value or its JSON, it is a POST.
 async function request(path, params = {}, body) {
   let answer;
   if (boot.stored) {
@@ -22,21 +32,13 @@ async function request(path, params = {}, body) {
         absent: true,
       });
   } else {
-    const response = await fetch(apiURL(path, params), body && { method: 'POST', body: JSON.stringify(body) }).catch(
-      () => {
-        throw new Error('vernier ui does not answer. If it has ended, start it again and open the URL that it prints.');
-      },
-    );
+    const post = body && { method: 'POST', body: typeof body === 'string' ? body : JSON.stringify(body) };
+    const response = await fetch(apiURL(path, params), post).catch(() => {
+      throw new Error('vernier ui does not answer. If it has ended, start it again and open the URL that it prints.');
+    });
     const text = await response.text();
     if (response.headers.get('Content-Type') !== 'application/json') throw new Error(text);
-    // A user's JSON may hold integers that a double would round.
-    answer = JSON.parse(
-      text,
-      path.endsWith('/row') && JSON.rawJSON
-        ? (_, value, { source }) =>
-            Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value
-        : undefined,
-    );
+    answer = parseExactly(text);
   }
   if (answer.refused) throw new Error(answer.refused);
   return answer;
@@ -77,7 +79,22 @@ function go(params, push = false) {
   else location.replace(to);
 }
 
-const shown = { path: null, page: null };
+// needs counts the runs that wait for a person.
+const shown = { path: null, page: null, needs: 0 };
+
+function drawTitle() {
+  if (boot.stored) return;
+  const name = shown.path.split('/')[1] ?? sentence(shown.path);
+  document.title = `${shown.needs ? `(${count(shown.needs)}) ` : ''}${name} · vernier`;
+}
+
+// countNeeds goes on in a hidden tab too, since that is where its title is read.
+async function countNeeds() {
+  // Each page says for itself that the server has gone.
+  shown.needs = (await request('needs').catch(() => ({ runs: 0 }))).runs;
+  drawTitle();
+  setTimeout(countNeeds, 3000);
+}
 
 function pageAt(path, params) {
   const [kind, id] = path.split('/');
@@ -99,8 +116,8 @@ function route(main, nav) {
   path = boot.home || path || 'runs';
   if (path === shown.path) return shown.page.update?.(params);
   const first = !shown.page;
-  if (!boot.stored) document.title = `${path.split('/')[1] ?? sentence(path)} · vernier`;
   shown.path = path;
+  drawTitle();
   shown.page = pageAt(path, params);
   fill(main, shown.page.el);
   for (const a of nav.children) a.ariaCurrent = a.hash === link(path.split('/')[0]) ? 'page' : null;
@@ -130,20 +147,6 @@ function themeButton() {
   return button;
 }
 
-function shortcut(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches('input, textarea, select')) return;
-  const search = document.querySelector('input[type=search]');
-  if (event.key === '/' && search) {
-    search.focus();
-    event.preventDefault();
-  } else if (shown.page.key) {
-    shown.page.key(event);
-  } else if (event.key === 'j' || event.key === 'k') {
-    const rows = [...document.querySelectorAll('.open')];
-    rows[Math.max(rows.indexOf(document.activeElement) + (event.key === 'j' ? 1 : -1), 0)]?.focus();
-  }
-}
-
 addEventListener('DOMContentLoaded', () => {
   const nav = h(
     'nav',
@@ -157,6 +160,7 @@ addEventListener('DOMContentLoaded', () => {
       h('span.brand', icon('mark'), 'vernier'),
       nav,
       h('span.project', boot.stored ? 'saved page' : boot.project),
+      h('button.plain.keys', { onclick: showKeys, 'aria-keyshortcuts': '?' }, 'Keys'),
       themeButton(),
     ),
     main,
@@ -164,4 +168,5 @@ addEventListener('DOMContentLoaded', () => {
   addEventListener('hashchange', () => route(main, nav));
   addEventListener('keydown', shortcut);
   route(main, nav);
+  if (!boot.stored) countNeeds();
 });
