@@ -90,7 +90,7 @@ func (f frame) steps(width int) (lines []line) {
 		column = max(column, heads[i].Width())
 	}
 	if setup := f.timeline.Run().Setup; setup != nil && !f.ended {
-		lines = append(lines, line{view.Styled{}.Add(view.Cyan, "▸ "+view.SettingUp(setup)), rankActive, false})
+		lines = append(lines, line{view.Styled{}.Add(view.Cyan, "▸ "+view.SettingUp(setup)), rankActive, true})
 	}
 	column = min(column, max(width*2/5, min(width-8, 24)))
 	for i, l := range all {
