@@ -17,7 +17,7 @@ func TestASetUpIsShownWhileItLasts(t *testing.T) {
 	}
 	p := NewInset(false, l)
 	for _, c := range []struct{ record, want string }{
-		{`{"type": "meta", "format": 1}`, "○ both ○ left ○ right"},
+		{`{"type": "meta", "format": 1}`, "fix ○ both"},
 		{`{"type": "setup_started", "command": "make"}`, "▸ setting up the tree: make ○ both"},
 		{`{"type": "setup_ended", "ok": true}`, "fix ○ both"},
 		{`{"type": "block_started", "address": "both", "kind": "parallel"}`, "○ left ○ right"},
