@@ -13,7 +13,7 @@ import (
 )
 
 // Drive says how far to take a run, and who watches. Its functions are called one at a time and in
-// order, and all have returned when Drive does. The run waits for Recall and Relay, but not for the others.
+// order, and all have returned when Drive does. The run waits only for Recall, Relay and Admit.
 type Drive struct {
 	// OnPast hears, first and once, the records that earlier drivers wrote.
 	OnPast func([]journal.Record)
@@ -38,6 +38,9 @@ type Drive struct {
 	// has not begun, so that the run can be stored elsewhere first. After an
 	// error, that work never begins.
 	Relay func(Leg) error
+	// Admit, if set, is asked before each attempt of an agent that is no `finally` step. False pauses the run.
+	// It gets the records that OnRecord and Relay have not had, which may not be on disk yet.
+	Admit func(unheard []journal.Record) bool
 }
 
 // driver is one call of Drive. Only its goroutine touches the run; a job
@@ -226,6 +229,10 @@ func (d *driver) perform(a *state.Action) (err error) {
 	}
 	switch a.Kind {
 	case state.Start:
+		if !d.admits(a.Work) {
+			d.pause("")
+			return nil
+		}
 		return d.start(a.Work)
 	case state.Recover:
 		return d.recover(a.Work)

@@ -13,6 +13,7 @@ import (
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
+	"github.com/vernier-loops/vernier/loop/spec"
 )
 
 // Leg is the stretch of a run since Drive.Relay was last called.
@@ -56,6 +57,15 @@ func (d *driver) relay() error {
 	var err error
 	d.observers.now(func() { err = d.Relay(leg) })
 	return err
+}
+
+// admits reports whether an attempt may start.
+func (d *driver) admits(w *state.Work) bool {
+	admitted := true
+	if d.Admit != nil && w.Step.Kind == spec.Agent && !w.Cleanup {
+		d.observers.now(func() { admitted = d.Admit(d.recorder.unheard) })
+	}
+	return admitted
 }
 
 // Travels reports whether a name at the top of a run's folder must go with the

@@ -104,23 +104,41 @@ func (r *Run) noteRecord(note journal.Note) (*journal.Record, error) {
 	}
 	// A note is for a step, whichever attempt that has come to.
 	note.Step = address.Address(note.Step).Step().String()
-	agents := agentPaths(slices.Concat(r.loop.Steps, r.loop.Finally), agentPath{})
 	switch outcome := r.state.Outcome; {
 	case outcome != nil && outcome.Status.Finished():
 		return nil, fmt.Errorf("run %s is already %s, so no agent would get the note", r.ID(), outcome.Status)
 	case r.state.Meta.Trial != nil:
 		return nil, fmt.Errorf("run %s is a trial of eval %s, whose result a note would distort",
 			r.ID(), r.state.Meta.Trial.EvalID)
-	case len(agents) == 0:
-		return nil, fmt.Errorf("loop %s has no agent step, so no agent would get the note", r.loop.ID)
-	case note.Step != "" && !slices.ContainsFunc(agents, func(a agentPath) bool { return a.within(note.Step) }):
-		return nil, noSuchAgent(r.ID(), note.Step, agents)
 	case len(r.state.UndeliveredNotes()) >= maxWaitingNotes:
 		return nil, fmt.Errorf("%d notes wait for an agent of run %s already, which is the limit",
 			maxWaitingNotes, r.ID())
 	}
+	if err := checkNoteStep(r.ID(), r.loop, note.Step); err != nil {
+		return nil, err
+	}
 	note.Number, note.By = r.state.NextNote(), cmp.Or(note.By, os.Getenv("USER"))
 	return &journal.Record{Type: journal.TypeNote, Note: &note}, nil
+}
+
+// CheckNote says why the plan's run could not take a note.
+func (pl *Plan) CheckNote(note journal.Note) error {
+	if err := checkNoteText(note.Text); err != nil {
+		return err
+	}
+	return checkNoteStep(pl.runID, pl.Loop, address.Address(note.Step).Step().String())
+}
+
+// checkNoteStep refuses a note that no agent of the loop could get. An empty step means any.
+func checkNoteStep(runID string, l *spec.Loop, step string) error {
+	agents := agentPaths(slices.Concat(l.Steps, l.Finally), agentPath{})
+	switch {
+	case len(agents) == 0:
+		return fmt.Errorf("loop %s has no agent step, so no agent would get the note", l.ID)
+	case step != "" && !slices.ContainsFunc(agents, func(a agentPath) bool { return a.within(step) }):
+		return noSuchAgent(runID, step, agents)
+	}
+	return nil
 }
 
 func checkNoteText(text string) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
+	"github.com/vernier-loops/vernier/cmd/internal/runcmd"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/internal/foldersum"
@@ -43,7 +44,7 @@ settings, not the step's grants. With --json, the command is printed and not run
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: cli.CompleteArgs(app.CompleteRuns, app.CompleteSteps),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return attach(app, args[0], stepArgument(args))
+			return attach(app, args[0], runcmd.StepArgument(args))
 		},
 	}
 }
@@ -100,7 +101,7 @@ func lastConversation(run *loop.Result, step string) (started, result *journal.R
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := reached(run.RunID, step, records); err != nil {
+	if err := runcmd.Reached(run.RunID, step, records); err != nil {
 		return nil, nil, err
 	}
 	for i, r := range slices.Backward(records) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/evalcmd"
+	"github.com/vernier-loops/vernier/cmd/internal/runcmd"
 )
 
 func newRoot(app *cli.App) *cobra.Command {
@@ -39,7 +40,7 @@ and a journal records what happened.`,
 	group("run", "Run:",
 		newRun(app),
 		newWatch(app),
-		newTell(app),
+		runcmd.NewTell(app, runcmd.Local(app)),
 		newResume(app),
 		newTick(app),
 		newApprove(app),
@@ -49,8 +50,8 @@ and a journal records what happened.`,
 	group("inspect", "Look at runs:",
 		newRuns(app),
 		newShow(app),
-		newLogs(app),
-		newDiff(app),
+		runcmd.NewLogs(app, runcmd.Local(app)),
+		runcmd.NewDiff(app, runcmd.Local(app)),
 		newAttach(app),
 		newUI(app),
 		newVerify(app),

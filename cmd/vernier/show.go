@@ -1,20 +1,15 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"io"
-	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
-	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/cmd/internal/runcmd"
 	"github.com/vernier-loops/vernier/cmd/internal/view/report"
-	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/history"
@@ -58,7 +53,7 @@ Of a damaged journal it shows the part before the damage, and exits with 1.`,
 			case summary:
 				return showSummary(cmd.Context(), app, args, nil)
 			}
-			return showRun(app, args[0], stepArgument(args))
+			return showRun(app, args[0], runcmd.StepArgument(args))
 		},
 	}
 	cmd.Flags().StringVar(&html, "html", "", "write the run as one web page to this `file` instead; - is stdout")
@@ -67,13 +62,6 @@ Of a damaged journal it shows the part before the damage, and exits with 1.`,
 	cmd.MarkFlagsMutuallyExclusive("html", "summary")
 	cmd.MarkFlagsMutuallyExclusive("html", "markdown")
 	return cmd
-}
-
-func stepArgument(args []string) string {
-	if len(args) > 1 {
-		return args[1]
-	}
-	return ""
 }
 
 // storedRun is a run as `show` has read it.
@@ -105,7 +93,7 @@ func readRun(app *cli.App, ref, step string, entries bool) (*storedRun, error) {
 	records, damage := journal.Read(shown.Journal)
 	if damage != nil {
 		shown.Problem, run.damaged = damage.Error(), true
-	} else if err := reached(shown.RunID, step, records); err != nil {
+	} else if err := runcmd.Reached(shown.RunID, step, records); err != nil {
 		return nil, err
 	}
 	// Only the next commands need the pinned loop; the timeline does without it.
@@ -163,21 +151,4 @@ func withFullPaths(r journal.Record, dir string) journal.Record {
 	}
 	r.Result = &result
 	return r
-}
-
-// reached refuses a step that none of the records is about.
-func reached(runID, step string, records []journal.Record) error {
-	if step == "" || slices.ContainsFunc(records, func(r journal.Record) bool { return r.Within(step) }) {
-		return nil
-	}
-	ids := map[string]bool{}
-	for _, r := range records {
-		ids[r.StepID] = true
-	}
-	delete(ids, "")
-	known, text := slices.Sorted(maps.Keys(ids)), fmt.Sprintf("run %s has reached no step %q", runID, step)
-	if len(known) > 0 {
-		text += "\n" + strings.TrimSpace(suggest.DidYouMean(step, known)+" its steps so far: "+view.Some(known, 20))
-	}
-	return errors.New(text)
 }

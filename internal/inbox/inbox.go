@@ -53,14 +53,24 @@ type Message struct {
 
 func (b Box) path(id string, stage Stage) string { return filepath.Join(b.dir, id+string(stage)) }
 
-// Post leaves a message, and returns its id. Ids sort by the time of posting.
+// NewID returns an id for a message. Ids sort by the time of their making.
+func NewID() string {
+	return fmt.Sprintf("%016x-%.8s", time.Now().UnixNano(), strings.ToLower(rand.Text()))
+}
+
+// Post leaves a message, and returns its id.
 func (b Box) Post(body []byte) (id string, err error) {
+	id = NewID()
+	return id, b.PostAs(id, body)
+}
+
+// PostAs leaves a message that has its id already. A run acts on an id once, however often that is posted.
+func (b Box) PostAs(id string, body []byte) error {
 	// MkdirAll would bring back the folder of a run that has been pruned.
 	if err := os.Mkdir(b.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", err
+		return err
 	}
-	id = fmt.Sprintf("%016x-%.8s", time.Now().UnixNano(), strings.ToLower(rand.Text()))
-	return id, disk.WriteFile(b.path(id, Posted), body, 0o600)
+	return disk.WriteFile(b.path(id, Posted), body, 0o600)
 }
 
 // Stage says how far a message has come.

@@ -27,12 +27,17 @@ func gateText(r *loop.Result, g loop.Gate) string {
 	return text
 }
 
+// programOf returns the program that can go on with a run.
+func programOf(r *loop.Result) string {
+	if r.Repository != nil {
+		return "vernier-fleet"
+	}
+	return "vernier"
+}
+
 // answers lists the commands that answer a gate.
 func answers(r *loop.Result, g loop.Gate) (c commands) {
-	program := "vernier"
-	if r.Repository != nil {
-		program = "vernier-fleet"
-	}
+	program := programOf(r)
 	add := func(purpose, verb string, flags ...string) {
 		if len(r.Gates) > 1 {
 			flags = append(flags, "--step", g.Address)

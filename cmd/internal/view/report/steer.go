@@ -38,7 +38,7 @@ func Told(w io.Writer, color bool, receipt loop.Receipt, step string, r *loop.Re
 	case r.Status == journal.Interrupted:
 		fmt.Fprint(w, "The run is interrupted.\n\n")
 		var next commands
-		next.add("go on", "vernier", "resume", r.RunID)
+		next.add("go on", programOf(r), "resume", r.RunID)
 		next.write(w, color)
 	}
 }

@@ -1,8 +1,7 @@
-package main
+package runcmd
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -16,7 +15,8 @@ import (
 // maxNoteInput bounds what is read from stdin. The run has a lower limit of its own.
 const maxNoteInput = 1 << 20
 
-func newTell(app *cli.App) *cobra.Command {
+// NewTell returns the command `tell`.
+func NewTell(app *cli.App, source Source) *cobra.Command {
 	var note journal.Note
 	cmd := &cobra.Command{
 		Use:   "tell RUN TEXT",
@@ -26,45 +26,35 @@ into the running turn where the agent can take one, and otherwise into the promp
 of the next agent attempt. It does not resume the run, and answers no question.
 
 TEXT is plain text, and never a template. With -, it is read from stdin.`,
-		Example: `  vernier tell last "Leave the lock file alone"
+		Example: source.examples(`  vernier tell last "Leave the lock file alone"
   vernier tell last --step review "Look hardest at the migration"
-  go test ./... 2>&1 | vernier tell last -`,
-		SuggestFor: []string{"steer", "note", "say", "send"},
-		Args:       cobra.ExactArgs(2),
-		ValidArgsFunction: cli.CompleteArgs(
-			app.CompleteRunsIn(journal.Running, journal.Interrupted, journal.NeedsHuman),
-		),
+  go test ./... 2>&1 | vernier tell last -`),
+		SuggestFor:        []string{"steer", "note", "say", "send"},
+		Args:              cobra.ExactArgs(2),
+		ValidArgsFunction: cli.CompleteArgs(source.CompleteOpenRuns),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			note.Text = args[1]
-			return tell(cmd.Context(), app, args[0], note)
+			return tell(cmd.Context(), app, source, args[0], note)
 		},
 	}
 	cmd.Flags().StringVar(&note.Step, "step", "", "only for the agents of this step or block, by `id` or address")
-	cli.CompleteFlag(cmd, "step", app.CompleteSteps)
+	cli.CompleteFlag(cmd, "step", source.CompleteSteps)
 	return cmd
 }
 
-func tell(ctx context.Context, app *cli.App, ref string, note journal.Note) error {
-	c, err := app.Config()
-	if err != nil {
-		return err
-	}
+func tell(ctx context.Context, app *cli.App, source Source, ref string, note journal.Note) (err error) {
 	if note.Text == "-" {
 		if _, note.Text, err = app.ReadText("-", maxNoteInput); err != nil {
 			return err
 		}
 	}
-	told, err := runs.Tell(ctx, c.Project, ref, note)
+	receipt, now, err := source.Tell(ctx, ref, note)
 	if err != nil {
 		return err
-	}
-	now, err := c.Project.Inspect(told.RunID)
-	if err != nil {
-		return cli.Failure(fmt.Errorf("the note is recorded, but the run cannot be read: %w", err))
 	}
 	document := struct {
 		runs.Told
 		Status journal.Status `json:"status"`
-	}{told, now.Status}
-	return app.Emit(document, func(w io.Writer) { report.Told(w, app.Color(), told.Receipt, note.Step, now) })
+	}{runs.Told{RunID: now.RunID, Receipt: receipt}, now.Status}
+	return app.Emit(document, func(w io.Writer) { report.Told(w, app.Color(), receipt, note.Step, now) })
 }

@@ -1,4 +1,4 @@
-package main
+package runcmd
 
 import (
 	"bufio"
@@ -20,12 +20,10 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/view/report"
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/journal"
-	"github.com/vernier-loops/vernier/loop/history"
 )
 
-const logsPoll = 100 * time.Millisecond
-
-func newLogs(app *cli.App) *cobra.Command {
+// NewLogs returns the command `logs`.
+func NewLogs(app *cli.App, source Source) *cobra.Command {
 	var follow bool
 	var logs report.Logs
 	cmd := &cobra.Command{
@@ -34,27 +32,26 @@ func newLogs(app *cli.App) *cobra.Command {
 		Long: `Print what each attempt printed: a command's output, or an agent's event stream. In a terminal,
 and with --part transcript, an agent's turn reads as a conversation.
 STEP is a step's id or address. With --quiet, the lines that name each attempt are left out.`,
-		Example: `  vernier logs last -f
+		Example: source.examples(`  vernier logs last -f
   vernier logs last 'repair[2]/test#1'
-  vernier logs last review --part prompt --quiet`,
+  vernier logs last review --part prompt --quiet`),
 		Args:              cobra.RangeArgs(1, 2),
-		ValidArgsFunction: cli.CompleteArgs(app.CompleteRuns, app.CompleteSteps),
+		ValidArgsFunction: cli.CompleteArgs(source.CompleteRuns, source.CompleteSteps),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if logs.Part != "" && !slices.Contains(report.Parts(), logs.Part) {
 				return fmt.Errorf("--part is one of %s, not %q", strings.Join(report.Parts(), ", "), logs.Part)
 			}
-			c, err := app.Config()
+			run, err := source.Open(cmd.Context(), args[0], follow)
 			if err != nil {
 				return err
 			}
-			if logs.Dir, err = history.Find(c.Project.Root(), args[0]); err != nil {
-				return err
-			}
+			defer run.Close()
+			logs.Dir = run.Dir
 			if logs.Part == "" && app.Width() > 0 && !app.JSON {
 				logs.Part = report.PartTranscript
 			}
-			logs.Step, logs.Bare, logs.Color = stepArgument(args), app.Quiet, app.Color()
-			return printLogs(cmd.Context(), app, &logs, follow)
+			logs.Step, logs.Bare, logs.Color = StepArgument(args), app.Quiet, app.Color()
+			return printLogs(cmd.Context(), app, run, &logs, follow)
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing for as long as the run is running")
@@ -64,13 +61,16 @@ STEP is a step's id or address. With --quiet, the lines that name each attempt a
 	return cmd
 }
 
-func printLogs(ctx context.Context, app *cli.App, logs *report.Logs, follow bool) error {
+func printLogs(ctx context.Context, app *cli.App, run *Run, logs *report.Logs, follow bool) error {
 	follower, out := journal.Follow(filepath.Join(logs.Dir, journal.FileName)), bufio.NewWriter(app.Out)
 	// places holds a record of each step, and one of the step that was asked for.
 	places := map[string]journal.Record{}
 	for {
 		// Asked first: a driver that has left by now has written all its records.
-		_, held := journal.Holder(logs.Dir)
+		live, err := run.Refresh(ctx)
+		if err != nil {
+			return err
+		}
 		records, damage := follower.Next()
 		for i, r := range records {
 			logs.Add(&records[i])
@@ -78,7 +78,7 @@ func printLogs(ctx context.Context, app *cli.App, logs *report.Logs, follow bool
 				places[r.StepID] = journal.Record{Place: r.Place}
 			}
 		}
-		last := !follow || !held || damage != nil
+		last := !follow || !live || damage != nil
 		if !app.JSON {
 			// What was written before a failure is printed too.
 			if err := cmp.Or(logs.Write(out, last), out.Flush()); err != nil {
@@ -94,26 +94,26 @@ func printLogs(ctx context.Context, app *cli.App, logs *report.Logs, follow bool
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(logsPoll):
+		case <-time.After(run.Poll):
 		}
 	}
-	err := reached(filepath.Base(logs.Dir), logs.Step, slices.Collect(maps.Values(places)))
+	err := Reached(filepath.Base(logs.Dir), logs.Step, slices.Collect(maps.Values(places)))
 	if err != nil || !app.JSON {
 		return err
 	}
-	return emitLogs(app, logs)
+	return emitLogs(app, run, logs)
 }
 
 // printedLog is one attempt in the document of `logs --json`.
 type printedLog struct {
 	journal.Place
-	// Path has all of it, where Text is truncated.
+	// Path has all of it, where Text is truncated. A temporary copy has none.
 	Path      string `json:"path,omitempty"`
 	Text      string `json:"text"`
 	Truncated bool   `json:"truncated,omitempty"`
 }
 
-func emitLogs(app *cli.App, logs *report.Logs) error {
+func emitLogs(app *cli.App, run *Run, logs *report.Logs) error {
 	printed := []printedLog{}
 	for _, l := range logs.Open {
 		var text executor.Text
@@ -131,6 +131,9 @@ func emitLogs(app *cli.App, logs *report.Logs) error {
 			if err := errors.Join(err, f.Close()); err != nil {
 				return cli.Failure(err)
 			}
+		}
+		if run.Remove != nil {
+			path = ""
 		}
 		printed = append(printed, printedLog{l.Place, path, text.String(), text.Truncated()})
 	}

@@ -1,4 +1,4 @@
-package main
+package runcmd
 
 import (
 	"bufio"
@@ -11,39 +11,36 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
-	"github.com/vernier-loops/vernier/loop/history"
 )
 
-func newDiff(app *cli.App) *cobra.Command {
+// NewDiff returns the command `diff`.
+func NewDiff(app *cli.App, source Source) *cobra.Command {
 	return &cobra.Command{
 		Use:   "diff RUN [STEP]",
 		Short: "Print the patch of what a run or one step changed",
 		Long: `Print the patch of what a run changed, or of one step over all its attempts. It comes
 from the run's checkpoints, so later edits do not show. Piped, it is exact, and fit for git apply.`,
-		Example: `  vernier diff last
+		Example: source.examples(`  vernier diff last
   vernier diff last implement > implement.patch
-  vernier diff last | git apply --reverse`,
+  vernier diff last | git apply --reverse`),
 		Args:              cobra.RangeArgs(1, 2),
-		ValidArgsFunction: cli.CompleteArgs(app.CompleteRuns, app.CompleteSteps),
-		RunE: func(_ *cobra.Command, args []string) error {
-			c, err := app.Config()
+		ValidArgsFunction: cli.CompleteArgs(source.CompleteRuns, source.CompleteSteps),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			run, err := source.Open(cmd.Context(), args[0], false)
 			if err != nil {
 				return err
 			}
-			dir, err := history.Find(c.Project.Root(), args[0])
-			if err != nil {
-				return err
-			}
-			id, step := filepath.Base(dir), stepArgument(args)
+			defer run.Close()
+			id, step := filepath.Base(run.Dir), StepArgument(args)
 			if !app.JSON && app.Width() == 0 {
 				out := bufio.NewWriter(app.Out)
-				if err := c.Project.Diff(out, id, step); err != nil {
+				if err := run.Project.Diff(out, id, step); err != nil {
 					return err
 				}
 				return cli.Failure(out.Flush())
 			}
 			var patch strings.Builder
-			if err := c.Project.Diff(&patch, id, step); err != nil {
+			if err := run.Project.Diff(&patch, id, step); err != nil {
 				return err
 			}
 			return app.Emit(struct {
