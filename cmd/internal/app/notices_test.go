@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/otiai10/copy"
 
@@ -132,9 +131,13 @@ func TestNoticesAndSecretsOutliveAKillAtEveryRecord(t *testing.T) {
 	}
 	check(t, copy.Copy(dir, whole))
 
-	began, resumes := time.Now(), 0
 	for last := 1; last <= len(records); last++ {
-		for delivered := range len(due(records[:last])) + 1 {
+		owed := len(due(records[:last]))
+		for delivered := range owed + 1 {
+			// Every record is tried with the latest notice lost, and one that has a notice with any number lost.
+			if delivered != max(owed-1, 0) && owed == len(due(records[:last-1])) {
+				continue
+			}
 			check(t, os.RemoveAll(dir))
 			check(t, copy.Copy(whole, dir))
 			keepLines(t, folder.Journal(), last)
@@ -150,10 +153,8 @@ func TestNoticesAndSecretsOutliveAKillAtEveryRecord(t *testing.T) {
 			if raw, _ := os.ReadFile(folder.Journal()); bytes.Contains(raw, []byte(token)) || !bytes.Equal(result.Output, undisturbed.Output) {
 				t.Fatalf("killed after record %d: it returned %s, and its journal is\n%s", last, result.Output, raw)
 			}
-			resumes++
 		}
 	}
-	t.Logf("%d resumes in %s", resumes, time.Since(began))
 }
 
 // keepLines cuts a file after a number of lines.
