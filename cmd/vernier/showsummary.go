@@ -32,6 +32,9 @@ func showSummary(ctx context.Context, app *cli.App, args []string, markdown *str
 			app.Warn("its commits cannot be listed: %v", err)
 		}
 	}
+	for i, commit := range commits {
+		commits[i].Subject = app.Mask(commit.Subject)
+	}
 	summary := run.told.Summarize(run.result, commits)
 	text := func(w io.Writer) { summary.Write(w, app.Color(), app.Width()) }
 	if markdown != nil {
