@@ -2,6 +2,7 @@ package config
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path"
@@ -12,6 +13,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/scope"
+	"github.com/vernier-loops/vernier/internal/source"
 )
 
 // TreeNeeds are the keys of `worktree` that the project seems to need, and that no file of the config has.
@@ -65,8 +67,20 @@ func (c *Config) TreeNeeds() (needs TreeNeeds) {
 		languages, commands = append(languages, i.language), append(commands, i.command)
 		needs.LockFiles = append(needs.LockFiles, i.lockFile)
 	}
+	// Many libraries commit no lock file, and a tree must not gain one.
+	if !slices.Contains(languages, "node") && c.hasNodePackages() {
+		commands = append(commands, "npm install --no-package-lock")
+		needs.LockFiles = append(needs.LockFiles, "package.json")
+	}
 	needs.Setup = strings.Join(commands, " && ")
 	return needs
+}
+
+func (c *Config) hasNodePackages() bool {
+	var manifest struct{ Dependencies, DevDependencies map[string]string }
+	text, _ := source.Read(filepath.Join(c.Project.Dir, "package.json"), maxFile)
+	_ = json.Unmarshal([]byte(text), &manifest) // A file that cannot be read names none.
+	return len(manifest.Dependencies)+len(manifest.DevDependencies) > 0 && c.ignores("node_modules/")
 }
 
 func (c *Config) ignores(name string) bool {

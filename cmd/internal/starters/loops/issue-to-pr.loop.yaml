@@ -47,8 +47,12 @@ steps:
     env: { REMOTE: "${{ input.remote }}", BRANCH: "${{ run.branch }}" }
     run: |
       taken=$(git ls-remote -- "$REMOTE" "refs/heads/$BRANCH")
-      if [ -n "$taken" ]; then echo "$REMOTE has a branch $BRANCH; run again with --branch NAME" >&2; exit 1; fi
-      git rev-list --count HEAD --not --remotes="$REMOTE"
+      if [ -n "$taken" ]; then echo taken; else git rev-list --count HEAD --not --remotes="$REMOTE"; fi
+
+  - id: taken
+    if: steps.remote.text == "taken"
+    end: stopped
+    reason: ${{ input.remote }} has a branch ${{ run.branch }} already. Run the loop again with --branch NAME.
 
   - { id: committer, run: git var GIT_COMMITTER_IDENT }
 

@@ -35,6 +35,7 @@ defaults: { idle: 15m }
 steps:
   - id: folders
     stdin: ${{ join(input.packages, "\n") }}
+    allowFailure: true
     run: |
       IFS='
       '
@@ -43,7 +44,9 @@ steps:
         if [ ! -d "$1" ]; then echo "no committed folder matches $pattern" >&2; exit 1; fi
         printf '%s\n' "$@"
       done)
-      printf '%s\n' "$found" | sed 's|^\./||; s|/$||' | awk 'NF && !seen[$0]++'
+      printf '%s\n' "$found" | sed 's|/$||; s|^\./||' | awk 'NF && !seen[$0]++'
+
+  - { id: no-folder, if: not steps.folders.ok, end: stopped, reason: "${{ steps.folders.error }}" }
 
   - { id: committer, run: git var GIT_COMMITTER_IDENT }
 
@@ -89,8 +92,8 @@ steps:
             # Its own package and the files that all share, but no other package.
             writes:
               - "**"
-              - '!${{ split(steps.folders.text, "\n") }}'
-              - ${{ item }}
+              - '!${{ filter(split(steps.folders.text, "\n"), # != ".") }}'
+              - '${{ filter([item], # != ".") }}'
               - "!{vernier.config.json,loops/migrate-packages.loop.yaml}"
               - *hooks
               - *hookSettings

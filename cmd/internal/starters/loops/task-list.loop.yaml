@@ -27,12 +27,18 @@ steps:
   # One line for each open task outside a code block, such as "12: Do this".
   - id: open
     env: { PLAN: "${{ input.plan }}" }
+    allowFailure: true
     run: |
-      if [ ! -f "$PLAN" ]; then echo "$PLAN is not in the commit that the run starts from; commit it" >&2; exit 1; fi
+      test -f "$PLAN"
       tr -d '\r' <"$PLAN" | LC_ALL=C awk '
         NR == 1 { sub(/^\357\273\277/, "") }
         /^[ \t]*(```|~~~)/ { fenced = !fenced }
         !fenced && sub(/^[ \t]*([-*+]|[0-9]+[.)])[ \t]+\[ \][ \t]+/, "") && NF { print NR ": " $0 }'
+
+  - id: no-plan
+    if: not steps.open.ok
+    end: stopped
+    reason: ${{ input.plan }} is not in the commit that the run starts from. Commit it, and run the loop again.
 
   - id: none
     if: steps.open.text == ""
