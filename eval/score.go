@@ -171,7 +171,7 @@ func (s *scorer) checks(r *journal.Record) {
 
 func (s *scorer) decision(r *journal.Record, tested bool) {
 	switch d := r.Decision; {
-	case d.Cause == "", d.Cause == journal.CauseConversation && d.Kind == journal.Retry:
+	case d.Cause == "", d.HandedOn, d.Cause == journal.CauseConversation && d.Kind == journal.Retry:
 	case d.Cause == journal.CauseCancelled || d.Cause == journal.CauseInterrupted:
 		s.conclude(Interrupted, d.Summary)
 	case d.Cause == journal.CauseSetup:

@@ -28,6 +28,8 @@ type Decision struct {
 	Error string `json:"error,omitempty"`
 	// Free marks an attempt that used up none of `attempts`.
 	Free bool `json:"free,omitempty"`
+	// HandedOn marks a retry that is left to another worker of a pool, as this one lacks a login or a set-up.
+	HandedOn bool `json:"handedOn,omitempty"`
 	// BudgetOf is the address of the step, block or item whose own budget is spent.
 	BudgetOf string `json:"budgetOf,omitempty"`
 	// End is set for an `end` step.

@@ -161,6 +161,8 @@ type Resumed struct {
 	// Setup, if set, holds from here on. SetupDue says that the workdir is to be set up again.
 	Setup    *Setup `json:"setup,omitempty"`
 	SetupDue bool   `json:"setupDue,omitempty"`
+	// WaitedMs is how long a pool's run has spent on no worker in a timed wait. The time budget counts that.
+	WaitedMs int64 `json:"waitedMs,omitempty"`
 	// Drift names the sources that no longer match what was pinned.
 	Drift []string `json:"drift,omitempty"`
 	// Secrets are those that had changed, and whose new values a person has approved.

@@ -41,6 +41,9 @@ type Drive struct {
 	// Admit, if set, is asked before each attempt of an agent that is no `finally` step. False pauses the run.
 	// It gets the records that OnRecord and Relay have not had, which may not be on disk yet.
 	Admit func(unheard []journal.Record) bool
+	// HandOn says that other machines can go on with the run. An agent that lacks its login or its set-up
+	// then pauses the run, and escalates nothing. An interruption leaves even a NoPark run unfinished.
+	HandOn bool
 }
 
 // driver is one call of Drive. Only its goroutine touches the run; a job
@@ -107,6 +110,7 @@ func (r *Run) Drive(ctx context.Context, o Drive) (*Result, error) {
 
 		waitingForTree: map[string]string{},
 	}
+	r.state.HandOn = o.HandOn
 	d.startObservers()
 	// The run is let go of first, so that an observer that is stuck holds up no other command.
 	defer d.waitForObservers()
@@ -258,6 +262,9 @@ func (d *driver) perform(a *state.Action) (err error) {
 	if err != nil {
 		return err
 	}
+	if decision := a.Record.Decision; decision != nil && decision.HandedOn {
+		d.pause("")
+	}
 	return d.append(a.Record)
 }
 
@@ -286,7 +293,7 @@ func (d *driver) interrupt(cause error) error {
 	if errors.Is(cause, context.Canceled) {
 		cause = errors.New("the program that ran it was told to stop")
 	}
-	if d.state.Meta.NoPark {
+	if d.state.Meta.NoPark && !d.HandOn {
 		return d.stop(fmt.Sprintf("the run was stopped (%v), as --no-park leaves no run to resume", cause), "")
 	}
 	d.interrupted = cause

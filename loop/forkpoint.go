@@ -34,6 +34,9 @@ func (p *Project) OriginAt(ref, step string) (*Origin, error) {
 		// The worktree goes when its run is pruned.
 		o.Source = w.Repository
 	}
+	if err := needsRepository(r.state.Meta, o.Source); err != nil {
+		return nil, err
+	}
 	o.kept.Setup = r.setupOfCopies(o.Source)
 	first, err := o.locate(records, step)
 	if err != nil {
@@ -73,6 +76,20 @@ func (p *Project) OriginAt(ref, step string) (*Origin, error) {
 		}
 	}
 	return o, o.reuse()
+}
+
+// needsRepository refuses a pulled run whose first commit is not here. Its checkpoints borrow files from that.
+func needsRepository(meta *journal.Meta, source string) error {
+	from := meta.Repository
+	if from == nil {
+		return nil
+	}
+	if _, err := git.Run(source, nil, "cat-file", "-e", "--end-of-options", from.Commit); err == nil {
+		return nil
+	}
+	return fmt.Errorf("run %s began on commit %.12s of %s, which %s lacks\n"+
+		"go to a clone of that repository, fetch if it is behind, and run `vernier-fleet pull %[1]s` there",
+		meta.RunID, from.Commit, from.URL, source)
 }
 
 // locate finds the step's first record.

@@ -135,6 +135,21 @@ func (o *Origin) Save(dir string) error {
 	return writePinned(runfolder.Folder(dir).Origin(), saved)
 }
 
+// SaveForPool copies a saved origin to dir, without the repository's .git/config, which may hold credentials.
+func (o *Origin) SaveForPool(dir string) (err error) {
+	from, to := runfolder.Folder(o.dir), runfolder.Folder(dir)
+	notCheckpoints := func(_ os.FileInfo, path, _ string) (bool, error) { return path == from.Checkpoints(), nil }
+	if err := copier.Copy(from.Path(), to.Path(), copier.Options{Skip: notCheckpoints}); err != nil {
+		return err
+	}
+	saved := o.kept
+	saved.Checkpoint, err = checkpoint.Open(from.Checkpoints()).WithholdConfig(to.Checkpoints(), saved.Checkpoint)
+	if err != nil {
+		return err
+	}
+	return writePinned(to.Origin(), saved)
+}
+
 // OpenOrigin reads what Save or OriginOf has stored in dir.
 func OpenOrigin(dir string) (*Origin, error) {
 	o := &Origin{dir: dir}

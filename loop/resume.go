@@ -9,11 +9,13 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
+	"github.com/vernier-loops/vernier/internal/unfit"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
 	"github.com/vernier-loops/vernier/loop/internal/state"
@@ -105,7 +107,7 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 	}
 	r.past = records
 	if outcome := r.state.Outcome; outcome != nil && outcome.Status.Finished() {
-		if !reflect.ValueOf(o).IsZero() {
+		if !reflect.ValueOf(o).IsZero() && !o.away {
 			return nil, fmt.Errorf("run %s is already %s; `vernier fork` starts a new run from one of its steps, "+
 				"and `vernier run --failed` one that does again what failed", r.ID(), outcome.Status)
 		}
@@ -136,6 +138,10 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 			if err := r.requestRollbacks(notApproved(records)); err != nil {
 				return nil, err
 			}
+		} else if o.away && records[i].Resumed != nil {
+			if err := r.requestRollbacks(r.rerunAfterInterruption(records)); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return r, r.recorder.sync()
@@ -148,6 +154,27 @@ func notApproved(records []journal.Record) func(address string) bool {
 			return r.Address == address && r.Answer != nil && r.Answer.Verdict == journal.Approve
 		})
 	}
+}
+
+// rerunAfterInterruption picks the attempts that were interrupted, and that one of the records has run again.
+func (r *Run) rerunAfterInterruption(records []journal.Record) func(address string) bool {
+	gates := r.gates()
+	return func(address string) bool {
+		interrupted := func(g Gate) bool { return g.Address == address && g.Cause == journal.CauseInterrupted }
+		return slices.ContainsFunc(gates, interrupted) && slices.ContainsFunc(records, func(r journal.Record) bool {
+			return r.Address == address && r.Answer != nil && r.Answer.Verdict == journal.TryAgain
+		})
+	}
+}
+
+// waitedElsewhere returns how long a run that paused for a timed wait has spent on that wait since.
+func (r *Run) waitedElsewhere() time.Duration {
+	wait, outcome := r.tally.Waiting(), r.state.Outcome
+	if wait == nil || outcome == nil || outcome.Status != journal.Interrupted {
+		return 0
+	}
+	paused := r.past[len(r.past)-1].At
+	return max(min(time.Since(paused), wait.Until.Sub(paused)), 0)
 }
 
 // changes checks what a resume asks for, and returns its records.
@@ -177,6 +204,10 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 		return nil, err
 	}
 	if err := pl.Err(); err != nil && (!ending || o.Reload != nil) {
+		if o.away {
+			// The plan was sound where it was submitted.
+			return nil, unfit.Mark(err)
+		}
 		if _, gone := os.Stat(pl.Workdir); gone != nil && o.Workdir == "" {
 			err = fmt.Errorf("%w\nif it has moved, `vernier resume %s --workdir FOLDER` goes on there; "+
 				"`vernier cancel %[2]s` ends the run", err, r.ID())
@@ -194,6 +225,9 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 		r.Warnings = append(r.Warnings, warning)
 	}
 	resumed := &journal.Resumed{Vernier: r.project.Version, Secrets: r.restoring.added}
+	if o.away {
+		resumed.WaitedMs = r.waitedElsewhere().Milliseconds()
+	}
 	if move != nil {
 		if err := r.follow(move, resumed); err != nil && (!ending || disk.MachineFault(err)) {
 			return nil, err

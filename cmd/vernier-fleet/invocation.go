@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/fleet"
+	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/loop"
@@ -62,6 +64,22 @@ func (s *invocation) dial(ctx context.Context, create bool) (*fleet.Pool, error)
 	}
 	pool, err := fleet.Dial(ctx, o)
 	return pool, markOutage(err)
+}
+
+// withPoolFlags adds the flags that this call was given for its pool to each command for a run that a text proposes.
+func (s *invocation) withPoolFlags(text, runID string) string {
+	flags := ""
+	s.flags.VisitAll(func(f *pflag.Flag) {
+		switch {
+		case !f.Changed || f.Name == "api-key":
+		case f.NoOptDefVal != "":
+			flags += " --" + f.Name + "=" + f.Value.String()
+		default:
+			flags += " --" + f.Name + " " + view.Quote(f.Value.String())
+		}
+	})
+	command := regexp.MustCompile(`vernier-fleet \w+ ` + regexp.QuoteMeta(view.Quote(runID)))
+	return command.ReplaceAllStringFunc(text, func(found string) string { return found + flags })
 }
 
 // markOutage marks an outage as no mistake of the user's.

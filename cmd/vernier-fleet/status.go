@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -100,11 +102,39 @@ func (s *invocation) list(runs []*fleet.Run) error {
 				view.Cell{Text: view.Ago(r.SubmittedAt, now), Style: view.Dim}, view.Cell{Text: repository(r)})
 		}
 		table.Write(w, s.Color())
+		writeWaits(w, runs)
 		i := slices.IndexFunc(runs, func(r *fleet.Run) bool { return r.EndedOrParked() && r.Status != journal.Done })
 		if i >= 0 && s.Width() > 0 {
-			fmt.Fprintf(w, "\n`vernier-fleet status %s` says why that one is not done.\n", view.Line(runs[i].RunID))
+			id := runs[i].RunID
+			hint := fmt.Sprintf("\n`vernier-fleet status %s` says why that one is not done.\n", view.Quote(id))
+			fmt.Fprint(w, s.withPoolFlags(hint, id))
 		}
 	})
+}
+
+// writeWaits says for what the waiting runs of a list wait, and when the first of each kind goes on.
+func writeWaits(w io.Writer, runs []*fleet.Run) {
+	const most = 5
+	counts, first := map[string]int{}, map[string]time.Time{}
+	for _, r := range runs {
+		if r.Waiting == nil {
+			continue
+		}
+		reason := r.Waiting.Reason
+		counts[reason]++
+		if counts[reason] == 1 || r.Waiting.Until.Before(first[reason]) {
+			first[reason] = r.Waiting.Until
+		}
+	}
+	reasons := slices.Sorted(maps.Keys(counts))
+	slices.SortStableFunc(reasons, func(a, b string) int { return counts[b] - counts[a] })
+	for i, reason := range reasons[:min(len(reasons), most)] {
+		if i == 0 {
+			fmt.Fprintln(w)
+		}
+		wait := &journal.Waiting{Until: first[reason], Reason: reason}
+		fmt.Fprintf(w, "%d waiting; the first %s\n", counts[reason], view.Waiting(wait))
+	}
 }
 
 func statusCell(status journal.Status) view.Cell {
@@ -129,41 +159,64 @@ func (s *invocation) describe(ctx context.Context, pool *fleet.Pool, r *fleet.Ru
 		}
 	}
 	return s.Emit(r, func(w io.Writer) {
+		var text strings.Builder
 		if r.Result != nil && r.EndedOrParked() && r.Problem == "" {
-			report.Result(w, s.Color(), r.Result)
-			return
+			report.Result(&text, s.Color(), r.Result)
+		} else {
+			writeState(&text, s.Color(), r)
 		}
-		status, id := statusCell(r.Status), view.Quote(r.RunID)
-		fmt.Fprintf(
-			w,
-			"%s  %s\n  %s\n",
-			status.Style.Paint(s.Color(), status.Text),
-			view.Bold.Paint(s.Color(), view.Line(r.RunID)),
-			view.Line(repository(r)),
-		)
-		if r.LastStep != "" {
-			fmt.Fprintln(w, "  at", view.Line(r.LastStep))
-		}
-		if r.Worker != "" {
-			fmt.Fprintln(w, "  on worker", view.Line(r.Worker))
-		}
-		if r.Problem != "" {
-			fmt.Fprint(w, "\n", view.Indent("", r.Problem))
-		}
-		switch {
-		case r.Status.Finished():
-			if r.Result == nil {
-				fmt.Fprintln(w, "\nNo worker began it.")
-			}
-		case r.EndedOrParked():
-			fmt.Fprintf(
-				w,
-				"\n  vernier-fleet resume %s  # once that is put right\n"+
-					"  vernier-fleet cancel %[1]s  # stop for good\n",
-				id,
-			)
-		default:
-			fmt.Fprintf(w, "\n  vernier-fleet status %s --wait  # follow it\n", id)
-		}
+		writeGivenUp(&text, r.GivenUp, "")
+		fmt.Fprint(w, s.withPoolFlags(text.String(), r.RunID))
 	})
+}
+
+// writeState writes what the pool knows of a run that has no result to show.
+func writeState(w io.Writer, color bool, r *fleet.Run) {
+	status, id := statusCell(r.Status), view.Quote(r.RunID)
+	fmt.Fprintf(w, "%s  %s\n", status.Style.Paint(color, status.Text), view.Bold.Paint(color, view.Line(r.RunID)))
+	fmt.Fprintln(w, " ", view.Line(repository(r)))
+	if r.LastStep != "" {
+		fmt.Fprintln(w, "  at", view.Line(r.LastStep))
+	}
+	if r.Worker != "" {
+		fmt.Fprintln(w, "  on worker", view.Line(r.Worker))
+	}
+	if r.Problem != "" {
+		fmt.Fprint(w, "\n", view.Indent("", r.Problem))
+	}
+	switch {
+	case r.Status.Finished():
+		if r.Result == nil {
+			fmt.Fprintln(w, "\nNo worker began it.")
+		}
+	case r.EndedOrParked():
+		fmt.Fprintf(w, "\n  vernier-fleet resume %s  # once that is put right\n", id)
+		fmt.Fprintf(w, "  vernier-fleet cancel %s  # stop for good\n", id)
+	case r.LacksWorker():
+		fmt.Fprintln(w, "\nIt goes on by itself once a worker starts that can take it.")
+		fmt.Fprintf(w, "\n  vernier-fleet resume %s --now  # once a worker has been put right\n", id)
+		fmt.Fprintf(w, "  vernier-fleet resume %s --executor ROLE=ID  # or go on with another executor\n", id)
+	case r.Waiting != nil:
+		fmt.Fprintf(w, "\nIt %s\n", view.Waiting(r.Waiting))
+		fmt.Fprintf(w, "\n  vernier-fleet resume %s --now  # go on at once\n", id)
+	default:
+		fmt.Fprintf(w, "\n  vernier-fleet status %s --wait  # follow it\n", id)
+	}
+}
+
+// writeGivenUp lists the work that a run went on without. runDir is "" unless the run has been pulled.
+func writeGivenUp(w io.Writer, all []fleet.GivenUp, runDir string) {
+	for _, g := range all {
+		cost := ""
+		if g.Spent.USD > 0 {
+			cost = fmt.Sprintf(", which cost $%.2f", g.Spent.USD)
+		}
+		fmt.Fprintf(w, "\nThe run went on without the work of worker %s at %s%s.\n",
+			view.Line(g.Worker), view.Line(g.Step), cost)
+		if runDir == "" {
+			fmt.Fprintf(w, "A pull brings its patch and its logs, in %s.\n", g.Saved)
+		} else {
+			fmt.Fprintf(w, "Its patch and its logs are in %s.\n", view.Line(filepath.Join(runDir, g.Saved)))
+		}
+	}
 }

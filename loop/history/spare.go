@@ -27,6 +27,8 @@ func (e *entry) reasonToKeep(folder runfolder.Folder) string {
 		return "its state is unknown: " + e.problem
 	case e.legacy:
 		return "it is a run of the Node.js vernier, which this one only reads"
+	case e.recorded == journal.Running:
+		return "it was pulled before it had finished; pull it again once it has"
 	case e.status == journal.Running:
 		return "it is running"
 	case !e.status.Finished():

@@ -9,7 +9,7 @@ import (
 )
 
 // summaryVersion must change with the fields of a summary, or with how they are computed.
-const summaryVersion = 4
+const summaryVersion = 5
 
 // summary is what the index keeps of a run. Times are milliseconds since 1970.
 type summary struct {

@@ -53,6 +53,11 @@ func (t *Tally) Add(r *journal.Record) {
 // Waiting is that of the run's Timeline.
 func (t *Tally) Waiting() *journal.Waiting { return t.timeline.Waiting() }
 
+// Status is Timeline.Status.
+func (t *Tally) Status(held bool) (status journal.Status, summary string) {
+	return t.timeline.Status(held)
+}
+
 // cell returns the index of a group's cell, which it makes if need be.
 func (t *Tally) cell(g group) int {
 	i, known := t.indexOf[g]
@@ -161,6 +166,9 @@ func (t *Tally) summary(of stamp) summary {
 	s.failed, s.failedOf = int64(failures.Failed), int64(failures.FailedOf)
 	if outcome := t.timeline.Outcome; outcome != nil {
 		s.recorded = outcome.Status
+	}
+	if t.timeline.onPool() {
+		s.recorded = journal.Running
 	}
 	s.status = cmp.Or(s.recorded, journal.Interrupted)
 	if w := t.Waiting(); w != nil {

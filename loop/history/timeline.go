@@ -232,6 +232,8 @@ func (t *Timeline) Row(address string) *Row { return t.byAddress[address] }
 // Status says where the run stands, and why. Held says that a driver holds its lock, as journal.Holder tells.
 func (t *Timeline) Status(held bool) (status journal.Status, summary string) {
 	switch {
+	case !held && t.onPool():
+		return journal.Running, "it was running on its pool when this copy was pulled"
 	case t.Outcome != nil:
 		return t.Outcome.Status, t.Outcome.Summary
 	case held && !t.Legacy:
@@ -240,9 +242,17 @@ func (t *Timeline) Status(held bool) (status journal.Status, summary string) {
 	return journal.Interrupted, "the vernier process that ran it ended unexpectedly"
 }
 
+// onPool reports whether the records are those of a pool's run that has neither ended nor parked.
+func (t *Timeline) onPool() bool {
+	if t.Meta == nil || t.Meta.Repository == nil {
+		return false
+	}
+	return t.Outcome == nil || t.Outcome.Status == journal.Interrupted && t.Waiting() != nil
+}
+
 // ClockMs returns what the clock of the time budget shows now, if the run's driver is still there.
 func (t *Timeline) ClockMs(now time.Time) int64 {
-	if t.Outcome != nil {
+	if t.Outcome != nil || t.onPool() {
 		return t.meter.TimeMs
 	}
 	return t.meter.TimeMsAt(now)

@@ -59,7 +59,7 @@ func follow(ctx context.Context, project *loop.Project, dir string, f *live.Foll
 		if !held {
 			// Another process may have taken the run up meanwhile.
 			result, err := project.Inspect(filepath.Base(dir))
-			if err != nil || result.Status != journal.Running {
+			if err != nil || result.Status != journal.Running || result.Repository != nil {
 				return result, err
 			}
 		}

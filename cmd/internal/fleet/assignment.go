@@ -1,15 +1,23 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"go.temporal.io/sdk/activity"
+
 	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/unfit"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/history"
@@ -23,16 +31,16 @@ const longWait = 10 * time.Second
 type assignment struct {
 	*worker
 	id string
-	// acceptTimeout is how long Temporal may take to accept a digest.
-	acceptTimeout time.Duration
-	ctx           context.Context
-	abandon       context.CancelCauseFunc
+	// heartbeatTimeout is how long Temporal waits for a silent worker.
+	heartbeatTimeout time.Duration
+	ctx              context.Context
+	abandon          context.CancelCauseFunc
 
-	outcomes chan outcome
-	accepted chan task
-	done     chan struct{}
-	// offered, under the worker's mutex, is the digest that waits to be accepted.
-	offered string
+	contact contact
+	done    chan struct{}
+	// claimID names its claim. claimed, which belongs to keepContact while that runs, says that the store may have it.
+	claimID string
+	claimed bool
 
 	// problem says what holds the run up. It is sent with the heartbeats.
 	problem atomic.Pointer[string]
@@ -48,17 +56,26 @@ type assignment struct {
 	// attemptFinished says that one has finished since the last layer.
 	attemptFinished bool
 	usedMemory      bool
+	// lacks says why an agent cannot work on this worker.
+	lacks error
 	// timeline has the records since the run was opened here, of which the last has the number lastSeq.
 	timeline history.Timeline
 	lastSeq  int
 }
 
-// An outcome is what an activity returns.
-type outcome struct {
-	report
-	err error
-	// runAtFault says that err comes from the run, and not from a worker that was cut off or shut down.
-	runAtFault bool
+func (w *worker) newAssignment(r *request) *assignment {
+	a := &assignment{
+		worker:           w,
+		id:               r.runID(),
+		heartbeatTimeout: r.info.HeartbeatTimeout,
+		done:             make(chan struct{}),
+		pause:            make(chan struct{}),
+		claimID:          rand.Text(),
+	}
+	a.contact.base, a.contact.heard = r.Digest, time.Now()
+	a.contact.request, a.contact.accepted = r, make(chan struct{}, 1)
+	a.ctx, a.abandon = context.WithCancelCause(w.lifetime)
+	return a
 }
 
 // serve drives the run, reports the last outcome and frees the slot. It first ends an earlier assignment of the run.
@@ -74,28 +91,19 @@ func (a *assignment) serve(earlier *assignment, t task) {
 		case <-a.done:
 		}
 	}()
-	r, err := a.drive(t)
-	if a.ctx.Err() != nil {
-		err = context.Cause(a.ctx)
+	var watcher sync.WaitGroup
+	watching, stopWatching := context.WithCancel(a.ctx)
+	watcher.Go(func() { a.keepContact(watching) })
+	o := a.work(earlier, t)
+	stopWatching()
+	watcher.Wait()
+
+	keep := o.err == nil && !o.Status.Finished() && !a.setupFailed
+	o, unstored := a.deliver(o)
+	if err := a.putAway(keep, unstored); err != nil {
+		a.Logf("%s: %v", a.id, err)
 	}
-	keep := err == nil && !r.Status.Finished() && !a.setupFailed
-	if keep {
-		a.cacheCopy(a.local)
-	}
-	a.mu.Lock()
-	// An activity that comes now must not take the end of this assignment for its own outcome.
-	a.offered = ""
-	a.mu.Unlock()
-	select {
-	case a.outcomes <- outcome{report: r, err: err, runAtFault: a.ctx.Err() == nil}:
-	case <-a.ctx.Done():
-	case <-time.After(a.acceptTimeout):
-	}
-	if !keep {
-		if err := disk.RemoveAll(a.copyDir(a.id)); err != nil {
-			a.Logf("%s: %v", a.id, err)
-		}
-	}
+	a.contact.end(o)
 	a.mu.Lock()
 	if a.assignments[a.id] == a {
 		delete(a.assignments, a.id)
@@ -103,7 +111,81 @@ func (a *assignment) serve(earlier *assignment, t task) {
 	a.mu.Unlock()
 	a.slots.release()
 	close(a.done)
-	a.abandon(err)
+	a.abandon(o.err)
+}
+
+// work drives the run, and notes if this worker is not to take it again.
+func (a *assignment) work(earlier *assignment, t task) outcome {
+	if earlier != nil && earlier.contact.state().own {
+		// As it ended, the earlier one may have left more than the task has.
+		if found, err := a.store.findClaim(a.ctx, a.id, t); err != nil {
+			return outcome{err: err}
+		} else if found != nil {
+			return outcome{report: *found}
+		}
+	}
+	r, err := a.drive(t)
+	switch {
+	case err != nil && a.ctx.Err() != nil:
+		return outcome{err: context.Cause(a.ctx)}
+	case unfit.Is(err):
+		a.refuse(t, err, refuseForProgram)
+	case a.lacks != nil:
+		a.refuse(t, a.lacks, refuseForLogin)
+	}
+	return outcome{report: r, err: err, runAtFault: true}
+}
+
+func (a *assignment) refuse(t task, why error, lasting time.Duration) {
+	a.refusals.add(a.id, t, unfit.Mark(why), lasting)
+	first, _, _ := strings.Cut(withoutCredentials(a.Config.Secrets().Mask(why.Error())), "\n")
+	a.Logf("%s: handed on: %s", a.id, first)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.refused = first
+}
+
+// deliver gets the assignment's last work to Temporal, or else into a claim. It returns
+// what the activity is to return, and why work is left that only the local copy has.
+func (a *assignment) deliver(o outcome) (_ outcome, unstored error) {
+	waiting := a.contact.close()
+	s := a.contact.state()
+	switch {
+	case o.err == nil && !s.own:
+		// No attempt has run here, so nothing is lost with this report.
+		return o, nil
+	case o.err == nil && a.complete(waiting, o.report):
+		a.dropClaim(context.WithoutCancel(a.ctx))
+		return outcome{err: activity.ErrResultPending}, nil
+	case o.err == nil:
+		return o, a.leave(s.digests(), &o.report)
+	case s.offer != nil && !s.atWork:
+		return o, a.leave(s.digests(), s.offer)
+	case s.own:
+		return o, a.leave(s.digests(), nil)
+	}
+	return o, nil
+}
+
+// putAway deletes the local copy, unless the run may come back or the store lacks some of it.
+func (a *assignment) putAway(mayComeBack bool, unstored error) error {
+	dir := a.copyDir(a.id)
+	switch {
+	case a.local == nil:
+		return nil
+	case unstored != nil && a.lifetime.Err() != nil:
+		return fmt.Errorf("its last work stays in %s, for the next worker there to store: %w", dir, unstored)
+	case unstored != nil:
+		return a.keepCopy(a.id, unstored)
+	}
+	if err := os.RemoveAll(a.local.path(aheadFile)); err != nil {
+		return err
+	}
+	if mayComeBack {
+		a.cacheCopy(a.local)
+		return nil
+	}
+	return disk.RemoveAll(dir)
 }
 
 // drive takes the run as far as it goes on this worker, and stores it.
@@ -112,15 +194,14 @@ func (a *assignment) drive(t task) (report, error) {
 	if err != nil {
 		return report{}, err
 	}
-	secrets, err := a.local.project(a.Project).SecretsOf(a.id)
-	if err != nil {
+	if err := a.filterConversations(); err != nil {
 		return report{}, errors.Join(err, run.Close())
 	}
-	a.local.conversations = &conversationFilter{secrets: secrets}
 	a.run.Store(run)
 	observers := app.ObserveOnWorker(a.Config, func(message string) { a.Logf("%s: %s", a.id, message) })
 	defer observers.Close()
-	result, err := observers.Drive(a.ctx, run, loop.Drive{Pause: a.pause, Relay: a.relay, OnRecord: a.note})
+	drive := loop.Drive{Pause: a.pause, Relay: a.relay, OnRecord: a.note, HandOn: true}
+	result, err := observers.Drive(a.ctx, run, drive)
 	if err != nil || a.ctx.Err() != nil {
 		return report{}, errors.Join(err, a.ctx.Err())
 	}
@@ -130,7 +211,7 @@ func (a *assignment) drive(t task) (report, error) {
 	if !result.Paused {
 		l.Commit = a.commit(result)
 	}
-	r, err := a.save(l)
+	r, err := a.save(a.ctx, l)
 	if err != nil {
 		return report{}, err
 	}
@@ -138,8 +219,8 @@ func (a *assignment) drive(t task) (report, error) {
 	if result.Paused {
 		r.Status, r.Wait = journal.Running, a.idleFor()
 	}
-	if r.Wait > 0 {
-		r.Status = Waiting
+	if r.Wait > 0 && a.lacks == nil {
+		r.Status, r.Waiting = Waiting, a.firstWait(result)
 	}
 	if r.Status == journal.Running {
 		a.Logf("%s: handed back", a.id)
@@ -147,6 +228,18 @@ func (a *assignment) drive(t task) (report, error) {
 		a.Logf("%s: %s", a.id, r.Status)
 	}
 	return r, nil
+}
+
+func (a *assignment) filterConversations() error {
+	secrets, err := a.local.project(a.Project).SecretsOf(a.id)
+	a.local.conversations = &conversationFilter{secrets: secrets}
+	return err
+}
+
+// firstWait says until when, and for what, a paused run waits.
+func (a *assignment) firstWait(result *loop.Result) *journal.Waiting {
+	first := a.timeline.FirstWait()
+	return cmp.Or(result.Waiting, &journal.Waiting{Until: first.Until, Reason: first.Wait.Reason})
 }
 
 // note learns from a record, unless it has heard it before.
@@ -158,6 +251,9 @@ func (a *assignment) note(r journal.Record) {
 	a.timeline.Add(&r)
 	if latest := a.timeline.Latest; latest != nil {
 		a.step = latest.Step
+	}
+	if d := r.Decision; d != nil && d.HandedOn {
+		a.lacks = errors.New(d.Summary)
 	}
 	a.usedMemory = a.usedMemory || r.Started != nil && r.Started.ExecutorID == journal.MemoryExecutor
 }
@@ -175,8 +271,12 @@ func (a *assignment) relay(leg loop.Leg) error {
 	if a.ctx.Err() != nil {
 		return context.Cause(a.ctx)
 	}
+	atWork := len(leg.InFlight)
 	for _, r := range leg.Records {
 		a.note(r)
+		if r.Started != nil {
+			atWork--
+		}
 		a.attemptFinished = a.attemptFinished || r.Result != nil && r.Result.Status != journal.AttemptInterrupted
 	}
 	if len(leg.InFlight) == 0 && a.idleFor() >= longWait {
@@ -187,59 +287,43 @@ func (a *assignment) relay(leg loop.Leg) error {
 	if !slices.ContainsFunc(leg.Records, func(r journal.Record) bool { return r.Type != journal.TypeSkill }) {
 		return nil
 	}
-	r, err := a.save(layer{Result: leg.Result})
+	r, err := a.save(a.ctx, layer{Result: leg.Result})
 	if err != nil {
 		return err
 	}
-	r.Status, r.Queue = journal.Running, a.ownQueue
-	a.mu.Lock()
-	a.offered = r.Digest
-	a.mu.Unlock()
-	select {
-	case a.outcomes <- outcome{report: r}:
-	case <-a.ctx.Done():
-		return context.Cause(a.ctx)
-	}
-	select {
-	case t := <-a.accepted:
-		if t.Cancel {
-			a.cancel()
-		}
-		return nil
-	case <-time.After(a.acceptTimeout + a.acceptTimeout/2):
-		a.abandon(errors.New("the run's last digest was not accepted, so another worker goes on with it"))
-	case <-a.ctx.Done():
-	}
-	return context.Cause(a.ctx)
+	return a.offer(r, atWork > 0)
 }
 
-// save stores a layer. It waits for a store that is down, since the layer holds work that was paid for.
-func (a *assignment) save(l layer) (report, error) {
-	defer a.problem.Store(nil)
+// save stores a layer.
+func (a *assignment) save(ctx context.Context, l layer) (report, error) {
 	if a.usedMemory {
 		if err := a.local.saveMemory(a.Project); err != nil {
 			return report{}, err
 		}
 	}
+	if err := a.persist(ctx, func() error { return a.local.save(ctx, l) }); err != nil {
+		return report{}, err
+	}
+	r := report{Digest: a.local.digest, Step: a.step, AttemptFinished: a.attemptFinished}
+	a.attemptFinished = false
+	return r, nil
+}
+
+// persist repeats a write. It waits for a store that is down, since the write holds work that was paid for.
+func (a *assignment) persist(ctx context.Context, write func() error) error {
+	defer a.problem.Store(nil)
 	for try := 1; ; try++ {
-		err := a.local.save(a.ctx, l)
-		if err == nil {
-			r := report{Digest: a.local.digest, Step: a.step, AttemptFinished: a.attemptFinished}
-			a.attemptFinished = false
-			return r, nil
-		}
+		err := write()
 		// Other errors get a few tries too: a file may shrink while it is read, if a branch is still running.
-		if !isOutage(err) && try >= maxTries {
-			return report{}, err
+		if err == nil || !isOutage(err) && try >= maxTries {
+			return err
 		}
 		a.problem.Store(new("worker " + a.name + ": " + withoutCredentials(err.Error())))
 		if try == 1 {
 			a.Logf("%s: %v; trying again", a.id, err)
 		}
-		select {
-		case <-a.ctx.Done():
-			return report{}, context.Cause(a.ctx)
-		case <-time.After(min(time.Duration(try)*250*time.Millisecond, 10*time.Second)):
+		if !sleep(ctx, min(time.Duration(try)*250*time.Millisecond, 10*time.Second)) {
+			return errors.Join(context.Cause(ctx), err)
 		}
 	}
 }

@@ -10,11 +10,19 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/vernier-loops/vernier/journal"
 )
 
 // fetchTimeout ends a fetch that hangs, so that it is tried again.
 const fetchTimeout = 30 * time.Minute
+
+const (
+	cloneLockSuffix = ".lock"
+	// borrowsFile, in a run's copy, names the clone whose objects its tree borrows.
+	borrowsFile = "borrows"
+)
 
 // clones are a worker's copies of repositories. They have no files checked out: trees borrow their objects.
 type clones struct {
@@ -25,8 +33,7 @@ type clones struct {
 
 // with calls use while no other run changes the clone of a URL.
 func (c *clones) with(ctx context.Context, url string, use func(dir string) error) (string, error) {
-	name := sha256.Sum256([]byte(url))
-	dir := filepath.Join(c.dir, fmt.Sprintf("%x", name[:12]))
+	dir := filepath.Join(c.dir, cloneName(url))
 	entry, _ := c.locks.LoadOrStore(dir, make(chan struct{}, 1))
 	lock := entry.(chan struct{})
 	select {
@@ -35,13 +42,34 @@ func (c *clones) with(ctx context.Context, url string, use func(dir string) erro
 		return "", ctx.Err()
 	}
 	defer func() { <-lock }()
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+		return "", err
+	}
+	// This keeps a prune out, and its time says when the clone was last used.
+	file := flock.New(dir + cloneLockSuffix)
+	if _, err := file.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+		return "", err
+	}
+	defer file.Close()
+	if err := os.Chtimes(file.Path(), time.Time{}, time.Now()); err != nil {
+		return "", err
+	}
 	return dir, use(dir)
 }
 
+func cloneName(url string) string {
+	sum := sha256.Sum256([]byte(url))
+	return fmt.Sprintf("%x", sum[:12])
+}
+
 // withCommit returns a clone that has the repository's commit. It fetches only if it must.
-func (c *clones) withCommit(ctx context.Context, r *journal.Repository) (string, error) {
+// No prune takes the clone while the folder copyDir lasts.
+func (c *clones) withCommit(ctx context.Context, r *journal.Repository, copyDir string) (string, error) {
 	if r == nil || !isCommit(r.Commit) {
 		return "", errors.New("the stored run is damaged: it names no commit")
+	}
+	if err := os.WriteFile(filepath.Join(copyDir, borrowsFile), []byte(cloneName(r.URL)), 0o600); err != nil {
+		return "", err
 	}
 	// The ref says that all the commit's objects are there, and keeps them.
 	ref := "refs/vernier/" + r.Commit

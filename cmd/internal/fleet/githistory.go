@@ -20,8 +20,8 @@ const (
 	historyShallow = "shallow"
 )
 
-// putHistory stores the commits that a copy of an origin has on this machine and, withRefs, its branches and tags.
-func (s *store) putHistory(ctx context.Context, o *loop.Origin, withRefs bool, scratch string) (string, error) {
+// putHistory stores the commits that a copy of an origin needs, with or without their ancestors.
+func (s *store) putHistory(ctx context.Context, o *loop.Origin, ancestors bool, scratch string) (string, error) {
 	commits, err := o.Commits()
 	if err != nil {
 		return "", err
@@ -32,43 +32,60 @@ func (s *store) putHistory(ctx context.Context, o *loop.Origin, withRefs bool, s
 	}
 	defer os.RemoveAll(dir)
 	if len(commits) > 0 {
-		if err := writeHistory(ctx, o.Source, dir, commits, withRefs); err != nil {
+		if err := writeHistory(ctx, o.Source, dir, commits, ancestors); err != nil {
 			return "", err
 		}
 	}
 	return s.putFolder(ctx, "", partGit, dir)
 }
 
-func writeHistory(ctx context.Context, source, dir string, commits []string, withRefs bool) error {
+func writeHistory(ctx context.Context, source, dir string, commits []string, ancestors bool) error {
 	call := gitCall{dir: source}
 	// A copy does without a commit that this machine lacks.
-	commits = slices.DeleteFunc(commits, func(id string) bool {
+	commits = slices.DeleteFunc(slices.Compact(commits), func(id string) bool {
 		_, err := runGit(ctx, call, "cat-file", "-e", id)
 		return err != nil
 	})
-	refs, err := packedRefs(ctx, source, "refs/heads", "refs/tags", "refs/remotes")
-	if err != nil {
-		return err
-	}
-	if !withRefs {
-		refs = ""
-	}
-	for line := range strings.Lines(refs) {
-		commits = append(commits, strings.Fields(line)[0])
-	}
-	if err := os.WriteFile(filepath.Join(dir, historyRefs), []byte(refs), 0o600); err != nil {
-		return err
+	if len(commits) == 0 {
+		return nil
 	}
 	path, err := runGit(ctx, call, "rev-parse", "--path-format=absolute", "--git-path", historyShallow)
 	if err != nil {
 		return err
 	}
-	if shallow, err := os.ReadFile(path); err == nil {
+	// Git takes the commits in this file for the first. Only a shallow clone has one.
+	shallow, _ := os.ReadFile(path)
+	revisions, refs := commits, ""
+	if !ancestors {
+		shallow = []byte(strings.Join(commits, "\n") + "\n")
+		if revisions, refs, err = onlyCommits(ctx, call, commits); err != nil {
+			return err
+		}
+	}
+	if err := os.WriteFile(filepath.Join(dir, historyRefs), []byte(refs), 0o600); err != nil {
+		return err
+	}
+	if len(shallow) > 0 {
 		if err := os.WriteFile(filepath.Join(dir, historyShallow), shallow, 0o600); err != nil {
 			return err
 		}
 	}
-	return writePack(ctx, call, filepath.Join(dir, historyPack), commits, "--delta-base-offset")
+	return writePack(ctx, call, filepath.Join(dir, historyPack), revisions, "--delta-base-offset")
+}
+
+// onlyCommits returns the revisions of a pack that has some commits and no other, and the refs that point at them.
+func onlyCommits(ctx context.Context, call gitCall, commits []string) (revisions []string, refs string, err error) {
+	args := []string{"refs/heads", "refs/tags", "refs/remotes"}
+	for _, id := range commits {
+		revisions = append(revisions, "--shallow "+id, id)
+		args = append(args, "--points-at="+id)
+	}
+	refs, err = packedRefs(ctx, call.dir, args...)
+	for line := range strings.Lines(refs) {
+		// An annotated tag is an object of its own.
+		revisions = append(revisions, strings.Fields(line)[0])
+	}
+	return revisions, refs, err
 }
 
 // history returns a clone that holds what putHistory stored. It lasts as long as the worker.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/unfit"
 	"github.com/vernier-loops/vernier/loop"
 )
 
@@ -23,12 +24,22 @@ func (a *assignment) open(t task) (*loop.Run, error) {
 		resume.Workdir = ""
 		return a.local.project(a.Project).TakeOver(a.id, resume, t.Cancel)
 	}
-	clone, err := a.download(t.Digest)
-	if err != nil {
+	if err := a.download(t.Digest); err != nil {
 		return nil, err
 	}
 	c := a.local
 	project := c.project(a.Project)
+	if !c.begun() {
+		// A worker that cannot take the run need not fetch its repository.
+		options := loop.Options{Input: c.request.Input, Bindings: resume.Bindings, Trial: c.request.Trial}
+		if plan, err := project.PlanPinned(c.path(partPlan), options); plan != nil && err != nil {
+			return nil, unfit.Mark(err)
+		}
+	}
+	clone, err := a.clone()
+	if err != nil {
+		return nil, err
+	}
 	if err := c.loadMemory(project); err != nil {
 		return nil, err
 	}
@@ -46,10 +57,13 @@ func (a *assignment) open(t task) (*loop.Run, error) {
 		return a.beginTrial(project, clone)
 	default:
 		a.Logf("%s: starting", a.id)
-		run, err = a.begin(project, clone)
+		run, err = a.begin(project, clone, resume.Bindings)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if c.begun() && c.last.Result.Status.Finished() {
+		return run, nil
 	}
 	err = run.SetUp(a.ctx, c.request.Setup, c.begun())
 	switch {
@@ -66,32 +80,39 @@ func (a *assignment) open(t task) (*loop.Run, error) {
 	return run, nil
 }
 
-// download makes a new local copy of the run as of a digest. It returns the clone that has the run's commits.
-func (a *assignment) download(digest string) (clone string, err error) {
+// download makes a new local copy of the run as of a digest.
+func (a *assignment) download(digest string) error {
 	c := &runCopy{store: a.store, dir: a.copyDir(a.id)}
 	a.local = c
-	// Anything that is here was never accepted, or is out of date.
+	// Anything that is here is out of date, or has been stored under a claim.
 	if err := disk.RemoveAll(c.dir); err != nil {
-		return "", err
+		return err
 	}
 	if err := c.load(a.ctx, digest, everything); err != nil {
-		return "", err
+		return err
 	}
-	switch {
-	case c.request.RunID != a.id:
-		return "", fmt.Errorf("%s is of run %s", digest, c.request.RunID)
-	case c.request.Trial != nil:
-		return a.history(a.ctx, c.request.History)
+	if c.request.RunID != a.id {
+		return fmt.Errorf("%s is of run %s", digest, c.request.RunID)
 	}
-	return a.clones.withCommit(a.ctx, c.request.Repository)
+	return nil
 }
 
-func (a *assignment) begin(project *loop.Project, clone string) (*loop.Run, error) {
+// clone returns the clone that has the run's commits.
+func (a *assignment) clone() (string, error) {
+	request := a.local.request
+	if request.Trial != nil {
+		return a.history(a.ctx, request.History)
+	}
+	return a.clones.withCommit(a.ctx, request.Repository, a.local.dir)
+}
+
+func (a *assignment) begin(project *loop.Project, clone string, bindings loop.Bindings) (*loop.Run, error) {
 	c, request := a.local, a.local.request
 	if err := checkOut(a.ctx, clone, c.tree(), request.Repository); err != nil {
 		return nil, err
 	}
 	options := loop.Options{Input: request.Input, Workdir: c.tree(), NoPark: request.NoPark, Setup: request.Setup}
+	options.Bindings = bindings
 	plan, err := project.PlanPinned(c.path(partPlan), options)
 	if err != nil {
 		return nil, err

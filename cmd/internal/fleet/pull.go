@@ -23,10 +23,19 @@ type Pulled struct {
 	Status journal.Status `json:"status"`
 	// Remembered counts the rules that were new to the project's memory.
 	Remembered int `json:"remembered"`
+	// GivenUp is the work that the run went on without.
+	GivenUp []GivenUp `json:"givenUp,omitempty"`
 	// Branch, if one was asked for and the run has changed something, is at Commit.
 	Branch string `json:"branch,omitempty"`
 	Commit string `json:"commit,omitempty"`
 }
+
+// pulledMark says that a finished run has been pulled, with how many pieces of work that was given up.
+type pulledMark struct {
+	GivenUp int `json:"givenUp"`
+}
+
+func pulledKey(runID string) string { return "pulled/" + runID }
 
 // Pull makes a run one of the project's, in place of an earlier copy. With
 // clone, a folder in a git repository, it also gives that the run's work as a branch.
@@ -53,12 +62,25 @@ func (p *Pool) Pull(ctx context.Context, r *Run, project *loop.Project, clone st
 	if err := here.project(project).Unpack(r.RunID, here.path(partPlan)); err != nil {
 		return nil, err
 	}
+	givenUp, err := p.store.givenUp(ctx, r.RunID, r.Digest)
+	if err != nil {
+		return nil, err
+	}
+	for i := range givenUp {
+		if err := givenUp[i].save(ctx, here, project); err != nil {
+			return nil, fmt.Errorf("the work that worker %s gave up: %w", givenUp[i].Worker, err)
+		}
+	}
 	if err := replace(runfolder.Root(project.Root()).Run(r.RunID), here.folder(), here.path("earlier")); err != nil {
 		return nil, err
 	}
-	pulled := &Pulled{Status: r.Status}
+	pulled := &Pulled{Status: r.Status, GivenUp: givenUp}
 	if pulled.Result, err = project.Inspect(r.RunID); err != nil {
 		return nil, err
+	}
+	if r.Status.Finished() {
+		// Without the mark, a prune spares the run. So a store that can only be read still serves a pull.
+		_ = p.store.writeJSON(ctx, pulledKey(r.RunID), pulledMark{GivenUp: len(givenUp)})
 	}
 	if pulled.Remembered, err = importMemory(project, here.path(partExtra, memoryFile)); err != nil || clone == "" {
 		return pulled, err

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,10 @@ type Run struct {
 	// Worker has it now. Problem says what holds it up, or why the pool has set it aside.
 	Worker  string `json:"worker,omitempty"`
 	Problem string `json:"problem,omitempty"`
+	// Waiting says until when and why a run is Waiting.
+	Waiting *journal.Waiting `json:"waiting,omitempty"`
+	// GivenUp, once Complete has added it, is the work that the run went on without.
+	GivenUp []GivenUp `json:"givenUp,omitempty"`
 	// Digest names the run in the store, as far as Temporal has accepted it.
 	Digest string `json:"digest"`
 	// Result, once Complete has added it, has the fields of `vernier run --json`.
@@ -49,7 +54,8 @@ func (s workflowState) run(id string) *Run {
 		Repository:  s.Repository,
 		LastStep:    s.Step,
 		SubmittedAt: s.SubmittedAt,
-		Problem:     s.Problem,
+		Problem:     cmp.Or(s.Problem, s.Lacks),
+		Waiting:     s.Waiting,
 		Digest:      s.Digest,
 		state:       s,
 	}
@@ -57,6 +63,9 @@ func (s workflowState) run(id string) *Run {
 
 // EndedOrParked reports whether the run has ended, or goes no further without a person.
 func (r *Run) EndedOrParked() bool { return r.Status.Finished() || parked(r.Status) }
+
+// LacksWorker reports whether the run waits because no worker can take it. Problem says why not.
+func (r *Run) LacksWorker() bool { return r.Status == Waiting && r.state.Lacks != "" }
 
 // Brief says in a few words what state the run is in.
 func (r *Run) Brief() string {
@@ -66,6 +75,8 @@ func (r *Run) Brief() string {
 	}
 	if problem, _, _ := strings.Cut(r.Problem, "\n"); problem != "" {
 		text += ": " + problem
+	} else if r.Waiting != nil {
+		text += ": " + r.Waiting.Reason
 	}
 	return text
 }
@@ -150,7 +161,15 @@ func (p *Pool) Complete(ctx context.Context, r *Run) error {
 	// Those paths were the worker's.
 	r.Result = l.Result
 	r.Journal, r.Workdir = "", ""
-	return nil
+	if r.Status == Waiting {
+		// An earlier release kept this only in the layer.
+		r.Waiting = cmp.Or(r.Waiting, r.Result.Waiting)
+	}
+	r.GivenUp, err = p.store.givenUp(ctx, r.RunID, r.Digest)
+	for _, g := range r.GivenUp {
+		r.Spent = r.Spent.Plus(g.Spent)
+	}
+	return err
 }
 
 // maxSearched is how many runs a part of an id is looked for in.

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/logging"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/fileblob"
 	_ "gocloud.dev/blob/s3blob" // s3://
@@ -56,6 +58,11 @@ func openStore(ctx context.Context, address string, create bool) (*store, error)
 		s.name = "s3://" + u.Host + u.Path
 		if s.bucket, err = blob.OpenBucket(ctx, address); err != nil {
 			return nil, fmt.Errorf("the store %s: %w", s.name, err)
+		}
+		// The library would write a line to stderr for each object that comes without a checksum.
+		var client *s3.Client
+		if s.bucket.As(&client) {
+			*client = *s3.New(client.Options(), func(o *s3.Options) { o.Logger = logging.Nop{} })
 		}
 		if prefix := strings.Trim(u.Path, "/"); prefix != "" {
 			s.bucket = blob.PrefixedBucket(s.bucket, prefix+"/")

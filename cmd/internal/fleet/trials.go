@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/evalpool"
 	"github.com/vernier-loops/vernier/internal/hidden"
 	"github.com/vernier-loops/vernier/loop"
@@ -57,10 +59,18 @@ func (t *Trials) storeOrigin(ctx context.Context, cell evalpool.Cell, scratch st
 	if err != nil {
 		return c, err
 	}
-	if c.history, err = t.Pool.store.putHistory(ctx, origin, !cell.OwnHistory, scratch); err != nil {
+	if c.history, err = t.Pool.store.putHistory(ctx, origin, cell.OwnHistory, scratch); err != nil {
 		return c, err
 	}
-	c.plan, err = t.Pool.store.putFolder(ctx, "", partPlan+"/"+originFolder, cell.OriginDir)
+	dir, err := os.MkdirTemp(scratch, "origin-")
+	if err != nil {
+		return c, err
+	}
+	defer disk.RemoveAll(dir) //nolint:errcheck // It is a copy, in a folder that goes later.
+	if err := origin.SaveForPool(dir); err != nil {
+		return c, err
+	}
+	c.plan, err = t.Pool.store.putFolder(ctx, "", partPlan+"/"+originFolder, dir)
 	return c, err
 }
 
@@ -90,8 +100,9 @@ func (t *Trials) Try(ctx context.Context, trial evalpool.Trial) (runID string, e
 	}
 	show := func(r *Run) { trial.Status(r.Brief()) }
 	show(r)
-	err = t.Pool.Wait(ctx, []*Run{r}, (*Run).EndedOrParked, Watch{Changed: show, Outage: t.Outage})
-	if parked(r.Status) {
+	settled := func(r *Run) bool { return r.EndedOrParked() || r.LacksWorker() }
+	err = t.Pool.Wait(ctx, []*Run{r}, settled, Watch{Changed: show, Outage: t.Outage})
+	if parked(r.Status) || r.LacksWorker() {
 		err = errors.Join(err, fmt.Errorf("the pool cannot run it: %s", r.Problem))
 	}
 	if !r.Status.Finished() {

@@ -17,7 +17,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/vernier-loops/vernier/cmd/internal/config"
-	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/loop"
 )
 
@@ -49,11 +48,14 @@ type worker struct {
 	// lifetime ends when the runs that are left must be given up.
 	lifetime context.Context
 	draining <-chan struct{}
+	refusals refusals
 
 	mu          sync.Mutex
 	assignments map[string]*assignment
 	// cached are the copies of runs that have left and may come back, oldest first.
 	cached []*runCopy
+	// refused is why it last handed a run on.
+	refused string
 }
 
 // Work takes runs until ctx ends. Then it lets their attempts finish, and hands the runs back.
@@ -81,10 +83,14 @@ func (p *Pool) Work(ctx context.Context, o WorkerOptions) error {
 	}
 	w.histories = &clones{dir: w.copyDir(".histories")}
 	w.ownQueue = fmt.Sprintf("%s:%s:%.8s", p.queue, w.name, rand.Text())
-	// What an earlier process left may be ahead of what Temporal accepted.
-	if err := disk.RemoveAll(w.copyDir("")); err != nil {
+	if err := w.storeLeftCopies(ctx); err != nil {
 		return err
 	}
+	unregister, err := w.register()
+	if err != nil {
+		return err
+	}
+	defer unregister()
 
 	var fatal error
 	var once sync.Once
@@ -106,6 +112,7 @@ func (p *Pool) Work(ctx context.Context, o WorkerOptions) error {
 		defer poller.Stop()
 	}
 	o.Logf("worker %s is ready: pool %q, %d at once, in %s", w.name, p.queue, o.Concurrency, o.Dir)
+	w.wakeRuns(ctx)
 
 	<-ctx.Done()
 	o.Logf("draining: running attempts may finish, for up to %s", o.Drain)
@@ -116,7 +123,7 @@ func (p *Pool) Work(ctx context.Context, o WorkerOptions) error {
 		<-a.done
 	}
 	once.Do(func() {}) // After this, nothing writes fatal.
-	return errors.Join(fatal, disk.RemoveAll(w.copyDir("")))
+	return errors.Join(fatal, w.removeCopies())
 }
 
 // pollers returns what takes work from Temporal: workflow tasks, the activities
@@ -134,6 +141,7 @@ func (w *worker) pollers(onFatalError func(error)) (flows, own, shared sdkworker
 	})
 	flows.RegisterWorkflowWithOptions(runWorkflow, workflow.RegisterOptions{Name: workflowName})
 	flows.RegisterActivityWithOptions(w.publish, activity.RegisterOptions{Name: publishName})
+	flows.RegisterActivityWithOptions(w.findClaim, activity.RegisterOptions{Name: findClaimName})
 
 	options := sdkworker.Options{
 		Identity:              w.name,

@@ -1,8 +1,10 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -14,18 +16,19 @@ import (
 
 // The names that Temporal knows things by.
 const (
-	workflowName = "vernier-run"
-	advanceName  = "advance"
-	publishName  = "publish"
-	answerSignal = "answer"
-	memoKey      = "vernier"
+	workflowName  = "vernier-run"
+	advanceName   = "advance"
+	publishName   = "publish"
+	findClaimName = "find-claim"
+	answerSignal  = "answer"
+	memoKey       = "vernier"
 )
 
 // The statuses that only a run on a pool has.
 const (
 	// Queued: no worker has begun it.
 	Queued journal.Status = "queued"
-	// Waiting: it waits out a rate limit, on no worker.
+	// Waiting: it waits out a rate limit, or for a worker that can take it, on no worker.
 	Waiting journal.Status = "waiting"
 )
 
@@ -34,6 +37,10 @@ const (
 	maxLosses = 5
 	// maxActivity only has to be longer than any step. Heartbeats tell a lost worker.
 	maxActivity = 365 * 24 * time.Hour
+	// reconnectTime is how long a worker with a claim may take to find the server again after an outage.
+	reconnectTime = 45 * time.Second
+	// A run that no worker can take is offered again after firstOffer, and then ever more slowly.
+	firstOffer, slowestOffer = 5 * time.Second, 5 * time.Minute
 )
 
 // workflowState is all that a workflow knows. It is its input, its memo and its
@@ -53,6 +60,8 @@ type workflowState struct {
 	Cancel   bool    `json:"cancel,omitempty"`
 	Begun    bool    `json:"begun,omitempty"`
 	Losses   int     `json:"losses,omitempty"`
+	// Refused counts the times in a row that no worker could take it.
+	Refused int `json:"refused,omitempty"`
 	// Problem says why the pool has set the run aside.
 	Problem string `json:"problem,omitempty"`
 }
@@ -62,6 +71,8 @@ type task struct {
 	Digest string  `json:"digest"`
 	Answer *answer `json:"answer,omitempty"`
 	Cancel bool    `json:"cancel,omitempty"`
+	// Tried is the Claim whose worker did not come for the run.
+	Tried string `json:"tried,omitempty"`
 }
 
 // report is what it returns: a digest, and what the workflow needs to choose its next move.
@@ -73,6 +84,13 @@ type report struct {
 	Queue string `json:"queue,omitempty"`
 	// Wait is how long a run that is Waiting has nothing to do.
 	Wait time.Duration `json:"wait,omitempty"`
+	// Waiting says until when and why. Lacks is set if that is because no worker can take the run.
+	Waiting *journal.Waiting `json:"waiting,omitempty"`
+	Lacks   string           `json:"lacks,omitempty"`
+	// Claim, in a report from the store, changes for as long as the worker with that Queue is at work.
+	Claim string `json:"claim,omitempty"`
+	// Unopened says that the activity has not opened the run, so an answer is still to be recorded.
+	Unopened bool `json:"unopened,omitempty"`
 	// AttemptFinished says that an attempt has finished.
 	AttemptFinished bool `json:"gained,omitempty"`
 }
@@ -83,6 +101,8 @@ type answer struct {
 	// Digest is the run as its sender saw it, so that it cannot answer a later question.
 	Digest string      `json:"digest"`
 	Resume loop.Resume `json:"resume"`
+	// Wake is from a new worker. It only has a run that no worker could take offered again.
+	Wake bool `json:"wake,omitempty"`
 }
 
 func parked(s journal.Status) bool { return s == journal.NeedsHuman || s == journal.Interrupted }
@@ -142,8 +162,12 @@ func (s *workflowState) awaitAnswer(ctx workflow.Context, timer workflow.Future)
 	woken := false
 	selector.AddReceive(workflow.GetSignalChannel(ctx, answerSignal), func(c workflow.ReceiveChannel, _ bool) {
 		var a answer
-		if c.ReceiveAsync(&a) && a.Digest == s.Digest && a.ID != s.Answered {
-			s.Answer, s.Answered, woken = &a, a.ID, true
+		switch {
+		case !c.ReceiveAsync(&a) || a.Digest != s.Digest:
+		case a.Wake:
+			woken = s.Lacks != ""
+		case a.ID != s.Answered:
+			s.Answer, s.Answered, woken = a.after(s.Answer), a.ID, true
 		}
 	})
 	selector.AddReceive(ctx.Done(), func(workflow.ReceiveChannel, bool) { woken = true })
@@ -154,9 +178,23 @@ func (s *workflowState) awaitAnswer(ctx workflow.Context, timer workflow.Future)
 		selector.Select(ctx)
 	}
 	s.Status, s.Problem, s.Losses = journal.Running, "", 0
+	s.Waiting, s.Lacks = nil, ""
 	if !s.Begun {
 		s.Status = Queued
 	}
+}
+
+// after returns what is to be recorded if an earlier answer still waits for a worker.
+// A run in that state takes no new verdict, so the later can only add bindings.
+func (a answer) after(earlier *answer) *answer {
+	if earlier == nil {
+		return &a
+	}
+	merged := answer{ID: a.ID, Digest: a.Digest, Resume: earlier.Resume}
+	if len(a.Resume.Bindings.Executors) > 0 {
+		merged.Resume.Bindings.Executors = a.Resume.Bindings.Executors
+	}
+	return &merged
 }
 
 // advance runs one activity.
@@ -173,17 +211,17 @@ func (s *workflowState) advance(ctx, detached workflow.Context) {
 		// If that worker is gone, any other takes the run up.
 		options.TaskQueue = s.Queue
 		options.ScheduleToStartTimeout = s.Heartbeat
+		if s.Claim != "" {
+			options.ScheduleToStartTimeout = max(s.Heartbeat, reconnectTime)
+		}
 		options.RetryPolicy = &temporal.RetryPolicy{MaximumAttempts: 1}
 	}
-	t := task{Digest: s.Digest, Answer: s.Answer, Cancel: s.Cancel}
+	t := task{Digest: s.Digest, Answer: s.Answer, Cancel: s.Cancel, Tried: s.Claim}
 	var next report
 	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), advanceName, t).Get(detached, &next)
 	switch {
 	case err == nil:
-		s.report, s.Answer, s.Begun = next, nil, true
-		if next.AttemptFinished {
-			s.Losses = 0
-		}
+		s.take(next, workflow.Now(ctx))
 	case temporal.IsCanceledError(err):
 		// It never reached its worker, which is still ready.
 	case ctx.Err() != nil:
@@ -192,12 +230,51 @@ func (s *workflowState) advance(ctx, detached workflow.Context) {
 	case !assigned:
 		s.setAside(causeOf(err))
 	default:
-		s.Queue = ""
-		s.Losses++
-		if s.Losses >= maxLosses {
-			const why = "it lost its worker %d times with no attempt finished; the last time: %s"
-			s.setAside(fmt.Sprintf(why, s.Losses, causeOf(err)))
-		}
+		s.loseWorker(detached, t, causeOf(err))
+	}
+}
+
+// take moves the run on to a report.
+func (s *workflowState) take(next report, now time.Time) {
+	if !next.Unopened {
+		s.Answer = nil
+	}
+	if next.Digest == s.Digest {
+		next.Step = cmp.Or(next.Step, s.Step)
+	}
+	if next.AttemptFinished {
+		s.Losses = 0
+	}
+	if next.Lacks == "" {
+		s.report, s.Begun, s.Refused = next, true, 0
+		return
+	}
+	next.Wait = min(firstOffer<<min(s.Refused, 10), slowestOffer)
+	reason, _, _ := strings.Cut(next.Lacks, "\n")
+	next.Waiting = &journal.Waiting{Until: now.Add(next.Wait), Reason: reason}
+	s.report = next
+	s.Refused++
+}
+
+// loseWorker follows an activity that its worker did not end with a report. That worker may only have been cut off.
+func (s *workflowState) loseWorker(ctx workflow.Context, t task, why string) {
+	var found *report
+	if workflow.GetVersion(ctx, findClaimName, workflow.DefaultVersion, 1) == 1 {
+		ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{ScheduleToCloseTimeout: callTimeout})
+		// After a failure, the worker that takes the run up looks again.
+		_ = workflow.ExecuteLocalActivity(ctx, findClaimName, t).Get(ctx, &found)
+	}
+	s.Queue = ""
+	if found != nil {
+		s.take(*found, workflow.Now(ctx))
+	}
+	if s.Queue != "" || s.Status != journal.Running {
+		return
+	}
+	s.Losses++
+	if s.Losses >= maxLosses {
+		const text = "it lost its worker %d times with no attempt finished; the last time: %s"
+		s.setAside(fmt.Sprintf(text, s.Losses, why))
 	}
 }
 

@@ -171,6 +171,10 @@ func (s *Store) Own(top, before, after string) error {
 	b := s.Blobs(top)
 	defer b.Close()
 	for _, d := range found {
+		if d.Path == gitConfig {
+			// Git has no copy of it. It is stored already, or was withheld.
+			continue
+		}
 		for _, v := range []Version{d.From, d.To} {
 			if !v.HasContent() || v.ID == "" || s.Has(v.ID) {
 				continue

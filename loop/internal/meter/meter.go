@@ -94,6 +94,9 @@ func (m *Meter) idle() bool { return len(m.gated) > 0 && len(m.working) == 0 }
 // tick counts the time before r. A system clock that went back adds nothing until it has caught up.
 func (m *Meter) tick(r *journal.Record) {
 	parks := r.Outcome != nil && r.Outcome.Status == journal.NeedsHuman
+	if r.Resumed != nil && !m.idle() && len(m.working) > 0 {
+		m.TimeMs += r.Resumed.WaitedMs
+	}
 	switch {
 	case m.last.IsZero(), r.Resumed != nil, parks, m.idle() && (m.Own || !followsWork(r)):
 		m.last = r.At

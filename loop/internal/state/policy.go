@@ -9,6 +9,7 @@ import (
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/spec"
 )
 
 // The checks that vernier adds to a contract.
@@ -44,12 +45,18 @@ func (s *State) decide(n *node) journal.Decision {
 		return s.afterCut(n)
 
 	case class == executor.Login || class == executor.Setup:
-		return journal.Decision{
+		d := journal.Decision{
 			Kind:    journal.Escalate,
 			Cause:   journal.CauseSetup,
 			Free:    true,
 			Summary: strings.TrimSpace(fmt.Sprintf("%s: %s\n%s", at, r.Error, r.Advice)),
 		}
+		if s.mayHandOn(n) {
+			d.Kind, d.HandedOn, d.RetryHint = journal.Retry, true, n.hint
+			who := n.try.started.ExecutorID
+			d.Summary = strings.TrimSpace(fmt.Sprintf("executor %q: %s\n%s", who, r.Error, r.Advice))
+		}
+		return d
 
 	case (class == executor.Gone || class == executor.Overflow) && n.try.tookUp():
 		return n.again(at + ": " + r.Error + "; it runs again in a fresh conversation")
@@ -67,6 +74,7 @@ func (s *State) decide(n *node) journal.Decision {
 		}
 		if n.step.RerunAsk {
 			d.Kind, d.Summary = journal.Escalate, at+" was interrupted, and has `rerun: ask`: check how far it got"
+			d.Summary += s.whatApprovalKeeps(n)
 		}
 		return d
 
@@ -108,6 +116,25 @@ func (s *State) decide(n *node) journal.Decision {
 	}
 	d.RetryHint = n.try.failureHint()
 	return d
+}
+
+// mayHandOn reports whether another machine may try n's agent again, with no word from a person.
+func (s *State) mayHandOn(n *node) bool {
+	didWork := n.try.result.Usage.OutputTokens > 0 || len(n.try.touched) > 0
+	return s.HandOn && n.step.Kind == spec.Agent && s.stop == nil && !n.cleanup && (!n.step.RerunAsk || !didWork)
+}
+
+// whatApprovalKeeps tells a person who cannot look at the tree what is left of an interrupted attempt.
+func (s *State) whatApprovalKeeps(n *node) string {
+	switch {
+	case !s.asksBeforeUndo(n):
+	case len(n.try.touched) > 0:
+		return "\napproving keeps its changes to " + list(slices.Sorted(maps.Keys(n.try.touched))) +
+			", and a retry undoes them first"
+	case len(n.try.started.Writes) > 0:
+		return "\nthe run's tree has no change from it, so approving goes on with none"
+	}
+	return ""
 }
 
 // again decides on an attempt that its conversation, and not its work, has let down.

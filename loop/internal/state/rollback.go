@@ -14,13 +14,20 @@ import (
 func (s *State) undo(n *node) *Action {
 	a := n.try
 	switch {
-	case a.result.Status == journal.AttemptInterrupted && a.rollback == nil && a.base != "" && s.ownsTree(n):
+	case a.result.Status == journal.AttemptInterrupted && a.rollback == nil && a.base != "" && s.ownsTree(n) &&
+		!s.asksBeforeUndo(n):
 		return s.rollback(n, stored.RollbackUnfinished, n.undoable())
 	// Beside other branches, nobody can tell whose change it is.
 	case n.step.Revert && n.canRevert() && len(a.concurrent) == 0:
 		return s.rollback(n, stored.RollbackOutOfScope, n.outOfScope)
 	}
 	return nil
+}
+
+// asksBeforeUndo reports whether the changes of n's interrupted attempt stay until a person has answered.
+// Nobody can put them back by hand in the tree of a pool's run.
+func (s *State) asksBeforeUndo(n *node) bool {
+	return n.step.RerunAsk && s.Meta.Repository != nil && s.mayPark()
 }
 
 // canRevert reports whether n has a change out of scope that no rollback has had to leave.

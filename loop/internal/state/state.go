@@ -31,6 +31,8 @@ type State struct {
 	// Fallbacks has, by step, the executors that may take over from its own, in order. The driver sets it from
 	// today's config. Only Next reads it.
 	Fallbacks map[string][]string
+	// HandOn says that another machine may have the login or the set-up that this one lacks. The driver sets it too.
+	HandOn bool
 	// Loops must have the loop of each `reload` record by the time that it is applied.
 	Loops map[Pin]*spec.Loop
 	// Artifacts are the versions that the records give.
