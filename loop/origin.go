@@ -111,7 +111,7 @@ func (o *Origin) Commits() ([]string, error) {
 // copyInto gives a folder all that the origin's records refer to, so that it needs no other.
 func (o *Origin) copyInto(dir string) error {
 	from, to := runfolder.Folder(o.dir), runfolder.Folder(dir)
-	if err := copier.Copy(from.Checkpoints(), to.Checkpoints(), copier.Options{Sync: true}); err != nil {
+	if err := checkpoint.Open(from.Checkpoints()).ShareWith(to.Checkpoints()); err != nil {
 		return fmt.Errorf("cannot copy the checkpoints: %w", err)
 	}
 	for name, source := range o.kept.Files {

@@ -33,12 +33,15 @@ func (s *Store) WithholdConfig(dir, id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	inOrder := func(a, b Sum) int { return cmp.Compare(objects[a].offset, objects[b].offset) }
+	// Objects of different files may have the same offset.
+	inOrder := func(a, b Sum) int {
+		return cmp.Or(cmp.Compare(objects[a].offset, objects[b].offset), cmp.Compare(a, b))
+	}
 	for _, sum := range slices.SortedFunc(maps.Keys(objects), inOrder) {
 		if configs[sum] {
 			continue
 		}
-		if _, err := to.PutStream(s.open(sum), objects[sum].size); err != nil {
+		if _, err := to.PutStream(s.open(sum), s.Size(sum)); err != nil {
 			return "", err
 		}
 	}
@@ -65,10 +68,10 @@ func (s *Store) WithholdConfig(dir, id string) (string, error) {
 }
 
 // configsIn returns the .git/config of each manifest among some objects.
-func (s *Store) configsIn(objects map[Sum]extent) (map[Sum]bool, error) {
+func (s *Store) configsIn(objects map[Sum]object) (map[Sum]bool, error) {
 	configs := map[Sum]bool{}
 	for sum, at := range objects {
-		if at.size > maxManifest {
+		if at.size > maxManifest || at.chunked() {
 			continue
 		}
 		data, err := s.read(sum)
