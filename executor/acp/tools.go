@@ -26,6 +26,16 @@ type report struct {
 	Title, Content           adapter.Value
 	Locations                []struct{ Path string }
 	RawInput                 adapter.Subject
+	// Gemini CLI names a server's tool here. Its title has the model's arguments, and not the server.
+	Meta struct {
+		Gemini struct{ MCP serverTool } `json:"gemini-cli"`
+	} `json:"_meta"`
+}
+
+// serverTool is a tool of an MCP server.
+type serverTool struct {
+	Server string `json:"server_name"`
+	Tool   string `json:"tool_name"`
 }
 
 // toolCall is what all the messages about a call have said.
@@ -33,6 +43,8 @@ type toolCall struct {
 	kind, title, command string
 	paths                []string
 	announced            bool
+	// of is empty unless the agent has said which server's tool it is.
+	of serverTool
 }
 
 func (c *toolCall) subject() string {
@@ -51,6 +63,7 @@ func (s *session) merge(r *report) *toolCall {
 	}
 	call.kind = cmp.Or(r.Kind, call.kind)
 	call.title = cmp.Or(r.Title.String(), call.title)
+	call.of = cmp.Or(r.Meta.Gemini.MCP, call.of)
 	call.command = cmp.Or(r.RawInput.Command.Whole(), call.command)
 	paths := []string{r.RawInput.FilePath.String(), r.RawInput.CamelFilePath.String(), r.RawInput.Path.String()}
 	var contents []struct{ Path string }
@@ -162,7 +175,7 @@ func (s *session) judge(call *toolCall) error {
 		return s.grants.Fetch()
 	case call.kind == "switch_mode":
 		return errors.New("a step keeps the mode that it began in")
-	case s.ofGrantedServer(call.title):
+	case s.ofGrantedServer(call):
 		return nil
 	case unnamed && s.Shell && len(s.Commands) == 0 && slices.Equal(s.Writes, []string{"**"}):
 		return nil
@@ -181,11 +194,16 @@ func (s *session) commandInTitle(call *toolCall) string {
 	return ""
 }
 
-// ofGrantedServer goes by a call's title, as the protocol has no kind for a tool of an MCP server.
-func (s *session) ofGrantedServer(title string) bool {
-	names := func(name string) bool { return strings.Contains(words(title), words(name)) }
+// ofGrantedServer goes by a call's title unless the agent names the tool, as the protocol has no kind for one.
+func (s *session) ofGrantedServer(call *toolCall) bool {
+	isServer := func(name string) bool { return strings.Contains(words(call.title), words(name)) }
+	isTool := isServer
+	if call.of.Server != "" {
+		isServer = func(name string) bool { return name == call.of.Server }
+		isTool = func(name string) bool { return name == call.of.Tool }
+	}
 	return slices.ContainsFunc(s.Servers, func(server executor.Server) bool {
-		return names(server.Name) && (len(server.Tools) == 0 || slices.ContainsFunc(server.Tools, names))
+		return isServer(server.Name) && (len(server.Tools) == 0 || slices.ContainsFunc(server.Tools, isTool))
 	})
 }
 
