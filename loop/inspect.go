@@ -10,10 +10,12 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/spec"
 	"github.com/vernier-loops/vernier/skills"
@@ -159,6 +161,56 @@ func (p *Project) Diff(w io.Writer, ref, step string) error {
 			return noSuchStep(r.ID(), step, records)
 		}
 	}
+	return r.writePatch(w, spans)
+}
+
+// DiffUndone is Diff for the changes that rollbacks have taken back. Of each file, it has the last that were undone.
+func (p *Project) DiffUndone(w io.Writer, ref, step string) error {
+	r, records, err := p.read(ref)
+	if err != nil {
+		return err
+	}
+	if _, found := spansOf(records, step); step != "" && !found {
+		return noSuchStep(r.ID(), step, records)
+	}
+	return r.writePatch(w, undoneSpans(records, step))
+}
+
+// undoneSpans leads from each file as a rollback within step left it, to that file as it was last recorded before.
+func undoneSpans(records []journal.Record, step string) []checkpoint.Span {
+	// Branches with trees of their own change the same paths, so each version is kept with its record.
+	type version struct {
+		journal.Place
+		checkpoint string
+	}
+	versions, undone := map[string][]version{}, map[string]checkpoint.Span{}
+	note := func(r journal.Record, paths []string, after string) {
+		for _, path := range paths {
+			versions[path] = append(versions[path], version{r.Place, after})
+		}
+	}
+	for _, r := range records {
+		switch {
+		case r.Effects != nil:
+			note(r, r.Effects.Observation.Changed, r.Effects.After)
+		case r.Merge != nil && r.Merge.Merged:
+			note(r, r.Merge.Changed, r.Merge.After)
+		case r.Rollback != nil && (step == "" || r.Within(step)):
+			whose := address.Address(r.Address).Step().String()
+			for _, path := range r.Rollback.Paths {
+				for _, v := range slices.Backward(versions[path]) {
+					if v.Within(whose) {
+						undone[path] = checkpoint.Span{Path: path, From: r.Rollback.After, To: v.checkpoint}
+						break
+					}
+				}
+			}
+		}
+	}
+	return slices.Collect(maps.Values(undone))
+}
+
+func (r *Run) writePatch(w io.Writer, spans []checkpoint.Span) error {
 	if len(spans) == 0 {
 		return nil
 	}

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	runs "github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
@@ -21,10 +23,11 @@ func newUI(app *cli.App) *cobra.Command {
 	var port uint16
 	cmd := &cobra.Command{
 		Use:   "ui",
-		Short: "Follow runs, skills and evals in a browser",
+		Short: "Start and follow runs, and read skills and evals, in a browser",
 		Long: `Serve a page with the project's runs, skills and evals, and print its URL. It
 listens on 127.0.0.1 only, and the token in the URL lasts until it ends.
 
+A run that is started in the page has a process of its own, and outlives this one.
 A run that is answered or resumed in the page is driven by this process. Ctrl-C
 lets its running attempts finish and leaves it for "vernier resume". A second
 Ctrl-C, or any other signal, interrupts them.`,
@@ -60,8 +63,14 @@ func serveUI(ctx context.Context, app *cli.App, port uint16) error {
 		now, _ := (&cli.App{ConfigPath: app.ConfigPath}).Config()
 		return cmp.Or(now, c)
 	}
+	detach := func(ctx context.Context, command runs.Command) (string, error) {
+		if app.ConfigPath != "" {
+			command.Args = slices.Insert(command.Args, 1, "--config="+app.ConfigPath)
+		}
+		return runs.DetachQuietly(ctx, command)
+	}
 	server, err := web.Listen(web.Options{
-		Project: c.Project, Port: int(port), Reload: reload, Config: current, Notify: notify,
+		Project: c.Project, Port: int(port), Reload: reload, Config: current, Detach: detach, Notify: notify,
 	})
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("port %d is in use; give another, or leave out --port for a free one", port)

@@ -49,6 +49,8 @@ type Run struct {
 	// UpdatedAt is the time of the last record.
 	UpdatedAt time.Time `json:"updatedAt"`
 	Totals    Totals    `json:"totals"`
+	// UnknownTokenAttempts counts the attempts of agents that reported neither tokens nor a cost.
+	UnknownTokenAttempts int `json:"unknownTokenAttempts,omitempty"`
 	Failures
 	// About is its input in a few words, and Needs its first question or escalation that waits for a person.
 	About string `json:"about,omitempty"`
@@ -63,6 +65,19 @@ type Run struct {
 	// Legacy marks a run of the Node.js tool, which can only be read.
 	Legacy  bool   `json:"legacy,omitempty"`
 	Problem string `json:"problem,omitempty"`
+
+	// cells are those of its summary, still packed.
+	cells string
+}
+
+// Skills names the skills that the run's attempts were bound to, or were offered and loaded.
+func (r Run) Skills() (names []string) {
+	(&summary{packed: []byte(r.cells)}).eachCell(interned{}, func(c *cell) {
+		if c.skill && !slices.Contains(names, c.name) {
+			names = append(names, c.name)
+		}
+	})
+	return names
 }
 
 // Filter chooses runs. Its zero value chooses all but trials.
@@ -143,7 +158,8 @@ func (e *entry) run() Run {
 		StartedAt: instant(e.startedAt), UpdatedAt: instant(e.updatedAt), Totals: e.total.totals(nil),
 		Failures: Failures{Failed: int(e.failed), FailedOf: int(e.failedOf)},
 		PID:      e.pid, Parent: e.parent, EvalID: e.evalID, Legacy: e.legacy, Problem: e.problem, Waiting: waiting,
-		About: e.about, Needs: e.needs,
+		About: e.about, Needs: e.needs, UnknownTokenAttempts: int(e.total.unknown - e.total.priceable),
+		cells: string(e.packed),
 	}
 }
 

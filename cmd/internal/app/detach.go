@@ -92,11 +92,12 @@ func (e *Refused) Error() string { return e.Message }
 
 // DetachQuietly is Detach for a caller that has no terminal. It adds --detach and --json to the command, and
 // returns that command's error as a *Refused. It also returns the id of a run whose own driver took an answer.
+// Warnings go to c.Stderr.
 func DetachQuietly(ctx context.Context, c Command) (runID string, err error) {
 	var stdout bytes.Buffer
 	// They follow the command's name, since the last arguments may come after a "--".
 	c.Args = append([]string{c.Args[0], "--detach", "--json"}, c.Args[1:]...)
-	c.Stdout, c.Stderr = &stdout, nil
+	c.Stdout = &stdout
 	if runID, err = Detach(ctx, c); runID != "" {
 		return runID, nil
 	}

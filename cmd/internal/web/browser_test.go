@@ -35,6 +35,7 @@ func TestFollowARunAndApproveItsGate(t *testing.T) {
 
 	// By keyboard: the field, the note, the button.
 	b.click("textarea[name=version]")
+	b.find("button[name=approve]")
 	b.press("1", ".", "2", "Tab", "O", "K", "Tab", "Enter")
 	b.sees(".pill", "done")
 	if result, err := s.project.Inspect(id); err != nil || string(result.Output) != `{"version":"1.2"}` {
@@ -63,7 +64,8 @@ func TestSavedPagesWorkWithNoServer(t *testing.T) {
 	show(func(w *bytes.Buffer) error { return WriteRun(w, s.project, id) })
 	b.sees(".gate", "Ship it?")
 	b.await("!document.querySelector('button[name=approve]')")
-	b.press("j")
+	b.sees(".detail h2", "ship#1")
+	b.press("k")
 	b.sees(".detail h2", "draft#1")
 	b.click("#tab-diff")
 	b.sees(".diff summary", markup)

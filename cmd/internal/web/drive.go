@@ -2,11 +2,9 @@ package web
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
 
@@ -16,82 +14,13 @@ import (
 	"github.com/vernier-loops/vernier/loop"
 )
 
-// resumeRequest takes a run on. With no Verdict it passes no gate.
-type resumeRequest struct {
-	Verdict journal.Verdict `json:"verdict"`
-	// Address and Rev are those of the gate.
-	Address string `json:"address"`
-	Rev     int    `json:"rev"`
-	Note    string `json:"note"`
-	// Input is JSON as text, so that no number is rounded on the way.
-	Input string `json:"input"`
-	// Budget is as for `resume --budget`.
-	Budget   string `json:"budget"`
-	Rollback bool   `json:"rollback"`
-}
-
-const maxRequest = 2 << 20
-
-func (q *resumeRequest) options(v *runView) (o loop.Resume, err error) {
-	o.Rollback = q.Rollback
-	if q.Budget != "" {
-		if err := o.Budget.Set(q.Budget); err != nil {
-			return o, badRequest(err)
-		}
-	}
-	switch {
-	case v.Trial != nil:
-		return o, conflict(fmt.Errorf("run %s is a trial of eval %s, which drives it", v.RunID, v.Trial.EvalID))
-	case v.Status == journal.Running && q.Verdict == "":
-		return o, conflict(fmt.Errorf("run %s is running already", v.RunID))
-	case v.Status.Finished():
-		return o, conflict(fmt.Errorf("run %s is already %s", v.RunID, v.Status))
-	case q.Verdict == "":
-		return o, nil
-	case !slices.ContainsFunc(v.Gates, func(g gate) bool { return g.Address == q.Address && g.Rev == q.Rev }):
-		return o, conflict(fmt.Errorf("%s no longer waits for this answer; look at the run as it is now", q.Address))
-	}
-	o.Step, o.Seen, o.Answer = q.Address, q.Rev, &journal.Answer{Verdict: q.Verdict, Note: q.Note}
-	if q.Input != "" {
-		if err := json.Unmarshal([]byte(q.Input), &o.Answer.Output); err != nil {
-			return o, badRequest(fmt.Errorf("the input is not JSON: %w", err))
-		}
-	}
-	return o, nil
-}
-
-// resume answers once the person's word is durable. The run goes on behind it.
-func (s *Server) resume(f *followed, r *http.Request) (any, error) {
-	var q resumeRequest
-	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxRequest))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&q); err != nil {
-		return nil, badRequest(fmt.Errorf("the request cannot be read: %w", err))
-	}
-	return struct{}{}, s.drives.start(func() (*loop.Run, error) {
-		o, err := q.options(f.view(0))
-		if err != nil {
-			return nil, err
-		}
-		project, err := s.options.Reload()
-		if err != nil {
-			return nil, conflict(err)
-		}
-		resumed, err := app.Resume(r.Context(), project, f.id, o)
-		if _, held := errors.AsType[*journal.HeldError](err); held || errors.Is(err, loop.ErrGateGone) {
-			return nil, conflict(err)
-		} else if err != nil {
-			return nil, badRequest(err)
-		}
-		return resumed.Run, nil
-	})
-}
-
-// driveNews is what the journal cannot say of a run that the server drives, or last drove.
+// driveNews is what the journal cannot say of a run that the server has started, drives or last drove.
 type driveNews struct {
 	Active   bool     `json:"active"`
 	Warnings []string `json:"warnings,omitempty"`
 	Error    string   `json:"error,omitempty"`
+	// Reloaded is the patch of what a reload has changed.
+	Reloaded string `json:"reloaded,omitempty"`
 }
 
 // drives are the runs that the server has taken up. They outlive the request that started them.
@@ -117,18 +46,24 @@ func newDrives(o Options) *drives {
 	return d
 }
 
+var errClosing = errors.New("vernier ui is closing")
+
 // start drives the run that take returns. That is nil if the run's driver has taken an answer itself.
 func (d *drives) start(take func() (*loop.Run, error)) error {
 	d.starting.Lock()
 	defer d.starting.Unlock()
 	if d.closed {
-		return conflict(errors.New("vernier ui is closing"))
+		return conflict(errClosing)
 	}
 	run, err := take()
 	if err != nil || run == nil {
 		return err
 	}
-	news := &driveNews{Active: true, Warnings: run.Warnings}
+	secrets := d.config().Secrets()
+	news := &driveNews{Active: true, Reloaded: secrets.Mask(run.Reloaded)}
+	for _, warning := range run.Warnings {
+		news.Warnings = append(news.Warnings, secrets.Mask(warning))
+	}
 	d.mu.Lock()
 	d.news[run.ID()] = news
 	d.notify("driving run " + run.ID())
@@ -139,12 +74,7 @@ func (d *drives) start(take func() (*loop.Run, error)) error {
 
 func (d *drives) drive(run *loop.Run, news *driveNews) {
 	c := d.config()
-	observers := app.Observe(c, func(message string) {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		news.Warnings = append(slices.Clip(news.Warnings), message)
-		d.notify(message)
-	})
+	observers := app.Observe(c, func(message string) { d.warn(run.ID(), message) })
 	result, err := observers.Drive(d.ctx, run, loop.Drive{Pause: d.pause})
 	defer observers.Close()
 	d.mu.Lock()
@@ -159,6 +89,30 @@ func (d *drives) drive(run *loop.Run, news *driveNews) {
 	default:
 		d.notify(fmt.Sprintf("run %s is %s: %s", run.ID(), result.Status, brief(result.Decision.Summary)))
 	}
+}
+
+// hold does work that the end of its request must not cut short. Close waits for it as for a drive.
+func (d *drives) hold(work func(context.Context) error) error {
+	d.starting.Lock()
+	if d.closed {
+		d.starting.Unlock()
+		return errClosing
+	}
+	d.running.Add(1)
+	d.starting.Unlock()
+	defer d.running.Done()
+	return work(d.ctx)
+}
+
+// warn tells a warning about a run in its page, and in the terminal.
+func (d *drives) warn(id, message string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.news[id] == nil {
+		d.news[id] = &driveNews{}
+	}
+	d.news[id].Warnings = append(slices.Clip(d.news[id].Warnings), message)
+	d.notify(message)
 }
 
 func (d *drives) newsOf(id string) *driveNews {

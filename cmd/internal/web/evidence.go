@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
@@ -70,7 +71,7 @@ func (f *followed) evidence(row *history.Row) []evidence {
 	}
 	// No record lists the files of an attempt that is still running.
 	if row.State == history.Running && prefix != "" {
-		for _, role := range []string{stored.RolePrompt, stored.RoleEvents, stored.RoleStdout, stored.RoleStderr} {
+		for _, role := range stored.Roles {
 			add(evidence{Role: role, Name: runfolder.EvidenceName(prefix, role)}, false)
 		}
 	}
@@ -130,43 +131,46 @@ func readExcerpt(dir, name string, limit int64) (*excerpt, error) {
 	return &excerpt{string(head), size - int64(len(head)+len(tail)), string(tail)}, errors.Join(headErr, tailErr)
 }
 
-// patch is the start of a diff.
-type patch struct {
+// maxOutput bounds one piece of a file that is followed.
+const maxOutput = 256 << 10
+
+// output is the text of a growing file from From up to Next.
+type output struct {
 	Text string `json:"text"`
-	Cut  bool   `json:"cut,omitempty"`
+	From int64  `json:"from"`
+	Next int64  `json:"next"`
 }
 
-// capped keeps what fits, and then stops its writer.
-type capped struct {
-	bytes []byte
-	limit int
-	full  bool
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	n := min(len(p), c.limit-len(c.bytes))
-	c.bytes = append(c.bytes, p[:n]...)
-	if n < len(p) {
-		c.full = true
-		return n, io.ErrShortWrite
+// readOutput reads what an attempt has printed since a byte, or the end of that. It was masked as it was written.
+func readOutput(dir, name string, from int64) (*output, error) {
+	if strings.Contains(name, "/") {
+		return nil, notFound(fmt.Errorf("%q is not what an attempt has printed", name))
 	}
-	return n, nil
-}
-
-func (f *followed) diff(address string, limit int) (*patch, error) {
-	kept := &capped{limit: limit}
-	if err := f.project.Diff(kept, f.id, address); err != nil && !kept.full {
-		return nil, err
-	}
-	mask, err := f.patchMasker(address)
+	file, size, err := openInRun(dir, name)
 	if err != nil {
 		return nil, err
 	}
-	text := string(kept.bytes)
-	if kept.full {
-		text = text[:strings.LastIndexByte(text, '\n')+1]
+	defer file.Close()
+	start := min(max(from, size-maxOutput), size)
+	text, err := io.ReadAll(io.NewSectionReader(file, start, size-start))
+	if end := bytes.IndexByte(text, '\n'); start > from && end < len(text)/2 {
+		text, start = text[end+1:], start+int64(end+1)
 	}
-	return &patch{mask(text), kept.full}, nil
+	// The rest of the last character may be on its way.
+	for back := 1; back < utf8.UTFMax && back <= len(text); back++ {
+		if last := text[len(text)-back:]; utf8.RuneStart(last[0]) && !utf8.FullRune(last) {
+			text = text[:len(text)-back]
+			break
+		}
+	}
+	return &output{string(text), start, start + int64(len(text))}, err
+}
+
+// printed reports whether one of the row's files is shown as its output. The answer of an agent that
+// has no events is all that it printed.
+func (v *rowView) printed(e evidence) bool {
+	hasEvents := slices.ContainsFunc(v.Files, func(e evidence) bool { return e.Role == stored.RoleEvents })
+	return e.Role == stored.RoleStdout || e.Role == stored.RoleStderr || e.Role == stored.RoleFinal && !hasEvents
 }
 
 // skillFiles names the SKILL.md of each snapshot that a row was given.

@@ -61,21 +61,49 @@ func WriteRun(w io.Writer, p *loop.Project, ref string) error {
 			return err
 		}
 		s.put(base+"/row "+n.Address, func() (any, error) { return detail, nil })
-		if n.Wrote && !v.Legacy && diffs > 0 {
+		if address := cmp.Or(n.DiffOf, n.Address); (n.Wrote || n.DiffOf != "") && !v.Legacy && diffs > 0 {
 			diffs--
-			s.put(base+"/diff "+n.Address, func() (any, error) { return f.diff(n.Address, exportText) })
+			s.put(base+"/diff "+address, func() (any, error) { return f.diff(address, "", exportText) })
+		}
+		if n.Index == 0 {
+			s.putArtifacts(base, f, v)
 		}
 		s.putFiles(base, f, detail)
 	}
 	return writePage(w, f.id+" · vernier", boot{Home: base, Stored: s.answers})
 }
 
+// putArtifacts leaves half of the room to the rows.
+func (s *store) putArtifacts(base string, f *followed, v *runView) {
+	var names []string
+	for _, g := range v.Gates {
+		if g.Edit != "" {
+			names = append(names, g.Edit)
+		}
+	}
+	for _, a := range v.Artifacts {
+		names = append(names, a.Name)
+	}
+	for _, name := range names {
+		if s.size > exportBytes/2 {
+			return
+		}
+		s.put(base+"/artifact "+name, func() (any, error) {
+			shown, _, err := f.artifact(name, exportText)
+			return shown, err
+		})
+	}
+}
+
 func (s *store) putFiles(base string, f *followed, detail *rowView) {
 	dir, names := f.dir, detail.skillFiles()
 	for _, e := range detail.Files {
 		switch {
-		case e.Problem != "", e.Role == stored.RoleLog, e.Role == stored.RoleFinal:
+		case e.Problem != "", e.Role == stored.RoleLog, e.Role == stored.RoleFinal && !detail.printed(e):
 			// The page shows the last two only as downloads.
+		case e.Role == "patch":
+			s.put(base+"/patch "+e.Name, func() (any, error) { return f.savedPatch(e.Name, "", exportText) })
+			names = append(names, e.Name)
 		case e.Role == stored.RoleEvents:
 			first, err := readTranscript(dir, e.Name, 0)
 			s.put(base+"/transcript "+e.Name+" 0", func() (any, error) { return first, err })

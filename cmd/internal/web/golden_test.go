@@ -69,7 +69,7 @@ func routeOf(key string) string {
 	switch filepath.Base(words[0]) {
 	case "row", "diff":
 		return words[0] + "?address=" + url.QueryEscape(words[1])
-	case "file", "transcript":
+	case "file", "transcript", "patch", "artifact":
 		return words[0] + "?name=" + url.QueryEscape(words[1])
 	}
 	return key

@@ -20,7 +20,9 @@ type runList struct {
 	PerPage int `json:"perPage"`
 	// Statuses counts the runs that the other filters leave.
 	Statuses map[journal.Status]int `json:"statuses"`
-	Loops    []string               `json:"loops"`
+	// Needs counts those of them that wait for a person, which a running one can too.
+	Needs int      `json:"needs"`
+	Loops []string `json:"loops"`
 }
 
 func (s *Server) listRuns(r *http.Request) (any, error) {
@@ -34,13 +36,15 @@ func (s *Server) listRuns(r *http.Request) (any, error) {
 	words := strings.Fields(strings.ToLower(query.Get("q")))
 	runs = slices.DeleteFunc(runs, func(run history.Run) bool {
 		loops[run.LoopID] = true
-		lacks := func(word string) bool {
-			return !strings.Contains(strings.ToLower(run.RunID+" "+run.LastStep+" "+run.EvalID), word)
-		}
-		if loop != "" && run.LoopID != loop || slices.ContainsFunc(words, lacks) {
+		if loop != "" && run.LoopID != loop || !s.search.matches(run, words) {
 			return true
 		}
 		list.Statuses[run.Status]++
+		if needsPerson(run) {
+			list.Needs++
+		} else if query.Get("needs") != "" {
+			return true
+		}
 		return status != "" && run.Status != status
 	})
 	delete(loops, "")

@@ -38,18 +38,84 @@ type row struct {
 	Tokens   int                 `json:"tokens,omitempty"`
 	USD      float64             `json:"usd,omitempty"`
 	Unpriced int                 `json:"unpriced,omitempty"`
+	rowSums
+	// Failed marks an attempt that failed, also if it now waits for a person or was approved.
+	Failed bool `json:"failed,omitempty"`
+	// DiffOf is the address of its step, if it has changes out of scope that earlier attempts have left.
+	DiffOf string `json:"diffOf,omitempty"`
+}
+
+// rowSums is what the page needs of a row and those inside it, beyond the timeline's own sums.
+type rowSums struct {
+	// DiffRev is the Rev at which its diff last changed.
+	DiffRev int `json:"diffRev,omitempty"`
+	// Uncounted is the number of attempts of agents that reported no tokens.
+	Uncounted int `json:"uncounted,omitempty"`
+}
+
+// sumUp takes the record that the timeline has just added to a row.
+func (f *followed) sumUp(r *journal.Record, own *history.Row) {
+	f.sums = append(f.sums, make([]rowSums, len(f.timeline.Rows)-len(f.sums))...)
+	if r.Rollback != nil {
+		f.rollbacks = append(f.rollbacks, r.Place)
+	}
+	changed := r.Effects != nil && len(r.Effects.Observation.Changed) > 0 || r.Rollback != nil || r.Merge != nil
+	uncounted := r.Result != nil && !r.Reused && own.IsAgent() && lacksTokens(r.Result.Usage)
+	for row := own; row != nil && (changed || uncounted); row = row.Parent {
+		if changed {
+			f.sums[row.Index].DiffRev = f.timeline.Rev
+		}
+		if uncounted {
+			f.sums[row.Index].Uncounted++
+		}
+	}
+}
+
+// lacksTokens is false for an attempt that is known to have been free.
+func lacksTokens(u journal.Usage) bool {
+	return u.InputTokens+u.OutputTokens == 0 && (u.CostUSD == nil || *u.CostUSD > 0)
+}
+
+func hasFailed(r *history.Row) bool {
+	if r.Kind != history.KindAttempt || r.Judged == nil || r.State == history.Passed {
+		return false
+	}
+	return r.State == history.Failed || r.Judged.Cause == journal.CauseFailed || r.Judged.Cause == journal.CauseScope
+}
+
+// inheritsOutOfScope reports whether an attempt answers for changes out of scope that an earlier one has left.
+func inheritsOutOfScope(r *history.Row) bool {
+	outOfScope := func(r *journal.Record) bool { return r.Effects != nil && len(r.Effects.Observation.Unexpected) > 0 }
+	if r.Previous == nil || !slices.ContainsFunc(r.Records, outOfScope) {
+		return false
+	}
+	for earlier := r.Previous; earlier != nil; earlier = earlier.Previous {
+		if slices.ContainsFunc(earlier.Records, func(r *journal.Record) bool { return r.Rollback != nil }) {
+			return false
+		}
+		if slices.ContainsFunc(earlier.Records, outOfScope) {
+			return true
+		}
+	}
+	return false
 }
 
 // releasedStates has the states that the field "state" spells in another way. There "waiting" is for a person.
 var releasedStates = map[history.State]history.State{history.NeedsHuman: "waiting", history.Waiting: history.Again}
 
-func rowOf(r *history.Row) row {
+func (f *followed) rowOf(r *history.Row) row {
 	shown := row{
 		Index: r.Index, Address: r.Address, Kind: r.Kind, Name: brief(r.Name),
 		Status: r.State, State: cmp.Or(releasedStates[r.State], r.State), Note: brief(r.Note),
 		Start: r.StartMs, End: r.StartMs + r.Spent.TimeMs, Rev: r.Rev,
 		Skills: r.Skills, Items: len(r.Items), Wrote: r.Wrote, Reused: r.Reused,
-		Tokens: r.Spent.Tokens, USD: r.Spent.USD, Unpriced: r.Spent.Unpriced,
+		Tokens: r.Spent.Tokens, USD: r.Spent.USD, Unpriced: r.Spent.Unpriced, Failed: hasFailed(r),
+	}
+	if r.Index < len(f.sums) {
+		shown.rowSums = f.sums[r.Index]
+	}
+	if inheritsOutOfScope(r) {
+		shown.DiffOf = r.Step
 	}
 	if r.Parent != nil {
 		shown.Parent = r.Parent.Index
@@ -100,6 +166,8 @@ type rowView struct {
 	// Omitted counts the records left out after the first.
 	Omitted int        `json:"omitted,omitempty"`
 	Files   []evidence `json:"files"`
+	// Answer is the Markdown of an agent's answer.
+	Answer []node `json:"answer,omitempty"`
 }
 
 func (f *followed) row(address string) (*rowView, error) {
@@ -115,6 +183,9 @@ func (f *followed) row(address string) (*rowView, error) {
 		Records: append([]*journal.Record{}, r.Records...),
 		Omitted: max(len(r.Records)-maxRecords, 0),
 		Files:   f.evidence(r),
+	}
+	if r.IsAgent() && r.Result != nil {
+		v.Answer = parseMarkdown(r.Result.Text)
 	}
 	if v.Omitted > 0 {
 		v.Records = slices.Delete(v.Records, 1, 1+v.Omitted)

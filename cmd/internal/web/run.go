@@ -2,7 +2,10 @@ package web
 
 import (
 	"errors"
+	"maps"
+	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,9 +27,12 @@ type followed struct {
 	timeline history.Timeline
 	// lastWriter has the last attempt to name an evidence file, in a run of the Node.js tool, which reuses names.
 	lastWriter map[string]*history.Row
+	// sums are by the index of a row, and rollbacks says where changes were undone.
+	sums      []rowSums
+	rollbacks []journal.Place
 	// gates are as of gatesAt. Finding them takes a fold of the whole run, so a
 	// record of a branch that is at work must not make them stale.
-	gates    []loop.Gate
+	gates    []gate
 	gatesAt  gateRows
 	gatesErr error
 	// secrets are found when the first file is shown.
@@ -51,6 +57,7 @@ func (f *followed) catchUp() error {
 	records, err := f.follower.Next()
 	for _, r := range records {
 		row := f.timeline.Add(&r)
+		f.sumUp(&r, row)
 		if f.timeline.Legacy && r.Result != nil {
 			for _, e := range r.Result.Evidence {
 				f.lastWriter[e.Path] = row
@@ -67,7 +74,20 @@ type runView struct {
 	LoopVersion string         `json:"loopVersion"`
 	Status      journal.Status `json:"status"`
 	Summary     string         `json:"summary"`
+	About       string         `json:"about,omitempty"`
 	history.Failures
+	// FailedParts are the first of those failures, by name.
+	FailedParts []history.Failure `json:"failedParts,omitempty"`
+	// Warnings are those with which the run ended, and OffBranch is its work that its branch lacks.
+	Warnings  []string            `json:"warnings,omitempty"`
+	OffBranch []journal.OffBranch `json:"offBranch,omitempty"`
+	Branch    string              `json:"branch,omitempty"`
+	Waiting   *journal.Waiting    `json:"waiting,omitempty"`
+	// Agents are the ids of the steps that can be sent a note.
+	Agents []string       `json:"agents,omitempty"`
+	Notes  []history.Note `json:"notes,omitempty"`
+	// Pool marks the copy of a run on a pool, which only the pool can steer.
+	Pool bool `json:"pool,omitempty"`
 	// Problem says why the journal, or the pinned loop, cannot be read to its end.
 	Problem   string             `json:"problem,omitempty"`
 	Legacy    bool               `json:"legacy,omitempty"`
@@ -84,6 +104,8 @@ type runView struct {
 	Rev   int               `json:"rev"`
 	Rows  []row             `json:"rows"`
 	Drive *driveNews        `json:"drive,omitempty"`
+
+	spent history.Spent
 }
 
 type gate struct {
@@ -91,7 +113,14 @@ type gate struct {
 	Faults *faults `json:"faults"`
 	// Rev must come back with an answer, so that none is given to a gate that its giver has not seen.
 	Rev int `json:"rev"`
+	// Title names it for a person, with the value of the item that it is in.
+	Title string `json:"title,omitempty"`
+	// Markdown is that of a question of several lines.
+	Markdown []node `json:"markdown,omitempty"`
 }
+
+// noRows is a record after which no row has changed.
+const noRows = math.MaxInt
 
 // view returns the run as it is now, with the rows that changed after record since.
 func (f *followed) view(since int) *runView {
@@ -104,7 +133,7 @@ func (f *followed) view(since int) *runView {
 	gated := gateRows{budget: t.Budget}
 	for _, r := range t.Rows {
 		if r.Rev > since || r.Kind == history.KindRun {
-			v.Rows = append(v.Rows, rowOf(r))
+			v.Rows = append(v.Rows, f.rowOf(r))
 		}
 		if r.State == history.NeedsHuman {
 			gated.count++
@@ -130,9 +159,19 @@ func (f *followed) overview(held bool, err error) *runView {
 	v := &runView{
 		RunID: f.id, Legacy: t.Legacy, StartedAt: t.StartedAt, Budget: t.Budget, Clock: t.Run().Spent.TimeMs,
 		Rev: t.Rev, Gates: []gate{}, Failures: t.Failures(), Artifacts: t.Artifacts(f.dir),
+		About: t.About(), Waiting: t.Waiting(), Agents: agentSteps(t), spent: t.Run().Spent,
+		// The timeline goes on changing its own list once the lock is released.
+		Notes: slices.Clone(t.Notes),
 	}
 	if m := t.Meta; m != nil {
 		v.LoopID, v.LoopVersion, v.Parent, v.Trial = m.LoopID, m.LoopVersion, m.Parent, m.Trial
+		v.Pool = m.Repository != nil
+		if m.Worktree != nil {
+			v.Branch = m.Worktree.Branch
+		}
+	}
+	if t.Outcome != nil {
+		v.Warnings, v.OffBranch = t.Outcome.Warnings, t.Outcome.OffBranch
 	}
 	_, damaged := errors.AsType[*journal.DamageError](err)
 	switch {
@@ -145,6 +184,9 @@ func (f *followed) overview(held bool, err error) *runView {
 	}
 	if v.Status == journal.Running {
 		v.Clock = t.ClockMs(time.Now())
+	} else if v.Failed > 0 {
+		parts := t.FailedParts()
+		v.FailedParts = parts[:min(len(parts), maxFailedParts)]
 	}
 	if t.Cause != nil && t.Cause.Kind != history.KindRun && v.Status != journal.Done {
 		v.Cause = faultsOf(t.Cause)
@@ -152,11 +194,27 @@ func (f *followed) overview(held bool, err error) *runView {
 	return v
 }
 
+// maxFailedParts bounds the failures that are listed above the timeline, which has them all.
+const maxFailedParts = 200
+
+// agentSteps returns the ids of the agent steps of the loop that is in force.
+func agentSteps(t *history.Timeline) []string {
+	for _, r := range slices.Backward(t.Run().Records) {
+		switch {
+		case r.Reload != nil:
+			return slices.Sorted(maps.Keys(r.Reload.Pinned.Bindings))
+		case r.Meta != nil:
+			return slices.Sorted(maps.Keys(r.Meta.Pinned.Bindings))
+		}
+	}
+	return nil
+}
+
 // maxDoing bounds the files that one look at a run opens.
 const maxDoing = 16
 
 func (f *followed) doing(v *runView, attempt *history.Row) {
-	t, err := readTranscript(f.dir, runfolder.EvidenceName(attempt.Started.Files, stored.RoleEvents), -(64 << 10))
+	t, err := readEvents(f.dir, runfolder.EvidenceName(attempt.Started.Files, stored.RoleEvents), -(64 << 10))
 	if err != nil {
 		// A command has no events, and an agent none at first.
 		return
@@ -181,11 +239,19 @@ func (f *followed) addGates(v *runView, now gateRows) {
 			v.Problem = f.gatesErr.Error()
 			return
 		}
-		f.gates = result.Gates
+		for _, g := range result.Gates {
+			shown := gate{Gate: g}
+			if g.Cause == "" && strings.Contains(strings.TrimSpace(g.Summary), "\n") {
+				shown.Markdown = parseMarkdown(g.Summary)
+			}
+			f.gates = append(f.gates, shown)
+		}
 	}
 	for _, g := range f.gates {
 		if r := f.timeline.Row(g.Address); r != nil && len(r.Records) > 0 {
-			v.Gates = append(v.Gates, gate{g, faultsOf(r), r.Records[len(r.Records)-1].Seq})
+			g.Faults, g.Rev = faultsOf(r), r.Records[len(r.Records)-1].Seq
+			g.Title = r.Title()
+			v.Gates = append(v.Gates, g)
 		}
 	}
 }

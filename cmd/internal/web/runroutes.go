@@ -22,7 +22,17 @@ func (s *Server) addRunRoutes(mux *http.ServeMux) {
 	mux.Handle("GET /api/runs/{run}/file", s.ofRun(showFile))
 	mux.Handle("GET /api/runs/{run}/transcript", s.ofRun(showTranscript))
 	mux.HandleFunc("GET /api/runs/{run}/download", s.download)
+	mux.Handle("GET /api/runs/{run}/output", s.ofRun(showOutput))
+	mux.Handle("GET /api/runs/{run}/patch", s.ofRun(showPatch))
+	mux.Handle("GET /api/runs/{run}/artifact", s.ofRun(showArtifact))
+	mux.Handle("GET /api/runs/{run}/redo", s.ofRun(s.planRedo))
+	mux.Handle("GET /api/loops", endpoint(s.listLoops))
+	mux.Handle("POST /api/runs", endpoint(s.startRun))
 	mux.Handle("POST /api/runs/{run}/resume", s.ofRun(s.resume))
+	mux.Handle("POST /api/runs/{run}/cancel", s.ofRun(s.cancel))
+	mux.Handle("POST /api/runs/{run}/tell", s.ofRun(s.tell))
+	mux.Handle("POST /api/runs/{run}/redo", s.ofRun(s.redo))
+	mux.Handle("POST /api/runs/{run}/artifact", s.ofRun(saveArtifact))
 }
 
 func (s *Server) showRun(f *followed, r *http.Request) (any, error) {
@@ -34,7 +44,15 @@ func (s *Server) showRun(f *followed, r *http.Request) (any, error) {
 func showRow(f *followed, r *http.Request) (any, error) { return f.row(r.URL.Query().Get("address")) }
 
 func showDiff(f *followed, r *http.Request) (any, error) {
-	return f.diff(r.URL.Query().Get("address"), maxText)
+	return f.diff(r.URL.Query().Get("address"), r.URL.Query().Get("file"), maxText)
+}
+
+func showPatch(f *followed, r *http.Request) (any, error) {
+	return f.savedPatch(r.URL.Query().Get("name"), r.URL.Query().Get("file"), maxText)
+}
+
+func showOutput(f *followed, r *http.Request) (any, error) {
+	return readOutput(f.dir, r.URL.Query().Get("name"), int64(number(r, "from")))
 }
 
 func showFile(f *followed, r *http.Request) (any, error) {

@@ -2,48 +2,65 @@ package web
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/secret"
+	"github.com/vernier-loops/vernier/journal"
 )
 
 // A run keeps files exact, so the page masks them as it shows them. That takes the values, which this process
 // may lack. The journal says which changes hold a secret, and what cannot be masked is not shown.
 
-// secretsFor returns the secrets with which to mask the changes at an address, and whether those hold any.
-func (f *followed) secretsFor(address string) (secrets *secret.Set, held bool, err error) {
+// secretsFor returns the secrets with which to mask the files that shown picks, and whether those hold any.
+func (f *followed) secretsFor(shown func(*journal.Record, journal.SecretFile) bool) (*secret.Set, bool, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.secrets == nil {
+		var err error
 		if f.secrets, err = f.project.SecretsOf(f.id); err != nil {
 			return nil, false, err
 		}
 	}
 	// A damaged journal is reported with the run. Its sound records are here all the same.
 	_ = f.catchUp()
+	held := false
 	for _, row := range f.timeline.Rows {
 		for _, r := range row.Records {
-			if r.Effects == nil || address != "" && !r.Within(address) {
+			if r.Effects == nil {
 				continue
 			}
 			for _, file := range r.Effects.Secrets {
-				if file.Artifact {
+				if !shown(r, file) {
 					continue
 				}
 				if !f.secrets.Has(file.Secret) {
-					return nil, false, conflict(fmt.Errorf("these changes are not shown: %s holds the value "+
-						"that %s had in the run, and that cannot be masked without it; "+
-						"`vernier diff %s` prints them as they are",
-						file.Path, file.Name, f.id))
+					return nil, false, f.cannotMask(file)
 				}
 				held = true
 			}
 		}
 	}
 	return f.secrets, held, nil
+}
+
+func (f *followed) cannotMask(file journal.SecretFile) error {
+	why := fmt.Sprintf("%s holds the value that %s had in the run, and that cannot be masked without it",
+		file.Path, file.Name)
+	if file.Artifact {
+		return conflict(fmt.Errorf("this artifact is not shown: %s; `vernier show %s` says where it is", why, f.id))
+	}
+	return conflict(fmt.Errorf("these changes are not shown: %s; `vernier diff %s` prints them as they are", why, f.id))
+}
+
+func (f *followed) secretsForArtifact(name string) (*secret.Set, error) {
+	secrets, _, err := f.secretsFor(func(_ *journal.Record, file journal.SecretFile) bool {
+		return file.Artifact && file.Path == path.Clean(name)
+	})
+	return secrets, err
 }
 
 // binaryData matches the encoded content of a binary file in a patch, in which no mask can stand.
@@ -53,7 +70,9 @@ var binaryData = sync.OnceValue(func() *regexp.Regexp {
 
 // patchMasker returns the function that masks a patch of the changes at an address.
 func (f *followed) patchMasker(address string) (func(string) string, error) {
-	secrets, held, err := f.secretsFor(address)
+	secrets, held, err := f.secretsFor(func(r *journal.Record, file journal.SecretFile) bool {
+		return !file.Artifact && (address == "" || r.Within(address))
+	})
 	return func(patch string) string {
 		if held {
 			patch = binaryData().ReplaceAllString(patch, "$1")

@@ -22,7 +22,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/cmd/internal/config"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/history"
 )
@@ -37,6 +39,8 @@ type Options struct {
 	Reload func() (*loop.Project, error)
 	// Config, if set, gives the config as it is now, for its `notify` commands.
 	Config func() *config.Config
+	// Detach starts a command of vernier that outlives the server. The default is app.DetachQuietly.
+	Detach func(context.Context, app.Command) (runID string, err error)
 	// Notify, if set, is told when the server takes up a run and how it leaves it.
 	Notify func(message string)
 }
@@ -47,6 +51,7 @@ type Server struct {
 	listener net.Listener
 	token    string
 	drives   *drives
+	search   *search
 
 	mu sync.Mutex
 	// recent holds the runs last looked at, the latest first.
@@ -68,7 +73,11 @@ func Listen(o Options) (*Server, error) {
 	if o.Notify == nil {
 		o.Notify = func(string) {}
 	}
-	return &Server{options: o, listener: listener, token: rand.Text(), drives: newDrives(o)}, nil
+	if o.Detach == nil {
+		o.Detach = app.DetachQuietly
+	}
+	finder := &search{root: runfolder.Root(o.Project.Root()), inputs: map[string]string{}}
+	return &Server{options: o, listener: listener, token: rand.Text(), drives: newDrives(o), search: finder}, nil
 }
 
 // URL is the page's address, with the token that every request needs.

@@ -53,6 +53,12 @@ function cost(known, unpriced) {
   return h('span', { title: `${plural(unpriced, 'attempt')} reported no cost` }, known ? `${usd(known)}+?` : '$?');
 }
 
+// tokenCount writes the tokens of attempts of which some reported none.
+function tokenCount(known, uncounted, write = tokens) {
+  if (!uncounted) return write(known ?? 0);
+  return h('span', { title: `${plural(uncounted, 'attempt')} reported no tokens` }, known ? `${write(known)}+?` : '?');
+}
+
 // moment writes a time in the reader's zone.
 function moment(iso) {
   const at = new Date(iso);

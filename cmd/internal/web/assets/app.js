@@ -99,6 +99,7 @@ async function countNeeds() {
 function pageAt(path, params) {
   const [kind, id] = path.split('/');
   if (kind === 'runs') return id ? runPage(id, params) : runsPage(params);
+  if (kind === 'start' && !boot.stored) return startPage(params);
   if (kind === 'evals') return id ? evalPage(id) : evalsPage();
   if (kind === 'skills') return skillsPage(params);
   return { el: h('div.page', blank('There is no such page', pageLink('runs', 'Go to the runs'))) };

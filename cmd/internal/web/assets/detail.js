@@ -1,7 +1,8 @@
 // The details of one row, in tabs.
 
-function detailPane(run) {
-  const head = h('div.bar'),
+function detailPane(run, toTimeline) {
+  const title = h('div.line.grow'),
+    head = h('div.bar', title, h('button.plain.back', { onclick: toTimeline }, '↑ Timeline')),
     tabs = h('div.tabs', { role: 'tablist', onkeydown: key });
   const panel = h('div.panel', { role: 'tabpanel', tabindex: 0 });
   const newRow = changed(),
@@ -12,17 +13,23 @@ function detailPane(run) {
     wanted,
     detail,
     loaded,
+    // live is the tab that a running attempt opened on. It stays when the attempt ends.
+    live,
     turn = 0;
 
   function key(event) {
     const all = [...tabs.children],
       by = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
-    if (by && !event.altKey) all.at((all.indexOf(document.activeElement) + by) % all.length).click();
+    if (!by || event.altKey) return;
+    all.at((all.indexOf(document.activeElement) + by) % all.length).click();
+    event.preventDefault();
   }
 
   function draw() {
-    const all = tabsOf(run, row, detail),
-      tab = all.find(t => t.id === wanted) ?? all[0];
+    const all = tabsOf(run, row, detail, () => detail);
+    if (live?.i !== row.i) live = { i: row.i };
+    if (stateOf(run, row) === 'running') live.id = all.find(t => t.follows)?.id;
+    const tab = all.find(t => t.id === wanted) ?? all.find(t => t.id === live.id) ?? all[0];
     if (newTabs([row.i, all, tab.id])) {
       const focused = tabs.contains(document.activeElement);
       fill(
@@ -44,24 +51,29 @@ function detailPane(run) {
       );
       if (focused) tabs.querySelector('[aria-selected=true]').focus();
     }
-    // A prompt never changes, and a transcript follows its file by itself.
-    if (
-      !newPanel([row.i, tab.id, tab.steady || [detail.records.length, detail.omitted, detail.files, stateOf(run, row)]])
-    )
-      return;
+    // A steady tab never changes, or follows the run by itself.
+    const basis = tab.steady || [
+      detail.records.length,
+      detail.omitted,
+      detail.files.length,
+      stateOf(run, row),
+      !row.i && run.view.artifacts,
+    ];
+    if (!newPanel([row.i, tab.id, basis])) return;
     panel.setAttribute('aria-labelledby', `tab-${tab.id}`);
     const place = `${row.i} ${tab.id}`,
       same = panel.dataset.place === place;
+    const top = same ? panel.scrollTop : 0;
     fill(panel, tab.draw());
     panel.dataset.place = place;
-    if (!same) panel.scrollTop = 0;
+    panel.scrollTop = top;
   }
 
   async function show(next, tab) {
     [row, wanted] = [next, tab];
     const state = stateOf(run, row);
     if (newHead([row.i, state]))
-      fill(head, h('h2.mono.grow', row.address || 'The whole run'), row.i > 0 && stateLabel(state));
+      fill(title, h('h2.mono.grow', row.address || 'The whole run'), row.i > 0 && stateLabel(state));
     // A running attempt makes files without a record.
     if (
       !newRow([
@@ -89,7 +101,8 @@ function detailPane(run) {
   return { el: h('section.detail', head, tabs, panel), show };
 }
 
-function tabsOf(run, row, detail) {
+// latest gives the row's details as they are at a later time.
+function tabsOf(run, row, detail, latest) {
   const last = type => detail.records.findLast(record => record.type === type);
   const file = role => detail.files.find(f => f.role === role);
   const started = last('step_started'),
@@ -97,7 +110,7 @@ function tabsOf(run, row, detail) {
     checks = last('contract')?.result.checks;
   const skills = started?.skills && [...(started.skills.resolved ?? []), ...(started.skills.offered ?? [])];
   const passed = checks?.filter(check => check.passed).length,
-    printed = detail.files.filter(f => f.role === 'stdout' || f.role === 'stderr');
+    printing = row.executor === 'script' && stateOf(run, row) === 'running';
   return [
     { id: 'summary', draw: () => (row.i ? rowSummary(run, row, detail) : runSummary(run, detail)) },
     file('prompt') && { id: 'prompt', steady: true, draw: () => fileView(run, file('prompt'), true) },
@@ -106,24 +119,34 @@ function tabsOf(run, row, detail) {
       mark: skills.length,
       draw: () => skillsGiven(run, started.skills, result, detail.records),
     },
-    file('events') && { id: 'transcript', steady: true, draw: () => transcriptView(run, row.i, file('events')) },
-    printed.length && { id: 'output', draw: () => printed.map(f => section(f.role, fileView(run, f))) },
+    file('events') && {
+      id: 'transcript',
+      steady: true,
+      follows: true,
+      draw: () => transcriptView(run, row.i, file('events')),
+    },
+    (printing || printedFiles(detail).length) && {
+      id: 'output',
+      steady: true,
+      follows: true,
+      draw: () => outputView(run, row.i, latest),
+    },
     checks?.length && {
       id: 'checks',
       mark: `${passed}/${checks.length}`,
       tone: passed < checks.length ? 'bad' : '',
       draw: () => checkList(run, checks, detail.files, true),
     },
-    row.wrote &&
-      !run.view.legacy && {
-        id: 'diff',
-        draw: () =>
-          later(
-            request(`${run.path}/diff`, { address: row.address }).then(patch =>
-              diffView(patch, last('effects')?.observation.unexpected),
-            ),
-          ),
-      },
+    hasDiff(run, row) && {
+      id: 'diff',
+      steady: true,
+      draw: () =>
+        followedDiff(
+          run,
+          row.i,
+          detail.records.flatMap(record => record.observation?.unexpected ?? []),
+        ),
+    },
     detail.records.length && { id: 'records', draw: () => recordList(run, detail) },
   ].filter(Boolean);
 }
@@ -191,7 +214,11 @@ function skillsGiven(run, delivery, result, records) {
     const tone = load?.evidence !== 'none' ? 'good' : offered ? 'none' : 'bad';
     return h(
       'div.card',
-      h('h3', skill.name, badge(offered ? 'offered' : 'bound')),
+      h(
+        'h3',
+        pageLink('skill', skill.name, { name: skill.name, dir: skill.dir, version: skill.digest }),
+        badge(offered ? 'offered' : 'bound'),
+      ),
       facts(
         [
           'Evidence',

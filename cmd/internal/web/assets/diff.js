@@ -26,7 +26,7 @@ function parsePatch(text) {
       // vernier's patches have no renames, so both names have one length.
       const names = line.slice('diff --git '.length);
       const path = gitPath(names.slice(0, (names.length - 1) / 2)).slice(2);
-      file = { path, marks: [], lines: [], added: 0, removed: 0 };
+      file = { path, first: line, marks: [], lines: [], added: 0, removed: 0 };
       files.push(file);
       continue;
     }
@@ -57,46 +57,124 @@ function parsePatch(text) {
   return files;
 }
 
-function diffView({ text, cut }, outOfScope) {
-  const files = parsePatch(text),
+const lineCounts = ({ added, removed }) =>
+  h('span.counts', h('span.good', `+${count(added)}`), h('span.bad', `−${count(removed)}`));
+
+function diffLines(file) {
+  const line = ([kind, before, after, text]) =>
+    h(`div.${kind}`, h('span.no', before), h('span.no', after), h('span.src', text));
+  return some(file.lines, 500, list => h('div.hunks', list.map(line)));
+}
+
+// filesOf reads a patch. The server's counts, if it gives any, include the lines that it has cut.
+const filesOf = patch => parsePatch(patch.text).map((file, i) => ({ ...file, ...patch.files?.[i] }));
+
+// diffView shows a patch. Its options are:
+//   outOfScope, the paths to mark and put first;
+//   whole, which asks for the patch of one file that was cut, given that file's first line;
+//   opened, a Map in which it keeps the reader's choices from one drawing to the next.
+function diffView(patch, { outOfScope = [], whole, opened = new Map() } = {}) {
+  const files = filesOf(patch),
     sum = key => files.reduce((n, file) => n + file[key], 0);
-  const counts = (added, removed) =>
-    h('span.counts', h('span.good', `+${count(added)}`), h('span.bad', `−${count(removed)}`));
-  const lines = list =>
-    h(
-      'div.hunks',
-      list.map(([kind, before, after, line]) =>
-        h(`div.${kind}`, h('span.no', before), h('span.no', after), h('span.src', line)),
-      ),
-    );
+  const total = patch.total ?? { files: files.length, added: sum('added'), removed: sum('removed') };
+  // What git cannot apply, such as an ignored file, is named in the lines before the first file.
+  const notes = /^(# .*\n)*/.exec(patch.text)[0].replace(/^# /gm, '');
+  if (!files.length && !notes && !patch.cut) return quiet('Its changes cancel out: the files are as they were.');
+
+  // A patch names files from the top of the repository, and a run from its workdir.
+  const ends = outOfScope.map(path => `/${path.replace(/^(\.\.\/)+/, '')}`);
+  for (const file of files) file.outOfScope = ends.some(end => `/${file.path}`.endsWith(end));
+  files.sort((a, b) => b.outOfScope - a.outOfScope);
   let room = OPEN_LINES;
   for (const file of files) {
-    room -= Math.min(file.lines.length, 500);
-    file.open = file.lines.length > 0 && room > 0;
+    const huge = files.length > 1 && (file.cut || file.lines.length > 500);
+    if (!huge) room -= Math.min(file.lines.length, 500);
+    file.open = opened.get(file.first) ?? (file.lines.length > 0 && room > 0 && !huge);
   }
-  if (!files.length && !cut) return quiet('Its changes cancel out: the files are as they were.');
   return h(
     'div.diff',
     h(
       'div.caption',
-      h('span.grow', plural(files.length, 'file')),
-      counts(sum('added'), sum('removed')),
-      !cut && copyButton(text),
+      h('span.grow', plural(total.files, 'file')),
+      lineCounts(total),
+      !patch.cut && copyButton(patch.text),
     ),
-    cut && h('p.gap', 'The diff is too long, and this is its start. `vernier diff` prints all of it.'),
-    some(files, 200, list =>
-      list.map(file =>
-        disclosure(
-          [
-            h('span.mono.grow', file.path),
-            outOfScope?.includes(file.path) && badge('out of scope', 'bad'),
-            file.marks.map(mark => badge(mark)),
-            counts(file.added, file.removed),
-          ],
-          () => (file.lines.length ? some(file.lines, 500, lines) : h('p.gap', 'No lines to show')),
-          file.open,
-        ),
-      ),
-    ),
+    notes && code(notes.trim()),
+    some(files, 200, list => list.map(file => diffFile(file, whole, opened))),
+    total.files > files.length &&
+      h('p.gap', `${plural(total.files - files.length, 'more file')} left out. \`vernier diff\` prints them all.`),
   );
+}
+
+function diffFile(file, whole, opened) {
+  function body(shown, more) {
+    const showAll = () => fill(el, later(more(file.first).then(patch => body(filesOf(patch)[0] ?? shown))));
+    const cut = more
+      ? h('button.more', { onclick: showAll }, 'Show the rest of this file')
+      : h('p.gap', 'The rest of this file is left out. `vernier diff` prints all of it.');
+    const el = h(
+      'div',
+      diffLines(shown),
+      shown.cut && !shown.binary ? cut : !shown.lines.length && h('p.gap', 'No lines to show'),
+    );
+    return el;
+  }
+  const summary = [
+    h('span.mono.grow', file.path),
+    file.outOfScope && badge('out of scope', 'bad'),
+    file.marks.map(mark => badge(mark)),
+    lineCounts(file),
+  ];
+  const el = disclosure(summary, () => body(file, !boot.stored && whole), file.open);
+  el.addEventListener('toggle', () => opened.set(file.first, el.open));
+  return el;
+}
+
+const hasDiff = (run, row) => !run.view.legacy && !!(row.wrote || row.diffOf);
+
+// followedDiff shows the changes of a row, and shows them again whenever a record has changed them.
+function followedDiff(run, index, outOfScope) {
+  const body = h('div', h('p.quiet.loading', 'Loading…')),
+    alert = h('div'),
+    underWay = quiet('An attempt’s changes appear here when it ends.');
+  const el = h('div.changes', alert, body, underWay);
+  const opened = new Map(),
+    undoneOpened = new Map();
+  let shownRev = null;
+
+  function draw(row, patch, ask) {
+    const undone = patch.undone?.text && patch.undone;
+    const wholeUndone = file => ask({ file }).then(found => found.undone);
+    fill(
+      body,
+      row.diffOf && quiet('This has the changes of all the step’s attempts, since those out of scope stay open.'),
+      undone && !patch.text
+        ? quiet('Its changes were undone, so the files are as they were.')
+        : diffView(patch, { outOfScope, opened, whole: file => ask({ file }) }),
+      undone && section('Undone', diffView(undone, { outOfScope, opened: undoneOpened, whole: wholeUndone })),
+    );
+  }
+  poll(el, alert, async () => {
+    const row = run.rows[index],
+      ended = FINISHED.has(run.view.status);
+    underWay.hidden = toneOf(stateOf(run, row)) !== 'live';
+    if (row.diffRev !== shownRev) {
+      const ask = more => request(`${run.path}/diff`, { address: row.diffOf ?? row.address, ...more });
+      try {
+        draw(row, await ask(), ask);
+      } catch (error) {
+        // What is shown is out of date.
+        fill(body, error.absent && quiet(error.message));
+        if (!error.absent) throw error;
+      }
+      shownRev = row.diffRev;
+    }
+    return ended ? 0 : 500;
+  });
+  return el;
+}
+
+function savedPatchView(run, name) {
+  const ask = more => request(`${run.path}/patch`, { name, ...more });
+  return later(ask().then(patch => diffView(patch, { whole: file => ask({ file }) })));
 }

@@ -1,4 +1,4 @@
-// What a run's page says first: what went wrong, and what a person can do about it.
+// A question or an escalation: why it waits, what it is about, and the form that answers it.
 
 const CAUSES = {
   failed: 'failed',
@@ -18,83 +18,112 @@ const CAUSES = {
 
 const GATES_SHOWN = 3;
 
-function runNotices(run) {
-  const problems = h('div.notices'),
-    waiting = h('div.notices'),
-    refused = h('div');
-  const newProblems = changed(),
-    newWaiting = changed();
-
-  async function send(form, body) {
-    form.disabled = true;
-    fill(refused);
-    await request(`${run.path}/resume`, {}, body).catch(error => fill(refused, failure(error)));
-    await run.refresh();
-    form.disabled = false;
-  }
+// gateList keeps the card of each gate for as long as that waits, and with it all that was typed there.
+function gateList(run) {
+  const list = h('div'),
+    more = h('div'),
+    newList = changed();
+  const cards = new Map();
+  let limit = GATES_SHOWN;
 
   function draw() {
-    const { status, summary, problem, cause, gates, drive, legacy, trial } = run.view;
-    const answerable = !boot.stored && !legacy && !trial && !problem;
-    if (newProblems([status, problem, cause, drive])) {
-      fill(
-        problems,
-        problem &&
-          notice('bad', 'This run cannot be read in full', prose(problem), quiet('What could be read is shown below.')),
-        drive?.error && notice('bad', 'vernier could not go on', prose(drive.error)),
-        drive?.warnings?.map(warning => notice('wait', 'Warning', prose(warning))),
-        (status === 'stopped' || (status === 'needs_human' && legacy)) &&
-          notice('bad', sentence(wordOf(status)), causeOf(summary, cause)),
-      );
+    const { gates } = run.view;
+    const keyOf = gate => `${gate.seq} ${gate.address}`;
+    const shown = gates.filter((gate, i) => i < limit || cards.has(keyOf(gate)));
+    for (const gate of shown) cards.get(keyOf(gate))?.update(gate);
+    if (!newList([shown.map(keyOf), gates.length])) return;
+    const keys = new Set(shown.map(keyOf));
+    for (const [key, card] of cards) {
+      if (keys.has(key)) continue;
+      card.end();
+      cards.delete(key);
     }
-    if (newWaiting([status === 'interrupted', gates, answerable])) {
-      fill(
-        waiting,
-        gates.length > 0 && some(gates, GATES_SHOWN, list => list.map(gate => gateCard(run, gate, answerable && send))),
-        status === 'interrupted' &&
-          notice('cut', 'Interrupted', summary && prose(sentence(summary)), answerable && resumeForm(send)),
-      );
+    let before = null;
+    for (const gate of shown) {
+      if (!cards.has(keyOf(gate))) {
+        const card = gateCard(run, gate, !before);
+        cards.set(keyOf(gate), card);
+        before ? before.after(card.el) : list.prepend(card.el);
+      }
+      before = cards.get(keyOf(gate)).el;
     }
+    const left = gates.length - shown.length;
+    const showMore = () => {
+      limit *= 4;
+      draw();
+    };
+    fill(more, left > 0 && h('button.more', { onclick: showMore }, `Show more (${count(left)} left)`));
+    // Another card may now lie where the pointer is.
+    if (run.drawn) holdButtons(list);
   }
-  return { el: h('div.notices', problems, waiting, refused), draw };
+  return { el: h('div', list, more), draw };
+}
+
+function gateCard(run, gate, first) {
+  const row = run.byAddress.get(gate.address);
+  const editor = gate.edit ? artifactEditor(run, gate) : null;
+  const form = steerable(run) ? gateForm(run, gate, row, editor) : null;
+  const title = [rowLink(run, gate.address, gate.title || 'The run'), ' ', saysOf(gate)];
+  const el = h(
+    'div.notice.wait.gate',
+    { tabindex: -1, 'data-gate': gate.address },
+    h(
+      'div.why',
+      h('h2', icon('wait'), h('span', title)),
+      gate.markdown
+        ? h('div.question', { tabindex: 0 }, markdown(gate.summary, gate.markdown))
+        : causeOf(gate.summary, gate.faults),
+    ),
+    h('div.evidence', editor?.el, gateEvidence(run, gate, row, first)),
+    form?.el,
+  );
+  return {
+    el,
+    update: now => form?.update(now),
+    end: () => (editor?.isUnsaved() ? el.replaceWith(editor.leftOver()) : el.remove()),
+  };
+}
+
+const saysOf = gate => (gate.cause ? (CAUSES[gate.cause] ?? gate.cause) : 'asks');
+
+// gateEvidence shows what an answer is about: the artifacts, and the changes.
+function gateEvidence(run, gate, row, open) {
+  const artifacts = (run.view.artifacts ?? []).filter(
+    a => a.name !== gate.edit && a.kind !== 'deleted' && (!gate.cause || gate.artifacts?.includes(a.name)),
+  );
+  const badgeOf = () => gate.cause && badge('out of scope', 'bad');
+  const [about, title] = changesAt(run, gate, row);
+  const diff = () => h('div.beside', { tabindex: 0 }, followedDiff(run, about.i, gate.paths));
+  return [
+    artifacts.length > 0 && artifactList(run, artifacts, badgeOf, open && !gate.edit && artifacts.length === 1),
+    hasDiff(run, about) && disclosure(h('b', title), diff, open),
+  ];
+}
+
+// changesAt returns the row whose changes a gate is about, and a title for them.
+function changesAt(run, gate, row) {
+  if (gate.paths?.length) return [row, `The diff, with ${plural(gate.paths.length, 'file')} out of scope`];
+  if (gate.cause) return [row, `What ${row.name} has changed`];
+  // A branch may have a tree of its own, whose changes the run does not have yet.
+  let around = run.rows[row.parent];
+  while (around.i && !(around.kind === 'branch' && around.wrote)) around = run.rows[around.parent];
+  return [around, `What ${around.i ? around.name : 'the run'} has changed`];
 }
 
 // causeOf gives a summary and the failures behind it. A summary quotes the first line of those.
 function causeOf(summary, faults) {
   const checks = faults?.checks ?? [];
   const details = checks.map(
-    check => check.detail && [h('p.label', `Check failed: ${check.label}`), code(uncoloured(check.detail))],
+    check => check.detail && [h('p.label', `Check failed: ${check.label}`), scrolling(code(uncoloured(check.detail)))],
   );
-  const error = !checks.length && faults?.error && !summary.includes(faults.error) && code(uncoloured(faults.error));
-  return [prose(uncoloured(summary)), details, error];
-}
-
-function gateCard(run, gate, send) {
-  const at = h('a.mono', { href: link(run.path, { at: gate.address }) }, gate.address);
-  const outOfScope =
-    gate.paths?.length > 0 &&
-    h(
-      'p',
-      h(
-        'a',
-        { href: link(run.path, { at: gate.address, tab: 'diff' }) },
-        `See the diff of ${plural(gate.paths.length, 'file')} out of scope`,
-      ),
-    );
-  return h(
-    'div.notice.wait.gate',
-    h(
-      'div.why',
-      h('h2', icon('wait'), h('span', at, ' ', gate.cause ? (CAUSES[gate.cause] ?? gate.cause) : 'asks')),
-      causeOf(gate.summary, gate.faults),
-      outOfScope,
-    ),
-    send && gateForm(run, gate, send),
-  );
+  const error = !checks.length && faults?.error && !summary.includes(faults.error) && uncoloured(faults.error);
+  const lead = prose(uncoloured(summary));
+  return [summary.length > 200 ? scrolling(lead) : lead, details, error && scrolling(code(error))];
 }
 
 // meaning says what each answer that the gate takes will do.
-function meaning(gate) {
+function meaning(run, gate) {
+  if (!gate.cause) return 'Reject stops the run, unless the step may fail.';
   const approve =
     {
       scope: 'Approve accepts these changes.',
@@ -108,182 +137,80 @@ function meaning(gate) {
       own_budget: 'Retry grants that budget once more.',
       secret: 'Retry looks at the variables of vernier ui again.',
     }[gate.cause] ?? 'Retry tries again, with your note as a hint.';
-  if (!gate.cause) return 'Reject stops the run, unless the step may fail.';
-  return gate.verdicts
-    .map(verdict => ({ approve, retry, reject: 'Reject stops the run for good.' })[verdict])
+  const kept = run.view.branch ? 'is committed to its branch' : 'stays';
+  const reject = `Reject stops the run for good${run.rows[0].wrote ? `, and what is not undone ${kept}` : ''}.`;
+  const recheck = 'Check again runs only the checks, on the files as they are now.';
+  return answersOf(gate)
+    .map(verdict => ({ approve, retry, recheck, reject })[verdict])
     .join(' ');
 }
 
-const field = (name, input, hint) =>
-  h('label.field', h('span.label', name, hint && h('span.dim', ` · ${hint}`)), input);
-
-function gateForm(run, gate, send) {
-  const note = h('textarea', { rows: 1, name: 'note' });
-  const input = gate.schema && schemaForm(gate.schema);
-  const budget = gate.cause === 'budget' ? budgetField(run.view.budget, gate.budget) : null;
-  const undo = gate.cause === 'scope' && h('input', { type: 'checkbox', name: 'rollback' });
-  const invalid = h('div');
-  const answer = verdict =>
-    send(fields, {
-      verdict,
-      address: gate.address,
-      rev: gate.rev,
-      note: note.value.trim(),
-      input: verdict === 'approve' && input ? input.json() : '',
-      rollback: verdict === 'retry' && !!undo && undo.checked,
-    });
-  const checked = action => () => {
-    fill(invalid);
-    try {
-      if (form.reportValidity()) action();
-    } catch (error) {
-      fill(invalid, failure(error));
-    }
-  };
-  const takes = verdict => gate.verdicts.includes(verdict);
-  // A rejection cannot be taken back, so it takes two presses.
-  const reject = h(
-    'button.danger',
-    {
-      type: 'button',
-      name: 'reject',
-      onblur: () => {
-        reject.textContent = 'Reject';
-      },
-      onclick: () => {
-        if (reject.textContent === 'Reject') reject.textContent = 'Really reject?';
-        else answer('reject');
-      },
-    },
-    'Reject',
-  );
-  const retryFirst = takes('retry') && gate.cause !== 'scope';
-  const buttons = [
-    takes('approve') &&
-      h(
-        `button.${retryFirst ? '' : 'primary'}`,
-        { type: 'button', name: 'approve', onclick: checked(() => answer('approve')) },
-        'Approve',
-      ),
-    takes('retry') &&
-      h(
-        `button.${retryFirst ? 'primary' : ''}`,
-        { type: 'button', name: 'retry', onclick: () => answer('retry') },
-        'Retry',
-      ),
-  ];
-  const fields = h(
-    'fieldset',
-    input?.el,
-    budget?.el,
-    field('Note', note, 'optional'),
-    undo && h('label', undo, 'Undo the attempt’s changes before a retry'),
-    invalid,
-    h(
-      'div.actions',
-      budget &&
-        h(
-          'button.primary',
-          { type: 'button', name: 'raise', onclick: checked(() => send(fields, { budget: budget.text() })) },
-          'Raise and resume',
-        ),
-      retryFirst ? buttons.reverse() : buttons,
-      takes('reject') && reject,
-    ),
-    quiet(meaning(gate)),
-  );
-  const form = h('form', { onsubmit: event => event.preventDefault() }, fields);
-  return form;
+// answersOf puts first the answer that is the safest way on. For an escalation that is never Approve.
+function answersOf(gate) {
+  const taken = [...gate.verdicts, gate.recheck && 'recheck'];
+  return ['retry', 'recheck', 'approve', 'reject'].filter(verdict => taken.includes(verdict));
 }
 
-// budgetField asks for the limit that is spent, and suggests twice as much.
-function budgetField(budget, key) {
+const ANSWERS = { retry: 'Retry', recheck: 'Check again', approve: 'Approve', reject: 'Reject' };
+
+function gateForm(run, gate, row, editor) {
+  const note = h('textarea', { rows: 1, name: 'note' });
+  const input = gate.schema && schemaForm(gate.schema);
+  const budget = gate.cause === 'budget' && budgetField(run, gate.budget);
+  const undo = h('input', { type: 'checkbox', name: 'rollback', onchange: () => update(gate) });
+  const undoLabel = h('span');
+  const undoable = gate.cause === 'scope' || (gate.cause && row.kind === 'attempt' && row.wrote);
+  const form = steeringForm(run);
+
+  async function answer(verdict) {
+    const json = verdict === 'approve' && input ? input.json() : '';
+    await editor?.save();
+    const { address, rev } = gate;
+    await resume(run, { verdict, address, rev, note: note.value.trim(), input: json, rollback: undo.checked });
+  }
+  const raise = () => resume(run, { budget: budget.text(), note: note.value.trim() });
+  const buttons = answersOf(gate).map(verdict =>
+    form.button(verdict, ANSWERS[verdict], () => answer(verdict), {
+      primary: verdict === (gate.cause ? 'retry' : 'approve'),
+      validate: verdict === 'approve',
+      confirm: verdict === 'reject' && 'Really reject?',
+    }),
+  );
+
+  function update(now) {
+    gate = now;
+    // These two are about the very changes that would be undone.
+    for (const button of buttons) button.disabled = undo.checked && ['approve', 'recheck'].includes(button.name);
+    // A run with no driver undoes them all, as `vernier resume --rollback` does.
+    const all = run.view.status !== 'running' && run.view.gates.filter(g => g.cause).length > 1;
+    const text = `Undo the changes of ${all ? 'every escalated attempt' : 'the attempt'} first, and save them`;
+    if (undoLabel.textContent !== text) undoLabel.textContent = text;
+  }
+  update(gate);
+  form.show(
+    input?.el,
+    budget?.el,
+    field('Note', note, budget ? 'for the next agent, or why you reject · optional' : 'optional'),
+    undoable && h('label', undo, undoLabel),
+    h(
+      'div.actions',
+      budget && form.button('raise', 'Raise and resume', raise, { primary: true, validate: true }),
+      buttons,
+    ),
+    quiet(meaning(run, gate)),
+  );
+  return { el: form.el, update };
+}
+
+// budgetField asks for the limit that is spent, and suggests twice that limit or twice what is spent.
+function budgetField(run, key) {
+  const { budget, clock } = run.view;
   key ||= budget.usd ? 'usd' : budget.tokens ? 'tokens' : 'time';
-  const doubled = key === 'time' ? `${Math.ceil(budget.timeMs / 30000)}m` : budget[key] * 2;
-  const input = h('input', { name: 'budget', required: true, value: doubled });
+  const doubled = Math.max(budget[key], run.rows[0][key] ?? 0) * 2;
+  const value = key === 'time' ? `${Math.ceil(Math.max(budget.timeMs, clock) / 30000)}m` : +doubled.toPrecision(6);
+  const input = h('input', { name: 'budget', required: true, value });
   return {
     el: field(`New budget in ${key === 'usd' ? 'USD' : key}`, input, '0 lifts it'),
     text: () => `${key}=${input.value.trim()}`,
   };
-}
-
-function resumeForm(send) {
-  const undo = h('input', { type: 'checkbox', name: 'rollback' });
-  const fields = h(
-    'fieldset.actions',
-    h('button.primary', { name: 'resume', onclick: () => send(fields, { rollback: undo.checked }) }, 'Resume'),
-    h('label', undo, 'Undo the changes of unfinished attempts first'),
-  );
-  return fields;
-}
-
-// schemaForm asks for a value of a JSON Schema. The server validates it; json() only has to spell it.
-function schemaForm(schema) {
-  if (!schema.properties) {
-    const whole = schemaInput('input', {}, true);
-    return { el: field('Input', whole.el, 'JSON'), json: whole.json };
-  }
-  const inputs = Object.entries(schema.properties).map(([name, property]) => {
-    const required = !!schema.required?.includes(name) && property.default === undefined;
-    const input = schemaInput(name, property, required);
-    return {
-      name,
-      ...input,
-      el: field(
-        name,
-        input.el,
-        [property.description, input.hint, !required && 'optional'].filter(Boolean).join(' · '),
-      ),
-    };
-  });
-  return {
-    el: inputs.map(input => input.el),
-    json: () =>
-      `{${inputs.filter(input => input.json() !== '').map(input => `${JSON.stringify(input.name)}:${input.json()}`)}}`,
-  };
-}
-
-// schemaInput gives a control, and its value as JSON or '' for none.
-function schemaInput(name, schema, required) {
-  const given = schema.default,
-    choices = schema.enum ?? (schema.type === 'boolean' && [true, false]);
-  if (choices) {
-    const el = h(
-      'select',
-      { name, required },
-      h('option', { value: '' }, 'Choose…'),
-      choices.map(choice =>
-        h(
-          'option',
-          { value: JSON.stringify(choice), selected: choice === given },
-          typeof choice === 'string' ? choice : JSON.stringify(choice),
-        ),
-      ),
-    );
-    return { el, json: () => el.value };
-  }
-  if (schema.type === 'string') {
-    const el = h('textarea', { name, rows: 1 }, given);
-    return { el, json: () => (el.value || required || given ? JSON.stringify(el.value) : '') };
-  }
-  if (schema.type === 'array' && schema.items?.type === 'string') {
-    const el = h('textarea', { name, rows: 2 }, given?.join('\n'));
-    return {
-      el,
-      hint: 'one on each line',
-      json: () => (el.value || required || given ? JSON.stringify(el.value.split('\n').filter(Boolean)) : ''),
-    };
-  }
-  const numeric = schema.type === 'integer' || schema.type === 'number';
-  const el = h('textarea.mono', { name, required, rows: numeric ? 1 : 3 }, JSON.stringify(given));
-  const json = () => {
-    const text = el.value.trim();
-    try {
-      if (text) JSON.parse(text);
-    } catch {
-      throw new Error(`${name} is not ${numeric ? 'a number' : 'JSON'}: ${text}`);
-    }
-    return text;
-  };
-  return { el, hint: numeric ? schema.type : 'JSON', json };
 }

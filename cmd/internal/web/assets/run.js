@@ -4,28 +4,49 @@ const FINISHED = new Set(['done', 'stopped']);
 const UNDER_WAY = new Set(['running', 'checking', 'waiting']);
 
 function runPage(ref, params) {
-  // rows are by index, each with its children in kids. view is the server's last word.
-  const run = { path: `runs/${ref}`, rows: [], byAddress: new Map(), view: null, refresh: null };
+  // rows are by index, each with its children in kids. view is the server's last word, and drawn says that
+  // an earlier one is on the page. refused has the error of a form that is gone.
+  const run = { path: `runs/${ref}`, rows: [], byAddress: new Map(), view: null, drawn: false, refused: h('div') };
   const alert = h('div'),
     head = h('header.runhead'),
     meters = h('div.meters'),
     title = h('div.title');
-  const select = (row, push) => go({ at: row.address || '.', tab: params.tab }, push);
   const notices = runNotices(run),
+    controls = runControls(run),
     tree = timeline(run, select),
-    detail = detailPane(run);
+    detail = detailPane(run, () => tree.focus());
   const split = h('div.split', tree.el, detail.el);
   const el = h('div.page.run', alert, head, notices.el);
   const newTitle = changed(),
     newMeters = changed();
-  let first;
+  // With no row in the URL, the page follows the run. This is the index of the row that it has come to.
+  let followed = 0;
+
+  const isNarrow = () => detail.el.offsetTop > tree.el.offsetTop;
+  run.showDetails = () => detail.el.scrollIntoView({ block: isNarrow() ? 'start' : 'nearest' });
+
+  function select(row, clicked) {
+    go({ at: row.address || '.', tab: params.tab }, clicked);
+    if (clicked && isNarrow()) run.showDetails();
+  }
+
+  // A reader of the details is left where they are.
+  for (const event of ['focusin', 'wheel', 'touchstart']) {
+    const stay = () => !params.at && run.view.status === 'running' && select(run.rows[followed]);
+    detail.el.addEventListener(event, stay, { passive: true });
+  }
 
   function show(reveal) {
-    // With no row in the URL, the one that held the run up when the page was opened.
-    first ??= run.view.cause?.address ?? run.view.gates.find(g => g.cause)?.address ?? '';
-    const row = run.byAddress.get(params.at ?? first) ?? run.rows[0];
-    tree.draw(row, reveal);
+    const before = followed;
+    if (!params.at) followed = rowOfInterest(run, run.rows[followed]).i;
+    const row = params.at ? (run.byAddress.get(params.at) ?? run.rows[0]) : run.rows[followed];
+    tree.draw(row, reveal || followed !== before);
     detail.show(row, params.tab);
+  }
+
+  function key(event) {
+    if (event.key === 'a') el.querySelector('.gate, .notices form button')?.focus();
+    else if (run.view) tree.shortcut(event);
   }
 
   run.refresh = poll(el, alert, async current => {
@@ -36,28 +57,48 @@ function runPage(ref, params) {
       location.replace(link(`runs/${view.runId}`, params));
       return 0;
     }
-    const fresh = !run.view;
     take(run, view);
-    if (fresh) {
+    if (!run.drawn) {
       fill(head, title, meters);
+      head.after(controls.el);
       el.append(split);
     }
     if (newTitle([view.status, view.failed, view.failedOf, view.loopId, view.drive?.active]))
       fill(title, runTitle(view));
     if (newMeters([view.rev, view.clock])) fill(meters, runMeters(view, run.rows[0]));
+    controls.draw();
     notices.draw();
-    show(fresh);
+    show(!run.drawn);
+    run.drawn = true;
     return FINISHED.has(view.status) && !view.drive?.active ? 0 : view.status === 'running' ? 400 : 1000;
   });
   return {
     el,
-    key: event => run.view && tree.shortcut(event),
+    key,
     update(next) {
       params = next;
       if (run.view) show(true);
     },
   };
 }
+
+// rowOfInterest is what a run is doing, or else what holds it up. Between two attempts it is still the one before.
+function rowOfInterest(run, before) {
+  const { status, cause, gates } = run.view;
+  const isAt = (row, ...states) => row.kind === 'attempt' && states.includes(stateOf(run, row));
+  const gate = gates.find(g => g.cause) ?? gates[0];
+  if (status === 'running') {
+    if (isAt(before, 'running', 'checking')) return before;
+    const working = run.rows.findLast(row => isAt(row, 'running', 'checking'));
+    return working ?? run.rows.findLast(row => row.status === 'waiting') ?? run.byAddress.get(gate?.address) ?? before;
+  }
+  const cut = status === 'interrupted' ? run.rows.findLast(row => isAt(row, 'interrupted')) : null;
+  return run.byAddress.get((cause ?? gate)?.address) ?? cut ?? run.rows[0];
+}
+
+// rowLink selects a row, and brings its details into sight.
+const rowLink = (run, address, text) =>
+  h('a', { href: link(run.path, { at: address || '.' }), onclick: () => run.showDetails() }, text);
 
 function take(run, view) {
   for (const news of view.rows) {
@@ -92,11 +133,14 @@ function runTitle(view) {
       h('span.pill', { role: 'status' }, stateLabel(view.status)),
       failedBadge(view),
       view.legacy && badge('Node.js run, read-only'),
+      view.pool && badge('copy of a run on a pool'),
       view.drive?.active && badge('driven by vernier ui'),
     ),
+    view.about && h('p.about', view.about),
     h(
       'p.sub',
       h('span.mono', view.runId),
+      view.branch && h('span', 'on ', h('span.mono', view.branch)),
       view.loopVersion && h('span', `version ${view.loopVersion}`),
       view.startedAt && moment(view.startedAt),
       parent?.failed && h('span', 'redoes the failures of ', pageLink(`runs/${parent.runId}`, parent.runId)),
@@ -132,7 +176,14 @@ function runMeters({ budget, clock }, spent) {
       usd,
       spent.unpriced && `unknown for ${plural(spent.unpriced, 'attempt')}`,
     ),
-    meter('Tokens', tokens(spent.tokens ?? 0), spent.tokens ?? 0, budget.tokens, tokens),
+    meter(
+      'Tokens',
+      tokenCount(spent.tokens, spent.uncounted),
+      spent.tokens ?? 0,
+      budget.tokens,
+      tokens,
+      spent.uncounted && `unknown for ${plural(spent.uncounted, 'attempt')}`,
+    ),
     meter('Time', duration(clock), clock, budget.timeMs, ms => duration(ms).replace(/(?<=[hm])00[ms]$/, '')),
   ];
 }

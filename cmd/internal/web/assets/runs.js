@@ -4,8 +4,8 @@ function runsPage(params) {
   const set = change => go({ ...params, from: '', ...change });
   const search = h('input', {
     type: 'search',
-    placeholder: 'Filter by id or step',
-    'aria-label': 'Filter by id or step',
+    placeholder: 'Input, skill, step or id',
+    'aria-label': 'Filter by input, skill, step or id',
     oninput: () => set({ q: search.value }),
   });
   const loops = h('select', { 'aria-label': 'Loop', onchange: () => set({ loop: loops.value }) });
@@ -15,7 +15,7 @@ function runsPage(params) {
     list = h('div.runs');
   const el = h(
     'div.page',
-    h('h1', 'Runs'),
+    h('div.line', h('h1.grow', 'Runs'), h('a.button.primary', { href: link('start') }, 'Start a run')),
     h('div.filters', statuses, h('span.grow'), h('label', trials, 'Eval trials'), loops, search),
     alert,
     list,
@@ -34,31 +34,38 @@ function runsPage(params) {
     }
     if (!newList([found, params])) return;
     const focused = document.activeElement.dataset?.key;
-    const segment = (status, n) =>
+    const segment = (name, n, status = '', needs = '') =>
       h(
         'button',
         {
-          'aria-pressed': String((params.status ?? '') === status),
-          'data-key': `status ${status}`,
-          onclick: () => set({ status }),
+          'aria-pressed': String((params.status ?? '') === status && (params.needs ?? '') === needs),
+          'data-key': `status ${name}`,
+          onclick: () => set({ status, needs }),
         },
-        status ? sentence(wordOf(status)) : 'All',
+        name,
         h('span.n', count(n)),
       );
+    // "Needs me" stands for the parked runs, unless a link asks for just those.
+    const offered = status => params.status === status || (found.statuses[status] && status !== 'needs_human');
     fill(
       statuses,
       segment(
-        '',
+        'All',
         Object.values(found.statuses).reduce((a, b) => a + b, 0),
       ),
+      (found.needs > 0 || params.needs) && segment('Needs me', found.needs, '', '1'),
       ['running', 'needs_human', 'interrupted', 'done', 'stopped', 'damaged', 'unreadable']
-        .filter(status => found.statuses[status] || params.status === status)
-        .map(status => segment(status, found.statuses[status] ?? 0)),
+        .filter(offered)
+        .map(status => segment(sentence(wordOf(status)), found.statuses[status] ?? 0, status)),
     );
     if (found.matched) fill(list, runsTable(found.runs), pager(found));
     else if (found.loops.length)
       fill(list, blank('No run fits these filters', h('a', { href: link('runs') }, 'Show all runs')));
-    else fill(list, blank('No runs yet', h('code', 'vernier run LOOP'), ' starts one, and it appears here.'));
+    else
+      fill(
+        list,
+        blank('No runs yet', pageLink('start', 'Start one'), ' here, or with ', h('code', 'vernier run LOOP'), '.'),
+      );
     if (focused) el.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
   }
 
@@ -106,10 +113,22 @@ function runsPage(params) {
   };
 }
 
+function whyItWaits({ status, needs, waiting, problem }) {
+  if (needs) return h('div.why.wait', uncoloured(needs));
+  if (problem) return h('div.why.bad', problem);
+  return status === 'running' && waiting && h('div.why', 'Waits until ', moment(waiting.until), `: ${waiting.reason}`);
+}
+
+function listedTokens({ totals, unknownTokenAttempts }) {
+  const known = totals.inputTokens + totals.outputTokens;
+  // What has cost money has used tokens.
+  return !known && totals.costUsd > 0 ? '?' : tokenCount(known, unknownTokenAttempts);
+}
+
 function runsTable(runs) {
   return table(
     [
-      ['Status', 'fit', run => [stateLabel(run.status), ' ', failedBadge(run)]],
+      ['Status', 'fit', run => [stateLabel(run.status), run.failed > 0 && h('div', failedBadge(run))]],
       [
         'Loop',
         'name',
@@ -122,15 +141,17 @@ function runsTable(runs) {
           run.legacy && badge('Node.js'),
           run.parent && badge('fork'),
           run.evalId && badge('trial'),
+          run.about && h('span.about', run.about),
+          whyItWaits(run),
         ],
       ],
-      ['Run', 'mono.dim.wide', run => run.runId],
+      ['Run', 'mono.dim.wide.fit', run => h('span', { title: run.runId }, run.runId.split('-').at(-1))],
       ['Last step', 'wide', run => run.lastStep],
       ['Attempts', 'num.wide', run => count(run.totals.attempts)],
-      ['Tokens', 'num.wide', run => tokens(run.totals.inputTokens + run.totals.outputTokens)],
+      ['Tokens', 'num.wide', listedTokens],
       ['Cost', 'num', run => cost(run.totals.costUsd, run.totals.unknownCostAttempts)],
       ['In attempts', 'num.wide', run => duration(run.totals.durationMs)],
-      ['Started', 'num.dim', run => moment(run.startedAt)],
+      ['Started', 'num.dim.wide', run => moment(run.startedAt)],
     ],
     runs,
   );

@@ -22,7 +22,7 @@ function conversationOf(c) {
   return c?.fresh && `fresh, as ${c.fresh}`;
 }
 
-function rowSummary(run, row, { records, files }) {
+function rowSummary(run, row, { records, files, answer }) {
   const all = type => records.filter(record => record.type === type),
     last = type => all(type).at(-1);
   const started = last('step_started'),
@@ -34,7 +34,7 @@ function rowSummary(run, row, { records, files }) {
     patch = files.find(f => f.role === 'patch');
   const text = result?.text && (result.output == null || !isJSON(result.text)) && uncoloured(result.text);
   return [
-    story(records),
+    story(run, records),
     facts(
       ['Executor', row.executor],
       ['In place of', started?.fallbackFor],
@@ -51,8 +51,13 @@ function rowSummary(run, row, { records, files }) {
               duration(row.end - row.start),
           ],
       used
-        ? ['Tokens', used.inputTokens + used.outputTokens > 0 && tokensInAndOut(used)]
-        : ['Tokens', row.tokens && count(row.tokens)],
+        ? [
+            'Tokens',
+            row.uncounted
+              ? 'unknown: the executor reported none'
+              : used.inputTokens + used.outputTokens > 0 && tokensInAndOut(used),
+          ]
+        : ['Tokens', (row.tokens || row.uncounted) && tokenCount(row.tokens, row.uncounted, count)],
       used
         ? ['Cost', !command && (used.costUsd == null ? 'unknown: the executor reported none' : usd(used.costUsd))]
         : ['Cost', (row.usd || row.unpriced) && cost(row.usd, row.unpriced)],
@@ -76,27 +81,17 @@ function rowSummary(run, row, { records, files }) {
     checks?.length > 0 && section('Checks', checkList(run, checks, files, false)),
     result?.refusals && section('Refused', code(result.refusals.map(refusalLine).join('\n'))),
     changedFiles(all('effects')),
-    changedArtifacts(all('effects')),
+    changedArtifacts(run, all('effects')),
     text &&
       !(command && result.error) &&
       section(
         command ? 'Printed' : 'Answer',
-        clipped(text, command ? code : prose),
+        answer ? markdown(text, answer) : clipped(text, command ? code : prose),
         result.truncated && quiet('The journal keeps only its two ends.'),
       ),
     json('Input', opened?.input),
     json('Output', result?.output ?? last('block_ended')?.output ?? last('answer')?.output),
-    patch &&
-      section(
-        'Saved unmerged',
-        patch.problem
-          ? quiet(patch.problem)
-          : later(
-              request(`${run.path}/file`, { name: patch.name }).then(f =>
-                diffView({ text: f.head, cut: f.omitted > 0 }),
-              ),
-            ),
-      ),
+    patch && section('Saved unmerged', patch.problem ? quiet(patch.problem) : savedPatchView(run, patch.name)),
   ];
 }
 
@@ -141,32 +136,28 @@ function changedFiles(effects) {
   );
 }
 
-// artifactList shows artifacts by name, each with what describe says of it.
-function artifactList(artifacts, describe) {
-  const item = a => h('li', h('span.mono.grow', { title: a.path ?? a.name }, a.name), describe(a));
-  return (
-    artifacts.length > 0 &&
-    section(
-      'Artifacts',
-      some(artifacts, 20, list => h('ul.files', list.map(item))),
-    )
-  );
-}
-
 const sizeOf = artifact => (artifact.kind === 'deleted' ? 'deleted' : plural(artifact.size ?? 0, 'byte'));
 
-const runArtifacts = artifacts => artifactList(artifacts, a => h('span.dim', `${sizeOf(a)}, by ${a.by ?? 'hand'}`));
+function runArtifacts(run) {
+  const describe = a => h('span.dim', `${sizeOf(a)}, by ${a.by ?? 'hand'}`);
+  return run.view.artifacts && section('Artifacts', artifactList(run, run.view.artifacts, describe));
+}
 
-function changedArtifacts(effects) {
+function changedArtifacts(run, effects) {
   const latest = new Map(effects.flatMap(e => e.artifacts ?? []).map(a => [a.name, a])),
     outOfScope = new Set(effects.at(-1)?.unexpectedArtifacts);
-  const describe = a => [outOfScope.has(a.name) && badge('out of scope', 'bad'), h('span.dim', sizeOf(a))];
-  return artifactList([...latest.values()], describe);
+  const isReplaced = a => run.view.artifacts?.find(now => now.name === a.name)?.sum !== a.sum;
+  const describe = a => [
+    outOfScope.has(a.name) && badge('out of scope', 'bad'),
+    isReplaced(a) && badge('opens a later version'),
+    h('span.dim', sizeOf(a)),
+  ];
+  return latest.size > 0 && section('Artifacts', artifactList(run, [...latest.values()], describe));
 }
 
 // story tells the decisions, and what people and drivers did.
-function story(records) {
-  const entries = records.map(record => [record, told(record)]).filter(([, entry]) => entry);
+function story(run, records) {
+  const entries = records.map(record => [record, told(run, record)]).filter(([, entry]) => entry);
   return (
     entries.length > 0 &&
     h(
@@ -183,7 +174,7 @@ function story(records) {
   );
 }
 
-function told(r) {
+function told(run, r) {
   const few = paths => paths.slice(0, 10).join(', ') + (paths.length > 10 ? ` and ${paths.length - 10} more` : '');
   switch (r.type) {
     case 'decision': {
@@ -204,6 +195,16 @@ function told(r) {
         r.verdict,
         [r.by && `by ${r.by}`, r.note].filter(Boolean).join(': '),
       ];
+    case 'note':
+      return [
+        'none',
+        `note ${r.number}`,
+        `${[r.by && `by ${r.by}`, r.step && `for ${r.step}`].filter(Boolean).join(' ')}: ${r.text}`.replace(/^: /, ''),
+      ];
+    case 'note_delivered': {
+      const text = run.view.notes?.find(note => note.number === r.number)?.text ?? '';
+      return ['good', `note ${r.number}`, `came in its ${r.via === 'turn' ? 'running turn' : 'prompt'}: ${text}`];
+    }
     case 'wait':
       return ['again', 'wait', `${duration(r.durationMs)}: ${r.reason}`];
     case 'setup_started':
@@ -268,9 +269,9 @@ function runSummary(run, { records }) {
   const mono = text => text && h('span.mono', text),
     by = layer => layer && h('span.dim', ` by ${layer}`);
   return [
-    story(records),
+    story(run, records),
     json('Output', records.findLast(record => record.type === 'status')?.output),
-    runArtifacts(run.view.artifacts ?? []),
+    runArtifacts(run),
     json('Input', meta.inputs),
     bindings.length > 0 &&
       section(

@@ -6,11 +6,7 @@ const UNFOLDED_ITEMS = 8;
 
 function timeline(run, select) {
   const canvas = h('div.canvas');
-  const port = h(
-    'div.tree',
-    { role: 'tree', tabindex: 0, 'aria-label': 'Timeline', onscroll: () => paint(), onkeydown: key },
-    canvas,
-  );
+  const port = h('div.tree', { role: 'tree', tabindex: 0, 'aria-label': 'Timeline', onscroll: () => paint() }, canvas);
   const only = h('input', {
     type: 'checkbox',
     onchange: () => {
@@ -136,23 +132,37 @@ function timeline(run, select) {
     pick(run.rows[lines[Math.min(Math.max(at + by, 0), lines.length - 1)].i]);
   }
 
-  function key(event) {
-    const page = Math.floor(port.clientHeight / ROW_HEIGHT),
-      block = selected.i && selected.kids.length;
-    const by = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[event.key];
-    if (event.altKey || event.metaKey || event.ctrlKey) return;
+  // stepOf returns the lines by which a key moves. The arrows go on scrolling a text that has the focus.
+  function stepOf({ key, target }) {
+    const page = Math.floor(port.clientHeight / ROW_HEIGHT);
+    return {
+      j: 1,
+      k: -1,
+      ...(!target.closest('.panel, .notice') && { ArrowDown: 1, ArrowUp: -1 }),
+      ...(target === port && { PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }),
+    }[key];
+  }
+
+  // shortcut takes the keys of the whole page, wherever the focus is.
+  function shortcut(event) {
+    const { key, target } = event,
+      by = stepOf(event),
+      block = selected.i && selected.kids.length,
+      sideways = !target.closest('.panel, .notice');
     if (by) move(by);
-    else if (event.key === 'ArrowRight') block && isFolded(selected) ? fold(selected, false) : block && move(1);
-    else if (event.key === 'ArrowLeft')
+    else if (key === 'ArrowRight' && sideways) block && isFolded(selected) ? fold(selected, false) : block && move(1);
+    else if (key === 'ArrowLeft' && sideways)
       block && !isFolded(selected) ? fold(selected, true) : pick(run.rows[selected.parent]);
-    else if (event.key === 'Enter') document.querySelector('[role=tab][aria-selected=true]')?.focus();
+    else if (key === 'Enter' && target.matches('body, main, .tree'))
+      document.querySelector('[role=tab][aria-selected=true]')?.focus();
+    else if (key === 'Escape') port.focus();
+    else if (key === 'n') nextProblem();
     else return;
+    if (key !== 'Enter') port.scrollIntoView({ block: 'nearest' });
     event.preventDefault();
   }
 
-  function shortcut({ key }) {
-    if (key === 'j' || key === 'k') move(key === 'j' ? 1 : -1);
-    if (key !== 'n') return;
+  function nextProblem() {
     const problems = run.rows.filter(row => !row.kids.length && isProblem(row));
     pick(problems.find(row => row.i > selected.i) ?? problems[0]);
   }
@@ -167,7 +177,7 @@ function timeline(run, select) {
       if (isFolded(run.rows[up.parent])) folded.set(up.parent, false);
     if (newLayout([run.view.rev, run.view.status]) || toSelected) {
       const attempts = run.rows.filter(r => r.kind === 'attempt'),
-        failed = attempts.filter(r => r.status === 'failed').length;
+        failed = attempts.filter(r => r.failed).length;
       fill(tally, plural(attempts.length, 'attempt'), failed > 0 && `, ${count(failed)} failed`);
       layOut();
     }
@@ -175,7 +185,7 @@ function timeline(run, select) {
     else if (following) port.scrollTop = port.scrollHeight;
     paint();
   }
-  return { el, draw, shortcut };
+  return { el, draw, shortcut, focus: () => port.focus() };
 }
 
 function rowCells(row, state, depth, doing) {

@@ -2,6 +2,8 @@
 
 // A followed transcript keeps this many entries in the document.
 const ENTRIES_KEPT = 3000;
+// One that is further than this many bytes behind its end skips there.
+const FAR_BEHIND = 4 << 20;
 
 function transcriptView(run, index, file) {
   if (file.problem) return quiet(sentence(file.problem));
@@ -21,11 +23,18 @@ function transcriptView(run, index, file) {
   let from = 0,
     next = 0,
     open,
+    // followed stays set once the attempt has ended, so that its last events are read too.
+    followed = false,
     refresh;
 
-  function add(entry) {
+  function add(entry, tree) {
     let call = entry.id && calls.get(entry.id);
-    if (entry.part && open?.kind === entry.kind) return open.text.append(harmless(entry.text));
+    if (entry.part && open?.kind === entry.kind) {
+      // The Markdown was that of the first piece alone.
+      open.rendered?.replaceWith(open.text);
+      open.rendered = null;
+      return open.text.append(harmless(entry.text));
+    }
     open = null;
     if (entry.kind === 'call' && call && !call.result) return;
     if (entry.kind === 'call' || (entry.kind === 'result' && !call)) {
@@ -35,9 +44,12 @@ function transcriptView(run, index, file) {
     }
     if (entry.kind === 'result') call.finish(entry);
     if (entry.kind === 'call' || entry.kind === 'result') return;
-    const text = prose(entry.text);
-    list.append(h(`li.${entry.kind}`, entry.kind === 'thinking' ? disclosure('Thinking', () => text) : text));
-    if (entry.part) open = { kind: entry.kind, text };
+    const text = prose(entry.text),
+      rendered = tree && markdown(entry.text, tree);
+    list.append(
+      h(`li.${entry.kind}`, entry.kind === 'thinking' ? disclosure('Thinking', () => text) : rendered || text),
+    );
+    if (entry.part) open = { kind: entry.kind, text, rendered };
   }
 
   const turnTo = place => () => {
@@ -46,6 +58,7 @@ function transcriptView(run, index, file) {
   };
   refresh = poll(el, alert, async current => {
     const live = stateOf(run, run.rows[index]) === 'running';
+    followed ||= live && !boot.stored;
     const page = await request(`${run.path}/transcript`, { name: file.name, from });
     if (!current()) return 0;
     if (from === 'end' && page.from < next) {
@@ -53,12 +66,12 @@ function transcriptView(run, index, file) {
       return 1;
     }
     const port = el.closest('.panel'),
-      following = next > 0 && port && port.scrollTop + port.clientHeight >= port.scrollHeight - 40;
+      following = port && isAtEnd(port);
     if (page.from > next) {
       open = null;
       list.append(h('li.gap', `${bytes(page.from - next)} of events left out`));
     }
-    page.entries.forEach(add);
+    for (const [i, entry] of page.entries.entries()) add(entry, page.markdown?.[i]);
     while (list.children.length > ENTRIES_KEPT) {
       list.children[1].remove();
       list.firstChild.replaceWith(h('li.gap', 'Earlier entries are no longer shown'));
@@ -69,7 +82,7 @@ function transcriptView(run, index, file) {
     if (newFoot([page.more && next, live, list.children.length > 0])) {
       fill(
         foot,
-        page.more
+        page.more && !followed
           ? [
               !boot.stored && h('button', { onclick: turnTo(next) }, `Show more (${bytes(page.size - next)} left)`),
               h('button', { onclick: turnTo('end') }, 'Skip to the end'),
@@ -79,8 +92,10 @@ function transcriptView(run, index, file) {
             : !list.children.length && quiet('The file has no events of a kind that this page can read.'),
       );
     }
-    if (port && (jumped || (live && following && page.entries.length))) port.scrollTop = port.scrollHeight;
-    return live && !page.more ? 600 : 0;
+    if (port && (jumped || (followed && following && page.entries.length))) port.scrollTop = port.scrollHeight;
+    if (!followed || !page.more) return live ? 600 : 0;
+    if (page.size - next > FAR_BEHIND) from = 'end';
+    return 1;
   });
   return el;
 }
