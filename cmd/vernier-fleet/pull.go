@@ -66,6 +66,7 @@ func writePulled(w io.Writer, p *fleet.Pulled, clone string, isProject bool) {
 	if clone != "" && p.Branch == "" {
 		fmt.Fprintln(w, "It has no work for a branch.")
 	}
+	writeGivenUp(w, p.GivenUp, filepath.Dir(p.Journal))
 	fmt.Fprintf(w, "\n  vernier show %s\n", id)
 	if p.Changed > 0 {
 		fmt.Fprintf(w, "  vernier diff %s\n", id)

@@ -47,12 +47,8 @@ func work(ctx context.Context, s *invocation, o fleet.WorkerOptions) error {
 		return err
 	}
 	o.Project, o.Config = c.Project, c
-	if o.Dir == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return fmt.Errorf("%w; name the worker's folder with --dir", err)
-		}
-		o.Dir = filepath.Join(cache, "vernier", "fleet")
+	if o.Dir, err = workersDir(o.Dir); err != nil {
+		return err
 	}
 	lines := log.New(s.Err, "", log.LstdFlags)
 	if s.Quiet {
@@ -71,4 +67,16 @@ func work(ctx context.Context, s *invocation, o fleet.WorkerOptions) error {
 	}
 	o.Logf("drained")
 	return s.Emit(map[string]string{"status": "drained"}, func(io.Writer) {})
+}
+
+// workersDir returns the folder that --dir means.
+func workersDir(given string) (string, error) {
+	if given != "" {
+		return given, nil
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; name the workers' folder with --dir", err)
+	}
+	return filepath.Join(cache, "vernier", "fleet"), nil
 }

@@ -78,15 +78,17 @@ func (p *Pool) Pull(ctx context.Context, r *Run, project *loop.Project, clone st
 	if pulled.Result, err = project.Inspect(r.RunID); err != nil {
 		return nil, err
 	}
+	if pulled.Remembered, err = importMemory(project, here.path(partExtra, memoryFile)); err != nil {
+		return pulled, err
+	}
+	if clone != "" {
+		if err := here.branch(ctx, clone, pulled); err != nil {
+			return pulled, fmt.Errorf("run %s is here, but has no branch: %w", r.RunID, err)
+		}
+	}
 	if r.Status.Finished() {
 		// Without the mark, a prune spares the run. So a store that can only be read still serves a pull.
 		_ = p.store.writeJSON(ctx, pulledKey(r.RunID), pulledMark{GivenUp: len(givenUp)})
-	}
-	if pulled.Remembered, err = importMemory(project, here.path(partExtra, memoryFile)); err != nil || clone == "" {
-		return pulled, err
-	}
-	if err := here.branch(ctx, clone, pulled); err != nil {
-		return pulled, fmt.Errorf("run %s is here, but has no branch: %w", r.RunID, err)
 	}
 	return pulled, nil
 }

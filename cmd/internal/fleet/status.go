@@ -210,8 +210,12 @@ type Filter struct {
 // List returns the pool's runs: those that are open, and then the others, the last to end first.
 // It may lag by a moment.
 func (p *Pool) List(ctx context.Context, f Filter) ([]*Run, error) {
-	query := fmt.Sprintf("WorkflowType = %q AND TaskQueue = %s AND ExecutionStatus != \"ContinuedAsNew\"",
-		workflowName, strconv.Quote(p.queue))
+	return p.list(ctx, " AND TaskQueue = "+strconv.Quote(p.queue), f)
+}
+
+// list is List for all pools, but for a condition to add to its query.
+func (p *Pool) list(ctx context.Context, condition string, f Filter) ([]*Run, error) {
+	query := fmt.Sprintf(`WorkflowType = %q AND ExecutionStatus != "ContinuedAsNew"`, workflowName) + condition
 	if f.Status != "" && !f.Status.Finished() {
 		query += ` AND ExecutionStatus = "Running"`
 	}

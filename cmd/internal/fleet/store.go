@@ -170,6 +170,9 @@ func (s *store) write(ctx context.Context, key string, content io.Reader, size i
 	return nil
 }
 
+// errMissing is in the error about a blob that the store does not have.
+var errMissing = errors.New("lacks")
+
 // get copies a blob of at most limit bytes. What it wrote is good only if it returns nil.
 func (s *store) get(ctx context.Context, digest string, to io.Writer, limit int64) error {
 	key, err := keyOf(digest)
@@ -180,8 +183,8 @@ func (s *store) get(ctx context.Context, digest string, to io.Writer, limit int6
 	defer cancel()
 	r, err := s.bucket.NewReader(ctx, key, nil)
 	if gcerrors.Code(err) == gcerrors.NotFound {
-		return outage("the store %s lacks %s; every command and worker of a pool needs the same --store",
-			s.name, digest)
+		return outage("the store %s %w %s; every command and worker of a pool needs the same --store",
+			s.name, errMissing, digest)
 	} else if err != nil {
 		return s.failure(err)
 	}
