@@ -1,112 +1,321 @@
 package fleet
 
 import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"net/url"
+	"regexp"
 	"strings"
+	"time"
 
-	"github.com/vernier-loops/vernier/internal/document"
-	"github.com/vernier-loops/vernier/internal/source"
+	"github.com/vernier-loops/vernier/internal/inbox"
 	"github.com/vernier-loops/vernier/internal/suggest"
+	"github.com/vernier-loops/vernier/journal"
 )
 
-// The limits of a batch file.
-const (
-	MaxBatch  = 64 << 20
-	maxJobs   = 100_000
-	maxFaults = 20
-)
+const batchFormat = 1
 
-const (
-	lineForm    = "a line is like " + exampleLine
-	exampleLine = `{"repo": "https://example.com/app.git@main", "input": {"task": "..."}}`
-)
+// Missing is the status of a batch's run that neither Temporal nor the store has.
+const Missing journal.Status = "missing"
 
-// Batch reads JSON Lines of repository and input.
+// Batch is a named set of runs of one loop. The store holds it, so it outlasts Temporal's memory of them.
 type Batch struct {
-	// File names it in messages, and a relative path in it starts at Dir.
-	File, Dir string
-	// Default gives a line the target and the input fields that it lacks.
-	Default Job
-	// Check returns an input with its defaults filled in, or says what is wrong with it.
-	Check func(input []byte) (json.RawMessage, error)
+	Format    int       `json:"format"`
+	Name      string    `json:"name"`
+	Loop      string    `json:"loop"`
+	CreatedAt time.Time `json:"createdAt"`
+	// Seed keeps the ids of its runs apart from those of other batches.
+	Seed string `json:"seed"`
+
+	pool *Pool
 }
 
-// Parse returns the jobs, or the faults of the first lines that have any.
-func (b Batch) Parse(text string) (jobs []Job, err error) {
-	var faults []error
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' || strings.HasPrefix(line, "//") {
-			continue
-		}
-		job, err := b.job(line)
-		if err != nil {
-			// The line may hold a password, so it is not shown.
-			faults = append(faults, source.Pos{File: b.File, Line: number, Col: 1}.Faultf("%v", err))
-		}
-		if jobs = append(jobs, job); len(jobs) > maxJobs {
-			return nil, fmt.Errorf("%s has more than the limit of %d runs; split it", b.File, maxJobs)
-		}
-		// One line of a document that spans many says all that there is to say.
-		if len(faults) == maxFaults || line == "[" || line == "{" {
-			break
-		}
-	}
-	if len(jobs) == 0 {
-		return nil, fmt.Errorf("%s has no runs; %s", b.File, lineForm)
-	}
-	return jobs, errors.Join(faults...)
+// A batchPart lists the runs that one submit adds to a batch. It is stored before they are queued.
+type batchPart struct {
+	Runs []batchRun `json:"runs"`
+	Push bool       `json:"push,omitempty"`
+	// Queued counts those, from the first, that Temporal is known to have taken.
+	Queued int `json:"queued"`
 }
 
-func (b Batch) job(line string) (job Job, err error) {
-	const wholeLine = "each run takes one whole line: " + exampleLine
-	raw, fault := document.Standardize(b.File, line)
-	if fault != nil {
-		return job, fmt.Errorf("it is %s, at character %d\n%s", fault.Message, fault.Col, wholeLine)
+type batchRun struct {
+	RunID      string              `json:"runId"`
+	Repository *journal.Repository `json:"repository"`
+
+	push, queued bool
+}
+
+var batchName = regexp.MustCompile(`^[a-z0-9]+([._-][a-z0-9]+)*$`)
+
+// CheckBatchName refuses a name that would not be the same key in every store.
+func CheckBatchName(name string) error {
+	if len(name) > 64 || !batchName.MatchString(name) {
+		return fmt.Errorf("%.80q is no name for a batch: it has up to 64 lower-case letters and digits, "+
+			"with single dots, dashes or underscores between them", name)
 	}
-	fields, err := document.Fields(raw)
+	return nil
+}
+
+func (p *Pool) batchesKey() string { return "batches/for-" + url.QueryEscape(p.queue) + "/" }
+
+func (b *Batch) key(name string) string { return b.pool.batchesKey() + b.Name + "/" + name }
+
+// readBatch returns a batch, or nil.
+func (p *Pool) readBatch(ctx context.Context, name string) (*Batch, error) {
+	if err := CheckBatchName(name); err != nil {
+		return nil, err
+	}
+	b := &Batch{Name: name, pool: p}
+	if found, err := p.store.readJSON(ctx, b.key("batch.json"), b); !found {
+		return nil, err
+	}
+	if b.Format != batchFormat {
+		return nil, fmt.Errorf("batch %s is stored in format %d, and this vernier-fleet reads format %d; upgrade it",
+			name, b.Format, batchFormat)
+	}
+	return b, nil
+}
+
+// Batches returns the names of the pool's batches.
+func (p *Pool) Batches(ctx context.Context) ([]string, error) {
+	return p.store.namesIn(ctx, p.batchesKey())
+}
+
+// FindBatch returns the batch of that name.
+func (p *Pool) FindBatch(ctx context.Context, name string) (*Batch, error) {
+	if CheckBatchName(name) == nil {
+		if b, err := p.readBatch(ctx, name); b != nil || err != nil {
+			return b, err
+		}
+	}
+	names, err := p.Batches(ctx)
 	if err != nil {
-		return job, fmt.Errorf("%w\n%s", err, wholeLine)
+		return nil, err
 	}
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		if key != "repo" && key != "input" {
-			return job, fmt.Errorf("a line has no key %.80q\n%s",
-				key, strings.TrimSpace(suggest.DidYouMean(key, []string{"repo", "input"})+" "+lineForm))
+	advice := "`vernier-fleet submit LOOP --batch FILE --name BATCH` makes one"
+	if len(names) > 0 {
+		known := "its batches: " + strings.Join(names[:min(len(names), 20)], ", ")
+		advice = strings.TrimSpace(suggest.DidYouMean(name, names) + " " + known)
+	}
+	return nil, fmt.Errorf("pool %q has no batch %.80q\n%s", p.queue, name, advice)
+}
+
+// createBatch stores a batch, and returns it. If another submit has just made one of that name, it returns that.
+func (p *Pool) createBatch(ctx context.Context, name, loopID string) (*Batch, error) {
+	b := &Batch{Format: batchFormat, Name: name, Loop: loopID, CreatedAt: time.Now().UTC(), Seed: rand.Text(), pool: p}
+	if err := p.store.createJSON(ctx, b.key("batch.json"), b); err != nil {
+		return nil, err
+	}
+	b, err := p.FindBatch(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	// Only this way of writing syncs a folder store.
+	return b, errors.Join(b.checkLoop(loopID), p.store.writeJSON(ctx, b.key("batch.json"), b))
+}
+
+func (b *Batch) checkLoop(loopID string) error {
+	if b.Loop != loopID {
+		return fmt.Errorf("batch %s is of the loop %s, not %s; choose another --name", b.Name, b.Loop, loopID)
+	}
+	return nil
+}
+
+// runIDs returns the id of each job's run. A line has the same one in every submit, so Temporal takes it once.
+func (b *Batch) runIDs(jobs []Job) ([]string, error) {
+	ids, seen := make([]string, len(jobs)), map[[sha256.Size]byte]int{}
+	for i, job := range jobs {
+		// Read and written again, the input has no spaces, and its keys are in order.
+		var input any
+		decoder := json.NewDecoder(bytes.NewReader(job.given))
+		decoder.UseNumber()
+		if err := decoder.Decode(&input); err != nil {
+			return nil, err
+		}
+		text, err := json.Marshal([]any{b.Seed, job.Target.URL, job.Target.Ref, input})
+		if err != nil {
+			return nil, err
+		}
+		line := sha256.Sum256(text)
+		seen[line]++
+		sum := sha256.Sum256(fmt.Appendf(nil, "%x %d", line, seen[line]))
+		ids[i] = fmt.Sprintf("%s-%s-%x", b.Loop, b.CreatedAt.Format("20060102150405"), sum[:7])
+	}
+	return ids, nil
+}
+
+// members returns the batch's runs, in the order of their submission.
+func (b *Batch) members(ctx context.Context) (members []batchRun, err error) {
+	parts, err := readAllIn[batchPart](ctx, b.pool.store, b.key("runs/"))
+	index := map[string]int{}
+	for _, part := range parts {
+		for i, r := range part.Runs {
+			r.push, r.queued = part.Push, i < part.Queued
+			if at, known := index[r.RunID]; !known {
+				index[r.RunID], members = len(members), append(members, r)
+			} else if !members[at].queued {
+				members[at] = r
+			}
 		}
 	}
-	job.Target = b.Default.Target
-	if repo, given := fields["repo"]; given {
-		var text string
-		if json.Unmarshal(repo, &text) != nil {
-			return job, errors.New("`repo` must be text: URL or URL@ref")
-		}
-		if job.Target, err = ParseTarget(text, b.Dir); err != nil {
-			return job, err
-		}
-	} else if job.Target.URL == "" {
-		return job, errors.New("the line has no `repo`, and no --repo is given")
+	return members, err
+}
+
+// Runs returns the batch's runs as they are now, each with its Result.
+func (b *Batch) Runs(ctx context.Context) ([]*Run, error) {
+	members, err := b.members(ctx)
+	if err != nil {
+		return nil, err
 	}
-	input := map[string]json.RawMessage{}
-	for _, layer := range []json.RawMessage{b.Default.Input, fields["input"]} {
-		if layer == nil || string(layer) == "null" {
+	runs := make([]*Run, len(members))
+	return runs, inParallel(ctx, len(members), func(ctx context.Context, i int) error {
+		m := members[i]
+		r, err := b.pool.describe(ctx, m.RunID)
+		switch {
+		case errors.Is(err, errUnknown):
+			r, err = &Run{RunID: m.RunID, LoopID: b.Loop, Status: Missing, Repository: m.Repository}, nil
+			r.Problem = "it was pruned, or has expired"
+			if !m.queued {
+				r.Problem = "its submit was cut short; the same submit queues it"
+			}
+		case err != nil:
+			return err
+		case r.Status != Queued:
+			err = b.pool.Complete(ctx, r)
+		}
+		r.Batch, r.toPush, runs[i] = b.Name, m.push, r
+		return err
+	})
+}
+
+// Submitted says what a submit has done to a batch.
+type Submitted struct {
+	*Batch
+	// Queued counts the lines that it queued, and Had those that the batch had already.
+	Queued, Had int
+	// OtherPush counts those of Had that were submitted with --push where this was without, or the reverse.
+	OtherPush int
+	// Last is the id of the last run that it queued.
+	Last string
+}
+
+// SubmitBatch is Submit for the jobs that a batch lacks. It makes the batch if need be, and sets its budget.
+// With an error, the result says how far it came.
+func (p *Pool) SubmitBatch(ctx context.Context, name string, s Submission, limits Limits) (done Submitted, err error) {
+	if done.Batch, err = p.readBatch(ctx, name); err != nil {
+		return done, err
+	}
+	var ids []string
+	if done.Batch != nil {
+		if err := done.checkLoop(s.Plan.Loop.ID); err != nil {
+			return done, err
+		}
+		if s.Jobs, ids, err = done.lacking(ctx, s); err != nil {
+			return done, err
+		}
+	}
+	repositories, err := resolveAll(ctx, s.Jobs)
+	if err != nil {
+		return done, err
+	}
+	if done.Batch == nil {
+		if done.Batch, err = p.createBatch(ctx, name, s.Plan.Loop.ID); err != nil {
+			return done, err
+		}
+		if ids, err = done.runIDs(s.Jobs); err != nil {
+			return done, err
+		}
+	}
+	if err := done.SetBudget(ctx, limits); err != nil || len(ids) == 0 {
+		return done, err
+	}
+	states, err := p.putRequests(ctx, s, name, ids, repositories)
+	if err != nil {
+		return done, err
+	}
+	err = done.queue(ctx, ids, states, s.Push)
+	return done, err
+}
+
+// Lacking counts the jobs that the batch of that name lacks. It changes nothing.
+func (p *Pool) Lacking(ctx context.Context, name string, s Submission) (int, error) {
+	b, err := p.readBatch(ctx, name)
+	if b == nil {
+		return len(s.Jobs), err
+	}
+	if err := b.checkLoop(s.Plan.Loop.ID); err != nil {
+		return 0, err
+	}
+	jobs, _, err := (&Submitted{Batch: b}).lacking(ctx, s)
+	return len(jobs), err
+}
+
+// lacking returns the jobs that were never queued, with their ids, and counts the others.
+func (d *Submitted) lacking(ctx context.Context, s Submission) (jobs []Job, ids []string, err error) {
+	all, err := d.runIDs(s.Jobs)
+	if err != nil {
+		return nil, nil, err
+	}
+	members, err := d.members(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	// A submit that was killed has not said which of its runs it queued.
+	err = inParallel(ctx, len(members), func(ctx context.Context, i int) error {
+		if members[i].queued {
+			return nil
+		}
+		_, err := d.pool.describe(ctx, members[i].RunID)
+		if members[i].queued = err == nil; errors.Is(err, errUnknown) {
+			return nil
+		}
+		return err
+	})
+	had := map[string]batchRun{}
+	for _, m := range members {
+		had[m.RunID] = m
+	}
+	for i, id := range all {
+		if !had[id].queued {
+			jobs, ids = append(jobs, s.Jobs[i]), append(ids, id)
 			continue
 		}
-		own, err := document.Fields(layer)
-		if err != nil {
-			return job, fmt.Errorf("`input`: %w", err)
+		if d.Had++; had[id].push != s.Push {
+			d.OtherPush++
 		}
-		maps.Copy(input, own)
 	}
-	if raw, err = json.Marshal(input); err == nil {
-		job.Input, err = b.Check(raw)
+	return jobs, ids, err
+}
+
+// queue adds runs to the batch, and starts them in order.
+func (d *Submitted) queue(ctx context.Context, ids []string, states []workflowState, push bool) (err error) {
+	part, key := batchPart{Push: push}, d.key("runs/"+inbox.NewID()+".json")
+	for i, id := range ids {
+		part.Runs = append(part.Runs, batchRun{RunID: id, Repository: states[i].Repository})
 	}
-	if err != nil {
-		return job, fmt.Errorf("bad input: %w", err)
+	if err := d.pool.store.writeJSON(ctx, key, part); err != nil {
+		return err
 	}
-	return job, nil
+	defer func() { err = errors.Join(err, d.pool.store.writeJSON(context.WithoutCancel(ctx), key, part)) }()
+	for i, id := range ids {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		switch _, err := d.pool.start(ctx, id, states[i]); {
+		case errors.Is(err, errIDTaken):
+			// Another submit of the batch is under way.
+			d.Had++
+		case err != nil:
+			return err
+		default:
+			d.Queued, d.Last = d.Queued+1, id
+		}
+		part.Queued++
+	}
+	return nil
 }

@@ -34,6 +34,9 @@ type layer struct {
 	// Result is the run's state as of this layer. Commit holds its work, if it had ended or parked.
 	Result *loop.Result `json:"result,omitempty"`
 	Commit string       `json:"commit,omitempty"`
+	// Push is what came of pushing Commit. Held says why its batch lets the run start no agent.
+	Push *Push  `json:"push,omitempty"`
+	Held string `json:"held,omitempty"`
 }
 
 // A runRequest is what one run has of its own before it begins.
@@ -43,6 +46,9 @@ type runRequest struct {
 	Input      json.RawMessage     `json:"input,omitempty"`
 	Setup      string              `json:"setup,omitempty"`
 	NoPark     bool                `json:"noPark,omitempty"`
+	// Batch is the name of its batch, if it has one. Push has its branch pushed once it is done.
+	Batch string `json:"batch,omitempty"`
+	Push  bool   `json:"push,omitempty"`
 	// Author is who submitted a loop with `commit`, and so is the author of that commit.
 	Author *author `json:"author,omitempty"`
 	// A Trial has no Repository. Its tree is in the plan, and uses the git objects of the layer History.

@@ -26,6 +26,8 @@ type Job struct {
 	Target Target
 	// Input has been checked against the loop's schema.
 	Input json.RawMessage
+	// given is the input of a batch's line, without the loop's defaults.
+	given json.RawMessage
 }
 
 // Submission is a loop, and the runs to make of it.
@@ -37,6 +39,8 @@ type Submission struct {
 	// Setup is shell text that prepares the ignored files of each tree, on each worker that takes the run.
 	Setup  string
 	NoPark bool
+	// Push has the worker push the branch of each run that ends as done.
+	Push bool
 	// Heartbeat is how long a worker may be silent before another takes over.
 	Heartbeat time.Duration
 }
@@ -48,43 +52,15 @@ func (p *Pool) Submit(ctx context.Context, s Submission) ([]*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := p.putPlan(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	states, ids := make([]workflowState, len(s.Jobs)), make([]string, len(s.Jobs))
-	var submitter *author
-	if s.Plan.Loop.Commit != nil {
-		submitter = authorIn(ctx, s.Project.Dir)
-	}
-	taken := map[string]bool{"": true}
-	group, stored := errgroup.WithContext(ctx)
-	group.SetLimit(maxParallelCalls)
-	for i, job := range s.Jobs {
+	ids, taken := make([]string, len(s.Jobs)), map[string]bool{"": true}
+	for i := range ids {
 		for taken[ids[i]] {
 			ids[i] = loop.NewRunID(s.Plan.Loop.ID)
 		}
 		taken[ids[i]] = true
-		group.Go(func() error {
-			o := &runRequest{
-				RunID:      ids[i],
-				Repository: repositories[job.Target],
-				Input:      job.Input,
-				Setup:      s.Setup,
-				NoPark:     s.NoPark,
-				Author:     submitter,
-			}
-			digest, err := p.store.putLayer(stored, layer{Parent: plan, Request: o})
-			states[i] = workflowState{
-				report:     report{Digest: digest},
-				Loop:       s.Plan.Loop.ID,
-				Repository: o.Repository,
-				Heartbeat:  s.Heartbeat,
-			}
-			return err
-		})
 	}
-	if err := group.Wait(); err != nil {
+	states, err := p.putRequests(ctx, s, "", ids, repositories)
+	if err != nil {
 		return nil, err
 	}
 	// One at a time, so that the runs that are queued are always the first of the list.
@@ -100,6 +76,51 @@ func (p *Pool) Submit(ctx context.Context, s Submission) ([]*Run, error) {
 		runs = append(runs, run)
 	}
 	return runs, nil
+}
+
+// putRequests stores the plan and a request for each job, and returns what their workflows start with.
+func (p *Pool) putRequests(
+	ctx context.Context, s Submission, batch string, ids []string, repositories map[Target]*journal.Repository,
+) ([]workflowState, error) {
+	plan, err := p.putPlan(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	var submitter *author
+	if s.Plan.Loop.Commit != nil {
+		submitter = authorIn(ctx, s.Project.Dir)
+	}
+	states := make([]workflowState, len(s.Jobs))
+	return states, inParallel(ctx, len(s.Jobs), func(ctx context.Context, i int) error {
+		o := &runRequest{
+			RunID:      ids[i],
+			Repository: repositories[s.Jobs[i].Target],
+			Input:      s.Jobs[i].Input,
+			Setup:      s.Setup,
+			NoPark:     s.NoPark,
+			Batch:      batch,
+			Push:       s.Push,
+			Author:     submitter,
+		}
+		digest, err := p.store.putLayer(ctx, layer{Parent: plan, Request: o})
+		states[i] = workflowState{
+			report:     report{Digest: digest},
+			Loop:       s.Plan.Loop.ID,
+			Repository: o.Repository,
+			Heartbeat:  s.Heartbeat,
+		}
+		return err
+	})
+}
+
+// inParallel makes a call for each number below n, a few at a time, and returns the first error.
+func inParallel(ctx context.Context, n int, call func(ctx context.Context, i int) error) error {
+	group, calls := errgroup.WithContext(ctx)
+	group.SetLimit(maxParallelCalls)
+	for i := 0; i < n && calls.Err() == nil; i++ {
+		group.Go(func() error { return call(calls, i) })
+	}
+	return cmp.Or(group.Wait(), context.Cause(ctx))
 }
 
 // resolveAll finds the commit of each target, and reports every one that has none.
@@ -145,6 +166,8 @@ func (p *Pool) putPlan(ctx context.Context, s Submission) (string, error) {
 	return p.store.putFolder(ctx, "", partPlan, dir)
 }
 
+var errIDTaken = errors.New("another run has the id")
+
 // start queues a run. A signal does not cut the call short, so its outcome is known.
 func (p *Pool) start(ctx context.Context, id string, s workflowState) (*Run, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*callTimeout)
@@ -158,7 +181,7 @@ func (p *Pool) start(ctx context.Context, id string, s workflowState) (*Run, err
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}, workflowName, s)
 	if _, taken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); taken {
-		return nil, fmt.Errorf("another run has the id %s; submit again", id)
+		return nil, fmt.Errorf("%w %s; submit again", errIDTaken, id)
 	} else if err != nil {
 		return nil, fmt.Errorf("%w\nthe server may still have taken run %s; `vernier-fleet status %[2]s` tells",
 			p.serverError(err), id)

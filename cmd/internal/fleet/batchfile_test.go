@@ -35,8 +35,8 @@ func TestParseTarget(t *testing.T) {
 	}
 }
 
-func testBatch() Batch {
-	return Batch{
+func testBatch() BatchFile {
+	return BatchFile{
 		File:    "b.jsonl",
 		Dir:     "/",
 		Default: Job{Target: Target{URL: "/default"}, Input: json.RawMessage(`{"a":1,"b":1}`)},

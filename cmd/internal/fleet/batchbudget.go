@@ -1,0 +1,222 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/vernier-loops/vernier/internal/amount"
+	"github.com/vernier-loops/vernier/internal/inbox"
+	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop"
+)
+
+// Limits change a batch's budget. A nil field leaves its limit as it is, and zero lifts it.
+type Limits struct {
+	USD    *float64
+	Tokens *int
+}
+
+// Budget returns the batch's limits.
+func (b *Batch) Budget(ctx context.Context) (budget journal.Budget, err error) {
+	_, err = b.pool.store.readJSON(ctx, b.key("budget.json"), &budget)
+	return budget, err
+}
+
+// SetBudget changes the batch's limits, for all of its runs.
+func (b *Batch) SetBudget(ctx context.Context, l Limits) error {
+	if l == (Limits{}) {
+		return nil
+	}
+	budget, err := b.Budget(ctx)
+	if err != nil {
+		return err
+	}
+	if l.USD != nil {
+		budget.USD = *l.USD
+	}
+	if l.Tokens != nil {
+		budget.Tokens = *l.Tokens
+	}
+	return b.pool.store.writeJSON(ctx, b.key("budget.json"), budget)
+}
+
+// Cost is the sum of some attempts. Each worker keeps one for a batch, so no two write one key.
+type Cost struct {
+	// USD is the known cost, and Unpriced counts the attempts whose cost is unknown.
+	USD      float64 `json:"usd"`
+	Unpriced int     `json:"unpriced"`
+	Tokens   int     `json:"tokens"`
+	// HighestUSD is the highest known cost of one attempt.
+	HighestUSD float64 `json:"highestUsd"`
+	// Unreported says that an agent has finished without reporting a cost.
+	Unreported bool `json:"unreported,omitempty"`
+}
+
+func costOf(r *journal.Result) Cost {
+	c := Cost{Tokens: r.Usage.InputTokens + r.Usage.OutputTokens}
+	if usd := r.Usage.CostUSD; usd != nil {
+		c.USD, c.HighestUSD = *usd, *usd
+	} else {
+		c.Unpriced, c.Unreported = 1, r.Status == journal.AttemptCompleted
+	}
+	return c
+}
+
+func (c Cost) plus(more Cost) Cost {
+	return Cost{
+		USD:        c.USD + more.USD,
+		Unpriced:   c.Unpriced + more.Unpriced,
+		Tokens:     c.Tokens + more.Tokens,
+		HighestUSD: max(c.HighestUSD, more.HighestUSD),
+		Unreported: c.Unreported || more.Unreported,
+	}
+}
+
+// Over says why a budget lets no agent start, or returns "". It counts as a run's own budget does.
+func (c Cost) Over(b journal.Budget) string {
+	switch {
+	case b.USD > 0 && c.USD+float64(c.Unpriced)*c.HighestUSD >= b.USD:
+		return fmt.Sprintf("the batch's budget of %s is spent", amount.USD(b.USD))
+	case b.USD > 0 && c.Unreported && c.HighestUSD == 0:
+		return fmt.Sprintf("the batch's budget of %s cannot be held, as no agent has reported a cost; "+
+			"give the executor `prices`, or lift the limit with usd=0", amount.USD(b.USD))
+	case b.Tokens > 0 && c.Tokens >= b.Tokens:
+		return fmt.Sprintf("the batch's budget of %d tokens is spent", b.Tokens)
+	}
+	return ""
+}
+
+// Cost returns what the batch's attempts have cost, with those whose work was given up or has been pruned.
+func (b *Batch) Cost(ctx context.Context) (total Cost, err error) {
+	costs, err := readAllIn[Cost](ctx, b.pool.store, b.key("spent/"))
+	for _, c := range costs {
+		total = total.plus(c)
+	}
+	return total, err
+}
+
+// over says why the batch lets no agent start now, or returns "".
+func (b *Batch) over(ctx context.Context) (string, error) {
+	budget, err := b.Budget(ctx)
+	if err != nil || budget == (journal.Budget{}) {
+		return "", err
+	}
+	cost, err := b.Cost(ctx)
+	return cost.Over(budget), err
+}
+
+// An account is what one worker has spent on one batch.
+type account struct {
+	batch *Batch
+	key   string
+
+	mu sync.Mutex
+	// stored is the cost that the store has.
+	cost, stored Cost
+}
+
+// accountOf returns this process's account for a batch.
+func (p *Pool) accountOf(name string) *account {
+	b := &Batch{Name: name, pool: p}
+	entry, _ := p.accounts.LoadOrStore(name, &account{batch: b, key: b.key("spent/" + inbox.NewID() + ".json")})
+	return entry.(*account)
+}
+
+// add stores the sum with more added. After an error, the next call stores it.
+func (a *account) add(ctx context.Context, more Cost) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.cost = a.cost.plus(more); a.cost == a.stored {
+		return nil
+	}
+	err := a.batch.pool.store.writeJSON(ctx, a.key, a.cost)
+	if err == nil {
+		a.stored = a.cost
+	}
+	return err
+}
+
+// batchMeter charges the attempts of one assignment to its batch, and holds the run to the batch's budget.
+type batchMeter struct {
+	*assignment
+	account *account
+	// chargedSeq is the number of the last record that was charged.
+	chargedSeq int
+}
+
+// meter returns d for a run of a batch.
+func (a *assignment) meter(d loop.Drive) loop.Drive {
+	if CheckBatchName(a.local.request.Batch) != nil {
+		return d
+	}
+	m := &batchMeter{assignment: a, account: a.accountOf(a.local.request.Batch)}
+	relay, onRecord, admit := d.Relay, d.OnRecord, d.Admit
+	d.Relay = func(leg loop.Leg) error {
+		m.charge(leg.Records...)
+		return relay(leg)
+	}
+	d.OnRecord = func(r journal.Record) {
+		m.charge(r)
+		onRecord(r)
+	}
+	d.Admit = func(unheard []journal.Record) bool {
+		m.charge(unheard...)
+		return m.admit() && admit(unheard)
+	}
+	return d
+}
+
+// charge adds the results among the records, unless it has had them before.
+func (m *batchMeter) charge(records ...journal.Record) {
+	var more Cost
+	for _, r := range records {
+		if r.Seq > m.chargedSeq && r.Result != nil && !r.Reused {
+			more, m.chargedSeq = more.plus(costOf(r.Result)), r.Seq
+		}
+	}
+	if more == (Cost{}) {
+		return
+	}
+	err := m.despiteOutages(func() error {
+		// An attempt is paid for even if the run has gone to another worker.
+		err := m.account.add(m.lifetime, more)
+		more = Cost{}
+		return err
+	})
+	if err != nil {
+		m.Logf("%s: its cost is not yet added to its batch's: %v", m.id, err)
+	}
+}
+
+// admit reports whether the batch lets an agent start. If not, the assignment says why.
+func (m *batchMeter) admit() bool {
+	err := m.despiteOutages(func() (err error) {
+		m.held, err = m.account.batch.over(m.ctx)
+		return err
+	})
+	if err != nil {
+		m.held = "the batch's budget cannot be read: " + withoutCredentials(err.Error())
+	}
+	return m.held == ""
+}
+
+// despiteOutages makes a call until the store answers it, or the assignment ends.
+func (a *assignment) despiteOutages(call func() error) error {
+	for try := 1; ; try++ {
+		err := call()
+		if !isOutage(err) {
+			if try > 1 {
+				a.problem.Store(nil)
+			}
+			return err
+		}
+		a.problem.Store(new("worker " + a.name + ": " + withoutCredentials(err.Error())))
+		select {
+		case <-a.ctx.Done():
+			return err
+		case <-time.After(min(time.Duration(try)*250*time.Millisecond, 10*time.Second)):
+		}
+	}
+}

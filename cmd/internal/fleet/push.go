@@ -1,0 +1,168 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/journal"
+)
+
+// pushTries is how often a worker tries a repository that gives no answer to a push.
+const pushTries = 3
+
+// Push is what came of delivering a run's branch to its repository.
+type Push struct {
+	Branch string `json:"branch"`
+	Commit string `json:"commit,omitempty"`
+	// Error says why the repository does not have it.
+	Error string `json:"error,omitempty"`
+}
+
+// pushed reports whether the run's repository has taken its commit.
+func (l *layer) pushed() bool { return l.Push != nil && l.Push.Error == "" }
+
+// branchName returns the name under which a run that has begun is pulled and pushed.
+func (c *runCopy) branchName() string {
+	if b := c.last.Result.Branch; b.Named {
+		return b.Name
+	}
+	return "vernier/" + c.request.RunID
+}
+
+// mustPush reports whether the run is done, and has work that is yet to be pushed.
+func (c *runCopy) mustPush() bool {
+	return c.request.Push && c.request.Repository != nil && c.last.Result.Status == journal.Done &&
+		!c.last.pushed() && c.last.Commit != c.request.Repository.Commit
+}
+
+// pushIfEnded serves a task whose run has ended, so that only its push is left. For any other, ended is false.
+func (a *assignment) pushIfEnded(t task) (r report, ended bool, err error) {
+	l, err := a.store.layer(a.ctx, t.Digest)
+	if err != nil || l.Result == nil || !l.Result.Status.Finished() {
+		return report{}, false, err
+	}
+	a.takeCachedCopy(a.id)
+	a.local = &runCopy{store: a.store, dir: a.copyDir(a.id)}
+	if err := disk.RemoveAll(a.local.dir); err != nil {
+		return report{}, true, err
+	}
+	if err := a.local.load(a.ctx, t.Digest, func(name string) bool { return within(name, partExtra) }); err != nil {
+		return report{}, true, err
+	}
+	if t.Cancel || !a.local.mustPush() {
+		return report{Digest: t.Digest, Status: l.Result.Status}, true, nil
+	}
+	r, err = a.push()
+	return r, true, err
+}
+
+// push delivers the commit of a run whose end Temporal has accepted, and stores what came of that.
+// Pushed any earlier, it might be the work of a worker that has lost the run.
+func (a *assignment) push() (report, error) {
+	c := a.local
+	l := layer{Parent: c.digest, Result: c.last.Result, Commit: c.last.Commit}
+	l.Push = &Push{Branch: c.branchName(), Commit: l.Commit}
+	r := report{Status: journal.Done, Step: a.step, AttemptFinished: true}
+	if err := a.pushCommit(l.Push); a.ctx.Err() != nil {
+		return report{}, context.Cause(a.ctx)
+	} else if err != nil {
+		l.Push.Error = fmt.Sprintf("%.2000s", a.Config.Secrets().Mask(withoutCredentials(err.Error())))
+		r.Status = journal.Interrupted
+		a.Logf("%s: done, and not pushed: %s", a.id, l.Push.Error)
+	} else {
+		a.Logf("%s: done, and pushed as %s", a.id, l.Push.Branch)
+	}
+	err := a.despiteOutages(func() (err error) {
+		r.Digest, err = a.store.putLayer(a.ctx, l)
+		return err
+	})
+	return r, err
+}
+
+// pushCommit pushes from a repository of its own, since the run's steps may have changed the config of their tree's.
+func (a *assignment) pushCommit(p *Push) error {
+	c, repository := a.local, a.local.request.Repository
+	if !isCommit(p.Commit) {
+		return errors.New("its worker could not commit its tree; `vernier-fleet diff` gives its patch")
+	}
+	clone, err := a.clones.withCommit(a.ctx, repository)
+	if err != nil {
+		return err
+	}
+	dir := c.path("push")
+	defer os.RemoveAll(dir)
+	if err := unpackCommit(a.ctx, dir, clone, p.Commit, c.path(partExtra, packFile)); err != nil {
+		return err
+	}
+	for try := 1; ; try++ {
+		err := pushBranch(a.ctx, dir, repository.URL, p.Commit, p.Branch)
+		if !isOutage(err) || try == pushTries {
+			return err
+		}
+		select {
+		case <-a.ctx.Done():
+			return err
+		case <-time.After(time.Duration(try) * 2 * time.Second):
+		}
+	}
+}
+
+// unpackCommit makes a repository in dir that has a pack's commit, and borrows its ancestors from a clone.
+func unpackCommit(ctx context.Context, dir, clone, commit, packPath string) error {
+	if err := initRepository(ctx, dir, commit); err != nil {
+		return err
+	}
+	if err := shareObjects(clone, dir); err != nil {
+		return err
+	}
+	shallow, err := os.ReadFile(filepath.Join(clone, ".git", "shallow"))
+	if err == nil {
+		err = os.WriteFile(filepath.Join(dir, ".git", "shallow"), shallow, 0o644)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	pack, err := os.Open(packPath)
+	if err != nil {
+		return err
+	}
+	defer pack.Close()
+	// --strict refuses what a checkout must never get, such as a file in .git.
+	_, err = runGit(ctx, gitCall{dir: dir, stdin: pack}, "index-pack", "--stdin", "--strict")
+	return err
+}
+
+// pushBranch makes a branch of a repository, or moves it forward. It never forces.
+// The error is an outage unless the repository has refused.
+func pushBranch(ctx context.Context, dir, url, commit, branch string) error {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	var out strings.Builder
+	// Nothing in the worker's git config may add to what is pushed.
+	_, err := runGit(ctx, gitCall{dir: dir, stdout: &out}, "push", "--porcelain", "--no-follow-tags",
+		"--recurse-submodules=no", "--", url, commit+":refs/heads/"+branch)
+	if err == nil {
+		return nil
+	}
+	// A ref's line is a flag, the refspec and a summary, with tabs between them.
+	for line := range strings.Lines(out.String()) {
+		fields := strings.Split(strings.TrimSpace(line), "\t")
+		if len(fields) != 3 || fields[0] != "!" {
+			continue
+		}
+		if strings.HasPrefix(fields[2], "[rejected]") {
+			return fmt.Errorf("its branch is there already, with other commits\nrename or delete %s in %s", branch, url)
+		}
+		_, reason, _ := strings.Cut(strings.TrimSuffix(fields[2], ")"), "(")
+		return fmt.Errorf("the repository refused it: %s\n%w", cmp.Or(reason, fields[2]), err)
+	}
+	return outage("the worker cannot push to the repository\n%w", err)
+}
