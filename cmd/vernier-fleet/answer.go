@@ -30,14 +30,23 @@ type answerOptions struct {
 	wait, edit bool
 	// takenUp is set once a worker has taken the answer.
 	takenUp bool
+
+	batch       batchFlag
+	batchBudget batchBudgetFlag
 }
 
 // command completes one of the three. prepare fills in what is its own.
 func (o *answerOptions) command(s *invocation, cmd *cobra.Command, prepare func(*fleet.Run) error) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), cli.CompleteArgs(s.completeRuns)
+	cmd.Args, cmd.ValidArgsFunction = o.batch.or(cobra.ExactArgs(1)), cli.CompleteArgs(s.completeRuns)
 	cmd.Flags().BoolVar(&o.wait, "wait", false, "follow the run until it has ended or needs a person again")
 	s.AddGateFlags(cmd, &o.Resume)
 	cmd.RunE = s.withPool(func(ctx context.Context, pool *fleet.Pool, args []string) error {
+		if o.batch.given() {
+			return o.sendToBatch(ctx, s, pool, prepare)
+		}
+		if len(o.batchBudget.given) > 0 {
+			return errors.New("--batch-budget is for a whole batch, so it goes with --batch NAME and no RUN")
+		}
 		r, err := s.find(ctx, pool, args[0])
 		if err != nil {
 			return err
@@ -56,14 +65,23 @@ func (o *answerOptions) command(s *invocation, cmd *cobra.Command, prepare func(
 	return cmd
 }
 
-func (o *answerOptions) send(ctx context.Context, s *invocation, pool *fleet.Pool, r *fleet.Run) error {
-	if o.Answer != nil {
-		// Left empty, it would be taken for the worker's.
-		o.Answer.Note, o.Answer.By = o.note, cmp.Or(os.Getenv("USER"), "unknown")
-		if me, err := user.Current(); err == nil && os.Getenv("USER") == "" {
-			o.Answer.By = me.Username
-		}
+// userName returns who answers or sends a note. Left empty, that would be taken for the worker's.
+func userName() string {
+	if me, err := user.Current(); err == nil && os.Getenv("USER") == "" {
+		return me.Username
 	}
+	return cmp.Or(os.Getenv("USER"), "unknown")
+}
+
+// sign completes the answer, if there is one.
+func (o *answerOptions) sign() {
+	if o.Answer != nil {
+		o.Answer.Note, o.Answer.By = o.note, userName()
+	}
+}
+
+func (o *answerOptions) send(ctx context.Context, s *invocation, pool *fleet.Pool, r *fleet.Run) error {
+	o.sign()
 	c, err := s.Config()
 	if err != nil {
 		return err
@@ -118,16 +136,19 @@ func newApprove(s *invocation) *cobra.Command {
 	var o answerOptions
 	var input cli.InputFlags
 	cmd := &cobra.Command{
-		Use:   "approve RUN",
+		Use:   "approve {RUN | --batch NAME}",
 		Short: "Say yes to what a run waits for",
 		Long: `Answer an "ask" step with yes, or accept an escalated attempt as it is.
-Any worker then goes on with the run.`,
+Any worker then goes on with the run. With --batch it answers only the
+questions of one --step, and accepts no escalated attempt.`,
 		Example: `  vernier-fleet approve last --wait
-  vernier-fleet approve last --input '{"version": "1.4.0"}'`,
+  vernier-fleet approve last --input '{"version": "1.4.0"}'
+  vernier-fleet approve --batch logger --step ship`,
 	}
 	cmd.Flags().StringVar(&o.note, "note", "", "`text` for the journal; it is the text of an ask step")
 	input.Add(cmd)
 	cli.AddEditFlag(cmd, &o.edit)
+	o.batch.add(s, cmd, "answer the question of --step in each run of the batch with this `name`")
 	return o.command(s, cmd, func(r *fleet.Run) (err error) {
 		o.Answer = &journal.Answer{Verdict: journal.Approve}
 		o.Answer.Output, err = input.For(s.App,
@@ -139,7 +160,7 @@ Any worker then goes on with the run.`,
 func newReject(s *invocation) *cobra.Command {
 	var o answerOptions
 	cmd := &cobra.Command{
-		Use:   "reject RUN",
+		Use:   "reject {RUN | --batch NAME}",
 		Short: "Say no to what a run waits for",
 		Long: `Answer an "ask" step or an escalation with no.
 That stops the run, unless the "ask" step has allowFailure.`,
@@ -147,6 +168,7 @@ That stops the run, unless the "ask" step has allowFailure.`,
 	}
 	cmd.Flags().StringVar(&o.note, "note", "", "`text` that says why; it is the text of an ask step")
 	cmd.Flags().BoolVar(&o.Rollback, "rollback", false, "first undo, and save, what the escalated attempt changed")
+	o.batch.add(s, cmd, "say no in each run of the batch with this `name` that waits, or waits at --step")
 	return o.command(s, cmd, func(*fleet.Run) error {
 		o.Answer = &journal.Answer{Verdict: journal.Reject}
 		return nil
@@ -160,12 +182,13 @@ func newResume(s *invocation) *cobra.Command {
 	var retry bool
 	var mend app.Mend
 	cmd := &cobra.Command{
-		Use:   "resume RUN",
+		Use:   "resume {RUN | --batch NAME}",
 		Short: "Send a parked run back to the pool",
 		Long: `Send a run back to the pool that needs a person, or that the pool has set aside.
 A plain resume passes no gate. A run that is waiting goes on with --now, or with another --executor.`,
 		Example: `  vernier-fleet resume last --retry --note "The fixture is in testdata/"
-  vernier-fleet resume last --budget usd=10`,
+  vernier-fleet resume last --budget usd=10
+  vernier-fleet resume --batch logger --batch-budget usd=80`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&retry, "retry", false, "grant an escalated step another attempt")
@@ -178,6 +201,8 @@ A plain resume passes no gate. A run that is waiting goes on with --now, or with
 	flags.StringArrayVar(&executors, "executor", nil,
 		"bind a step id or role to an executor of the workers, as `KEY=ID`")
 	budget.Add(cmd)
+	o.batch.add(s, cmd, "resume each run of the batch with this `name` that the other flags can take on")
+	o.batchBudget.add(cmd)
 	return o.command(s, cmd, func(*fleet.Run) (err error) {
 		if mend.Reload {
 			return errors.New("a run on a pool cannot be reloaded: its workers have only the files that it was " +

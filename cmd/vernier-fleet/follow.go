@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -71,8 +72,8 @@ func (s *invocation) leftRunning(err error, how string) error {
 	return err
 }
 
-// followAll shows how runs end, with a live count in a terminal, and then lists them.
-func (s *invocation) followAll(ctx context.Context, pool *fleet.Pool, runs []*fleet.Run) error {
+// waitForAll shows how runs end, with a live count in a terminal.
+func (s *invocation) waitForAll(ctx context.Context, pool *fleet.Pool, runs []*fleet.Run) error {
 	var mu sync.Mutex
 	seen, counts := map[string]string{}, map[journal.Status]int{}
 	statuses := map[string]journal.Status{}
@@ -106,8 +107,13 @@ func (s *invocation) followAll(ctx context.Context, pool *fleet.Pool, runs []*fl
 			fmt.Fprintln(s.Err, view.Line(r.RunID+" is "+brief))
 		}
 	}
-	err := pool.Wait(ctx, runs, (*fleet.Run).EndedOrParked, fleet.Watch{Outage: s.warnOfOutage, Changed: changed})
-	done()
+	defer done()
+	return pool.Wait(ctx, runs, (*fleet.Run).EndedOrParked, fleet.Watch{Outage: s.warnOfOutage, Changed: changed})
+}
+
+// followAll is waitForAll, and then lists the runs.
+func (s *invocation) followAll(ctx context.Context, pool *fleet.Pool, runs []*fleet.Run) error {
+	err := s.waitForAll(ctx, pool, runs)
 	for _, r := range runs {
 		if err == nil && s.JSON {
 			err = pool.Complete(ctx, r)
@@ -117,8 +123,14 @@ func (s *invocation) followAll(ctx context.Context, pool *fleet.Pool, runs []*fl
 	listErr := s.list(runs)
 	if err != nil {
 		return s.leftRunning(err, "`vernier-fleet status --wait` follows its runs")
-	} else if listErr != nil || counts[journal.Done] == len(runs) {
-		return listErr
 	}
-	return cli.Exit{Code: 1}
+	return cmp.Or(listErr, exitUnlessDone(runs))
+}
+
+// exitUnlessDone is how a wait for runs ends.
+func exitUnlessDone(runs []*fleet.Run) error {
+	if slices.ContainsFunc(runs, func(r *fleet.Run) bool { return r.Status != journal.Done }) {
+		return cli.Exit{Code: 1}
+	}
+	return nil
 }

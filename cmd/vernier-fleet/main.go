@@ -28,6 +28,7 @@ commands on its workers.`,
 	root.AddCommand(
 		newWorker(s), newSubmit(s), newEval(s), newImprove(s), newStatus(s),
 		newApprove(s), newReject(s), newResume(s), newCancel(s), newPull(s),
+		newLogs(s), newDiff(s), newTell(s),
 		newWorkers(s),
 		cli.NewCompletion(app, "vernier-fleet"), cli.NewVersion(app, "vernier-fleet"),
 	)

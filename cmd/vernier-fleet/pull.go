@@ -1,32 +1,42 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vernier-loops/vernier/cmd/internal/fleet"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop"
 )
 
 func newPull(s *invocation) *cobra.Command {
 	var branch bool
 	var into string
+	var batch batchFlag
 	cmd := &cobra.Command{
-		Use:   "pull RUN",
+		Use:   "pull {RUN | --batch NAME}",
 		Short: "Copy a run into this project",
 		Long: `Copy a run into this project, where vernier's show, diff, logs, verify and ui
 treat it as any other. The rules that it remembered join the project's memory.
 --branch also adds its work to your repository as vernier/RUN, and touches none
-of your files.`,
+of your files. With --batch, --into may name a folder that has a clone of each
+repository, under that repository's name.`,
 		Example: `  vernier-fleet pull last && vernier show last
   vernier-fleet pull last --branch
-  vernier-fleet pull 3fa9c1 --into ../app`,
+  vernier-fleet pull 3fa9c1 --into ../app
+  vernier-fleet pull --batch logger --into ~/src`,
 		SuggestFor:        []string{"fetch", "get"},
-		Args:              cobra.ExactArgs(1),
+		Args:              batch.or(cobra.ExactArgs(1)),
 		ValidArgsFunction: s.completeRuns,
 		RunE: s.withPool(func(ctx context.Context, pool *fleet.Pool, args []string) error {
 			c, err := s.Config()
@@ -39,6 +49,9 @@ of your files.`,
 				}
 			} else if branch {
 				into = c.Project.Dir
+			}
+			if batch.given() {
+				return s.pullBatch(ctx, pool, batch.name, c.Project, into)
 			}
 			r, err := s.find(ctx, pool, args[0])
 			if err != nil {
@@ -53,7 +66,66 @@ of your files.`,
 	}
 	cmd.Flags().BoolVar(&branch, "branch", false, "add the run's work to the project's repository as a branch")
 	cmd.Flags().StringVar(&into, "into", "", "like --branch, for the clone in this `folder`")
+	batch.add(s, cmd, "pull every run that has begun of the batch with this `name`")
 	return cmd
+}
+
+func (s *invocation) pullBatch(
+	ctx context.Context, pool *fleet.Pool, name string, project *loop.Project, into string,
+) error {
+	_, all, err := findBatch(ctx, pool, name)
+	if err != nil {
+		return err
+	}
+	runs := slices.DeleteFunc(slices.Clone(all), func(r *fleet.Run) bool { return r.Result == nil })
+	if left := len(all) - len(runs); left > 0 {
+		s.say("Left out %s with nothing to pull.", view.Count(left, "run"))
+	}
+	// One at a time, as they share the project's memory and may share a clone.
+	pulled, errs := []*fleet.Pulled{}, make([]error, len(runs))
+	table := view.Table{Header: []string{"RUN", "STATUS", "CHANGED", "BRANCH", "IN"}, Right: []int{2}}
+	if into == "" {
+		table.Header = table.Header[:3]
+	}
+	for i, r := range runs {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		clone := ""
+		// A run that is still at work has no branch yet.
+		if r.Result.Status.Finished() || r.Status == journal.NeedsHuman {
+			clone = cloneOf(r.Repository.URL, into)
+		}
+		var p *fleet.Pulled
+		if p, errs[i] = pool.Pull(ctx, r, project, clone); p == nil {
+			continue
+		}
+		if pulled = append(pulled, p); p.Branch == "" {
+			clone = ""
+		}
+		row := []view.Cell{{Text: r.RunID}, statusCell(r.Status)}
+		row = append(row, view.Cells(strconv.Itoa(p.Changed), p.Branch, clone)...)
+		table.Add(row[:len(table.Header)]...)
+	}
+	err = s.Emit(pulled, func(w io.Writer) {
+		if len(pulled) > 0 {
+			table.Write(w, s.Color())
+			fmt.Fprintln(w)
+		}
+		fmt.Fprintf(w, "Pulled %s.\n", view.Count(len(pulled), "run"))
+	})
+	_, failure := sortOut(runs, errs)
+	return cmp.Or(err, failure)
+}
+
+// cloneOf returns the clone in a folder that has a repository's name, or else the folder itself.
+func cloneOf(url, folder string) string {
+	name := strings.TrimSuffix(strings.TrimRight(url, "/"), ".git")
+	clone := filepath.Join(folder, name[strings.LastIndexAny(name, "/:")+1:])
+	if _, err := os.Stat(filepath.Join(clone, ".git")); folder != "" && err == nil {
+		return clone
+	}
+	return folder
 }
 
 func writePulled(w io.Writer, p *fleet.Pulled, clone string, isProject bool) {

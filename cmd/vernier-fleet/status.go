@@ -23,6 +23,7 @@ import (
 func newStatus(s *invocation) *cobra.Command {
 	var filter fleet.Filter
 	var wait bool
+	var batch batchFlag
 	statuses := []string{
 		string(fleet.Queued),
 		string(journal.Running),
@@ -31,6 +32,7 @@ func newStatus(s *invocation) *cobra.Command {
 		string(journal.Interrupted),
 		string(journal.Done),
 		string(journal.Stopped),
+		string(fleet.Missing),
 	}
 	cmd := &cobra.Command{
 		Use:   "status [RUN]...",
@@ -38,10 +40,12 @@ func newStatus(s *invocation) *cobra.Command {
 		Long: `List the pool's runs, the open ones first, or say where one stands and what it needs.
 
 RUN is an id, a unique prefix or suffix of one, or "last" for the run that this
-project submitted last.`,
+project submitted last. --batch also counts a batch's runs by status and cause,
+and gives their cost.`,
 		Example: `  vernier-fleet status
   vernier-fleet status --status needs_human
-  vernier-fleet status last --wait`,
+  vernier-fleet status last --wait
+  vernier-fleet status --batch logger`,
 		SuggestFor:        []string{"runs", "list", "show"},
 		ValidArgsFunction: s.completeRuns,
 	}
@@ -54,6 +58,15 @@ project submitted last.`,
 			return fmt.Errorf("--status %s: a run is one of: %s", filter.Status, strings.Join(statuses, ", "))
 		case filter.Limit < 0:
 			return errors.New("--last cannot be negative")
+		case batch.given() && (len(args) > 0 || filter.Loop != "" || filter.Trials || cmd.Flags().Changed("last")):
+			return errors.New("--batch means all the runs of a batch, so it takes no RUN, --loop, --last or --trials")
+		case batch.given():
+			b, err := pool.FindBatch(ctx, batch.name)
+			if err != nil {
+				return err
+			}
+			return s.showBatch(ctx, pool, b, wait,
+				func(r *fleet.Run) bool { return filter.Status == "" || r.Status == filter.Status })
 		case len(args) == 0:
 			if runs, err = pool.List(ctx, filter); err != nil {
 				return err
@@ -79,6 +92,7 @@ project submitted last.`,
 		}
 		return s.list(runs)
 	})
+	batch.add(s, cmd, "the runs of the batch with this `name`")
 	flags := cmd.Flags()
 	flags.StringVar(&filter.Loop, "loop", "", "only the runs of this loop `id`")
 	flags.StringVar((*string)(&filter.Status), "status", "", "only the runs with this `status`")
@@ -162,6 +176,7 @@ func (s *invocation) describe(ctx context.Context, pool *fleet.Pool, r *fleet.Ru
 		var text strings.Builder
 		if r.Result != nil && r.EndedOrParked() && r.Problem == "" {
 			report.Result(&text, s.Color(), r.Result)
+			writePush(&text, r)
 		} else {
 			writeState(&text, s.Color(), r)
 		}
@@ -189,6 +204,12 @@ func writeState(w io.Writer, color bool, r *fleet.Run) {
 		if r.Result == nil {
 			fmt.Fprintln(w, "\nNo worker began it.")
 		}
+	case r.Held():
+		fmt.Fprintf(w, "\n  vernier-fleet status --batch %s  # its cost, and how to go on\n", view.Quote(r.Batch))
+	case r.Push != nil && r.EndedOrParked():
+		fmt.Fprintf(w, "\n  vernier-fleet resume %s  # push again, once that is put right\n", id)
+		fmt.Fprintf(w, "  vernier-fleet pull %s --branch  # take its branch\n", id)
+		fmt.Fprintf(w, "  vernier-fleet cancel %s  # leave it done, and not pushed\n", id)
 	case r.EndedOrParked():
 		fmt.Fprintf(w, "\n  vernier-fleet resume %s  # once that is put right\n", id)
 		fmt.Fprintf(w, "  vernier-fleet cancel %s  # stop for good\n", id)
@@ -218,5 +239,16 @@ func writeGivenUp(w io.Writer, all []fleet.GivenUp, runDir string) {
 		} else {
 			fmt.Fprintf(w, "Its patch and its logs are in %s.\n", view.Line(filepath.Join(runDir, g.Saved)))
 		}
+	}
+}
+
+// writePush says what came of a finished run's push, if it had one.
+func writePush(w io.Writer, r *fleet.Run) {
+	switch p := r.Push; {
+	case p == nil:
+	case p.Error == "":
+		fmt.Fprintf(w, "\nIts branch %s is pushed to %s.\n", view.Line(p.Branch), view.Line(r.Repository.URL))
+	default:
+		fmt.Fprint(w, "\n", view.Indent("", "It is not pushed: "+p.Error))
 	}
 }

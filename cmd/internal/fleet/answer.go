@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"go.temporal.io/api/serviceerror"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -25,6 +26,9 @@ func (p *Pool) Resume(
 		}
 	case !parked(r.Status):
 		return nil, fmt.Errorf("run %s is %s, and waits for no person", r.RunID, r.Status)
+	case r.Push != nil && o.Answer != nil:
+		return nil, fmt.Errorf("run %s is done, and has nothing to answer; "+
+			"`vernier-fleet resume %[1]s` tries its push again", r.RunID)
 	case o.Answer != nil && !r.state.Begun:
 		return nil, fmt.Errorf(
 			"run %s has not begun, so it has nothing to answer; `vernier-fleet resume %[1]s` tries it again",
@@ -67,8 +71,8 @@ func (p *Pool) check(ctx context.Context, r *Run, own *loop.Project, o loop.Resu
 			return err
 		}
 	}
-	project := m.project()
-	if err := project.Unpack(r.RunID, m.local.path(partPlan)); err != nil {
+	project, _, err := m.Open()
+	if err != nil {
 		return err
 	}
 	return project.CheckAnswer(r.RunID, o)
@@ -86,4 +90,21 @@ func (p *Pool) Cancel(ctx context.Context, r *Run) error {
 		return nil
 	}
 	return p.serverError(err)
+}
+
+// Each calls do for each run, a few at a time. It returns the error of each, since one does not stop the others.
+func Each(ctx context.Context, runs []*Run, do func(i int, r *Run) error) []error {
+	errs := make([]error, len(runs))
+	var group errgroup.Group
+	group.SetLimit(maxParallelCalls)
+	for i, r := range runs {
+		group.Go(func() error {
+			if errs[i] = context.Cause(ctx); errs[i] == nil {
+				errs[i] = do(i, r)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // No call returns an error.
+	return errs
 }

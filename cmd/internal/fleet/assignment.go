@@ -47,12 +47,16 @@ type assignment struct {
 	run     atomic.Pointer[loop.Run]
 	pause   chan struct{}
 	pausing sync.Once
+	// takingNotes is held while stored notes go into the run's inbox.
+	takingNotes sync.Mutex
 
 	// The rest belongs to the assignment's goroutine.
 	local *runCopy
 	step  string
 	// setupFailed says that the local copy's tree is not fit to be used again.
 	setupFailed bool
+	// held is set if the run's batch has paused it.
+	held *hold
 	// attemptFinished says that one has finished since the last layer.
 	attemptFinished bool
 	usedMemory      bool
@@ -190,6 +194,9 @@ func (a *assignment) putAway(mayComeBack bool, unstored error) error {
 
 // drive takes the run as far as it goes on this worker, and stores it.
 func (a *assignment) drive(t task) (report, error) {
+	if r, ended, err := a.pushIfEnded(t); ended || err != nil {
+		return r, err
+	}
 	run, err := a.open(t)
 	if err != nil {
 		return report{}, err
@@ -200,7 +207,7 @@ func (a *assignment) drive(t task) (report, error) {
 	a.run.Store(run)
 	observers := app.ObserveOnWorker(a.Config, func(message string) { a.Logf("%s: %s", a.id, message) })
 	defer observers.Close()
-	drive := loop.Drive{Pause: a.pause, Relay: a.relay, OnRecord: a.note, HandOn: true}
+	drive := a.meter(a.withNotes(loop.Drive{Pause: a.pause, Relay: a.relay, OnRecord: a.note, HandOn: true}))
 	result, err := observers.Drive(a.ctx, run, drive)
 	if err != nil || a.ctx.Err() != nil {
 		return report{}, errors.Join(err, a.ctx.Err())
@@ -208,15 +215,23 @@ func (a *assignment) drive(t task) (report, error) {
 	// The layer says which notices were delivered. If this worker dies before it is stored, the next sends them again.
 	observers.WaitForNotices()
 	l := layer{Result: result}
-	if !result.Paused {
+	if result.Paused {
+		l.Held = a.held
+	} else {
 		l.Commit = a.commit(result)
 	}
 	r, err := a.save(a.ctx, l)
 	if err != nil {
 		return report{}, err
 	}
+	if a.local.mustPush() {
+		if err := a.offer(r, false); err != nil {
+			return report{}, err
+		}
+		return a.push()
+	}
 	r.Status = result.Status
-	if result.Paused {
+	if result.Paused && l.Held == nil {
 		r.Status, r.Wait = journal.Running, a.idleFor()
 	}
 	if r.Wait > 0 && a.lacks == nil {

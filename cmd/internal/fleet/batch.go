@@ -189,6 +189,7 @@ func (b *Batch) Runs(ctx context.Context) ([]*Run, error) {
 			err = b.pool.Complete(ctx, r)
 		}
 		r.Batch, r.toPush, runs[i] = b.Name, m.push, r
+		r.Cause = r.cause()
 		return err
 	})
 }
@@ -240,19 +241,6 @@ func (p *Pool) SubmitBatch(ctx context.Context, name string, s Submission, limit
 	}
 	err = done.queue(ctx, ids, states, s.Push)
 	return done, err
-}
-
-// Lacking counts the jobs that the batch of that name lacks. It changes nothing.
-func (p *Pool) Lacking(ctx context.Context, name string, s Submission) (int, error) {
-	b, err := p.readBatch(ctx, name)
-	if b == nil {
-		return len(s.Jobs), err
-	}
-	if err := b.checkLoop(s.Plan.Loop.ID); err != nil {
-		return 0, err
-	}
-	jobs, _, err := (&Submitted{Batch: b}).lacking(ctx, s)
-	return len(jobs), err
 }
 
 // lacking returns the jobs that were never queued, with their ids, and counts the others.

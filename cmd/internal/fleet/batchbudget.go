@@ -18,6 +18,17 @@ type Limits struct {
 	Tokens *int
 }
 
+// Over returns a budget with the changes.
+func (l Limits) Over(budget journal.Budget) journal.Budget {
+	if l.USD != nil {
+		budget.USD = *l.USD
+	}
+	if l.Tokens != nil {
+		budget.Tokens = *l.Tokens
+	}
+	return budget
+}
+
 // Budget returns the batch's limits.
 func (b *Batch) Budget(ctx context.Context) (budget journal.Budget, err error) {
 	_, err = b.pool.store.readJSON(ctx, b.key("budget.json"), &budget)
@@ -33,13 +44,7 @@ func (b *Batch) SetBudget(ctx context.Context, l Limits) error {
 	if err != nil {
 		return err
 	}
-	if l.USD != nil {
-		budget.USD = *l.USD
-	}
-	if l.Tokens != nil {
-		budget.Tokens = *l.Tokens
-	}
-	return b.pool.store.writeJSON(ctx, b.key("budget.json"), budget)
+	return b.pool.store.writeJSON(ctx, b.key("budget.json"), l.Over(budget))
 }
 
 // Cost is the sum of some attempts. Each worker keeps one for a batch, so no two write one key.
@@ -74,10 +79,13 @@ func (c Cost) plus(more Cost) Cost {
 	}
 }
 
+// ChargedUSD is the known cost, with each attempt of unknown cost counted at the highest known one.
+func (c Cost) ChargedUSD() float64 { return c.USD + float64(c.Unpriced)*c.HighestUSD }
+
 // Over says why a budget lets no agent start, or returns "". It counts as a run's own budget does.
 func (c Cost) Over(b journal.Budget) string {
 	switch {
-	case b.USD > 0 && c.USD+float64(c.Unpriced)*c.HighestUSD >= b.USD:
+	case b.USD > 0 && c.ChargedUSD() >= b.USD:
 		return fmt.Sprintf("the batch's budget of %s is spent", amount.USD(b.USD))
 	case b.USD > 0 && c.Unreported && c.HighestUSD == 0:
 		return fmt.Sprintf("the batch's budget of %s cannot be held, as no agent has reported a cost; "+
@@ -97,14 +105,20 @@ func (b *Batch) Cost(ctx context.Context) (total Cost, err error) {
 	return total, err
 }
 
-// over says why the batch lets no agent start now, or returns "".
-func (b *Batch) over(ctx context.Context) (string, error) {
+// Over says why the batch lets no agent start now, or returns "".
+func (b *Batch) Over(ctx context.Context) (string, error) {
 	budget, err := b.Budget(ctx)
 	if err != nil || budget == (journal.Budget{}) {
 		return "", err
 	}
 	cost, err := b.Cost(ctx)
 	return cost.Over(budget), err
+}
+
+// A hold says why a batch lets one of its runs start no agent.
+type hold struct {
+	Batch  string `json:"batch"`
+	Reason string `json:"reason"`
 }
 
 // An account is what one worker has spent on one batch.
@@ -192,14 +206,18 @@ func (m *batchMeter) charge(records ...journal.Record) {
 
 // admit reports whether the batch lets an agent start. If not, the assignment says why.
 func (m *batchMeter) admit() bool {
+	var reason string
 	err := m.despiteOutages(func() (err error) {
-		m.held, err = m.account.batch.over(m.ctx)
+		reason, err = m.account.batch.Over(m.ctx)
 		return err
 	})
 	if err != nil {
-		m.held = "the batch's budget cannot be read: " + withoutCredentials(err.Error())
+		reason = "the batch's budget cannot be read: " + withoutCredentials(err.Error())
 	}
-	return m.held == ""
+	if reason != "" {
+		m.held = &hold{Batch: m.account.batch.Name, Reason: reason}
+	}
+	return reason == ""
 }
 
 // despiteOutages makes a call until the store answers it, or the assignment ends.

@@ -34,9 +34,9 @@ type layer struct {
 	// Result is the run's state as of this layer. Commit holds its work, if it had ended or parked.
 	Result *loop.Result `json:"result,omitempty"`
 	Commit string       `json:"commit,omitempty"`
-	// Push is what came of pushing Commit. Held says why its batch lets the run start no agent.
-	Push *Push  `json:"push,omitempty"`
-	Held string `json:"held,omitempty"`
+	// Push is what came of pushing Commit. Held is set if the run's batch has paused it.
+	Push *Push `json:"push,omitempty"`
+	Held *hold `json:"held,omitempty"`
 }
 
 // A runRequest is what one run has of its own before it begins.

@@ -17,6 +17,9 @@ import (
 // A note waits in the store, where it needs no worker. Whichever worker drives the run puts it into the
 // run's inbox under the same id, so the journal has it once.
 
+// maxStoredNotes is as many as a run lets wait for an agent.
+const maxStoredNotes = 100
+
 func notesKey(runID string) string { return "notes/" + runID + "/" }
 
 // Tell gives a note to a run's agents, and returns once that is durable. It brings r up to date.
@@ -81,6 +84,10 @@ func (p *Pool) checkNote(ctx context.Context, r *Run, note journal.Note) (receip
 		if record.Note != nil {
 			ids = slices.DeleteFunc(ids, func(id string) bool { return id == record.Message })
 		}
+	}
+	if len(ids) >= maxStoredNotes {
+		return receipt, fmt.Errorf("%d notes wait for a worker of run %s already, which is the limit",
+			len(ids), r.RunID)
 	}
 	receipt.Note += len(ids)
 	return receipt, err

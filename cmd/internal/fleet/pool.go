@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -42,6 +43,8 @@ type Pool struct {
 	client                    client.Client
 	store                     *store
 	address, namespace, queue string
+	// accounts maps the name of each batch that this process has worked on to its *account.
+	accounts sync.Map
 }
 
 // callTimeout is how long a person is kept waiting by a server that does not answer.

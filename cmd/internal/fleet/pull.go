@@ -121,7 +121,7 @@ func (c *runCopy) branch(ctx context.Context, clone string, pulled *Pulled) erro
 	switch {
 	case r == nil:
 		return errors.New("it is a trial of an eval; `vernier diff` gives its patch")
-	case !pulled.Status.Finished() && pulled.Status != journal.NeedsHuman:
+	case !pulled.Status.Finished() && pulled.Status != journal.NeedsHuman && !c.last.Result.Status.Finished():
 		return fmt.Errorf("it is %s; `vernier diff` gives its patch so far", pulled.Status)
 	case !isCommit(commit) || !isCommit(r.Commit):
 		return errors.New("its worker could not commit its tree; `vernier diff` gives its patch")
@@ -134,10 +134,10 @@ func (c *runCopy) branch(ctx context.Context, clone string, pulled *Pulled) erro
 		return fmt.Errorf("%s lacks the commit %.12s of %s, which the run began from; "+
 			"`git fetch` there, or name a clone with --into", git.Root(clone), r.Commit, r.URL)
 	}
-	name, mover := "vernier/"+c.request.RunID, "vernier-fleet pull"
-	if named := pulled.Result.Branch; named.Named {
+	name, mover := c.branchName(), "vernier-fleet pull"
+	if pulled.Result.Branch.Named {
 		// Another run may have the same name for its branch.
-		name, mover = named.Name, mover+" "+c.request.RunID
+		mover += " " + c.request.RunID
 	}
 	if err := moveBranch(ctx, clone, name, mover, commit, c.path(partExtra, packFile)); err != nil {
 		return err

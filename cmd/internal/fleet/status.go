@@ -36,6 +36,12 @@ type Run struct {
 	Waiting *journal.Waiting `json:"waiting,omitempty"`
 	// GivenUp, once Complete has added it, is the work that the run went on without.
 	GivenUp []GivenUp `json:"givenUp,omitempty"`
+	// Batch is set for a run that was found through its batch, or that is held by it.
+	Batch string `json:"batch,omitempty"`
+	// Cause, for a run that was found through its batch, says in a few words why it has its status.
+	Cause string `json:"cause,omitempty"`
+	// Push, once Complete has added it, is what came of `submit --push`.
+	Push *Push `json:"push,omitempty"`
 	// Digest names the run in the store, as far as Temporal has accepted it.
 	Digest string `json:"digest"`
 	// Result, once Complete has added it, has the fields of `vernier run --json`.
@@ -44,6 +50,8 @@ type Run struct {
 	state workflowState
 	// sent is the id of the answer that Resume has sent.
 	sent string
+	// toPush says that its batch has it pushed, and held that its batch's budget has paused it.
+	toPush, held bool
 }
 
 func (s workflowState) run(id string) *Run {
@@ -66,6 +74,15 @@ func (r *Run) EndedOrParked() bool { return r.Status.Finished() || parked(r.Stat
 
 // LacksWorker reports whether the run waits because no worker can take it. Problem says why not.
 func (r *Run) LacksWorker() bool { return r.Status == Waiting && r.state.Lacks != "" }
+
+// Begun reports whether a worker has stored anything of the run.
+func (r *Run) Begun() bool { return r.state.Begun || r.Result != nil }
+
+// Held reports, after Complete, whether the run's batch has paused it over its budget.
+func (r *Run) Held() bool { return r.held }
+
+// ToPush reports whether a run of a batch was submitted with --push.
+func (r *Run) ToPush() bool { return r.toPush }
 
 // Brief says in a few words what state the run is in.
 func (r *Run) Brief() string {
@@ -161,6 +178,14 @@ func (p *Pool) Complete(ctx context.Context, r *Run) error {
 	// Those paths were the worker's.
 	r.Result = l.Result
 	r.Journal, r.Workdir = "", ""
+	r.Push, r.held = l.Push, l.Held != nil && r.Status == journal.Interrupted
+	switch {
+	case r.Problem != "" || r.Status != journal.Interrupted:
+	case r.held:
+		r.Batch, r.Problem = l.Held.Batch, l.Held.Reason
+	case l.Push != nil:
+		r.Problem = "it is done, and not pushed: " + l.Push.Error
+	}
 	if r.Status == Waiting {
 		// An earlier release kept this only in the layer.
 		r.Waiting = cmp.Or(r.Waiting, r.Result.Waiting)

@@ -3,14 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
-	"os"
 	"time"
-
-	"github.com/vernier-loops/vernier/internal/disk"
-	"github.com/vernier-loops/vernier/internal/runfolder"
-	"github.com/vernier-loops/vernier/journal"
-	"github.com/vernier-loops/vernier/loop"
-	"github.com/vernier-loops/vernier/loop/spec"
 )
 
 // The pace of a wait: it starts quick for short runs, and never asks the server more than 200 times a second.
@@ -75,4 +68,3 @@ func (p *Pool) Wait(ctx context.Context, runs []*Run, settled func(*Run) bool, w
 		}
 	}
 }
-

@@ -151,6 +151,7 @@ func (w *worker) pollers(onFatalError func(error)) (flows, own, shared sdkworker
 	}
 	own = sdkworker.New(w.client, w.ownQueue, options)
 	own.RegisterActivityWithOptions(w.advance, activity.RegisterOptions{Name: advanceName})
+	w.registerCalls(flows, own)
 
 	options.Tuner = tuner{fixed, w.slots}
 	shared = sdkworker.New(w.client, stepsQueue(w.queue), options)
