@@ -110,6 +110,19 @@ func (d *daemon) kill() { _ = d.Process.Kill(); <-d.gone }
 
 func (d *daemon) said() string { text, _ := os.ReadFile(d.log); return string(text) }
 
+// await is eventually, for what cannot come once the daemon has ended.
+func (d *daemon) await(t testing.TB, name string, holds func() bool) {
+	t.Helper()
+	eventually(t, name, func() bool {
+		select {
+		case <-d.gone:
+			t.Fatalf("%s has ended", name)
+		default:
+		}
+		return holds()
+	})
+}
+
 func tool(name string, args ...string) *exec.Cmd {
 	return exec.Command(filepath.Join(executortest.Tools(), "fleet", "bin", name), args...)
 }
@@ -144,14 +157,7 @@ func startTemporal(t testing.TB, args ...string) *temporalServer {
 
 func (s *temporalServer) start(t testing.TB) {
 	s.daemon = spawn(t, tool("temporal", s.args...))
-	eventually(t, "Temporal", func() bool {
-		select {
-		case <-s.gone:
-			t.Fatal("Temporal has ended")
-		default:
-		}
-		return strings.Contains(s.said(), "Server:")
-	})
+	s.await(t, "Temporal", func() bool { return strings.Contains(s.said(), "Server:") })
 }
 
 // startS3 starts SeaweedFS with a bucket, and returns the URL of a store in it and the variables that reach that.

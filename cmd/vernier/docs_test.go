@@ -19,16 +19,6 @@ import (
 	"github.com/vernier-loops/vernier/loop/spec"
 )
 
-// example is a fenced block of the manual, with the prose since the block before.
-type example struct{ prose, language, text string }
-
-func examplesIn(page string) (examples []example) {
-	for _, m := range regexp.MustCompile("(?ms)(.*?)^```(\\w*)\n(.*?)^```$").FindAllStringSubmatch(page, -1) {
-		examples = append(examples, example{m[1], m[2], m[3]})
-	}
-	return examples
-}
-
 // manual returns the text of each page by its path.
 func manual(t *testing.T) map[string]string {
 	paths, _ := filepath.Glob("../../docs/*.md")
@@ -84,16 +74,12 @@ func follow(t *testing.T, page string, leastCommands int) {
 		gone.Close()
 	}()
 	typed := 0
-	for _, e := range examplesIn(readText(t, "../../docs/"+page)) {
-		if m := regexp.MustCompile("Save (?:it|this) as `([^`]+)`:\n\n$").FindStringSubmatch(e.prose); m != nil {
-			writeText(t, filepath.Join(dir, m[1]), e.text)
+	for _, e := range scripttest.Examples(readText(t, "../../docs/"+page)) {
+		if e.SaveAs != "" {
+			writeText(t, filepath.Join(dir, e.SaveAs), e.Text)
 		}
-		if e.language != "console" {
-			continue
-		}
-		for _, exchange := range strings.Split("\n"+strings.TrimSpace(e.text), "\n$ ")[1:] {
-			command, shown, _ := strings.Cut(exchange, "\n")
-			sh := exec.Command("sh", "-c", command+"\nprintf '\\0%s' \"$PWD\"")
+		for _, x := range e.Exchanges() {
+			sh := exec.Command("sh", "-c", x.Command+"\nprintf '\\0%s' \"$PWD\"")
 			// The first extra file would make way for the pipe of --detach.
 			sh.Dir, sh.Env, sh.ExtraFiles = dir, env, []*os.File{nil, inherited}
 			out, err := sh.CombinedOutput()
@@ -102,9 +88,8 @@ func follow(t *testing.T, page string, leastCommands int) {
 			}
 			out, pwd, _ := bytes.Cut(out, []byte{0})
 			dir = string(pwd)
-			pattern := strings.NewReplacer("…", ".*", "\n", "$(?s:.*)^").Replace(regexp.QuoteMeta(shown))
-			if shown == "" && len(out) > 0 || !regexp.MustCompile("(?m)^"+pattern+"$").Match(out) {
-				t.Fatalf("$ %s\nprinted:\n%s\nbut the page shows:\n%s", command, out, shown)
+			if !x.Fits(string(out)) {
+				t.Fatalf("$ %s\nprinted:\n%s\nbut the page shows:\n%s", x.Command, out, x.Shown)
 			}
 			typed++
 		}
@@ -120,14 +105,14 @@ func TestManualsLoopsAndConfigsLoad(t *testing.T) {
 	loader := spec.Loader{Find: func(string) (string, []string) { return used, nil }}
 	loops, configs := 0, 0
 	for path, page := range manual(t) {
-		for _, e := range examplesIn(page) {
+		for _, e := range scripttest.Examples(page) {
 			var err error
 			switch {
-			case e.language == "yaml" && strings.Contains("\n"+e.text, "\nsteps:"):
-				_, err = loader.Parse("example.loop.yaml", e.text)
+			case e.Language == "yaml" && strings.Contains("\n"+e.Text, "\nsteps:"):
+				_, err = loader.Parse("example.loop.yaml", e.Text)
 				loops++
-			case strings.HasPrefix(e.language, "json") && regexp.MustCompile(`(?m)^{? *"(bindings|executors|skillBindings|mcpServers)":`).MatchString(e.text):
-				_, err = config.Load(filepath.Dir(writeText(t, filepath.Join(t.TempDir(), config.FileName), e.text)),
+			case strings.HasPrefix(e.Language, "json") && regexp.MustCompile(`(?m)^{? *"(bindings|executors|skillBindings|mcpServers)":`).MatchString(e.Text):
+				_, err = config.Load(filepath.Dir(writeText(t, filepath.Join(t.TempDir(), config.FileName), e.Text)),
 					"")
 				configs++
 			}
@@ -145,11 +130,11 @@ func TestManualNamesRealCommandsAndFlags(t *testing.T) {
 	root := newRoot(&cli.App{})
 	for path, page := range manual(t) {
 		lines := regexp.MustCompile("`vernier ([^`]+)`").FindAllStringSubmatch(page, -1)
-		for _, e := range examplesIn(page) {
-			if slices.Contains([]string{"sh", "console", "yaml"}, e.language) {
+		for _, e := range scripttest.Examples(page) {
+			if slices.Contains([]string{"sh", "console", "yaml"}, e.Language) {
 				lines = append(
 					lines,
-					regexp.MustCompile(`(?m)(?:^|\$ |run: )vernier ([^#|&;\n]+)`).FindAllStringSubmatch(e.text, -1)...)
+					regexp.MustCompile(`(?m)(?:^|\$ |run: )vernier ([^#|&;\n]+)`).FindAllStringSubmatch(e.Text, -1)...)
 			}
 		}
 		for _, line := range lines {
