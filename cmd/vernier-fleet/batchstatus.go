@@ -41,6 +41,7 @@ func (s *invocation) showBatch(
 		}
 	}
 	report := batchReport{Batch: b, runs: runs, listed: runs, color: s.Color(), width: s.Width()}
+	report.poolFlags = s.poolFlags()
 	if listed != nil {
 		report.listed = slices.DeleteFunc(slices.Clone(runs), func(r *fleet.Run) bool { return !listed(r) })
 	}
@@ -92,6 +93,7 @@ type batchReport struct {
 	cost         fleet.Cost
 	color        bool
 	width        int
+	poolFlags    string
 }
 
 func (b batchReport) write(w io.Writer) {
@@ -108,7 +110,7 @@ func (b batchReport) write(w io.Writer) {
 		for i, word := range words {
 			words[i] = view.Quote(word)
 		}
-		line := "vernier-fleet " + strings.Join(words, " ")
+		line := "vernier-fleet " + strings.Join(words, " ") + b.poolFlags
 		next.Add(view.Cell{Text: line, Style: view.Cyan}, view.Cell{Text: "# " + purpose, Style: view.Dim})
 	}
 	if b.advise(add) {
@@ -171,6 +173,8 @@ func (b batchReport) advise(add func(purpose string, words ...string)) (advised 
 		first := g.runs[0]
 		switch {
 		case g.status == fleet.Missing:
+		case first.LacksWorker():
+			once("why "+g.cause, "see one that no worker can take", "status", first.RunID)
 		case !first.EndedOrParked():
 			once("wait", "follow it", "status", "--batch", b.Name, "--wait")
 		case first.Held() && b.cost.Over(b.budget) != "":

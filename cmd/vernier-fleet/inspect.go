@@ -37,7 +37,8 @@ func (s *invocation) source(choose func(*fleet.Mirror)) runcmd.Source {
 			run, err := s.openRun(ctx, ref, wait, choose)
 			return run, markOutage(err)
 		},
-		Tell: s.tell,
+		Tell:      s.tell,
+		WithFlags: s.withPoolFlags,
 	}
 }
 

@@ -66,9 +66,8 @@ func (s *invocation) dial(ctx context.Context, create bool) (*fleet.Pool, error)
 	return pool, markOutage(err)
 }
 
-// withPoolFlags adds the flags that this call was given for its pool to each command for a run that a text proposes.
-func (s *invocation) withPoolFlags(text, runID string) string {
-	flags := ""
+// poolFlags returns the flags that this call was given for its pool, each after a space.
+func (s *invocation) poolFlags() (flags string) {
 	s.flags.VisitAll(func(f *pflag.Flag) {
 		switch {
 		case !f.Changed || f.Name == "api-key":
@@ -78,8 +77,13 @@ func (s *invocation) withPoolFlags(text, runID string) string {
 			flags += " --" + f.Name + " " + view.Quote(f.Value.String())
 		}
 	})
-	command := regexp.MustCompile(`vernier-fleet \w+ ` + regexp.QuoteMeta(view.Quote(runID)))
-	return command.ReplaceAllStringFunc(text, func(found string) string { return found + flags })
+	return flags
+}
+
+// withPoolFlags adds those to each command that a text proposes for a run or a batch.
+func (s *invocation) withPoolFlags(text, runID string) string {
+	command := regexp.MustCompile(`vernier-fleet \w+ (--batch \S+|` + regexp.QuoteMeta(view.Quote(runID)) + `)`)
+	return command.ReplaceAllStringFunc(text, func(found string) string { return found + s.poolFlags() })
 }
 
 // markOutage marks an outage as no mistake of the user's.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/vernier-loops/vernier/internal/amount"
 	"github.com/vernier-loops/vernier/internal/inbox"
@@ -160,7 +159,7 @@ type batchMeter struct {
 	chargedSeq int
 }
 
-// meter returns d for a run of a batch.
+// meter returns d so that it charges the run's batch, if it has one.
 func (a *assignment) meter(d loop.Drive) loop.Drive {
 	if CheckBatchName(a.local.request.Batch) != nil {
 		return d
@@ -173,11 +172,13 @@ func (a *assignment) meter(d loop.Drive) loop.Drive {
 	}
 	d.OnRecord = func(r journal.Record) {
 		m.charge(r)
-		onRecord(r)
+		if onRecord != nil {
+			onRecord(r)
+		}
 	}
 	d.Admit = func(unheard []journal.Record) bool {
 		m.charge(unheard...)
-		return m.admit() && admit(unheard)
+		return m.admit() && (admit == nil || admit(unheard))
 	}
 	return d
 }
@@ -193,9 +194,9 @@ func (m *batchMeter) charge(records ...journal.Record) {
 	if more == (Cost{}) {
 		return
 	}
-	err := m.despiteOutages(func() error {
+	err := m.persist(m.ctx, func() error {
 		// An attempt is paid for even if the run has gone to another worker.
-		err := m.account.add(m.lifetime, more)
+		err := m.account.add(context.WithoutCancel(m.ctx), more)
 		more = Cost{}
 		return err
 	})
@@ -207,7 +208,7 @@ func (m *batchMeter) charge(records ...journal.Record) {
 // admit reports whether the batch lets an agent start. If not, the assignment says why.
 func (m *batchMeter) admit() bool {
 	var reason string
-	err := m.despiteOutages(func() (err error) {
+	err := m.persist(m.ctx, func() (err error) {
 		reason, err = m.account.batch.Over(m.ctx)
 		return err
 	})
@@ -218,23 +219,4 @@ func (m *batchMeter) admit() bool {
 		m.held = &hold{Batch: m.account.batch.Name, Reason: reason}
 	}
 	return reason == ""
-}
-
-// despiteOutages makes a call until the store answers it, or the assignment ends.
-func (a *assignment) despiteOutages(call func() error) error {
-	for try := 1; ; try++ {
-		err := call()
-		if !isOutage(err) {
-			if try > 1 {
-				a.problem.Store(nil)
-			}
-			return err
-		}
-		a.problem.Store(new("worker " + a.name + ": " + withoutCredentials(err.Error())))
-		select {
-		case <-a.ctx.Done():
-			return err
-		case <-time.After(min(time.Duration(try)*250*time.Millisecond, 10*time.Second)):
-		}
-	}
 }

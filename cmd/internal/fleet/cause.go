@@ -33,8 +33,8 @@ func (r *Run) cause() string {
 		return firstLine(r.Decision.Summary)
 	case r.Status == journal.Done:
 		return r.doneInWords()
-	case r.Status == Waiting && r.Result.Waiting != nil:
-		return firstLine(r.Result.Waiting.Reason)
+	case r.Status == Waiting && r.Waiting != nil:
+		return firstLine(r.Waiting.Reason)
 	case r.LastStep != "":
 		return "at " + r.LastStep
 	}

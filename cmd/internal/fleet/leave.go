@@ -83,7 +83,7 @@ func (a *assignment) settle(ctx context.Context) (*loop.Result, error) {
 	interrupted, interrupt := context.WithCancelCause(ctx)
 	interrupt(errors.New("its worker gave it up"))
 	// With a Relay, the changes can be read where the repository is not.
-	return run.Drive(interrupted, loop.Drive{HandOn: true, Relay: func(loop.Leg) error { return nil }})
+	return run.Drive(interrupted, a.meter(loop.Drive{HandOn: true, Relay: func(loop.Leg) error { return nil }}))
 }
 
 // storeLeftCopies stores the work in the copies that an earlier process has left, and deletes them all.

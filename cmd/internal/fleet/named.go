@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
@@ -80,4 +81,55 @@ func (s *store) remove(ctx context.Context, key string) error {
 		return s.failure(err)
 	}
 	return nil
+}
+
+// createJSON writes a document unless the key has one.
+func (s *store) createJSON(ctx context.Context, key string, v any) error {
+	raw, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	err = s.bucket.WriteAll(ctx, key, raw, &blob.WriterOptions{IfNotExist: true})
+	if err != nil && gcerrors.Code(err) != gcerrors.FailedPrecondition {
+		return s.failure(err)
+	}
+	return nil
+}
+
+// namesIn returns the names of the documents and folders directly below a prefix, in order.
+// A document's has no ".json", and a folder's no slash.
+func (s *store) namesIn(ctx context.Context, prefix string) (names []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout(0))
+	defer cancel()
+	options := &blob.ListOptions{Prefix: prefix, Delimiter: "/"}
+	for token := blob.FirstPageToken; len(token) > 0; {
+		var page []*blob.ListObject
+		if page, token, err = s.bucket.ListPage(ctx, token, 1000, options); err != nil {
+			return nil, s.failure(err)
+		}
+		for _, object := range page {
+			// A folder store lists its unfinished writes too, under other endings.
+			name, isDocument := strings.CutSuffix(strings.TrimPrefix(object.Key, prefix), ".json")
+			if isDocument || object.IsDir {
+				names = append(names, strings.TrimSuffix(name, "/"))
+			}
+		}
+	}
+	return names, nil
+}
+
+// readAllIn returns the documents directly below a prefix, in the order of their names. Unlike readAll it
+// passes over none, as a sum or a list would then be wrong.
+func readAllIn[T any](ctx context.Context, s *store, prefix string) ([]T, error) {
+	names, err := s.namesIn(ctx, prefix)
+	if err != nil {
+		return nil, err
+	}
+	documents := make([]T, len(names))
+	return documents, inParallel(ctx, len(names), func(ctx context.Context, i int) error {
+		_, err := s.readJSON(ctx, prefix+names[i]+".json", &documents[i])
+		return err
+	})
 }

@@ -150,7 +150,7 @@ func (a *assignment) withNotes(d loop.Drive) loop.Drive {
 		if a.local.request.Trial != nil {
 			return true
 		}
-		if err := a.despiteOutages(func() error { return a.takeNotes(a.ctx, a.local.folder()) }); err != nil {
+		if err := a.persist(a.ctx, func() error { return a.takeNotes(a.ctx, a.local.folder()) }); err != nil {
 			a.Logf("%s: its notes cannot be read: %v", a.id, err)
 		}
 		return true
@@ -175,10 +175,8 @@ func (a *assignment) takeNoteNow(ctx context.Context, folder runfolder.Folder, i
 		} else if taken != nil {
 			return nil, taken
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, 50*time.Millisecond) {
 			return nil, ctx.Err()
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }

@@ -43,10 +43,11 @@ func (c *runCopy) mustPush() bool {
 		!c.last.pushed() && c.last.Commit != c.request.Repository.Commit
 }
 
-// pushIfEnded serves a task whose run has ended, so that only its push is left. For any other, ended is false.
+// pushIfEnded serves a task whose run has ended and has its commit, so that at most its push is left.
+// That needs no tree and no executor. For any other task, ended is false.
 func (a *assignment) pushIfEnded(t task) (r report, ended bool, err error) {
 	l, err := a.store.layer(a.ctx, t.Digest)
-	if err != nil || l.Result == nil || !l.Result.Status.Finished() {
+	if err != nil || l.Commit == "" || l.Result == nil || !l.Result.Status.Finished() {
 		return report{}, false, err
 	}
 	a.takeCachedCopy(a.id)
@@ -80,7 +81,7 @@ func (a *assignment) push() (report, error) {
 	} else {
 		a.Logf("%s: done, and pushed as %s", a.id, l.Push.Branch)
 	}
-	err := a.despiteOutages(func() (err error) {
+	err := a.persist(a.ctx, func() (err error) {
 		r.Digest, err = a.store.putLayer(a.ctx, l)
 		return err
 	})
@@ -93,7 +94,7 @@ func (a *assignment) pushCommit(p *Push) error {
 	if !isCommit(p.Commit) {
 		return errors.New("its worker could not commit its tree; `vernier-fleet diff` gives its patch")
 	}
-	clone, err := a.clones.withCommit(a.ctx, repository)
+	clone, err := a.clones.withCommit(a.ctx, repository, c.dir)
 	if err != nil {
 		return err
 	}
@@ -104,13 +105,8 @@ func (a *assignment) pushCommit(p *Push) error {
 	}
 	for try := 1; ; try++ {
 		err := pushBranch(a.ctx, dir, repository.URL, p.Commit, p.Branch)
-		if !isOutage(err) || try == pushTries {
+		if !isOutage(err) || try == pushTries || !sleep(a.ctx, time.Duration(try)*2*time.Second) {
 			return err
-		}
-		select {
-		case <-a.ctx.Done():
-			return err
-		case <-time.After(time.Duration(try) * 2 * time.Second):
 		}
 	}
 }

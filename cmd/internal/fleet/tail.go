@@ -16,7 +16,7 @@ import (
 )
 
 // maxTail is the most that one call brings of one file.
-const maxTail = 4 << 20
+const maxTail = 1 << 20
 
 // tails are the ends of some files of evidence, by name.
 type tails map[string][]byte
@@ -42,7 +42,7 @@ func (p *Pool) Tail(ctx context.Context, m *Mirror, r *Run) error {
 		if _, err := p.store.readJSON(ctx, tailsKey(c), &got); err != nil {
 			return err
 		}
-		_ = p.store.bucket.Delete(ctx, tailsKey(c)) // What is left goes when the run is pruned.
+		_ = p.store.remove(ctx, tailsKey(c)) // What is left goes when the run is pruned.
 		more = false
 		for name, size := range c.Tail {
 			if err := m.addTail(name, size, got[name]); err != nil {

@@ -25,6 +25,8 @@ type Source struct {
 	Open func(ctx context.Context, ref string, wait bool) (*Run, error)
 	// Tell gives a run a note, and says where the run then stands.
 	Tell func(ctx context.Context, ref string, note journal.Note) (loop.Receipt, *loop.Result, error)
+	// WithFlags completes the commands that a text proposes for a run.
+	WithFlags func(text, runID string) string
 }
 
 // examples returns examples for vernier as the program's own.
@@ -59,6 +61,7 @@ func Local(app *cli.App) Source {
 		CompleteSteps:    app.CompleteSteps,
 		Open:             local{app}.open,
 		Tell:             local{app}.tell,
+		WithFlags:        func(text, _ string) string { return text },
 	}
 }
 

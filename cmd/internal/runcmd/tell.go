@@ -2,7 +2,9 @@ package runcmd
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -56,5 +58,9 @@ func tell(ctx context.Context, app *cli.App, source Source, ref string, note jou
 		runs.Told
 		Status journal.Status `json:"status"`
 	}{runs.Told{RunID: now.RunID, Receipt: receipt}, now.Status}
-	return app.Emit(document, func(w io.Writer) { report.Told(w, app.Color(), receipt, note.Step, now) })
+	return app.Emit(document, func(w io.Writer) {
+		var text strings.Builder
+		report.Told(&text, app.Color(), receipt, note.Step, now)
+		fmt.Fprint(w, source.WithFlags(text.String(), now.RunID))
+	})
 }
