@@ -95,9 +95,12 @@ func (d *driver) start(w *state.Work) error {
 	w.Started = &journal.Started{
 		ExecutorID: journal.MemoryExecutor, Writes: w.Writes, Artifacts: w.Artifacts, Files: files.prefix,
 	}
-	perform, conclude := d.memory(w), func(*journal.Result, executor.Result) error { return nil }
+	var perform performer
+	conclude := func(*journal.Result, executor.Result) error { return nil }
 	ownFault := func() error { return nil }
-	if kind := w.Step.Kind; kind == spec.Agent || kind == spec.Command {
+	if kind := w.Step.Kind; kind != spec.Agent && kind != spec.Command {
+		perform = d.memory(w)
+	} else {
 		if err := d.recordArtifactEdits(""); err != nil {
 			return err
 		}

@@ -23,10 +23,18 @@ type streams struct {
 	// child holds the command's ends, and is nil where it gets /dev/null.
 	child   [3]*os.File
 	input   *os.File
-	outputs []*os.File
+	outputs []*output
 	copying sync.WaitGroup
 	// failed has room for an error from each stream.
 	failed chan error
+}
+
+// output is the driver's end of a pipe that a command writes to.
+type output struct {
+	fd int
+	to io.Writer
+	// pipe is fd, once the copying has begun.
+	pipe *os.File
 }
 
 func openStreams(c Command) (*streams, error) {
@@ -54,11 +62,17 @@ func openStreams(c Command) (*streams, error) {
 	return s, nil
 }
 
-// handedOver closes the driver's copies of the command's outputs. Its copy of stdin
-// stays open, so that a command which does not read raises no SIGPIPE in the driver.
+// handedOver closes the driver's copies of the command's outputs, and begins to read them.
+// That is left until now so that it takes place while the supervisor starts the command.
+// The driver's copy of stdin stays open, so that a command which does not read raises no SIGPIPE in the driver.
 func (s *streams) handedOver() {
 	s.child[fileStdout].Close()
 	s.child[fileStderr].Close()
+	for _, o := range s.outputs {
+		_ = syscall.SetNonblock(o.fd, true) // It fails only for a descriptor that is not open.
+		o.pipe = os.NewFile(uintptr(o.fd), "|0")
+		s.copying.Go(func() { s.copy(o) })
+	}
 }
 
 // finish takes what the pipes still hold, without waiting for their end: a
@@ -66,13 +80,10 @@ func (s *streams) handedOver() {
 func (s *streams) finish() error {
 	s.input.Close()
 	s.child[fileStdin].Close()
-	for _, r := range s.outputs {
-		_ = r.SetReadDeadline(time.Unix(1, 0))
+	for _, o := range s.outputs {
+		_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // One that was read to its end is closed by now.
 	}
 	s.copying.Wait()
-	for _, r := range s.outputs {
-		r.Close()
-	}
 	select {
 	case err := <-s.failed:
 		return err
@@ -89,23 +100,30 @@ func (s *streams) feed(from io.Reader) {
 	s.input.Close()
 }
 
+// output makes a pipe, and returns the command's end. os.Pipe would have both ends polled, at thrice the cost.
 func (s *streams) output(to io.Writer) (*os.File, error) {
-	r, w, err := os.Pipe()
-	if err != nil {
-		return nil, err
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	var fds [2]int
+	if err := syscall.Pipe(fds[:]); err != nil {
+		return nil, os.NewSyscallError("pipe", err)
 	}
-	s.outputs = append(s.outputs, r)
-	s.copying.Go(func() {
-		buf := buffers.Get().(*buffer)
-		defer buffers.Put(buf)
-		from := &pipeReader{pipe: r, left: pipeCapacity}
-		if _, err := io.CopyBuffer(struct{ io.Writer }{to}, from, buf[:]); err != nil {
-			s.failed <- err
-			// A tree that is told to end must not block on what it still prints.
-			_, _ = io.Copy(io.Discard, from)
-		}
-	})
-	return w, nil
+	syscall.CloseOnExec(fds[0])
+	syscall.CloseOnExec(fds[1])
+	s.outputs = append(s.outputs, &output{fd: fds[0], to: to})
+	return os.NewFile(uintptr(fds[1]), "|1"), nil
+}
+
+func (s *streams) copy(o *output) {
+	defer o.pipe.Close()
+	buf := buffers.Get().(*buffer)
+	defer buffers.Put(buf)
+	from := &pipeReader{pipe: o.pipe, left: pipeCapacity}
+	if _, err := io.CopyBuffer(struct{ io.Writer }{o.to}, from, buf[:]); err != nil {
+		s.failed <- err
+		// A tree that is told to end must not block on what it still prints.
+		_, _ = io.Copy(io.Discard, from)
+	}
 }
 
 // pipeReader reads a pipe until its deadline, and then only what is already in it.

@@ -83,6 +83,9 @@ func supervise() {
 			// The file has arrived, and stays open until this process exits.
 		}
 		s.mu.Unlock()
+		if r.kind == requestRun {
+			s.follow(r.id)
+		}
 	}
 	s.mu.Lock()
 	for _, j := range s.jobs {
@@ -114,8 +117,26 @@ func (s *supervision) start(r request, files [fileCount]int) {
 		return
 	}
 	s.writeList()
-	wake(s.started)
 	s.send(reply{replyStarted, r.id, uint32(j.leader)})
+}
+
+// follow sees that a command which has just started is reaped. If it is the only one and ends within a moment,
+// this thread does so itself, as waking another would cost a short command a good part of its time.
+func (s *supervision) follow(id uint32) {
+	s.mu.Lock()
+	j, alone := s.jobs[id], len(s.jobs) == 1
+	s.mu.Unlock()
+	if j != nil && alone && exitsSoon(j.leader) {
+		_ = s.reapOne(j.leader, syscall.WNOHANG) // It fails if reap was awake, and came first.
+	}
+	s.mu.Lock()
+	idle := len(s.jobs) == 0
+	s.mu.Unlock()
+	if idle {
+		awaitRequestBriefly()
+	} else {
+		wake(s.started)
+	}
 }
 
 func spawn(r request, files [fileCount]int, over <-chan struct{}) (int, error) {
@@ -148,29 +169,33 @@ func spawn(r request, files [fileCount]int, over <-chan struct{}) (int, error) {
 
 // reap collects every child, adopted ones too.
 func (s *supervision) reap() {
-	for {
-		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, 0, nil)
-		if errors.Is(err, syscall.ECHILD) {
-			<-s.started
+	for range s.started {
+		for !errors.Is(s.reapOne(-1, 0), syscall.ECHILD) {
 		}
-		if err != nil {
+	}
+}
+
+// reapOne collects a child, which is chosen as by wait4.
+func (s *supervision) reapOne(which, options int) error {
+	var status syscall.WaitStatus
+	pid, err := syscall.Wait4(which, &status, options, nil)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, j := range s.jobs {
+		if j.leader != pid || j.exited {
 			continue
 		}
-		s.mu.Lock()
-		for _, j := range s.jobs {
-			if j.leader != pid || j.exited {
-				continue
-			}
-			j.exited, j.status = true, status
-			if s.mayHaveLeftovers(j) {
-				s.terminate(j, linger, shortGrace)
-			} else {
-				s.finish(j)
-			}
+		j.exited, j.status = true, status
+		if s.mayHaveLeftovers(j) {
+			s.terminate(j, linger, shortGrace)
+		} else {
+			s.finish(j)
 		}
-		s.mu.Unlock()
 	}
+	return nil
 }
 
 func (s *supervision) finish(j *job) {
