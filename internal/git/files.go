@@ -2,10 +2,10 @@ package git
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -26,20 +26,42 @@ func (r *Files) note(err error) {
 
 // Read returns the text of a file. A FIFO in its place does not block.
 func (r *Files) Read(path string) string {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	text, err := readRegular(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		r.note(&fs.PathError{Op: "read", Path: path, Err: err})
+	}
+	return string(text)
+}
+
+// readRegular does without os.File, whose poller and finalizer cost more than reading does. Each scan reads several.
+func readRegular(path string) (text []byte, err error) {
+	var fd int
+	err = disk.Retry(func() error {
+		fd, err = syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+		return err
+	})
 	if err != nil {
-		r.note(err)
-		return ""
+		return nil, err
 	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		r.note(err)
-		return ""
+	defer syscall.Close(fd)
+	var st syscall.Stat_t
+	err = disk.Retry(func() error { return syscall.Fstat(fd, &st) })
+	if err != nil || st.Mode&syscall.S_IFMT != syscall.S_IFREG {
+		return nil, err
 	}
-	data, err := io.ReadAll(f)
-	r.note(err)
-	return string(data)
+	text = make([]byte, 0, st.Size+1)
+	for {
+		text = slices.Grow(text, 1)
+		var n int
+		err = disk.Retry(func() error {
+			n, err = syscall.Read(fd, text[len(text):cap(text)])
+			return err
+		})
+		if n <= 0 {
+			return text, err
+		}
+		text = text[:len(text)+n]
+	}
 }
 
 // IsTop reports whether dir is the top of a working tree.

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/vernier-loops/vernier/internal/git"
 )
@@ -18,8 +19,31 @@ const smallStore = 256 << 10
 // baseBlobs lists the blobs of a store's base commit. A file whose raw bytes hash
 // to one of them is not stored, so no filter or line ending can mislead us.
 type baseBlobs struct {
-	once sync.Once
-	ids  map[Sum]struct{}
+	once  sync.Once
+	ids   blobSet
+	noted atomic.Pointer[notedTree]
+}
+
+type notedTree struct {
+	id    Sum
+	blobs blobSet
+}
+
+// A blobSet leaves out the longer ids of a SHA-256 repository, which no Sum can match.
+type blobSet map[[SumSize]byte]struct{}
+
+func (b blobSet) add(id Sum) {
+	if len(id) == SumSize {
+		b[[SumSize]byte([]byte(id))] = struct{}{}
+	}
+}
+
+func (b blobSet) has(id Sum) bool {
+	if len(id) != SumSize {
+		return false
+	}
+	_, found := b[[SumSize]byte([]byte(id))]
+	return found
 }
 
 // BaseCommit returns the HEAD that the store's first scan saw. It never moves:
@@ -47,19 +71,42 @@ func (s *Store) Keeps(top, base string, id Sum, size int64) bool {
 	if stored || small || base == "" {
 		return stored
 	}
-	s.baseBlobs.once.Do(func() {
-		// If git cannot list the commit, all is stored.
-		out, _ := git.Run(top, nil, "ls-tree", "-r", "-z", "--full-tree", base)
-		s.baseBlobs.ids = make(map[Sum]struct{}, strings.Count(out, "\x00"))
-		for line := range strings.SplitSeq(out, "\x00") {
-			about, _, _ := strings.Cut(line, "\t")
-			if _, id, ok := strings.Cut(about, " blob "); ok {
-				s.baseBlobs.ids[ParseSum(id)] = struct{}{}
-			}
+	s.baseBlobs.once.Do(func() { s.baseBlobs.list(top, base) })
+	return s.baseBlobs.ids.has(id)
+}
+
+// NoteTree gives the files of one of git's trees, as an index has them. If that is the tree of the base commit,
+// git need not list it. Only the first call counts.
+func (s *Store) NoteTree(tree Sum, files []Entry) {
+	if s.baseBlobs.noted.Load() != nil {
+		return
+	}
+	noted := &notedTree{tree, make(blobSet, len(files))}
+	for _, file := range files {
+		if file.HasContent() {
+			noted.blobs.add(file.ID)
 		}
-	})
-	_, inBase := s.baseBlobs.ids[id]
-	return inBase
+	}
+	s.baseBlobs.noted.CompareAndSwap(nil, noted)
+}
+
+// list finds no blobs if git cannot read the commit, so all is stored then.
+func (b *baseBlobs) list(top, base string) {
+	if noted := b.noted.Load(); noted != nil {
+		tree, _ := git.Run(top, nil, "rev-parse", "-q", "--verify", base+"^{tree}")
+		if ParseSum(tree) == noted.id {
+			b.ids = noted.blobs
+			return
+		}
+	}
+	out, _ := git.Run(top, nil, "ls-tree", "-r", "-z", "--full-tree", base)
+	b.ids = make(blobSet, strings.Count(out, "\x00"))
+	for line := range strings.SplitSeq(out, "\x00") {
+		about, _, _ := strings.Cut(line, "\t")
+		if _, id, ok := strings.Cut(about, " blob "); ok {
+			b.ids.add(ParseSum(id))
+		}
+	}
 }
 
 // Blobs reads content from the store, or else from git. Each open ends the use of the last content.

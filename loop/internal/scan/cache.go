@@ -15,7 +15,9 @@ import (
 )
 
 const (
-	cacheBucket = "stat-1"
+	cacheBucket = "stat-2"
+	// oldBucket has no stamps of folders.
+	oldBucket = "stat-1"
 	// fileCost is opening a file, as a number of bytes read.
 	fileCost = 8 << 10
 	// worthSaving is how much reading a cache must spare to pay for its writing.
@@ -54,6 +56,7 @@ func (s *Scanner) SaveCache() {
 	}
 	s.spared.Store(0)
 	s.useCache(boltfile.File.Update, func(tx *bolt.Tx) error {
+		_ = tx.DeleteBucket([]byte(oldBucket)) // There is seldom one.
 		b, err := tx.CreateBucketIfNotExists([]byte(cacheBucket))
 		if err != nil {
 			return err
@@ -81,9 +84,8 @@ func (s *Scanner) useCache(transact func(boltfile.File, func(*bolt.Tx) error) er
 	}
 }
 
-// appendFolder leaves out the folder's own stamp, so a new process lists each folder once.
 func appendFolder(data []byte, f *Folder) []byte {
-	data = binary.AppendUvarint(data, uint64(len(f.Items)))
+	data = binary.AppendUvarint(appendStamp(data, f.stamp), uint64(len(f.Items)))
 	for i := range f.Items {
 		it := &f.Items[i]
 		data = checkpoint.AppendText(data, it.Name)
@@ -91,17 +93,21 @@ func appendFolder(data []byte, f *Folder) []byte {
 			data = appendFolder(append(data, 1), it.below)
 			continue
 		}
-		data = checkpoint.AppendText(append(data, 0), string(it.id))
-		st := it.stamp
-		for _, n := range [...]uint64{uint64(st.ctime), uint64(st.mtime), uint64(st.size), st.inode, uint64(st.Mode)} {
-			data = binary.AppendUvarint(data, n)
-		}
+		data = appendStamp(checkpoint.AppendText(append(data, 0), string(it.id)), it.stamp)
+	}
+	return data
+}
+
+func appendStamp(data []byte, st Stamp) []byte {
+	for _, n := range [...]uint64{uint64(st.ctime), uint64(st.mtime), uint64(st.size), st.inode, uint64(st.Mode)} {
+		data = binary.AppendUvarint(data, n)
 	}
 	return data
 }
 
 func decodeFolder(d *checkpoint.Decoder) *Folder {
-	f := &Folder{Items: make([]Item, min(d.Number(), uint64(len(d.Rest))))}
+	f := &Folder{stamp: decodeStamp(d)}
+	f.Items = make([]Item, min(d.Number(), uint64(len(d.Rest))))
 	for i := 0; i < len(f.Items) && !d.Bad; i++ {
 		it := &f.Items[i]
 		it.Name = d.Text()
@@ -110,8 +116,11 @@ func decodeFolder(d *checkpoint.Decoder) *Folder {
 			continue
 		}
 		it.id = checkpoint.Sum(d.Text())
-		it.stamp.ctime, it.stamp.mtime, it.stamp.size = int64(d.Number()), int64(d.Number()), int64(d.Number())
-		it.stamp.inode, it.stamp.Mode = d.Number(), checkpoint.Mode(d.Number())
+		it.stamp = decodeStamp(d)
 	}
 	return f
+}
+
+func decodeStamp(d *checkpoint.Decoder) Stamp {
+	return Stamp{int64(d.Number()), int64(d.Number()), int64(d.Number()), d.Number(), checkpoint.Mode(d.Number())}
 }

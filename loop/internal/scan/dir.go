@@ -55,7 +55,7 @@ func (p Dir) open(name string, flags int) (fd int, err error) {
 
 func (p Dir) Stat(name string) (Stamp, error) {
 	var st unix.Stat_t
-	err := disk.Retry(func() error { return unix.Fstatat(p.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW) })
+	err := disk.Retry(func() error { return lstatAt(p.fd, name, &st) })
 	return stampOf(&st), p.fail("stat", name, err)
 }
 

@@ -49,7 +49,7 @@ type Folder struct {
 // An Item is one name in a folder.
 type Item struct {
 	Name  string
-	stamp Stamp // under which id is its content
+	stamp Stamp // under which id is its content; with no id, that of its folder when its type was seen
 	id    checkpoint.Sum
 	kept  bool // the store can give id back
 	below *Folder

@@ -3,6 +3,7 @@ package scan
 import (
 	"crypto/sha1"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/vernier-loops/vernier/internal/git"
@@ -20,7 +21,7 @@ func TestIndexIsReadAsGitReadsIt(t *testing.T) {
 		`git sparse-checkout set --cone --sparse-index none`:                                         false,
 	} {
 		dir := treetest.Project(t, treetest.Committed+step)
-		got, ok := parseIndex(git.ReadFile(dir + "/.git/index"))
+		got, _, ok := parseIndex(git.ReadFile(dir + "/.git/index"))
 		if ok != parsed {
 			t.Errorf("%s: parsed is %v", step, ok)
 		}
@@ -43,8 +44,43 @@ func FuzzIndex(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		data := append([]byte("DIRC\x00\x00\x00\x03"), body...)
 		checksum := sha1.Sum(data)
-		if files, _ := parseIndex(string(data) + string(checksum[:])); len(files) > len(body)/62 {
+		if files, _, _ := parseIndex(string(data) + string(checksum[:])); len(files) > len(body)/62 {
 			t.Fatalf("%d entries from %d bytes", len(files), len(body))
 		}
 	})
+}
+
+func TestOnlyTheBlobsOfTheBaseCommitAreBorrowed(t *testing.T) {
+	const large = "seq 100000 >large; git add -A; git commit -qm large\n"
+	const loseTree = "rm -f .git/objects/$(git rev-parse HEAD^{tree} | sed 's,..,&/,')"
+	for step, borrowed := range map[string]bool{
+		`:`:                             true,
+		`echo x >a; git add a`:          true,
+		`echo x >>large`:                false,
+		`echo x >>large; git add large`: false,
+		`git reset -q --soft HEAD^`:     false,
+		`echo x >>large; git add large; git write-tree`: false,
+		loseTree: false,
+	} {
+		dir := treetest.Project(t, treetest.Committed+large+step)
+		store := checkpoint.Open(t.TempDir())
+		if _, _, err := New(store, dir, nil, "").Scan(nil); err != nil {
+			t.Fatal(err)
+		}
+		if stored := store.Has(checkpoint.SumOf([]byte(git.ReadFile(dir + "/large")))); stored == borrowed {
+			t.Errorf("%s: stored is %v", step, stored)
+		}
+	}
+}
+
+func TestAnIndexNamesItsTreeUntilAChangeIsStaged(t *testing.T) {
+	dir := treetest.Project(t, treetest.Committed)
+	want := strings.TrimSpace(treetest.Sh(t, dir, "git rev-parse HEAD^{tree}"))
+	if _, tree, _ := parseIndex(git.ReadFile(dir + "/.git/index")); tree.String() != want {
+		t.Errorf("got %s, want %s", tree, want)
+	}
+	treetest.Sh(t, dir, "echo x >d/c; git add d/c")
+	if _, tree, _ := parseIndex(git.ReadFile(dir + "/.git/index")); tree != "" {
+		t.Errorf("got %s after a change", tree)
+	}
 }

@@ -86,3 +86,46 @@ func FuzzCache(f *testing.F) {
 	f.Add(appendFolder(nil, &Folder{Items: []Item{{Name: "a", below: &Folder{}}, {Name: "b"}}}))
 	f.Fuzz(func(_ *testing.T, data []byte) { decodeFolder(&checkpoint.Decoder{Rest: string(data)}) })
 }
+
+// Each change is made twice over: between two scans of one process, and between two processes that share a cache.
+func TestNoChangeHidesBehindAFoldersStamp(t *testing.T) {
+	for _, change := range []string{
+		"echo new >a/b/new",
+		"rm a/b/f",
+		"echo 2 >a/b/f",
+		"ln a/b/f ../link; echo 2 >../link",
+		"mv a/b ../b; mkdir a/b; echo other >a/b/g",
+		"rm -r a/b; echo file >a/b",
+		"mv a/b ../b; ln -s ../../b a/b",
+		"touch -r a/b ../then; echo new >a/b/new; touch -r ../then a/b",
+	} {
+		dir := treetest.Project(t, "mkdir -p a/b; echo 1 >a/b/f")
+		for stampAt(t, dir+"/a/b/f").racy(time.Now()) {
+			time.Sleep(10 * time.Millisecond)
+		}
+		store, cache := checkpoint.Open(t.TempDir()), dir+"/../stat.db"
+		filesOf := func(s *Scanner) string {
+			m, _, err := s.Scan(nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return m.Files
+		}
+		running := New(store, dir, nil, cache)
+		before := filesOf(running)
+		running.spared.Store(worthSaving)
+		running.SaveCache()
+
+		treetest.Sh(t, dir, change)
+		want := filesOf(New(store, dir, nil, ""))
+		if want == before {
+			t.Fatalf("%s: changes nothing", change)
+		}
+		if filesOf(running) != want {
+			t.Errorf("%s: the next scan missed it", change)
+		}
+		if filesOf(New(store, dir, nil, cache)) != want {
+			t.Errorf("%s: the next process missed it", change)
+		}
+	}
+}

@@ -148,15 +148,21 @@ func (s *walk) item(v visit, f *Folder, it *Item) (checkpoint.Version, error) {
 		return s.gitFiles(f.repository.common, it.Folder())
 	}
 	// While the folder keeps its stamp, no name in it can have changed its type.
-	if it.classified && !it.watched && f.stamp == it.stamp && f.stamp != (Stamp{}) {
-		return checkpoint.Version{}, nil
+	if it.classified && f.stamp == it.stamp && f.stamp != (Stamp{}) {
+		if !it.watched {
+			return checkpoint.Version{}, nil
+		}
+		if it.isFolder {
+			return s.watchedFolder(v, f, it)
+		}
 	}
 	st, err := v.Stat(it.Name)
 	if err != nil {
 		return checkpoint.Version{}, err
 	}
 	if isFolder := st.Mode.Is(checkpoint.TypeFolder); !it.classified || it.isFolder != isFolder {
-		it.inherited, it.watched, err = f.filter.Admit(s.store, append(slices.Clip(v.names), it.Name), isFolder)
+		path := append(append(make([]string, 0, 16), v.names...), it.Name)
+		it.inherited, it.watched, err = f.filter.Admit(s.store, path, isFolder)
 		if err != nil {
 			return checkpoint.Version{}, err
 		}
@@ -174,6 +180,12 @@ func (s *walk) item(v visit, f *Folder, it *Item) (checkpoint.Version, error) {
 		it.below = nil
 		return s.file(v.Dir, it, st, false)
 	}
+	return s.watchedFolder(v, f, it)
+}
+
+// watchedFolder is item for a folder that is to be entered.
+func (s *walk) watchedFolder(v visit, f *Folder, it *Item) (checkpoint.Version, error) {
+	it.stamp, it.id = Stamp{}, ""
 	inner := visit{names: append(slices.Clip(v.names), it.Name)}
 	inner.before = it.listed.Listing()
 	if s.pinned && (!f.listed || f.listing != v.before) {
@@ -183,7 +195,11 @@ func (s *walk) item(v visit, f *Folder, it *Item) (checkpoint.Version, error) {
 		}
 		inner.before = before.Listing()
 	}
-	return s.subfolder(v.Dir, it, inner, it.inherited)
+	version, err := s.subfolder(v.Dir, it, inner, it.inherited)
+	if err == nil {
+		it.stamp = f.stamp
+	}
+	return version, err
 }
 
 func (s *walk) subfolder(parent Dir, it *Item, v visit, inherited checkpoint.Filter) (_ checkpoint.Version, err error) {

@@ -42,6 +42,9 @@ type Tree struct {
 
 	scanner *scan.Scanner
 	current string // the last checkpoint, if the rules on disk were its own
+	// lastID and last are the last checkpoint in any case, which the next scan will go by.
+	lastID string
+	last   checkpoint.Manifest
 }
 
 // Open returns the tree of a workdir, whose checkpoints go to s. It scans and writes nothing yet.
@@ -94,6 +97,9 @@ func (t *Tree) Close() error {
 
 // alignWith watches the same folder as the checkpoint did, though a step may since have made or removed a repository.
 func (t *Tree) alignWith(id string) (checkpoint.Manifest, error) {
+	if id != "" && id == t.lastID {
+		return t.last, t.setPrefix(string(t.last.Prefix))
+	}
 	m, err := t.store.Manifest(id)
 	if err != nil {
 		return m, err
@@ -154,6 +160,7 @@ func (t *Tree) capture(before *checkpoint.Manifest) (id string, m checkpoint.Man
 	if err != nil {
 		return "", m, fmt.Errorf("checkpoint of %s: %w", t.workdir, err)
 	}
+	t.lastID, t.last = id, m
 	if !outdated {
 		t.current = id
 	}
