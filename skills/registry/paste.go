@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vernier-loops/vernier/internal/git"
 )
@@ -27,12 +28,18 @@ type pasted struct {
 
 var (
 	// shorthand is owner/repo or host/owner/repo.
-	shorthand = regexp.MustCompile(`^\w[\w.-]*/[\w.-]+`)
+	shorthand = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^\w[\w.-]*/[\w.-]+`)
+	})
 	// webPage matches the pages of GitHub, Bitbucket and Gitea, and then GitLab's, whose groups nest.
-	webPage = regexp.MustCompile(
-		`^(/[^/]+/[^/]+)/(?:tree|blob|raw|commit|src/branch|src/tag|src/commit|src|releases/tag)/(.+)$` +
-			`|^(/.+?)/-/(?:tree|blob|raw|commit|tags)/(.+)$`)
-	ownerAndRepository = regexp.MustCompile(`^(/[^/]+/[^/]+)/(.+)$`)
+	webPage = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(
+			`^(/[^/]+/[^/]+)/(?:tree|blob|raw|commit|src/branch|src/tag|src/commit|src|releases/tag)/(.+)$` +
+				`|^(/.+?)/-/(?:tree|blob|raw|commit|tags)/(.+)$`)
+	})
+	ownerAndRepository = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(/[^/]+/[^/]+)/(.+)$`)
+	})
 )
 
 func parseAddress(address string) (pasted, error) {
@@ -42,7 +49,7 @@ func parseAddress(address string) (pasted, error) {
 		address, p.ref = before, ref
 	}
 	local, _ := splitAddress(address)
-	if isLocal(address) && !exists(local) && shorthand.MatchString(address) {
+	if isLocal(address) && !exists(local) && shorthand().MatchString(address) {
 		first, _, _ := strings.Cut(address, "/")
 		if exists(first) {
 			return p, fmt.Errorf("%s does not exist; if you mean a remote repository, give its whole URL", address)
@@ -71,9 +78,9 @@ func (p *pasted) readWebPage(address string) bool {
 	if err != nil || u.Scheme != "https" && u.Scheme != "http" || strings.HasSuffix(u.Path, ".git") {
 		return false
 	}
-	match := webPage.FindStringSubmatch(u.Path)
+	match := webPage().FindStringSubmatch(u.Path)
 	if u.Host == "raw.githubusercontent.com" {
-		u.Host, match = "github.com", ownerAndRepository.FindStringSubmatch(u.Path)
+		u.Host, match = "github.com", ownerAndRepository().FindStringSubmatch(u.Path)
 	}
 	if match == nil {
 		return false
@@ -97,7 +104,7 @@ func (p *pasted) readRemoteFolder() {
 	}
 	rest, _, _ = strings.Cut(rest, "?")
 	rest = strings.TrimRight(rest, "/")
-	if match := ownerAndRepository.FindStringSubmatch(rest); match != nil {
+	if match := ownerAndRepository().FindStringSubmatch(rest); match != nil {
 		rest, p.folder = match[1], match[2]
 	}
 	p.url = "https://github.com" + rest

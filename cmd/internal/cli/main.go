@@ -18,6 +18,7 @@ import (
 
 // Main runs a program and returns its exit code. Its commands get a context that ends with a signal.
 func Main(build func(*App) *cobra.Command) int {
+	putOffFirstCollection()
 	a := &App{In: os.Stdin}
 	a.Out, a.Err = &stream{os.Stdout, "stdout", a}, &stream{os.Stderr, "stderr", a}
 	a.ctx, a.interrupt = context.WithCancelCause(context.Background())

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vernier-loops/vernier/eval/internal/suite"
 	"github.com/vernier-loops/vernier/internal/git"
@@ -71,7 +72,9 @@ type candidate struct {
 	tests, solution []string
 }
 
-var revertNote = regexp.MustCompile(`(?m)^This reverts commit [0-9a-f]{7,}`)
+var revertNote = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^This reverts commit [0-9a-f]{7,}`)
+})
 
 // candidate sorts the commit's changes below dir, or says why its tests are not worth running.
 func (c commit) candidate(dir string, o Options) (next candidate, reason Reason, err error) {
@@ -106,7 +109,7 @@ func (c commit) candidate(dir string, o Options) (next candidate, reason Reason,
 		return next, noTests, nil
 	case !hasSource:
 		return next, noSource, nil
-	case revertNote.MatchString(c.message):
+	case revertNote().MatchString(c.message):
 		return next, revert, nil
 	case c.message == "":
 		return next, noTask, nil

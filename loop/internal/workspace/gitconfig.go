@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
@@ -18,22 +19,26 @@ const configPath = ".git/config"
 
 // harmlessKey matches the keys that everyday commands set, and that make git run no program.
 // Git has too many that do for a list of those to be complete, so a key that is not here counts.
-var harmlessKey = regexp.MustCompile(`^(?:` + strings.Join([]string{
-	`branch\..+`,
-	`remote\.(?:pushdefault|.+\.(?:url|fetch|push|tagopt|prune|prunetags|skipfetchall|gh-resolved|glab-resolved))`,
-	`submodule\.(?:active|.+\.(?:url|active|branch))`,
-	`(?:user|author|committer)\.(?:name|email)`,
-	`(?:advice|color|gui|rerere)\..+`,
-	`push\.(?:default|autosetupremote|followtags)`,
-	`pull\.(?:rebase|ff)`,
-	`fetch\.prune`,
-	`rebase\.(?:autostash|autosquash)`,
-	`init\.defaultbranch`,
-	`lfs\.(?:repositoryformatversion|.+\.(?:access|locksverify))`,
-}, "|") + `)$`)
+var harmlessKey = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:` + strings.Join([]string{
+		`branch\..+`,
+		`remote\.(?:pushdefault|.+\.(?:url|fetch|push|tagopt|prune|prunetags|skipfetchall|gh-resolved|glab-resolved))`,
+		`submodule\.(?:active|.+\.(?:url|active|branch))`,
+		`(?:user|author|committer)\.(?:name|email)`,
+		`(?:advice|color|gui|rerere)\..+`,
+		`push\.(?:default|autosetupremote|followtags)`,
+		`pull\.(?:rebase|ff)`,
+		`fetch\.prune`,
+		`rebase\.(?:autostash|autosquash)`,
+		`init\.defaultbranch`,
+		`lfs\.(?:repositoryformatversion|.+\.(?:access|locksverify))`,
+	}, "|") + `)$`)
+})
 
 // helperURL matches an address that git hands to a program of that name, such as ext::COMMAND.
-var helperURL = regexp.MustCompile(`^[\w+.-]+::`)
+var helperURL = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[\w+.-]+::`)
+})
 
 // onlyHarmlessKeys reports whether d is a change to the repository's config that does not count as one.
 func (t *Tree) onlyHarmlessKeys(d checkpoint.Difference) (bool, error) {
@@ -54,8 +59,8 @@ func (t *Tree) onlyHarmlessKeys(d checkpoint.Difference) (bool, error) {
 		for _, setting := range settings {
 			key, value, _ := strings.Cut(setting, "\n")
 			// Merge options can name a strategy, which is a program.
-			namesProgram := helperURL.MatchString(value) || strings.HasSuffix(key, ".mergeoptions")
-			if namesProgram || !harmlessKey.MatchString(key) {
+			namesProgram := helperURL().MatchString(value) || strings.HasSuffix(key, ".mergeoptions")
+			if namesProgram || !harmlessKey().MatchString(key) {
 				counted[side] = append(counted[side], setting)
 			} else if strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, ".url") {
 				urls[side][key] += value + "\n"

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/vernier-loops/vernier/internal/git"
 )
@@ -74,7 +75,9 @@ func taken(dir, name string) error {
 // madeBy is the first entry in the log of a run's branch. It tells that branch from one of the user's.
 const madeBy = "vernier: run %s made %s"
 
-var madeByEntry = regexp.MustCompile(`^(\S+)@\{\d+\} ` + fmt.Sprintf(madeBy, `(\S+)`, `(\S+)`) + `$`)
+var madeByEntry = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\S+)@\{\d+\} ` + fmt.Sprintf(madeBy, `(\S+)`, `(\S+)`) + `$`)
+})
 
 // NamedBranches maps each branch that a run made under a name of the user's choice to the id of that run.
 // One that has been renamed since, or whose log has expired, is the user's own.
@@ -83,7 +86,7 @@ func NamedBranches(dir string) (map[string]string, error) {
 		"--grep-reflog=^vernier: run ", "--basic-regexp", "--format=%gD %gs", "--")
 	made := map[string]string{}
 	for line := range strings.SplitSeq(out, "\n") {
-		if entry := madeByEntry.FindStringSubmatch(line); entry != nil && entry[1] == "refs/heads/"+entry[3] {
+		if entry := madeByEntry().FindStringSubmatch(line); entry != nil && entry[1] == "refs/heads/"+entry[3] {
 			made[entry[3]] = entry[2]
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
@@ -190,11 +191,13 @@ func (s *script) identity() []string {
 	return nil
 }
 
-var conflictMarkers = regexp.MustCompile(`(?ms)^<{7}( |\r?$).*^={7}\r?$.*^>{7}( |\r?$)`)
+var conflictMarkers = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?ms)^<{7}( |\r?$).*^={7}\r?$.*^>{7}( |\r?$)`)
+})
 
 // withMarkers returns those of the worktree's files that hold conflict markers.
 func (w Worktree) withMarkers(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return !conflictMarkers.MatchString(git.ReadFile(filepath.Join(w.Path, name)))
+		return !conflictMarkers().MatchString(git.ReadFile(filepath.Join(w.Path, name)))
 	})
 }

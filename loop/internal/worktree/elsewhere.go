@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Elsewhere is what was committed or stashed in a worktree, and is not on its branch.
@@ -18,9 +19,15 @@ type Elsewhere struct {
 }
 
 var (
-	madeCommit = regexp.MustCompile(`^(commit|cherry-pick|revert|am|rebase|merge.*: Merge|pull.*: Merge)`)
-	switched   = regexp.MustCompile(`^checkout: moving from (\S+) to (\S+)$`)
-	stashedOn  = regexp.MustCompile(`^(?:WIP on|On) (\(no branch\)|[^ :]+):`)
+	madeCommit = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(commit|cherry-pick|revert|am|rebase|merge.*: Merge|pull.*: Merge)`)
+	})
+	switched = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^checkout: moving from (\S+) to (\S+)$`)
+	})
+	stashedOn = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:WIP on|On) (\(no branch\)|[^ :]+):`)
+	})
 )
 
 // Elsewhere reads the log that git keeps of the worktree's HEAD, which tells its commits from the user's.
@@ -35,10 +42,10 @@ func (w Worktree) Elsewhere() (found Elsewhere, err error) {
 	heads, branches := map[string]bool{}, map[string]bool{w.Branch: true, "(no branch)": true}
 	for _, entry := range s.reflog("HEAD") {
 		heads[entry.commit], began = true, entry.time
-		if madeCommit.MatchString(entry.subject) {
+		if madeCommit().MatchString(entry.subject) {
 			made = append(made, entry.commit)
 		}
-		if move := switched.FindStringSubmatch(entry.subject); move != nil {
+		if move := switched().FindStringSubmatch(entry.subject); move != nil {
 			left, branches[move[2]] = append(left, move[1]), true
 		}
 	}
@@ -62,7 +69,7 @@ func (w Worktree) Elsewhere() (found Elsewhere, err error) {
 
 	// The stash is shared with the user.
 	for _, entry := range s.reflog("refs/stash") {
-		on := stashedOn.FindStringSubmatch(entry.subject)
+		on := stashedOn().FindStringSubmatch(entry.subject)
 		if on != nil && (on[1] == w.Branch || branches[on[1]] && heads[entry.parent] && entry.time >= began) {
 			found.Stashes = append(found.Stashes, entry.commit)
 		}
