@@ -93,7 +93,8 @@ func saveArtifact(f *followed, r *http.Request) (any, error) {
 		return nil, conflict(fmt.Errorf("%s cannot be edited in the page, as %s; `vernier approve %s --edit` opens it",
 			name, now.Inexact, f.id))
 	case now.Sum != edit.Was:
-		return nil, conflict(fmt.Errorf("the edit of %s was not saved: %w", name, loop.ErrArtifactChanged))
+		return nil, conflict(fmt.Errorf("the edit of %s was not saved: %w\n"+
+			"copy your text, and then Discard shows the file as it is now", name, loop.ErrArtifactChanged))
 	}
 	if err := f.project.SaveArtifact(f.id, edit.Gate, content, []byte(edit.Text)); err != nil {
 		return nil, conflict(err)

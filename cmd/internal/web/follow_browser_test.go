@@ -3,8 +3,13 @@
 package web
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/executor/claude"
 )
 
 func TestOutputIsShownAsItIsPrintedAndStaysWhereItIsRead(t *testing.T) {
@@ -39,6 +44,24 @@ steps:
 	u.click(`.row[data-address="agent#1"]`)
 	u.click("#tab-output")
 	u.sees(".panel", "answered")
+}
+
+// The agent speaks as Gemini CLI does, which streams its answer in pieces.
+func TestAStreamedAnswerIsFollowedAndThenRendered(t *testing.T) {
+	s, b := newSite(t), newBrowser(t)
+	s.project.Executors["agent"] = claude.New(executor.Settings{
+		Prompt: true, Env: map[string]string{"HOME": t.TempDir()},
+		Command: []string{"sh", "-c", `echo '{"type":"message","role":"assistant","delta":true,"content":"It is **al"}'
+			until test -e ../more; do sleep 0.02; done
+			echo '{"type":"message","role":"assistant","delta":true,"content":"l done**."}'
+			` + agentScript},
+	})
+	id, finish := s.start()
+	b.open(s.URL() + "#/runs/" + id)
+	b.sees(".transcript", "It is **al")
+	check(t, os.WriteFile(filepath.Join(s.project.Dir, "../more"), nil, 0o644))
+	b.sees(".transcript strong", "all done")
+	finish()
 }
 
 func TestADiffFollowsItsRunAndAHugeFileHidesNoOther(t *testing.T) {

@@ -27,6 +27,7 @@ func (s *Server) addRunRoutes(mux *http.ServeMux) {
 	mux.Handle("GET /api/runs/{run}/artifact", s.ofRun(showArtifact))
 	mux.Handle("GET /api/runs/{run}/redo", s.ofRun(s.planRedo))
 	mux.Handle("GET /api/loops", endpoint(s.listLoops))
+	mux.Handle("POST /api/markdown", endpoint(showMarkdown))
 	mux.Handle("POST /api/runs", endpoint(s.startRun))
 	mux.Handle("POST /api/runs/{run}/resume", s.ofRun(s.resume))
 	mux.Handle("POST /api/runs/{run}/cancel", s.ofRun(s.cancel))

@@ -91,16 +91,21 @@ func (s *Server) startRun(r *http.Request) (any, error) {
 	if i < 0 {
 		return nil, notFound(fmt.Errorf("none of the project's loops has the id %q", q.Loop))
 	}
-	if _, err := c.Open(files[i]); err != nil {
+	l, err := c.Open(files[i])
+	if err != nil {
 		return nil, badRequest(err)
 	}
-	command := app.Command{Args: []string{"run"}}
+	if q.Input == nil || string(q.Input) == "null" {
+		q.Input = json.RawMessage("{}")
+	}
+	// The command would refuse it too, with advice about its flags.
+	if _, err := l.Input.Conform(q.Input); err != nil {
+		return nil, badRequest(fmt.Errorf("bad input for loop %q: %s", l.ID, c.Secrets().Mask(err.Error())))
+	}
+	// As an argument, the input would be of limited size, and other accounts could read it.
+	command := app.Command{Args: []string{"run", "--input-file", "-"}, Stdin: bytes.NewReader(q.Input)}
 	if q.Worktree {
 		command.Args = append(command.Args, "--worktree")
-	}
-	if q.Input != nil && string(q.Input) != "null" {
-		// An argument would be of limited size, and other accounts could read it.
-		command.Args, command.Stdin = append(command.Args, "--input-file", "-"), bytes.NewReader(q.Input)
 	}
 	command.Args = append(command.Args, "--", files[i].Path)
 	return s.detach(r.Context(), command)

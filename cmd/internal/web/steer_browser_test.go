@@ -4,9 +4,11 @@ package web
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/history"
 )
 
 func TestARunThatIsStartedInThePageOutlivesItsServer(t *testing.T) {
@@ -24,6 +26,7 @@ returns: {issue: "${{ input.issue }}"}`})
 	u.click("[name=worktree]")
 	u.click("[name=start]")
 	u.sees(".failure", "issue")
+	u.lacks(".failure", "--input")
 	u.screenshots("start")
 	u.write("[name=issue]", "12345678901234567891")
 	at := u.find("[name=start]")
@@ -41,6 +44,16 @@ returns: {issue: "${{ input.issue }}"}`})
 	}
 	u.openSaved(result.RunID)
 	u.sees(".panel section", `"issue": 12345678901234567891`)
+}
+
+func TestALoopWithNoInputIsStartedByKeyboard(t *testing.T) {
+	u := newUser(t, map[string]string{"plain": `steps: [{id: a, run: "true"}]`})
+	u.open(u.url + "#/start")
+	u.await("document.querySelector('[name=start]') && !document.querySelector('textarea')")
+	u.await("document.querySelector('[name=loop]').focus() ?? true")
+	u.press("Tab", " ", "Tab", "Enter")
+	u.sees(".pill", "done")
+	u.sees(".runhead", "on vernier/")
 }
 
 func TestALiveRunIsToldAndCancelled(t *testing.T) {
@@ -65,6 +78,29 @@ finally: [{id: tidy, run: 'touch $OUTSIDE/tidied'}]`})
 	u.sees(".notice", "cancelled")
 	u.sees(".pill", "stopped")
 	u.shell("test -e $OUTSIDE/tidied")
+}
+
+func TestAWaitIsEndedAndAnInterruptedRunIsResumedWithTodaysLoop(t *testing.T) {
+	u := newUser(t, map[string]string{"poll": `
+steps:
+  - {id: poll, repeat: {max: 2, until: iteration == 2, every: 1h}, steps: [{id: look, run: "true"}]}
+  - {id: slow, run: 'test -e $OUTSIDE/again || { touch $OUTSIDE/again; echo begun; sleep 600; }'}
+  - {id: say, run: echo old}`})
+	u.run("poll", "--detach")
+	u.sees(".notice", "Waits until")
+	u.click("[name=now]")
+	u.sees(".stream", "begun")
+	running, err := history.List(u.root(), history.Filter{})
+	check(t, err)
+	check(t, syscall.Kill(running[0].PID, syscall.SIGTERM))
+	u.sees(".pill", "interrupted")
+
+	u.shell("sed -i 's/echo old/echo new/' loops/poll.loop.yaml")
+	u.click("input[name=reload]")
+	u.click("[name=resume]")
+	u.sees(".pill", "done")
+	u.click(`.row[data-address="say#1"]`)
+	u.sees(".panel .code", "new")
 }
 
 func TestACancelledQuestionNotifies(t *testing.T) {

@@ -1,6 +1,10 @@
 package web
 
-import "github.com/vernier-loops/vernier/internal/transcript"
+import (
+	"net/http"
+
+	"github.com/vernier-loops/vernier/internal/transcript"
+)
 
 const (
 	entryCall = transcript.Call
@@ -36,4 +40,15 @@ func readTranscript(dir, name string, from int64) (*transcriptPage, error) {
 		}
 	}
 	return shown, nil
+}
+
+// showMarkdown is for a text that the page has put together from the pieces in which an agent streamed it.
+func showMarkdown(r *http.Request) (any, error) {
+	var q struct {
+		Text string `json:"text"`
+	}
+	if err := readBody(r, &q); err != nil {
+		return nil, err
+	}
+	return map[string][]node{"tree": parseMarkdown(q.Text)}, nil
 }

@@ -66,7 +66,7 @@ function gateCard(run, gate, first) {
   const title = [rowLink(run, gate.address, gate.title || 'The run'), ' ', saysOf(gate)];
   const el = h(
     'div.notice.wait.gate',
-    { tabindex: -1, 'data-gate': gate.address },
+    { tabindex: -1, 'data-gate': gate.address, oninput: () => form?.forgetError() },
     h(
       'div.why',
       h('h2', icon('wait'), h('span', title)),
@@ -199,7 +199,7 @@ function gateForm(run, gate, row, editor) {
     ),
     quiet(meaning(run, gate)),
   );
-  return { el: form.el, update };
+  return { ...form, update };
 }
 
 // budgetField asks for the limit that is spent, and suggests twice that limit or twice what is spent.

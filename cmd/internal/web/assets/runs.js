@@ -128,7 +128,15 @@ function listedTokens({ totals, unknownTokenAttempts }) {
 function runsTable(runs) {
   return table(
     [
-      ['Status', 'fit', run => [stateLabel(run.status), run.failed > 0 && h('div', failedBadge(run))]],
+      [
+        'Status',
+        'fit',
+        run => [
+          stateLabel(run.status),
+          run.failed > 0 && h('div', failedBadge(run)),
+          h('div.started.dim', moment(run.startedAt)),
+        ],
+      ],
       [
         'Loop',
         'name',
@@ -141,11 +149,11 @@ function runsTable(runs) {
           run.legacy && badge('Node.js'),
           run.parent && badge('fork'),
           run.evalId && badge('trial'),
-          run.about && h('span.about', run.about),
+          run.about && h('div.about', run.about),
           whyItWaits(run),
         ],
       ],
-      ['Run', 'mono.dim.wide.fit', run => h('span', { title: run.runId }, run.runId.split('-').at(-1))],
+      ['Run', 'mono.dim.wide.fit', run => run.runId],
       ['Last step', 'wide', run => run.lastStep],
       ['Attempts', 'num.wide', run => count(run.totals.attempts)],
       ['Tokens', 'num.wide', listedTokens],

@@ -63,6 +63,7 @@ function steeringForm(run) {
   return {
     el,
     button,
+    forgetError: () => fill(alert),
     show(...content) {
       fill(fields, content);
       return el;

@@ -7,50 +7,23 @@ const FAR_BEHIND = 4 << 20;
 
 function transcriptView(run, index, file) {
   if (file.problem) return quiet(sentence(file.problem));
-  const list = h('ol.transcript'),
+  const entries = entryList(),
     foot = h('div.actions'),
     alert = h('div'),
     size = h('span');
   const el = h(
     'div',
     h('div.caption', h('span.mono.grow', file.name), size, downloadLink(run, file.name)),
-    list,
+    entries.el,
     alert,
     foot,
   );
-  const calls = new Map(),
-    newFoot = changed();
+  const newFoot = changed();
   let from = 0,
     next = 0,
-    open,
     // followed stays set once the attempt has ended, so that its last events are read too.
     followed = false,
     refresh;
-
-  function add(entry, tree) {
-    let call = entry.id && calls.get(entry.id);
-    if (entry.part && open?.kind === entry.kind) {
-      // The Markdown was that of the first piece alone.
-      open.rendered?.replaceWith(open.text);
-      open.rendered = null;
-      return open.text.append(harmless(entry.text));
-    }
-    open = null;
-    if (entry.kind === 'call' && call && !call.result) return;
-    if (entry.kind === 'call' || (entry.kind === 'result' && !call)) {
-      call = toolCall(entry.kind === 'call' ? entry : { tool: 'Result' });
-      calls.set(entry.id, call);
-      list.append(call.el);
-    }
-    if (entry.kind === 'result') call.finish(entry);
-    if (entry.kind === 'call' || entry.kind === 'result') return;
-    const text = prose(entry.text),
-      rendered = tree && markdown(entry.text, tree);
-    list.append(
-      h(`li.${entry.kind}`, entry.kind === 'thinking' ? disclosure('Thinking', () => text) : rendered || text),
-    );
-    if (entry.part) open = { kind: entry.kind, text, rendered };
-  }
 
   const turnTo = place => () => {
     from = place;
@@ -67,19 +40,13 @@ function transcriptView(run, index, file) {
     }
     const port = el.closest('.panel'),
       following = port && isAtEnd(port);
-    if (page.from > next) {
-      open = null;
-      list.append(h('li.gap', `${bytes(page.from - next)} of events left out`));
-    }
-    for (const [i, entry] of page.entries.entries()) add(entry, page.markdown?.[i]);
-    while (list.children.length > ENTRIES_KEPT) {
-      list.children[1].remove();
-      list.firstChild.replaceWith(h('li.gap', 'Earlier entries are no longer shown'));
-    }
+    if (page.from > next) entries.skip(page.from - next);
+    for (const [i, entry] of page.entries.entries()) entries.add(entry, page.markdown?.[i]);
+    if (!live && !page.more) entries.endText();
     const jumped = from === 'end';
     from = next = page.next;
     size.textContent = bytes(page.size);
-    if (newFoot([page.more && next, live, list.children.length > 0])) {
+    if (newFoot([page.more && next, live, entries.el.children.length > 0])) {
       fill(
         foot,
         page.more && !followed
@@ -89,7 +56,7 @@ function transcriptView(run, index, file) {
             ]
           : live
             ? stateLabel('running')
-            : !list.children.length && quiet('The file has no events of a kind that this page can read.'),
+            : !entries.el.children.length && quiet('The file has no events of a kind that this page can read.'),
       );
     }
     if (port && (jumped || (followed && following && page.entries.length))) port.scrollTop = port.scrollHeight;
@@ -98,6 +65,71 @@ function transcriptView(run, index, file) {
     return 1;
   });
   return el;
+}
+
+// entryList joins each result to its call, and the pieces of a streamed text to each other.
+function entryList() {
+  const el = h('ol.transcript'),
+    calls = new Map();
+  // open is the streamed text that may still go on.
+  let open;
+
+  function append(item) {
+    el.append(item);
+    if (el.children.length <= ENTRIES_KEPT) return;
+    el.children[1].remove();
+    el.firstChild.replaceWith(h('li.gap', 'Earlier entries are no longer shown'));
+  }
+
+  // Only a whole text can be read as Markdown, so one that came in pieces is plain until it ends.
+  function endText() {
+    const ended = open;
+    open = null;
+    if (!ended?.joined || ended.kind !== 'text' || boot.stored) return;
+    request('markdown', {}, { text: ended.text }).then(
+      ({ tree }) => fill(ended.item, markdown(ended.text, tree)),
+      () => 'It stays plain.',
+    );
+  }
+
+  function addText({ kind, text, part }, tree) {
+    const plain = prose(text);
+    const item = h(`li.${kind}`, kind === 'thinking' ? disclosure('Thinking', () => plain) : markdown(text, tree));
+    append(item);
+    if (part) open = { kind, text, plain, item };
+  }
+
+  function addPiece({ text }) {
+    if (!open.joined && open.kind !== 'thinking') fill(open.item, open.plain);
+    open.joined = true;
+    open.text += text;
+    open.plain.append(harmless(text));
+  }
+
+  function addTool(entry) {
+    let call = entry.id && calls.get(entry.id);
+    // A call may come twice under one id.
+    if (entry.kind === 'call' && call && !call.result) return;
+    if (entry.kind === 'call' || !call) {
+      call = toolCall(entry.kind === 'call' ? entry : { tool: 'Result' });
+      calls.set(entry.id, call);
+      append(call.el);
+    }
+    if (entry.kind === 'result') call.finish(entry);
+  }
+  return {
+    el,
+    endText,
+    add(entry, tree) {
+      if (entry.part && open?.kind === entry.kind) return addPiece(entry);
+      endText();
+      entry.kind === 'call' || entry.kind === 'result' ? addTool(entry) : addText(entry, tree);
+    },
+    skip(size) {
+      endText();
+      append(h('li.gap', `${bytes(size)} of events left out`));
+    },
+  };
 }
 
 function toolCall(entry) {
