@@ -225,18 +225,23 @@ func (m *Improvement) conclude() error {
 	if err := m.save(m.Report()); err != nil {
 		return err
 	}
-	winner := s.Search.Best
-	whole, err := edit.Between(m.versionDir(search.Today), m.versionDir(winner), s.Edits[winner-1].Changed)
+	whole, place, err := m.winningEdit()
 	if err != nil {
 		return err
 	}
-	place := s.Place
-	if !filepath.IsAbs(place.Path) {
-		place.Path = filepath.Join(m.project.Dir, place.Path)
-	}
 	if err := whole.Apply(place); err != nil {
-		return fmt.Errorf("%s is better, and was not applied: %w", search.Name(winner), err)
+		return fmt.Errorf("%s is better, and was not applied: %w", search.Name(s.Search.Best), err)
 	}
 	s.Applied, s.Ended = true, true
 	return nil
+}
+
+// winningEdit returns what turns today's skill into the winner, and where the user's skill is.
+func (m *Improvement) winningEdit() (edit.Edit, edit.Place, error) {
+	winner, place := m.state.Search.Best, m.state.Place
+	if !filepath.IsAbs(place.Path) {
+		place.Path = filepath.Join(m.project.Dir, place.Path)
+	}
+	whole, err := edit.Between(m.versionDir(search.Today), m.versionDir(winner), m.state.Edits[winner-1].Changed)
+	return whole, place, err
 }

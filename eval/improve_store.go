@@ -2,7 +2,10 @@ package eval
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -22,6 +25,9 @@ const (
 	stateFile = "search.json"
 	patchFile = "skill.patch"
 )
+
+// prunedFolder lies beside the searches. It has the state of each pruned one that had begun its test.
+const prunedFolder = "pruned"
 
 // improvementState is all of a search but the bytes in its folder.
 type improvementState struct {
@@ -123,10 +129,16 @@ func readState(dir string) (s improvementState, err error) {
 	return s, nil
 }
 
-// storedSearches returns the states of a project's searches that can be read, oldest first.
+// storedSearches returns the states of a project's searches that can be read, the pruned ones too, oldest first.
 func storedSearches(project *loop.Project) (all []improvementState) {
 	// Where the folder cannot be read, Start says so.
 	ids, _ := idsIn(improvementFolder(project, ""))
+	pruned, _ := os.ReadDir(improvementFolder(project, prunedFolder))
+	for _, entry := range pruned {
+		if !slices.Contains(ids, entry.Name()) {
+			ids = append(ids, filepath.Join(prunedFolder, entry.Name()))
+		}
+	}
 	for _, id := range ids {
 		if s, err := readState(improvementFolder(project, id)); err == nil {
 			all = append(all, s)
@@ -160,6 +172,24 @@ func ReadImprovement(project *loop.Project, ref string) (*ImprovementReport, err
 		return nil, err
 	}
 	return readImprovement(dir)
+}
+
+// ReadStages returns the reports of the evals that a search has run or begun, in order. Ref is as for ReadImprovement.
+func ReadStages(project *loop.Project, ref string) ([]*Report, error) {
+	dir, err := findImprovement(project, ref)
+	if err != nil {
+		return nil, err
+	}
+	m, stages := &Improvement{dir: dir}, []*Report{}
+	for {
+		stage, err := readReport(m.stageDir(len(stages)))
+		if errors.Is(err, fs.ErrNotExist) {
+			return stages, nil
+		} else if err != nil {
+			return nil, err
+		}
+		stages = append(stages, stage)
+	}
 }
 
 func readImprovement(dir string) (*ImprovementReport, error) {

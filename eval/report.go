@@ -146,6 +146,8 @@ type Usage struct {
 	CostUSD  float64 `json:"costUsd"`
 	Unpriced int     `json:"unpriced"`
 	TimeMs   int64   `json:"timeMs"`
+	// Uncounted counts the attempts that reported neither tokens nor a cost.
+	Uncounted int `json:"uncounted,omitempty"`
 }
 
 // Result is how a trial ended.
@@ -199,6 +201,9 @@ type Outcome struct {
 type Check struct {
 	Name   string `json:"name"`
 	Passed bool   `json:"passed"`
+	// Detail is the start of why it failed, and Evidence that of what the judge gave for failing it.
+	Detail   string `json:"detail,omitempty"`
+	Evidence string `json:"evidence,omitempty"`
 }
 
 // Worse reports whether any variant is worse than its baseline.

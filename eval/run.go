@@ -60,14 +60,22 @@ func (e *Eval) Run(ctx context.Context, w Watch) (*Report, error) {
 		s.idle[i] = &treeCopies{eval: e}
 	}
 	s.failure = s.prepare(ctx)
-	var saved time.Time
+	// The stored report is for other readers; a resume reads the journals. It follows each trial within a second.
+	save := time.After(0)
 	for s.startTrials(ctx); s.running > 0; s.startTrials(ctx) {
-		// The stored report is for other readers; a resume reads the journals.
-		if s.failure == nil && time.Since(saved) > time.Second {
-			s.failure = e.saveReport(e.Report())
-			saved = time.Now()
+		select {
+		case <-save:
+			save = nil
+			if s.failure == nil {
+				s.failure = e.saveReport(e.Report())
+			}
+			continue
+		case ended := <-s.ended:
+			s.collect(ctx, ended)
 		}
-		s.collect(ctx, <-s.ended)
+		if save == nil {
+			save = time.After(time.Second)
+		}
 		if e.design.StopEarly {
 			s.pending = slices.DeleteFunc(s.pending, e.design.sequences(e.outcomes).spares)
 		}

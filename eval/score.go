@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -45,6 +46,8 @@ type scorer struct {
 	pass map[string]int
 	// checkPassed is the answer of the case's check, whatever files that changed.
 	checkPassed bool
+	// grades is the judge's last answer.
+	grades json.RawMessage
 }
 
 // conclude keeps the first result. So a failure counts even if an outage then cuts its retry short.
@@ -126,10 +129,14 @@ func (s *scorer) caseCheck(r *journal.Record) {
 func (s *scorer) result(r *journal.Record, attempt *history.Row, tested bool) {
 	usage := &s.Usage
 	if r.StepID == s.evalCase.Judge {
-		usage = &s.Judge
+		usage, s.grades = &s.Judge, r.Result.Output
 	}
 	spent := attempt.Spent
-	*usage = usage.plus(Usage{spent.Tokens, spent.USD, spent.Unpriced, r.Result.Usage.DurationMs})
+	used := Usage{Tokens: spent.Tokens, CostUSD: spent.USD, Unpriced: spent.Unpriced, TimeMs: r.Result.Usage.DurationMs}
+	if used.Tokens == 0 {
+		used.Uncounted = used.Unpriced
+	}
+	*usage = usage.plus(used)
 	if class := executor.Class(r.Result.Class); class == executor.Outage || class == executor.RateLimit {
 		s.Outages++
 		return
@@ -160,13 +167,26 @@ func (s *scorer) checks(r *journal.Record) {
 	case s.kind == kindSuite:
 		lead = r.StepID + ": "
 	}
-	for _, c := range r.Contract.Checks {
-		if i := slices.IndexFunc(s.Checks, func(seen Check) bool { return seen.Name == lead+c.Label }); i >= 0 {
-			s.Checks[i].Passed = s.Checks[i].Passed && c.Passed
-		} else {
-			s.Checks = append(s.Checks, Check{lead + c.Label, c.Passed})
+	for n, c := range r.Contract.Checks {
+		check := Check{Name: lead + c.Label, Passed: c.Passed}
+		if !c.Passed {
+			check.Detail, check.Evidence = startOf(c.Detail), startOf(suite.Evidence(s.grades, n))
+		}
+		if i := slices.IndexFunc(s.Checks, func(seen Check) bool { return seen.Name == check.Name }); i < 0 {
+			s.Checks = append(s.Checks, check)
+		} else if s.Checks[i].Passed {
+			s.Checks[i] = check
 		}
 	}
+}
+
+// startOf shortens a text for a report, which is written again after each trial. The trial's run has all of it.
+func startOf(text string) string {
+	const most = 500
+	if letters := []rune(text); len(letters) > most {
+		return string(letters[:most]) + "…"
+	}
+	return text
 }
 
 func (s *scorer) decision(r *journal.Record, tested bool) {

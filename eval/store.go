@@ -99,7 +99,7 @@ func idsIn(dir string) (ids []string, err error) {
 		return nil, nil
 	}
 	for _, e := range entries {
-		if _, err := os.Stat(filepath.Join(dir, e.Name(), reportFile)); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, e.Name(), reportFile)); err == nil && !runfolder.IsDeleted(e.Name()) {
 			ids = append(ids, e.Name())
 		}
 	}
@@ -123,7 +123,15 @@ func find(project *loop.Project, ref string) (dir string, err error) {
 		}
 		ref = reports[0].EvalID
 	}
-	return pick(folder(project, ""), ref, "eval", "vernier eval --list")
+	dir, err = pick(folder(project, ""), ref, "eval", "vernier eval --list")
+	if errors.Is(err, fs.ErrNotExist) {
+		if search, searchErr := findImprovement(project, ref); searchErr == nil {
+			const isSearch = "%s is a search for a better skill, not an eval; " +
+				"`vernier improve --resume` goes on with it"
+			return "", notFound(fmt.Sprintf(isSearch, filepath.Base(search)))
+		}
+	}
+	return dir, err
 }
 
 // pick returns the folder in parent that has ref as its id, or as a unique prefix or suffix of that.

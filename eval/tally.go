@@ -88,7 +88,10 @@ func inSeededOrder(a, b Outcome) int {
 }
 
 func (u Usage) plus(v Usage) Usage {
-	return Usage{u.Tokens + v.Tokens, u.CostUSD + v.CostUSD, u.Unpriced + v.Unpriced, u.TimeMs + v.TimeMs}
+	return Usage{
+		Tokens: u.Tokens + v.Tokens, CostUSD: u.CostUSD + v.CostUSD, TimeMs: u.TimeMs + v.TimeMs,
+		Unpriced: u.Unpriced + v.Unpriced, Uncounted: u.Uncounted + v.Uncounted,
+	}
 }
 
 // A row is a variant's result while it is being counted.
@@ -201,10 +204,11 @@ func (r *row) finish(d *design) {
 	r.Mean = r.total.mean(r.Trials)
 }
 
-// mean is the usage of each of so many trials. Unpriced stays a total.
+// mean is the usage of each of so many trials. Unpriced and Uncounted stay totals.
 func (u Usage) mean(trials int) Usage {
 	n := max(trials, 1)
-	return Usage{u.Tokens / n, u.CostUSD / float64(n), u.Unpriced, u.TimeMs / int64(n)}
+	u.Tokens, u.CostUSD, u.TimeMs = u.Tokens/n, u.CostUSD/float64(n), u.TimeMs/int64(n)
+	return u
 }
 
 // compare judges each row against the first of its executor.

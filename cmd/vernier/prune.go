@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/eval"
 	"github.com/vernier-loops/vernier/loop/history"
 )
 
@@ -23,7 +25,8 @@ func newPrune(app *cli.App) *cobra.Command {
 		Short: "Delete old runs",
 		Long: `Delete finished runs by name, by age or by count, with their worktrees and branches. With
 both --older-than and --keep, a run must meet both. Unfinished runs are spared. So is a run
-that holds the last copy of some work, unless you pass --discard.`,
+that holds the last copy of some work, unless you pass --discard. Evals and searches go with
+--trials, or by their ids.`,
 		Example: `  vernier prune --older-than 30d --dry-run
   vernier prune --keep 100
   vernier prune last --discard`,
@@ -46,7 +49,7 @@ that holds the last copy of some work, unless you pass --discard.`,
 			}
 			// A limit of zero, once asked for, chooses every run.
 			o.All, o.Runs, o.Warn = true, runs, historyWarnings(app)
-			pruned, failure := history.Prune(c.Project.Root(), o)
+			pruned, failure := eval.Prune(c.Project, o)
 			if pruned == nil {
 				return failure
 			}
@@ -58,7 +61,7 @@ that holds the last copy of some work, unless you pass --discard.`,
 	flags.IntVar(&o.Keep, "keep", 0, "all but the newest `N` runs")
 	flags.BoolVar(&o.All, "all", false, "every finished run")
 	flags.StringVar(&o.Loop, "loop", "", "only the runs of this loop `id`")
-	flags.BoolVar(&o.Trials, "trials", false, "include the trials of evals")
+	flags.BoolVar(&o.Trials, "trials", false, "include finished evals and searches, and their trials")
 	flags.BoolVar(&o.Discard, "discard", false, "also delete work that exists nowhere else")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "say what would go, and delete nothing")
 	cli.CompleteFlag(cmd, "loop", app.CompleteLoops)
@@ -80,12 +83,12 @@ func parseAge(text string) (time.Duration, error) {
 	return 0, fmt.Errorf("--older-than takes an age such as 12h, 30d or 2w, not %q", text)
 }
 
-func writePruned(w io.Writer, p *history.Pruned) {
+func writePruned(w io.Writer, p *eval.Pruned) {
 	verb := "removed"
 	if p.DryRun {
 		verb = "would remove"
 	}
-	for _, id := range p.Removed {
+	for _, id := range slices.Concat(p.Removed, p.Evals, p.Searches) {
 		fmt.Fprintln(w, verb, view.Line(id))
 	}
 	for _, branch := range p.KeptBranches {
@@ -97,5 +100,12 @@ func writePruned(w io.Writer, p *history.Pruned) {
 			fmt.Fprintf(w, "  vernier prune %s --discard  # delete that work for good\n", view.Line(spared.RunID))
 		}
 	}
-	fmt.Fprintf(w, "%s %s, %s\n", verb, view.Count(len(p.Removed), "run"), view.Bytes(p.Bytes))
+	counts := view.Count(len(p.Removed), "run")
+	if n := len(p.Evals); n > 0 {
+		counts += ", " + view.Count(n, "eval")
+	}
+	if n := len(p.Searches); n > 0 {
+		counts += ", " + view.Count(n, "search report")
+	}
+	fmt.Fprintf(w, "%s %s, %s\n", verb, counts, view.Bytes(p.Bytes))
 }

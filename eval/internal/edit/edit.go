@@ -127,6 +127,14 @@ func (e Edit) Apply(at Place) error {
 	return nil
 }
 
+// IsMade reports whether each file of the skill at a place is as the edit leaves it.
+func (e Edit) IsMade(at Place) bool {
+	return !slices.ContainsFunc(e, func(c Change) bool {
+		now, err := Read(at.of(c.Name))
+		return err != nil || !sameFile(now, c.After)
+	})
+}
+
 func sameFile(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
 
 // turn orders the writes so that SKILL.md never links to a file that is missing.

@@ -75,7 +75,7 @@ func (e SkillEval) Loop(skillDir, name string, shell bool) (*spec.Loop, json.Raw
 	grades := map[string]json.RawMessage{}
 	var checks []spec.CheckDefinition
 	for i, a := range e.assertions {
-		key, subject := "a"+strconv.Itoa(i+1), TaskStep
+		key, subject := gradeKey(i), TaskStep
 		if a.file != "" {
 			subject = "file" + strconv.Itoa(i+1)
 			steps = append(steps, a.readFile(subject))
@@ -106,6 +106,16 @@ func (e SkillEval) Loop(skillDir, name string, shell bool) (*spec.Loop, json.Raw
 	}
 	raw, err := document.Encode(input, "")
 	return l, raw, err
+}
+
+func gradeKey(assertion int) string { return "a" + strconv.Itoa(assertion+1) }
+
+// Evidence returns what the judge's answer says of the check at an index of the ScoreStep, if it says anything.
+func Evidence(grades json.RawMessage, check int) string {
+	var byKey map[string]struct{ Evidence string }
+	// An answer that is not of this shape has failed its own step.
+	_ = json.Unmarshal(grades, &byKey)
+	return byKey[gradeKey(check)].Evidence
 }
 
 // readFile is the step that prints the assertion's file or, if that only has to exist, its name.
