@@ -29,7 +29,7 @@ func Digest(dir string) (string, error) {
 	}
 	sum := sha256.New()
 	for _, name := range files {
-		entry, err := fingerprint(s.open(name))
+		entry, err := fingerprint(s.Open(name))
 		if err != nil {
 			return "", err
 		}
@@ -38,7 +38,8 @@ func Digest(dir string) (string, error) {
 	return fmt.Sprintf("%s%x", digestPrefix, sum.Sum(nil)), nil
 }
 
-func (s *Skill) open(name string) (fs.File, error) {
+// Open opens one of the skill's Files.
+func (s *Skill) Open(name string) (fs.File, error) {
 	switch s.form {
 	case embedded:
 		return builtin.Open(builtinPath(s.Name, name))

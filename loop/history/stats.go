@@ -19,7 +19,8 @@ const (
 	ByExecutor = "executor"
 )
 
-const observationNote = "These figures are observation, not an experiment: the runs differ in task, tree and model " +
+// ObservationNote must be shown with any SkillStats.
+const ObservationNote = "These figures are observation, not an experiment: the runs differ in task, tree and model " +
 	"as well as in skill. `vernier eval` compares skills on equal terms."
 
 // StatsOptions chooses the runs of a Report, and its shape.
@@ -135,7 +136,7 @@ func Stats(root string, o StatsOptions) (*Report, error) {
 		loop.add(e)
 		e.eachCell(names, func(c *cell) {
 			if c.skill {
-				skills.add(c.group, e, c)
+				skills.add(c.version(), e, c)
 				return
 			}
 			loop.steps.add(group{name: c.name}, e, c)
@@ -155,16 +156,9 @@ func Stats(root string, o StatsOptions) (*Report, error) {
 			report.Executors = append(report.Executors, ExecutorStats{s.name, s.outcomes(o.Prices)})
 		}
 	case BySkill:
-		report.Skills, report.Note = []SkillStats{}, observationNote
+		report.Skills, report.Note = []SkillStats{}, ObservationNote
 		for _, s := range skills.sorted() {
-			report.Skills = append(report.Skills, SkillStats{
-				s.name,
-				s.detail,
-				int(s.loaded),
-				instant(s.oldest.startedAt),
-				instant(s.newest.startedAt),
-				s.outcomes(o.Prices),
-			})
+			report.Skills = append(report.Skills, s.skillStats(o.Prices))
 		}
 	}
 	return report, nil

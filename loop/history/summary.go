@@ -9,7 +9,7 @@ import (
 )
 
 // summaryVersion must change with the fields of a summary, or with how they are computed.
-const summaryVersion = 5
+const summaryVersion = 6
 
 // summary is what the index keeps of a run. Times are milliseconds since 1970.
 type summary struct {
@@ -35,6 +35,8 @@ type summary struct {
 type group struct {
 	skill        bool
 	name, detail string
+	// dir and origin say where a skill was found.
+	dir, origin string
 }
 
 // cell counts the attempts of one group in one run.
@@ -74,7 +76,7 @@ func (s *summary) code(c *coder) {
 
 func (e *cell) code(c *coder) {
 	c.flag(&e.skill)
-	c.texts(&e.name, &e.detail)
+	c.texts(&e.name, &e.detail, &e.dir, &e.origin)
 	e.counts.code(c)
 }
 

@@ -91,7 +91,7 @@ func (t *Tally) start(attempt *Row, stepID string) {
 }
 
 func groupOf(skill journal.Skill) group {
-	return group{skill: true, name: skill.Name, detail: skill.Digest}
+	return group{skill: true, name: skill.Name, detail: skill.Digest, dir: skill.Dir, origin: skill.Origin}
 }
 
 // countSkills counts the skills that an attempt loaded. An offered skill has a part only in such attempts.

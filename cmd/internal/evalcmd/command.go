@@ -3,8 +3,10 @@ package evalcmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -88,7 +90,7 @@ trial works in a copy of the tree. The first variant is the baseline.`,
 		"as usd=10,tokens=2000000,time=45m"
 	flags.BoolVar(&o.dryRun, "dry-run", false, "check everything and count the agent calls, but start nothing")
 	flags.BoolVar(&o.failIfWorse, "fail-if-worse", false, "exit with 1 if a variant is worse than the baseline")
-	o.files.add(cmd)
+	o.files.add(cmd, "markdown", "csv", "html")
 	flags.StringVar(&o.resume, "resume", "", "run the trials that an `EVAL` still lacks")
 	flags.StringVar(&o.report, "report", "", "give the report of a stored `EVAL`")
 	flags.BoolVar(&o.list, "list", false, "list the stored evals")
@@ -122,12 +124,7 @@ func (o *options) run(ctx context.Context, app *cli.App, args []string) error {
 	case o.list:
 		return listEvals(app, project)
 	case o.report != "":
-		report, err := eval.ReadReport(project, o.report)
-		if err != nil {
-			return err
-		}
-		warn(app, report.Warnings)
-		return o.conclude(app, report, o.failIfWorse)
+		return o.reportAgain(app, project)
 	case o.dryRun:
 		return o.describePlan(app, project, args)
 	}
@@ -148,6 +145,27 @@ func (o *options) run(ctx context.Context, app *cli.App, args []string) error {
 		return cli.Failure(fmt.Errorf("%w\nonce that is put right, `%s` goes on", err, resumeCommand(report)))
 	}
 	return o.conclude(app, report, true)
+}
+
+// reportAgain gives a search's report too, since a search's trials have its id as that of their eval.
+func (o *options) reportAgain(app *cli.App, project *loop.Project) error {
+	report, err := eval.ReadReport(project, o.report)
+	if err == nil {
+		warn(app, report.Warnings)
+		return o.conclude(app, report, o.failIfWorse)
+	}
+	search, searchErr := eval.ReadImprovement(project, o.report)
+	if !errors.Is(err, fs.ErrNotExist) || searchErr != nil || o.report == "last" {
+		return err
+	}
+	warn(app, search.Warnings)
+	if err := o.files.writeSearch(app, project, search); err != nil {
+		return err
+	}
+	if o.failIfWorse && (search.Verdict == eval.Worse || search.Status != journal.Done) {
+		return cli.Exit{Code: 1}
+	}
+	return nil
 }
 
 // plan plans the eval that the arguments name.
@@ -230,7 +248,7 @@ func furtherCalls(calls eval.Calls) (text string) {
 
 // conclude prints the report, and chooses the exit code.
 func (o *options) conclude(app *cli.App, r *eval.Report, mustBeDone bool) error {
-	if err := o.files.write(app, r); err != nil {
+	if err := o.files.writeEval(app, r); err != nil {
 		return err
 	}
 	if o.failIfWorse && r.Worse() || mustBeDone && r.Status != journal.Done {

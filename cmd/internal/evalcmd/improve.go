@@ -28,8 +28,8 @@ type improveOptions struct {
 // storedSearchModes are the flags that act on stored searches, each with the other flags that it takes.
 var storedSearchModes = []storedMode{
 	{"list", "json quiet config"},
-	{"report", "json quiet config"},
-	{"resume", "json quiet config apply budget concurrency"},
+	{"report", "json quiet config html"},
+	{"resume", "json quiet config html apply budget concurrency"},
 }
 
 // NewImprove returns the `improve` command. With no pool, trials run on this machine.
@@ -53,7 +53,7 @@ After a kill or a spent budget, the same command goes on.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cli.CompleteArgs(app.CompleteSkills),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := o.read(cmd.Flags(), args); err != nil {
+			if err := o.read(cmd.Flags(), app, args); err != nil {
 				return err
 			}
 			return o.run(cmd.Context(), app, args)
@@ -74,6 +74,7 @@ After a kill or a spent budget, the same command goes on.`,
 	flags.Lookup("budget").Usage = "hold the whole search to these `limits`, as usd=10,tokens=2000000,time=45m"
 	flags.BoolVar(&o.dryRun, "dry-run", false, "check everything and count the agent calls, but start nothing")
 	flags.BoolVar(&o.fresh, "fresh", false, "start a new search, even if the same one is unfinished")
+	o.files.add(cmd, "html")
 	flags.StringVar(&o.resume, "resume", "", "go on with a stored `SEARCH`, or with --apply write its result")
 	flags.StringVar(&o.report, "report", "", "give the report of a stored `SEARCH`")
 	flags.BoolVar(&o.list, "list", false, "list the stored searches")
@@ -89,12 +90,12 @@ After a kill or a spent budget, the same command goes on.`,
 }
 
 // read turns the flags into the search's options, and reports all that is wrong with them.
-func (o *improveOptions) read(flags *pflag.FlagSet, args []string) error {
+func (o *improveOptions) read(flags *pflag.FlagSet, app *cli.App, args []string) error {
 	faults := o.ignoredFlags(flags, storedSearchModes, "SKILL", args)
 	if len(args) == 0 && o.resume == "" && o.report == "" && !o.list {
 		faults = append(faults, errors.New("name a skill, as in `vernier improve house-style --suite FILE`"))
 	}
-	return errors.Join(append(faults, o.readShared(flags))...)
+	return errors.Join(append(faults, o.readShared(flags), o.files.check(app))...)
 }
 
 func (o *improveOptions) run(ctx context.Context, app *cli.App, args []string) error {
@@ -116,7 +117,7 @@ func (o *improveOptions) run(ctx context.Context, app *cli.App, args []string) e
 			return err
 		}
 		warn(app, r.Warnings)
-		return emitSearch(app, r)
+		return o.files.writeSearch(app, project, r)
 	}
 	var plan *eval.ImprovementPlan
 	if len(args) > 0 {
@@ -154,9 +155,9 @@ func (o *improveOptions) run(ctx context.Context, app *cli.App, args []string) e
 		return cli.Failure(fmt.Errorf("%w\nonce that is put right, `%s` goes on", err, resumeSearchCommand(r)))
 	} else if err != nil {
 		// The verdict was paid for, so it is printed even if the patch cannot be applied.
-		return cli.Failure(errors.Join(emitSearch(app, r), err))
+		return cli.Failure(errors.Join(o.files.writeSearch(app, project, r), err))
 	}
-	if err := emitSearch(app, r); err != nil || r.Status == journal.Done {
+	if err := o.files.writeSearch(app, project, r); err != nil || r.Status == journal.Done {
 		return err
 	}
 	return cli.Exit{Code: 1}

@@ -32,10 +32,6 @@ func writeSearchPlan(w io.Writer, r *eval.ImprovementReport) {
 	}
 }
 
-func emitSearch(app *cli.App, r *eval.ImprovementReport) error {
-	return app.Emit(r, func(w io.Writer) { writeSearch(w, r, app.Color()) })
-}
-
 // writeSearch writes a search's report for a terminal.
 func writeSearch(w io.Writer, r *eval.ImprovementReport, color bool) {
 	status := view.Status(r.Status)
@@ -107,8 +103,11 @@ func testResult(r *eval.ImprovementReport) table {
 	}
 	t = append(t, cost)
 	if a.Tokens+b.Tokens > 0 {
-		tokens := change(float64(a.Tokens), float64(b.Tokens))
-		t = append(t, []string{"tokens per trial", view.Tokens(a.Tokens), view.Tokens(b.Tokens), tokens})
+		tokens := []string{"tokens per trial", tokenCount(a), tokenCount(b), "unknown"}
+		if a.Uncounted+b.Uncounted == 0 {
+			tokens[3] = change(float64(a.Tokens), float64(b.Tokens))
+		}
+		t = append(t, tokens)
 	}
 	took := func(u eval.Usage) string { return view.Duration(view.Millis(u.TimeMs)) }
 	return append(t, []string{"time per trial", took(a), took(b), change(float64(a.TimeMs), float64(b.TimeMs))})

@@ -19,28 +19,24 @@ import (
 	"github.com/vernier-loops/vernier/loop"
 )
 
-// files are the other forms that an eval's report is asked for in.
+// files are the other forms that a report is asked for in.
 type files []*file
 
-type file struct {
-	flag, form, path string
-	write            func(io.Writer, *eval.Report) error
-}
+type file struct{ flag, path string }
+
+// writers write a report in each form that it has, by the form's flag.
+type writers map[string]func(io.Writer) error
 
 const toStdout = "-"
 
-func (all *files) add(cmd *cobra.Command) {
-	*all = files{
-		{flag: "markdown", form: "Markdown", write: writeMarkdown},
-		{flag: "csv", form: "CSV", write: writeCSV},
-		{
-			flag:  "html",
-			form:  "one HTML page",
-			write: web.WriteEval,
-		},
-	}
-	for _, f := range *all {
-		cmd.Flags().StringVar(&f.path, f.flag, "", "also write the report as "+f.form+" to this `file`; - is stdout")
+var formNames = map[string]string{"markdown": "Markdown", "csv": "CSV", "html": "one HTML page"}
+
+func (all *files) add(cmd *cobra.Command, flags ...string) {
+	for _, flag := range flags {
+		f := &file{flag: flag}
+		*all = append(*all, f)
+		usage := "also write the report as " + formNames[flag] + " to this `file`; - is stdout"
+		cmd.Flags().StringVar(&f.path, flag, "", usage)
 	}
 }
 
@@ -63,16 +59,31 @@ func (all files) check(app *cli.App) error {
 	return nil
 }
 
+func (all files) writeEval(app *cli.App, r *eval.Report) error {
+	return all.write(app, r, func(w io.Writer) { writeText(w, r, app.Color()) }, writers{
+		"markdown": func(w io.Writer) error { return writeMarkdown(w, r) },
+		"csv":      func(w io.Writer) error { return writeCSV(w, r) },
+		"html":     func(w io.Writer) error { return web.WriteEval(w, r) },
+	})
+}
+
+func (all files) writeSearch(app *cli.App, project *loop.Project, r *eval.ImprovementReport) error {
+	return all.write(app, r, func(w io.Writer) { writeSearch(w, r, app.Color()) }, writers{
+		"html": func(w io.Writer) error { return web.WriteImprovement(w, project, r) },
+	})
+}
+
 // write prints the report, even if a file cannot be written.
-func (all files) write(app *cli.App, r *eval.Report) error {
-	text := func(w io.Writer) { writeText(w, r, app.Color()) }
+func (all files) write(app *cli.App, r any, text func(io.Writer), forms writers) error {
 	var failures []error
 	for _, f := range all {
 		if f.path == "" {
 			continue
 		}
 		var b bytes.Buffer
-		if err := f.write(&b, r); err != nil {
+		if write := forms[f.flag]; write == nil {
+			failures = append(failures, fmt.Errorf("--%s: a search's report has no such form; use --html", f.flag))
+		} else if err := write(&b); err != nil {
 			failures = append(failures, err)
 		} else if f.path == toStdout {
 			text = func(w io.Writer) { _, _ = w.Write(b.Bytes()) }

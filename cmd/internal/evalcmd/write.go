@@ -111,7 +111,7 @@ func details(r *eval.Report) (t table) {
 	}
 	add("outages", func(v eval.VariantResult) string { return strconv.Itoa(v.Outages) })
 	add("trials not scored", func(v eval.VariantResult) string { return strconv.Itoa(v.Unscored) })
-	mean("tokens per trial", func(u eval.Usage) string { return view.Tokens(u.Tokens) })
+	mean("tokens per trial", tokenCount)
 	mean("cost per trial", func(u eval.Usage) string { return view.Cost(u.CostUSD, u.Unpriced) })
 	mean("time per trial", func(u eval.Usage) string { return view.Duration(view.Millis(u.TimeMs)) })
 	return t
@@ -163,7 +163,18 @@ func totals(seed uint64, spent eval.Usage) string {
 	if spent.Unpriced > 0 && spent.CostUSD == 0 {
 		cost = "cost unknown"
 	}
-	return fmt.Sprintf("seed %d · %s tokens · %s", seed, view.Tokens(spent.Tokens), cost)
+	return fmt.Sprintf("seed %d · %s tokens · %s", seed, tokenCount(spent), cost)
+}
+
+// tokenCount marks a count that lacks the attempts which reported none, as view.Cost marks a cost.
+func tokenCount(u eval.Usage) string {
+	switch {
+	case u.Uncounted == 0:
+		return view.Tokens(u.Tokens)
+	case u.Tokens == 0:
+		return "?"
+	}
+	return view.Tokens(u.Tokens) + "+?"
 }
 
 // writeText writes the report for a terminal.
@@ -308,7 +319,7 @@ func writeCSV(w io.Writer, r *eval.Report) error {
 		rate("loaded", v.Loaded)
 		rate("loaded_right", v.LoadedRight)
 		rate("loaded_on_control", v.LoadedOnControl)
-		number("mean_tokens", float64(v.Mean.Tokens), v.Trials > 0)
+		number("mean_tokens", float64(v.Mean.Tokens), v.Trials > 0 && v.Mean.Uncounted == 0)
 		number("mean_cost_usd", v.Mean.CostUSD, v.Trials > 0 && v.Mean.Unpriced == 0)
 		number("mean_time_ms", float64(v.Mean.TimeMs), v.Trials > 0)
 		text("model_graded", strconv.FormatBool(r.ModelGraded))

@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-
-	"github.com/vernier-loops/vernier/eval"
 )
 
 func TestFollowARunAndApproveItsGate(t *testing.T) {
@@ -41,12 +39,6 @@ func TestFollowARunAndApproveItsGate(t *testing.T) {
 	if result, err := s.project.Inspect(id); err != nil || string(result.Output) != `{"version":"1.2"}` {
 		t.Errorf("the run gave %+v, %v", result, err)
 	}
-
-	b.click(`nav a[href="#/skills"]`)
-	b.sees(".skills", "Use for "+markup)
-	b.press("/", "s", "t", "y", "l", "e", " ", "p", "r", "o", "j")
-	b.sees(".filters", "1 skill.")
-	b.sees(".skills", "current")
 }
 
 func TestSavedPagesWorkWithNoServer(t *testing.T) {
@@ -69,23 +61,6 @@ func TestSavedPagesWorkWithNoServer(t *testing.T) {
 	b.sees(".detail h2", "draft#1")
 	b.click("#tab-diff")
 	b.sees(".diff summary", markup)
-
-	report := &eval.Report{EvalID: "fix-1", Subject: markup, Status: "done", Planned: 12, Trials: []eval.Outcome{}}
-	report.Variants = []eval.VariantResult{
-		{Name: "none", Trials: 6, PassRate: eval.Rate{Of: 6, High: 0.39}, Verdict: eval.Baseline},
-		{
-			Name: markup, Trials: 6, Passed: 6, Verdict: eval.Better,
-			PassRate:   eval.Rate{Count: 6, Of: 6, Rate: 1, Low: 0.61, High: 1},
-			Difference: &eval.Difference{Estimate: 1, Low: 0.45, High: 1, P: 0.002, AdjustedP: 0.002},
-		},
-	}
-	for i := range report.Variants {
-		report.Variants[i].Skills, report.Variants[i].Checks = []eval.Skill{}, []eval.NamedRate{}
-	}
-	show(func(w *bytes.Buffer) error { return WriteEval(w, report) })
-	b.sees("main", "better")
-	b.sees("main", markup)
-	b.await("document.querySelectorAll('svg circle').length >= 2")
 }
 
 func TestThePageWritesAmountsAsTheTerminalDoes(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/vernier-loops/vernier/eval"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/history"
@@ -137,14 +136,4 @@ func byInterest(v *runView) []row {
 	return slices.SortedFunc(slices.Values(v.Rows), func(a, b row) int {
 		return cmp.Or(rank(a)-rank(b), b.Index-a.Index)
 	})
-}
-
-// WriteEval writes an eval's report as one page that needs no server.
-func WriteEval(w io.Writer, report *eval.Report) error {
-	raw, err := json.Marshal(report)
-	if err != nil {
-		return err
-	}
-	home := "evals/" + report.EvalID
-	return writePage(w, report.EvalID+" · vernier", boot{Home: home, Stored: map[string]json.RawMessage{home: raw}})
 }

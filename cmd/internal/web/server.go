@@ -140,10 +140,8 @@ func (s *Server) routes() http.Handler {
 		_ = writePage(w, "vernier", boot{Project: filepath.Base(s.options.Project.Dir)})
 	})
 	s.addRunRoutes(mux)
-	mux.Handle("GET /api/skills", endpoint(s.listSkills))
-	mux.Handle("GET /api/skill", endpoint(s.showSkill))
-	mux.Handle("GET /api/evals", endpoint(s.listEvals))
-	mux.Handle("GET /api/evals/{eval}", endpoint(s.showEval))
+	s.addSkillRoutes(mux)
+	s.addEvalRoutes(mux)
 	return mux
 }
 
@@ -212,4 +210,10 @@ func (s *Server) follow(ref string) (*followed, error) {
 	}
 	s.recent = slices.Insert(s.recent[:min(len(s.recent), maxFollowed-1)], 0, f)
 	return f, nil
+}
+
+// number reads a count from the query. Anything else is zero.
+func number(r *http.Request, name string) int {
+	n, _ := strconv.Atoi(r.URL.Query().Get(name))
+	return max(n, 0)
 }

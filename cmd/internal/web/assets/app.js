@@ -80,7 +80,7 @@ function go(params, push = false) {
 }
 
 // needs counts the runs that wait for a person.
-const shown = { path: null, page: null, needs: 0 };
+const shown = { path: null, hash: null, page: null, needs: 0 };
 
 function drawTitle() {
   if (boot.stored) return;
@@ -100,8 +100,9 @@ function pageAt(path, params) {
   const [kind, id] = path.split('/');
   if (kind === 'runs') return id ? runPage(id, params) : runsPage(params);
   if (kind === 'start' && !boot.stored) return startPage(params);
-  if (kind === 'evals') return id ? evalPage(id) : evalsPage();
+  if (kind === 'evals') return id ? evalPage(id, params) : evalsPage();
   if (kind === 'skills') return skillsPage(params);
+  if (kind === 'skill') return skillPage(params);
   return { el: h('div.page', blank('There is no such page', pageLink('runs', 'Go to the runs'))) };
 }
 
@@ -115,15 +116,23 @@ function route(main, nav) {
     /* It then names no page. */
   }
   path = boot.home || path || 'runs';
+  // An entry of the browser's history has a state only if it was shown before.
+  const returning = !!history.state,
+    from = shown.hash;
+  history.replaceState(true, '');
+  shown.hash = location.hash;
   if (path === shown.path) return shown.page.update?.(params);
   const first = !shown.page;
+  if (!first) leavePlace(main, from);
   shown.path = path;
   drawTitle();
   shown.page = pageAt(path, params);
   fill(main, shown.page.el);
-  for (const a of nav.children) a.ariaCurrent = a.hash === link(path.split('/')[0]) ? 'page' : null;
+  for (const a of nav.children)
+    a.ariaCurrent = a.hash === link(path === 'skill' ? 'skills' : path.split('/')[0]) ? 'page' : null;
   if (!first) main.focus();
   scrollTo(0, 0);
+  if (returning) findPlace(main);
 }
 
 function themeButton() {
@@ -166,6 +175,7 @@ addEventListener('DOMContentLoaded', () => {
     ),
     main,
   );
+  history.scrollRestoration = 'manual';
   addEventListener('hashchange', () => route(main, nav));
   addEventListener('keydown', shortcut);
   route(main, nav);

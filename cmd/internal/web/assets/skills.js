@@ -2,6 +2,36 @@
 
 const TIERS = ['config', 'project', 'user', 'registry', 'builtin'];
 
+const skillBadges = skill => [!skill.ok && badge('invalid', 'bad'), skill.shadowed && badge('shadowed')];
+
+function skillEntry(skill) {
+  return h(
+    'a.open.skillentry',
+    { href: link('skill', { name: skill.name, dir: skill.dir }) },
+    h(`b.skillname.${skill.shadowed ? 'dim' : ''}`, skill.name),
+    h(`span.grow.subject.${skill.ok ? 'dim' : 'bad'}`, skill.ok ? skill.description : skill.reason),
+    skillBadges(skill),
+    skill.warnings && badge(plural(skill.warnings.length, 'warning'), 'wait'),
+  );
+}
+
+function skillTiers(skills, warnings) {
+  const tiers = [...new Set([...TIERS, ...skills.map(s => s.origin)])]
+    .map(tier => [tier, skills.filter(s => s.origin === tier)])
+    .filter(([, found]) => found.length);
+  return [
+    warnings?.map(warning => notice('wait', 'Warning', h('p', warning))),
+    tiers.map(([tier, found]) =>
+      h(
+        'section',
+        h('h2', tier),
+        some(found, 200, list => h('div.group', list.map(skillEntry))),
+      ),
+    ),
+    !skills.length && blank('No skill fits', h('code', 'vernier skills new NAME'), ' starts one.'),
+  ];
+}
+
 function skillsPage(params) {
   const search = h('input', {
     type: 'search',
@@ -10,18 +40,17 @@ function skillsPage(params) {
     'aria-label': 'Filter skills',
     oninput: () => go({ q: search.value }),
   });
-  const list = h('div.skills'),
+  const alert = h('div'),
+    list = part(skillTiers),
     tally = h('span.dim.grow');
+  const el = h('div.page.skills', h('h1', 'Skills'), h('div.filters', tally, search), alert, list.el);
   let inventory;
 
   function draw() {
     const words = (params.q ?? '').toLowerCase().split(/\s+/);
-    const skills = inventory.filter(s =>
+    const skills = (inventory.skills ?? []).filter(s =>
       words.every(word => `${s.name} ${s.origin} ${s.description}`.toLowerCase().includes(word)),
     );
-    const tiers = [...new Set([...TIERS, ...skills.map(s => s.origin)])]
-      .map(tier => [tier, skills.filter(s => s.origin === tier)])
-      .filter(([, found]) => found.length);
     const invalid = skills.filter(s => !s.ok).length;
     fill(
       tally,
@@ -29,35 +58,14 @@ function skillsPage(params) {
       invalid > 0 && `, ${invalid} invalid`,
       '. Where two share a name, the earlier tier wins.',
     );
-    fill(
-      list,
-      tiers.map(([tier, found]) =>
-        section(
-          tier,
-          some(found, 200, part =>
-            h(
-              'div.group',
-              part.map(s => skillEntry(s, skills.length === 1)),
-            ),
-          ),
-        ),
-      ),
-      !skills.length && blank('No skill fits', h('code', 'vernier skills new NAME'), ' starts one.'),
-    );
+    list.show(skills, inventory.warnings);
   }
 
-  const el = h(
-    'div.page',
-    h('h1', 'Skills'),
-    h('div.filters', tally, search),
-    later(
-      request('skills').then(found => {
-        inventory = found.skills ?? [];
-        draw();
-        return [found.warnings?.map(warning => notice('wait', 'Warning', prose(warning))), list];
-      }),
-    ),
-  );
+  poll(el, alert, async () => {
+    inventory = await request('skills');
+    draw();
+    return 5000;
+  });
   return {
     el,
     update(next) {
@@ -66,62 +74,4 @@ function skillsPage(params) {
       if (inventory) draw();
     },
   };
-}
-
-function skillEntry(skill, open) {
-  const summary = [
-    h(`b.skillname.${skill.shadowed ? 'dim' : ''}`, skill.name),
-    h(`span.grow.subject.${skill.ok ? 'dim' : 'bad'}`, skill.ok ? skill.description : skill.reason),
-    !skill.ok && badge('invalid', 'bad'),
-    skill.shadowed && badge('shadowed'),
-    skill.warnings && badge(plural(skill.warnings.length, 'warning'), 'wait'),
-  ];
-  const entry = disclosure(
-    summary,
-    () => [
-      facts(
-        ['Invalid', skill.reason],
-        ['Description', skill.description],
-        ['Source', h('span.mono', skill.dir)],
-        ['Warnings', skill.warnings?.map(prose)],
-      ),
-      later(
-        request('skill', { dir: skill.dir }).then(more => [
-          facts(
-            ['Digest', more.digest && h('span.mono', more.digest)],
-            ['Files', more.files && some(more.files, 12, names => h('span.mono', names.join(', ')))],
-            ['Tools', more.tools?.join(', ')],
-            ['Advice', more.advice?.map(prose)],
-          ),
-          more.versions?.length
-            ? [
-                table(
-                  [
-                    [
-                      'Version',
-                      'mono',
-                      v => [shortDigest(v.digest), v.digest === more.digest && badge('current', 'skill')],
-                    ],
-                    ['Runs', 'num', v => count(v.runs)],
-                    ['Loaded', 'num', v => `${count(v.loaded)} of ${count(v.attempts)}`],
-                    [
-                      'Passed first time',
-                      'num',
-                      v => (v.firstAttempts ? `${count(v.firstPassed)} of ${count(v.firstAttempts)}` : '–'),
-                    ],
-                    ['Cost', 'num.wide', v => cost(v.costUsd, v.unknownCostAttempts)],
-                    ['Last used', 'num.dim.wide', v => moment(v.lastSeen)],
-                  ],
-                  more.versions,
-                ),
-                quiet(more.note),
-              ]
-            : quiet('No run has used it.'),
-        ]),
-      ),
-    ],
-    open,
-  );
-  entry.firstChild.classList.add('open');
-  return entry;
 }
