@@ -83,17 +83,19 @@ func (g Gate) Takes(v journal.Verdict) bool {
 
 // Answer returns the record of a person's answer to g, or why g cannot take it.
 func Answer(g Gate, a journal.Answer) (*journal.Record, error) {
+	// The gate of the closing commit has no address.
+	name := cmp.Or(g.Address, "the run")
 	switch {
 	case g.Takes(a.Verdict):
 	case a.Verdict == journal.Recheck:
-		return nil, fmt.Errorf("%s cannot be checked again, as %s: %s", g.Address, g.noRecheck, g.Summary)
+		return nil, fmt.Errorf("%s cannot be checked again, as %s: %s", name, g.noRecheck, g.Summary)
 	case g.Cause == journal.CauseBudget:
-		return nil, fmt.Errorf("%s waits for a larger budget: raise it with `resume --budget`", g.Address)
+		return nil, fmt.Errorf("%s waits for a larger budget: raise it with `resume --budget`", name)
 	case g.Cause == "":
-		return nil, fmt.Errorf("%s is a question, so approve or reject it: %s", g.Address, g.Summary)
+		return nil, fmt.Errorf("%s is a question, so approve or reject it: %s", name, g.Summary)
 	default:
 		return nil, fmt.Errorf("%s takes %s or %s, not %s: %s",
-			g.Address, g.Verdicts[0], g.Verdicts[1], a.Verdict, g.Summary)
+			name, g.Verdicts[0], g.Verdicts[1], a.Verdict, g.Summary)
 	}
 	switch {
 	case g.output != nil && a.Verdict == journal.Approve:
@@ -102,7 +104,7 @@ func Answer(g Gate, a journal.Answer) (*journal.Record, error) {
 			return nil, fmt.Errorf("the input does not fit the `output` of step %q: %w", g.StepID, err)
 		}
 	case a.Output != nil:
-		return nil, fmt.Errorf("%s takes no input: only the approval of an `ask` step with an `output` does", g.Address)
+		return nil, fmt.Errorf("%s takes no input: only the approval of an `ask` step with an `output` does", name)
 	}
 	return &journal.Record{Type: journal.TypeAnswer, Place: g.Place, Answer: &a}, nil
 }

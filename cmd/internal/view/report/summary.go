@@ -54,6 +54,7 @@ func (run *Run) Summarize(result *loop.Result, commits []loop.Commit) *Summary {
 	if result != nil {
 		s.addResult(result, t)
 	}
+	s.Warnings = append(s.Warnings, acceptedFailures(t)...)
 	if len(s.FailedParts) > 0 {
 		s.Next.add("what it printed as it failed", "vernier", "logs", s.RunID, s.FailedParts[0].Address)
 	}
@@ -87,6 +88,25 @@ func (s *Summary) addResult(r *loop.Result, t *history.Timeline) {
 	if r.Worktree != nil && r.Status.Finished() && len(s.Commits) > 0 {
 		s.Next.add("take its work", append(gitIn(r.Worktree.Repository), "merge", s.Branch)...)
 	}
+}
+
+// acceptedFailures names each escalation that a person approved. A run with one may be done without having passed.
+func acceptedFailures(t *history.Timeline) (warnings []string) {
+	for _, row := range t.Rows {
+		var escalation *journal.Decision
+		for _, r := range row.Records {
+			switch {
+			case r.Decision != nil && r.Decision.Kind == journal.Escalate:
+				escalation = r.Decision
+			case r.Decision != nil:
+				escalation = nil
+			case r.Answer != nil && r.Answer.Verdict == journal.Approve && escalation != nil && escalation.Cause != "":
+				why, _, _ := strings.Cut(view.Uncolored(escalation.Summary), "\n")
+				warnings = append(warnings, "a person accepted this: "+why)
+			}
+		}
+	}
+	return warnings
 }
 
 // spent is what the run has spent, with the time of a live run as of now.
