@@ -41,6 +41,10 @@ func (r *reader) globs(v *document.Node, what string) (globs []string) {
 		glob := r.name(element, "a glob in "+what)
 		if err := scope.Check(glob); err != nil && glob != "" {
 			r.Faultf(element, "%s: %v", what, err).Hintf(`a glob starts at the project's folder, as in ".env"`)
+		} else if glob != strings.TrimSpace(glob) || strings.Contains(glob, ", ") {
+			// It would match nothing, and a glob may do that without a warning.
+			r.Faultf(element, "%s has %q as one glob, with its spaces", what, glob).
+				Hintf(`give each glob by itself, as in [".env", ".env.local"]; ? matches a space in a name`)
 		}
 		globs = append(globs, glob)
 	}
