@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/cmd/internal/config"
+	"github.com/vernier-loops/vernier/cmd/internal/starters"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/internal/secret"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -70,6 +72,11 @@ func (a *App) Loop(ref string) (*config.Config, *spec.Loop, error) {
 		return nil, nil, err
 	}
 	l, err := c.Loop(ref)
+	if _, missing := errors.AsType[*config.NoLoopError](err); missing {
+		if starter, unknown := starters.Find(ref); unknown == nil {
+			err = fmt.Errorf("%w\n`vernier init %s` adds the starter of that name", err, starter.Name)
+		}
+	}
 	return c, l, Typed("loop", err)
 }
 
