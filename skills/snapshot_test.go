@@ -128,7 +128,8 @@ func TestALockedSkillThatChangesIsRefused(t *testing.T) {
 func TestBuiltInSkills(t *testing.T) {
 	l := Open(Sources{})
 	equal(t, "names", strings.Join(l.Names(), " "),
-		"commit debug improving-skills migrate perf refactor review security test verify writing-loops writing-step-skills")
+		"commit debug improving-skills migrate perf refactor review security test using-vernier verify "+
+			"writing-loops writing-step-skills")
 	for _, s := range must(l.Match("*")) {
 		equal(t, s.Name+" findings", fmt.Sprint(s.Lint()), "[]")
 		equal(t, s.Name+" trigger", s.Trigger(), s.Description)
@@ -136,7 +137,7 @@ func TestBuiltInSkills(t *testing.T) {
 		equal(t, s.Name+" digest", must(Digest(s.Dir)), digest)
 		equal(t, s.Name+" snapshot", must(must(Load(dir)).Body()), must(s.Body()))
 	}
-	equal(t, "valid", len(must(l.Match("*"))), 12)
+	equal(t, "valid", len(must(l.Match("*"))), 13)
 }
 
 func TestUnpackGivesAStablePathAndRepairsIt(t *testing.T) {

@@ -23,7 +23,7 @@ import (
 func manual(t *testing.T) map[string]string {
 	paths, _ := filepath.Glob("../../docs/*.md")
 	pages := map[string]string{}
-	for _, path := range append(paths, "../../README.md") {
+	for _, path := range append(paths, "../../README.md", usingVernier) {
 		pages[path] = readText(t, path)
 	}
 	return pages
@@ -53,8 +53,19 @@ func TestGuideToImproving(t *testing.T) { follow(t, "improving.md", 5) }
 
 func TestGuideToANight(t *testing.T) { follow(t, "overnight.md", 12) }
 
+const usingVernier = "../../skills/builtin/using-vernier/SKILL.md"
+
+func TestSkillForUsingVernier(t *testing.T) {
+	project := readText(t, "testdata/using-vernier-project.md")
+	followText(t, project+strings.ReplaceAll(readText(t, usingVernier), " RUN", " last"), 13)
+}
+
 // follow saves each file that a page says to save, and types its console blocks into one shell.
 func follow(t *testing.T, page string, leastCommands int) {
+	followText(t, readText(t, "../../docs/"+page), leastCommands)
+}
+
+func followText(t *testing.T, page string, leastCommands int) {
 	dir, home := t.TempDir(), t.TempDir()
 	writeText(t, filepath.Join(home, ".gitconfig"), "[user]\nname = Tester\nemail = tester@example.com\n")
 	env := []string{"HOME=" + home, "PATH=" + scripttest.PathWithoutAgents(t), "GIT_CONFIG_NOSYSTEM=1"}
@@ -74,7 +85,7 @@ func follow(t *testing.T, page string, leastCommands int) {
 		gone.Close()
 	}()
 	typed := 0
-	for _, e := range scripttest.Examples(readText(t, "../../docs/"+page)) {
+	for _, e := range scripttest.Examples(page) {
 		if e.SaveAs != "" {
 			writeText(t, filepath.Join(dir, e.SaveAs), e.Text)
 		}

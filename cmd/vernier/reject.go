@@ -30,5 +30,6 @@ A run that is stopped so lets its running attempts finish.`,
 	cmd.Flags().StringVar(&o.Answer.Note, "note", "", "`text` that says why; it is the text of an ask step")
 	cmd.Flags().BoolVar(&o.Rollback, "rollback", false, "first undo, and save, what the escalated attempt changed")
 	app.AddGateFlags(cmd, &o)
+	app.AddDetachFlag(cmd)
 	return cmd
 }
