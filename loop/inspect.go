@@ -134,6 +134,10 @@ func (p *Project) Inspect(ref string) (*Result, error) {
 		return nil, err
 	}
 	result := r.result(held)
+	if status, summary := r.tally.Status(held); status == journal.Running && !held {
+		// It is a copy of a run that its pool drives.
+		result.Status, result.Decision.Summary = status, summary
+	}
 	result.Output = r.recorder.secrets.MaskJSON(result.Output)
 	return result, nil
 }

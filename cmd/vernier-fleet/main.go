@@ -29,7 +29,7 @@ commands on its workers.`,
 		newWorker(s), newSubmit(s), newEval(s), newImprove(s), newStatus(s),
 		newApprove(s), newReject(s), newResume(s), newCancel(s), newPull(s),
 		newLogs(s), newDiff(s), newTell(s),
-		newWorkers(s),
+		newWorkers(s), newPrune(s),
 		cli.NewCompletion(app, "vernier-fleet"), cli.NewVersion(app, "vernier-fleet"),
 	)
 	return root

@@ -138,6 +138,11 @@ func writePulled(w io.Writer, p *fleet.Pulled, clone string, isProject bool) {
 	if clone != "" && p.Branch == "" {
 		fmt.Fprintln(w, "It has no work for a branch.")
 	}
+	for _, off := range p.OffBranch {
+		if clone != "" {
+			fmt.Fprintf(w, "No branch has its work in %s: %s.\n", view.Line(off.Name), view.Line(off.Why))
+		}
+	}
 	writeGivenUp(w, p.GivenUp, filepath.Dir(p.Journal))
 	fmt.Fprintf(w, "\n  vernier show %s\n", id)
 	if p.Changed > 0 {

@@ -174,7 +174,7 @@ func (s *invocation) describe(ctx context.Context, pool *fleet.Pool, r *fleet.Ru
 	}
 	return s.Emit(r, func(w io.Writer) {
 		var text strings.Builder
-		if r.Result != nil && r.EndedOrParked() && r.Problem == "" {
+		if r.Result != nil && r.EndedOrParked() && r.Problem == "" && !r.Pruned {
 			report.Result(&text, s.Color(), r.Result)
 			writePush(&text, r)
 		} else {
@@ -200,6 +200,8 @@ func writeState(w io.Writer, color bool, r *fleet.Run) {
 		fmt.Fprint(w, "\n", view.Indent("", r.Problem))
 	}
 	switch {
+	case r.Pruned:
+		fmt.Fprintln(w, "\nIt was pruned, so the store has only its status and its cost.")
 	case r.Status.Finished():
 		if r.Result == nil {
 			fmt.Fprintln(w, "\nNo worker began it.")

@@ -65,6 +65,8 @@ type assignment struct {
 	// timeline has the records since the run was opened here, of which the last has the number lastSeq.
 	timeline history.Timeline
 	lastSeq  int
+	// chargedSeq is the number of the last record that was charged to the run's batch.
+	chargedSeq int
 }
 
 func (w *worker) newAssignment(r *request) *assignment {

@@ -155,8 +155,6 @@ func (a *account) add(ctx context.Context, more Cost) error {
 type batchMeter struct {
 	*assignment
 	account *account
-	// chargedSeq is the number of the last record that was charged.
-	chargedSeq int
 }
 
 // meter returns d so that it charges the run's batch, if it has one.
@@ -181,6 +179,16 @@ func (a *assignment) meter(d loop.Drive) loop.Drive {
 		return m.admit() && (admit == nil || admit(unheard))
 	}
 	return d
+}
+
+// chargeUnheard charges the results that no driver has passed on, as it was given up.
+func (a *assignment) chargeUnheard() error {
+	if CheckBatchName(a.local.request.Batch) != nil {
+		return nil
+	}
+	a.chargedSeq = max(a.chargedSeq, a.lastSeq)
+	m := &batchMeter{assignment: a, account: a.accountOf(a.local.request.Batch)}
+	return journal.Scan(a.local.folder().Journal(), func(r *journal.Record) { m.charge(*r) })
 }
 
 // charge adds the results among the records, unless it has had them before.

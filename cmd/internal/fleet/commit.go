@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	copier "github.com/otiai10/copy"
 
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -36,8 +38,8 @@ func authorIn(ctx context.Context, dir string) *author {
 	return &author{name, email}
 }
 
-// commit packs the tree as a commit on top of those that the steps made, and
-// returns its id. It leaves the tree's own repository as it is.
+// commit packs the tree as a commit on top of those that the steps made, and returns its id.
+// It notes in the result what that commit cannot hold. It leaves the tree's own repository as it is.
 func (c *runCopy) commit(ctx context.Context, result *loop.Result) (string, error) {
 	scratch := c.path("commit")
 	defer os.RemoveAll(scratch)
@@ -52,6 +54,9 @@ func (c *runCopy) commit(ctx context.Context, result *loop.Result) (string, erro
 		if err := c.unstageSetup(ctx, call); err != nil {
 			return "", err
 		}
+	}
+	if result.OffBranch, err = c.inSubmodules(ctx, call); err != nil {
+		return "", err
 	}
 	tree, err := runGit(ctx, call, "write-tree")
 	if err != nil {
@@ -79,6 +84,48 @@ func (c *runCopy) commit(ctx context.Context, result *loop.Result) (string, erro
 		return "", err
 	}
 	return id, writePack(ctx, call, c.path(partExtra, packFile), []string{id, "^" + base})
+}
+
+// inSubmodules lists the submodules and nested repositories in which steps have changed files.
+func (c *runCopy) inSubmodules(ctx context.Context, call gitCall) (off []journal.OffBranch, err error) {
+	staged, err := runGit(ctx, call, "ls-files", "--stage", "-z")
+	if err != nil {
+		return nil, err
+	}
+	var changed []string
+	for entry := range strings.SplitSeq(staged, "\x00") {
+		about, folder, _ := strings.Cut(entry, "\t")
+		if !strings.HasPrefix(about, gitlinkMode) {
+			continue
+		}
+		if changed == nil {
+			bySteps, err := c.changedBySteps()
+			if err != nil {
+				return nil, err
+			}
+			changed = slices.AppendSeq([]string{}, maps.Keys(bySteps))
+		}
+		if slices.ContainsFunc(changed, func(path string) bool { return within(path, folder) }) &&
+			!isPublished(ctx, filepath.Join(c.tree(), folder)) {
+			why := "it is a repository of its own, and its changes are in no commit of its remote"
+			off = append(off, journal.OffBranch{Kind: stored.OffPath, Name: folder, Why: why})
+		}
+	}
+	return off, nil
+}
+
+// gitlinkMode begins the line of a submodule in git's index.
+const gitlinkMode = "160000 "
+
+// isPublished reports whether a repository's files are those of a commit that one of its remotes has.
+func isPublished(ctx context.Context, dir string) bool {
+	call := gitCall{dir: dir}
+	uncommitted, err := runGit(ctx, call, "--no-optional-locks", "status", "--porcelain")
+	if err != nil || uncommitted != "" {
+		return false
+	}
+	unpushed, err := runGit(ctx, call, "rev-list", "-1", "HEAD", "--not", "--remotes", "--tags")
+	return err == nil && unpushed == ""
 }
 
 // scratchGit is for calls in the tree that write their index and their objects to the folder scratch.

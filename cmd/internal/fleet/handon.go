@@ -29,15 +29,8 @@ type refusals struct {
 type refusal struct {
 	why   error
 	until time.Time
-	// answerID is that of the answer that came with the run. With another, a person may have mended the cause.
-	answerID string
-}
-
-func (t task) answerID() string {
-	if t.Answer == nil {
-		return ""
-	}
-	return t.Answer.ID
+	// answered is the id of the run's last answer. After another, a person may have mended the cause.
+	answered string
 }
 
 func (r *refusals) add(runID string, t task, why error, lasting time.Duration) {
@@ -47,7 +40,7 @@ func (r *refusals) add(runID string, t task, why error, lasting time.Duration) {
 		r.byRun = map[string]refusal{}
 	}
 	maps.DeleteFunc(r.byRun, func(_ string, old refusal) bool { return time.Now().After(old.until) })
-	r.byRun[runID] = refusal{why, time.Now().Add(lasting), t.answerID()}
+	r.byRun[runID] = refusal{why, time.Now().Add(lasting), t.Answered}
 }
 
 // of says why the worker refuses a task, or returns nil. Any worker can stop a run.
@@ -55,7 +48,7 @@ func (r *refusals) of(runID string, t task) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	known := r.byRun[runID]
-	if t.Cancel || time.Now().After(known.until) || t.Answer != nil && t.answerID() != known.answerID {
+	if t.Cancel || time.Now().After(known.until) || t.Answered != known.answered {
 		return nil
 	}
 	return known.why

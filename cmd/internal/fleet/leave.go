@@ -42,9 +42,13 @@ func (a *assignment) leave(from []string, stored *report) error {
 	defer cancel()
 	stop := context.AfterFunc(a.lifetime, func() { time.AfterFunc(lastSaveTimeout, cancel) })
 	defer stop()
+	if c := a.local; stored == nil && c.begun() && c.last.Result.Status.Finished() {
+		// Only its push is left, which must be of the commit that the store has.
+		stored = &report{Digest: c.digest, Status: journal.Running, Step: a.step}
+	}
 	if stored == nil {
 		result, err := a.settle(ctx)
-		if err != nil {
+		if err := errors.Join(err, a.chargeUnheard()); err != nil {
 			return err
 		}
 		r, err := a.save(ctx, layer{Result: result})

@@ -44,7 +44,7 @@ func (m *Mirror) Update(ctx context.Context, r *Run) ([]journal.Record, error) {
 		}
 	}
 	if err := c.load(ctx, r.Digest, m.wants); err != nil || !c.begun() {
-		return nil, err
+		return nil, c.store.whyUnreadable(ctx, r, err)
 	}
 	if m.follower == nil {
 		m.follower = journal.Follow(c.folder().Journal())

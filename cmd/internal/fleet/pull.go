@@ -50,7 +50,7 @@ func (p *Pool) Pull(ctx context.Context, r *Run, project *loop.Project, clone st
 	defer disk.RemoveAll(dir) //nolint:errcheck // It holds nothing that is needed.
 	here := &runCopy{store: p.store, dir: dir}
 	if err := here.load(ctx, r.Digest, func(name string) bool { return !within(name, partGit) }); err != nil {
-		return nil, err
+		return nil, p.store.whyUnreadable(ctx, r, err)
 	}
 	switch {
 	case here.request.RunID != r.RunID:
@@ -78,6 +78,7 @@ func (p *Pool) Pull(ctx context.Context, r *Run, project *loop.Project, clone st
 	if pulled.Result, err = project.Inspect(r.RunID); err != nil {
 		return nil, err
 	}
+	pulled.OffBranch = here.last.Result.OffBranch
 	if pulled.Remembered, err = importMemory(project, here.path(partExtra, memoryFile)); err != nil {
 		return pulled, err
 	}

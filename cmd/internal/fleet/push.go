@@ -40,7 +40,7 @@ func (c *runCopy) branchName() string {
 // mustPush reports whether the run is done, and has work that is yet to be pushed.
 func (c *runCopy) mustPush() bool {
 	return c.request.Push && c.request.Repository != nil && c.last.Result.Status == journal.Done &&
-		!c.last.pushed() && c.last.Commit != c.request.Repository.Commit
+		!c.last.pushed() && (c.last.Commit != c.request.Repository.Commit || len(c.last.Result.OffBranch) > 0)
 }
 
 // pushIfEnded serves a task whose run has ended and has its commit, so that at most its push is left.
@@ -93,6 +93,10 @@ func (a *assignment) pushCommit(p *Push) error {
 	c, repository := a.local, a.local.request.Repository
 	if !isCommit(p.Commit) {
 		return errors.New("its worker could not commit its tree; `vernier-fleet diff` gives its patch")
+	}
+	if off := c.last.Result.OffBranch; len(off) > 0 {
+		return fmt.Errorf("the branch would lack its work in %s: %s; `vernier-fleet diff` gives its patch",
+			off[0].Name, off[0].Why)
 	}
 	clone, err := a.clones.withCommit(a.ctx, repository, c.dir)
 	if err != nil {

@@ -42,6 +42,8 @@ type Run struct {
 	Cause string `json:"cause,omitempty"`
 	// Push, once Complete has added it, is what came of `submit --push`.
 	Push *Push `json:"push,omitempty"`
+	// Pruned, once Complete has set it, says that the store has only its status and its cost.
+	Pruned bool `json:"pruned,omitempty"`
 	// Digest names the run in the store, as far as Temporal has accepted it.
 	Digest string `json:"digest"`
 	// Result, once Complete has added it, has the fields of `vernier run --json`.
@@ -153,8 +155,13 @@ func (p *Pool) describeStored(ctx context.Context, id string) (*Run, error) {
 	digest, err := p.store.published(ctx, id)
 	if err != nil {
 		return nil, err
-	} else if digest == "" {
-		return nil, errUnknown
+	}
+	if digest == "" {
+		var stub prunedRun
+		if pruned, err := p.store.readJSON(ctx, prunedPrefix+id, &stub); !pruned {
+			return nil, cmp.Or(err, errUnknown)
+		}
+		digest = stub.Digest
 	}
 	r := &Run{RunID: id, Status: journal.Stopped, Digest: digest}
 	if err := p.Complete(ctx, r); err != nil || r.Result == nil {
@@ -171,7 +178,11 @@ func (p *Pool) describeStored(ctx context.Context, id string) (*Run, error) {
 
 // Complete adds the run's Result, unless no worker has begun it.
 func (p *Pool) Complete(ctx context.Context, r *Run) error {
-	l, err := p.store.layer(ctx, r.Digest)
+	stub, err := p.store.stubOf(ctx, r)
+	l := &stub.Last
+	if err == nil && !r.Pruned {
+		l, err = p.store.layer(ctx, r.Digest)
+	}
 	if err != nil || l.Result == nil {
 		return err
 	}
@@ -189,6 +200,9 @@ func (p *Pool) Complete(ctx context.Context, r *Run) error {
 	if r.Status == Waiting {
 		// An earlier release kept this only in the layer.
 		r.Waiting = cmp.Or(r.Waiting, r.Result.Waiting)
+	}
+	if r.Pruned {
+		return nil
 	}
 	r.GivenUp, err = p.store.givenUp(ctx, r.RunID, r.Digest)
 	for _, g := range r.GivenUp {

@@ -71,6 +71,8 @@ type task struct {
 	Digest string  `json:"digest"`
 	Answer *answer `json:"answer,omitempty"`
 	Cancel bool    `json:"cancel,omitempty"`
+	// Answered is the id of the last answer that the run has had.
+	Answered string `json:"answered,omitempty"`
 	// Tried is the Claim whose worker did not come for the run.
 	Tried string `json:"tried,omitempty"`
 }
@@ -216,7 +218,7 @@ func (s *workflowState) advance(ctx, detached workflow.Context) {
 		}
 		options.RetryPolicy = &temporal.RetryPolicy{MaximumAttempts: 1}
 	}
-	t := task{Digest: s.Digest, Answer: s.Answer, Cancel: s.Cancel, Tried: s.Claim}
+	t := task{Digest: s.Digest, Answer: s.Answer, Cancel: s.Cancel, Answered: s.Answered, Tried: s.Claim}
 	var next report
 	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), advanceName, t).Get(detached, &next)
 	switch {
