@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/url"
@@ -17,21 +18,47 @@ import (
 // list joins causes in a stable order. They go into retry hints, so a long list is cut.
 func list(causes []string) string {
 	const most = 20
-	slices.Sort(causes)
-	causes = slices.Compact(causes)
+	causes = slices.Compact(slices.Sorted(slices.Values(causes)))
 	if len(causes) > most {
 		causes = append(causes[:most:most], fmt.Sprintf("and %d more", len(causes)-most))
 	}
 	return strings.Join(causes, "; ")
 }
 
-// causes puts the leaves of a validation error in plain words. root and value may be nil.
-func causes(root *jsonschema.Schema, value any, e *jsonschema.ValidationError) []string {
+// explain puts the leaves of a validation error in plain words. root and value may be nil.
+func explain(root *jsonschema.Schema, value any, e *jsonschema.ValidationError) string {
+	x := explanation{root, value, map[*jsonschema.ValidationError][]string{}}
+	return list(x.causes(e))
+}
+
+// An explanation knows what it has said, as several choices of a schema may fail by the same error.
+type explanation struct {
+	root  *jsonschema.Schema
+	value any
+	said  map[*jsonschema.ValidationError][]string
+}
+
+// longCause is the length past which a cause is not repeated.
+const longCause = 300
+
+func (x explanation) causes(e *jsonschema.ValidationError) []string {
+	causes, said := x.said[e]
+	if !said {
+		causes = x.newCauses(e)
+		x.said[e] = causes
+	} else if len(strings.Join(causes, "; ")) > longCause {
+		where, _, _ := locate(x.root, x.value, e.InstanceLocation)
+		return []string{cmp.Or(where, "the value") + " does not fit"}
+	}
+	return causes
+}
+
+func (x explanation) newCauses(e *jsonschema.ValidationError) []string {
 	keyword := path.Base(e.KeywordLocation)
 	if len(e.Causes) > 0 && keyword != "minContains" {
 		var all []string
 		for _, cause := range e.Causes {
-			inner := causes(root, value, cause)
+			inner := x.causes(cause)
 			if strings.HasSuffix(e.Message, "Of failed") && (keyword == "anyOf" || keyword == "oneOf") {
 				all = append(all, list(inner))
 			} else {
@@ -44,7 +71,7 @@ func causes(root *jsonschema.Schema, value any, e *jsonschema.ValidationError) [
 		return all
 	}
 
-	where, s, found := locate(root, value, e.InstanceLocation)
+	where, s, found := locate(x.root, x.value, e.InstanceLocation)
 	prefix := ""
 	if where != "" {
 		prefix = where + ": "

@@ -4,6 +4,8 @@ package contract
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,8 +22,11 @@ import (
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 // The zero Schema accepts only the empty object.
 type Schema struct {
-	doc      json.RawMessage
-	compiled *jsonschema.Schema
+	doc       json.RawMessage
+	compiled  *jsonschema.Schema
+	validator *validator
+	// ctx, if set, ends its validations.
+	ctx context.Context
 }
 
 const schemaURL = "vernier:///schema"
@@ -35,6 +40,8 @@ func Compile(name string, doc []byte, load func(name string) ([]byte, error)) (*
 	}
 	c := jsonschema.NewCompiler()
 	c.ExtractAnnotations = true
+	v := newValidator()
+	c.RegisterExtension(hookName, nil, v)
 	c.LoadURL = func(url string) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("%s is not fetched; save it as a file and refer to it by a relative path", url)
 	}
@@ -45,21 +52,29 @@ func Compile(name string, doc []byte, load func(name string) ([]byte, error)) (*
 	if err != nil {
 		return nil, schemaError(err)
 	}
-	fields := properties(compiled)
+	v.takeReferences(compiled)
+	s, fields := &Schema{doc: whole, compiled: compiled, validator: v}, properties(compiled)
 	for _, field := range slices.Sorted(maps.Keys(fields)) {
 		if value := defaultOf(fields[field]); value != nil {
-			if err := validate(fields[field], withDefaults(fields[field], value)); err != nil {
+			if err := s.validate(fields[field], withDefaults(fields[field], value), 0); err != nil {
 				return nil, fmt.Errorf("the default of %q does not fit: %w", field, err)
 			}
 		}
 	}
-	return &Schema{doc: whole, compiled: compiled}, nil
+	return s, nil
+}
+
+// WithContext returns the same schema, whose Conform and Extract give up when ctx ends. Their error is then its cause.
+func (s *Schema) WithContext(ctx context.Context) *Schema {
+	bound := *s
+	bound.ctx = ctx
+	return &bound
 }
 
 func schemaError(err error) error {
 	var invalid *jsonschema.ValidationError
 	if errors.As(err, &invalid) {
-		return errors.New("not a valid JSON Schema: " + list(causes(nil, nil, invalid)))
+		return errors.New("not a valid JSON Schema: " + explain(nil, nil, invalid))
 	}
 	var wrapped *jsonschema.SchemaError
 	if errors.As(err, &wrapped) && wrapped.Err != nil {
@@ -98,7 +113,7 @@ func (s *Schema) Conform(raw []byte) (json.RawMessage, error) {
 		return nil, err
 	}
 	filled := fill(s.root(), value, 0)
-	if err := validate(s.root(), value); err != nil {
+	if err := s.validate(s.root(), value, len(raw)); err != nil {
 		return nil, err
 	}
 	if filled {
@@ -115,13 +130,13 @@ func (s *Schema) Conform(raw []byte) (json.RawMessage, error) {
 	return out.Bytes(), err
 }
 
-func validate(s *jsonschema.Schema, value any) error {
-	err := s.Validate(value)
-	var invalid *jsonschema.ValidationError
-	if errors.As(err, &invalid) {
-		return errors.New(list(causes(s, value, invalid)))
+// validate holds a value of size bytes to a part of the schema.
+func (s *Schema) validate(part *jsonschema.Schema, value any, size int) error {
+	v := s.validator
+	if v == nil {
+		v = newValidator()
 	}
-	return err
+	return v.validate(cmp.Or(s.ctx, context.Background()), part, value, size)
 }
 
 // fill adds defaults to value in place, and reports whether it added any. nested counts
@@ -177,7 +192,7 @@ func parts(s *jsonschema.Schema) []*jsonschema.Schema {
 	for queue := []*jsonschema.Schema{s}; len(queue) > 0; queue = queue[1:] {
 		if next := queue[0]; next != nil && !slices.Contains(all, next) {
 			all = append(all, next)
-			queue = append(append(queue, next.Ref), next.AllOf...)
+			queue = append(append(queue, refOf(next)), next.AllOf...)
 		}
 	}
 	return all

@@ -28,15 +28,15 @@ func (s *Schema) FromText(field, text string) (json.RawMessage, error) {
 			}
 		}
 	}
-	raw, err := typed(schema, text)
+	raw, err := s.typed(schema, text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", field, err)
 	}
 	return raw, nil
 }
 
-func typed(s *jsonschema.Schema, text string) (json.RawMessage, error) {
-	types, trimmed := typesOf(s), strings.TrimSpace(text)
+func (s *Schema) typed(part *jsonschema.Schema, text string) (json.RawMessage, error) {
+	types, trimmed := typesOf(part), strings.TrimSpace(text)
 	var readings []json.RawMessage
 	quoted, _ := encode(text)
 	if slices.Contains(types, "string") {
@@ -53,9 +53,9 @@ func typed(s *jsonschema.Schema, text string) (json.RawMessage, error) {
 				continue
 			}
 			item, _ := encode(piece)
-			if element := elements(s); !slices.Contains(typesOf(element), "array") {
+			if element := elements(part); !slices.Contains(typesOf(element), "array") {
 				var err error
-				if item, err = typed(element, piece); err != nil {
+				if item, err = s.typed(element, piece); err != nil {
 					return nil, err
 				}
 			}
@@ -67,14 +67,14 @@ func typed(s *jsonschema.Schema, text string) (json.RawMessage, error) {
 	if len(types) == 0 {
 		readings = append(readings, quoted)
 	}
-	err := fmt.Errorf("expected %s, but got %q", strings.Join(types, " or "), clip(text))
+	err := fmt.Errorf("expected %part, but got %q", strings.Join(types, " or "), clip(text))
 	if len(readings) == 0 && strings.IndexAny(trimmed, "[{") == 0 {
 		_, err = Decode([]byte(trimmed))
 	}
 	for _, raw := range readings {
 		var value any
-		if value, err = Decode(raw); err == nil && s != nil {
-			err = validate(s, withDefaults(s, value))
+		if value, err = Decode(raw); err == nil && part != nil {
+			err = s.validate(part, withDefaults(part, value), len(raw))
 		}
 		if err == nil {
 			return raw, nil

@@ -143,6 +143,7 @@ func (d *driver) drive(ctx context.Context) error {
 	defer stopWatching()
 	go d.mail.watch(watching)
 	signal, pause := ctx.Done(), d.Pause
+	defer func() { d.state.Interrupt = nil }()
 	for {
 		if signal != nil && ctx.Err() != nil {
 			signal = nil
@@ -159,11 +160,19 @@ func (d *driver) drive(ctx context.Context) error {
 		if err := d.receive(); err != nil {
 			return err
 		}
-		if err := d.advance(d.interrupted != nil); err != nil {
+		d.state.Interrupt = signal
+		more, err := d.advance(d.interrupted != nil)
+		if err != nil {
 			return err
 		}
 		if err := d.commit(); err != nil || d.ended {
 			return err
+		}
+		if more {
+			if err := d.takeEvent(); err != nil {
+				return err
+			}
+			continue
 		}
 		if len(d.jobs) == 0 {
 			if err := d.idle(ctx); err != nil {
@@ -188,18 +197,34 @@ func (d *driver) drive(ctx context.Context) error {
 	}
 }
 
+// takeEvent handles what a job has sent, without waiting for one.
+func (d *driver) takeEvent() error {
+	select {
+	case event := <-d.events:
+		return event()
+	default:
+		return nil
+	}
+}
+
 // catchUp accounts for what the last driver left, before anything new touches the tree.
 func (d *driver) catchUp() error {
-	if err := d.advance(true); err != nil {
+	if _, err := d.advance(true); err != nil {
 		return err
 	}
 	d.mail.collect()
 	return nil
 }
 
-// advance performs every action that is due.
-func (d *driver) advance(settle bool) error {
-	for !d.ended {
+// actionsPerTurn keeps a run with much to record from being deaf to messages and to its jobs.
+const actionsPerTurn = 1000
+
+// advance performs the actions that are due. more says that it left some for the next turn.
+func (d *driver) advance(settle bool) (more bool, _ error) {
+	for performed := 0; !d.ended; performed++ {
+		if performed == actionsPerTurn && !settle {
+			return true, nil
+		}
 		d.paused = d.paused || d.Attempts > 0 && d.started >= d.Attempts
 		if d.paused || d.state.Stopping() {
 			d.cancelJobs(errors.New("paused"), func(j *job) bool { return j.waiting && (d.paused || !j.cleanup) })
@@ -207,20 +232,26 @@ func (d *driver) advance(settle bool) error {
 		d.wakeForTrees()
 		unready, err := d.setUpWorkdir(settle)
 		if err != nil {
-			return actionError{err}
+			return false, actionError{err}
 		}
 		a := d.state.Next(state.Turn{Busy: d.busy, Settle: settle || unready, Hold: d.paused})
+		select {
+		case <-d.state.Interrupt:
+			// An expression may have been cut short, so the action is not to be trusted.
+			return true, nil
+		default:
+		}
 		if err := d.trees.writePatches(d.state.Patches()); err != nil {
-			return actionError{err}
+			return false, actionError{err}
 		}
 		if a == nil {
-			return nil
+			return false, nil
 		}
 		if err := d.perform(a); err != nil {
-			return actionError{err}
+			return false, actionError{err}
 		}
 	}
-	return nil
+	return false, nil
 }
 
 func (d *driver) perform(a *state.Action) (err error) {

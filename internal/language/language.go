@@ -22,6 +22,8 @@ const (
 	FeedbackPastSkips Version = 2
 	// SentBack: what a person rejected reaches the next pass, with their note. Before, only `feedback` did.
 	SentBack Version = 2
+	// LimitedWork: an expression's elements and a repeat's empty passes have limits. Before, they had none.
+	LimitedWork Version = 2
 )
 
 // Rules are a version of the language, and the defaults that go with it.

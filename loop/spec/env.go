@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"time"
+
 	"github.com/expr-lang/expr/checker/nature"
 
 	"github.com/vernier-loops/vernier/internal/runfolder"
@@ -26,6 +28,9 @@ type Env struct {
 	OnRead func(value any)
 	// RunBranch is the run's branch, and RunBase the commit where it began.
 	RunBranch, RunBase string
+	// An evaluation fails once it has taken longer than Timeout, or Stop is closed. Either may be left out.
+	Timeout time.Duration
+	Stop    <-chan struct{}
 }
 
 // StepValue is steps.<id>. The zero value is a step that has not run.

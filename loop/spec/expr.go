@@ -30,6 +30,8 @@ type Expr struct {
 	// program is compiled on first use, and without types: a typed program would
 	// panic on an absent optional field, or on a number that happens to be whole.
 	program func() (*vm.Program, error)
+	// limited says that maxElements holds for it.
+	limited bool
 	// list stands in for the program where `in` is a YAML list.
 	list []any
 
@@ -102,8 +104,12 @@ func (e *Expr) eval(env Env) (any, error) {
 	if err != nil {
 		return nil, e.fault(err)
 	}
-	value, err := expr.Run(program, e.variables(env))
-	if err != nil {
+	vars := e.variables(env)
+	vars[effortVariable] = &effort{limited: e.limited, timeout: env.Timeout, stop: env.Stop}
+	value, err := expr.Run(program, vars)
+	if ended, ok := errors.AsType[effortError](err); ok {
+		return nil, e.pos(0).Faultf("%v", ended)
+	} else if err != nil {
 		return nil, e.fault(err).Hintf("%s", e.Explain(env))
 	}
 	return value, nil

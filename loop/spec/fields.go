@@ -65,8 +65,7 @@ func (r *reader) schema(n *yaml.Node, key string, closed bool) (*contract.Schema
 	id := path.Dir(name) + "\x00" + string(doc)
 	typed, ok := r.schemas[id]
 	if !ok {
-		typed.schema, typed.err = contract.Compile(name, doc,
-			func(name string) ([]byte, error) { return r.schemaFile(name, false) })
+		typed.schema, typed.err = r.compileSchema(name, doc)
 		if typed.err == nil {
 			typed.nature = known(natureOfSchema(typed.schema))
 		}

@@ -16,6 +16,8 @@ import (
 // compile builds a program that gives the same result each time, so that a resumed run decides as the first did.
 func compile(code string) (*vm.Program, error) {
 	return expr.Compile(code,
+		expr.Patch(countingPredicates{}),
+		expr.Function(effortFunction, countElement),
 		inKeyOrder("keys", func(key, _ any) any { return key }),
 		inKeyOrder("values", func(_, value any) any { return value }),
 		inKeyOrder("toPairs", func(key, value any) any { return []any{key, value} }),

@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/vernier-loops/vernier/internal/document"
+	"github.com/vernier-loops/vernier/internal/language"
 	"github.com/vernier-loops/vernier/internal/source"
 )
 
@@ -53,6 +54,7 @@ func (r *reader) expr(n *yaml.Node, key string, want result, at site) *Expr {
 func (r *reader) newExpr(from document.Passage, start, end int, want result, at site) *Expr {
 	code := strings.TrimLeftFunc(from.Text()[start:end], unicode.IsSpace)
 	e := &Expr{code: strings.TrimSpace(code), from: from, offset: end - len(code), unchecked: true}
+	e.limited = r.bundle.Language.Has(language.LimitedWork)
 	e.program = sync.OnceValues(func() (*vm.Program, error) { return compile(e.code) })
 	r.later = append(r.later, func() {
 		if faults := r.typecheck(e, want, at); len(faults) > 0 {

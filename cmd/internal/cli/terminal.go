@@ -33,10 +33,13 @@ func (a *App) Color() bool {
 	return colored(tty)
 }
 
-// Width returns the columns of stdout, or 0 if it is no terminal.
+// Width returns the columns of stdout, or 0 if it is no terminal. A terminal that gives no size has 80.
 func (a *App) Width() int {
-	fd, _ := terminalOf(a.Out)
+	fd, tty := terminalOf(a.Out)
 	width, _, _ := term.GetSize(fd)
+	if tty && width <= 0 {
+		return 80
+	}
 	return max(width, 0)
 }
 

@@ -20,6 +20,7 @@ func Patch(w io.Writer, color bool, patch string) {
 		case line[0] == '-':
 			style = Red
 		}
-		fmt.Fprintln(w, style.Paint(color, strings.TrimSuffix(Safe(line), "\n")))
+		// A carriage return at the end is spelt out too, as it may be all that has changed.
+		fmt.Fprintln(w, style.Paint(color, Safe(strings.TrimSuffix(line, "\n"))))
 	}
 }

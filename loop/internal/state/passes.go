@@ -21,6 +21,21 @@ type repeat struct {
 	previous *frame
 	// stalled counts the passes in a row that changed nothing.
 	stalled int
+	// emptyPasses counts the passes since a step in it last ran, with those of the repeats inside it.
+	emptyPasses int
+}
+
+// maxEmptyPasses ends a repeat whose steps are all skipped, which would otherwise fill the journal at full speed.
+const maxEmptyPasses = 5000
+
+// noteActivity starts the count of empty passes again around n, if r shows that something ran or waited there.
+func (n *node) noteActivity(r *journal.Record) {
+	if r.Started == nil && r.Contract == nil && r.Wait == nil && r.Answer == nil {
+		return
+	}
+	for at := n; at != nil; at = at.parent {
+		at.emptyPasses = 0
+	}
 }
 
 // pass is what one pass of a repeat has done.
@@ -56,6 +71,9 @@ func (s *State) nextPass(n *node, feedback string) {
 func (n *node) endPass() {
 	p := n.current
 	p.ended = true
+	for at := n; at != nil; at = at.parent {
+		at.emptyPasses++
+	}
 	// A change that the pass took back again has left the tree as it was.
 	changedTree := (len(p.changes.files) > 0 || p.committed) && n.tree.Checkpoint != p.before
 	if changedTree || len(p.artifactsBefore) > 0 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vernier-loops/vernier/internal/language"
 	"github.com/vernier-loops/vernier/journal"
 )
 
@@ -89,6 +90,10 @@ func (s *State) again(n *node, why string) *Action {
 			summary += fmt.Sprintf("; %s last said: %s", author.id, brief(author.value.text))
 		}
 		d = s.giveUp(n, journal.CauseStall, summary)
+	case n.pass < limit && n.emptyPasses > maxEmptyPasses && s.loop.Language.Has(language.LimitedWork):
+		d = s.giveUp(n, journal.CauseStall, fmt.Sprintf(
+			"%s has run no step for %d passes in a row, which is the limit; "+
+				"give it an `until` that holds when its steps are skipped", n.address, maxEmptyPasses))
 	case n.pass < limit:
 	case why == "":
 		d = journal.Decision{

@@ -33,6 +33,8 @@ type State struct {
 	Fallbacks map[string][]string
 	// HandOn says that another machine may have the login or the set-up that this one lacks. The driver sets it too.
 	HandOn bool
+	// Interrupt, once closed, makes long expressions fail. The driver sets it, and drops what Next then proposes.
+	Interrupt <-chan struct{}
 	// Loops must have the loop of each `reload` record by the time that it is applied.
 	Loops map[Pin]*spec.Loop
 	// Artifacts are the versions that the records give.
@@ -128,6 +130,7 @@ func (s *State) Apply(r *journal.Record) error {
 		}
 		n := s.nodeAt(at.String())
 		n.charge(r)
+		n.noteActivity(r)
 		s.noteReached(r)
 		if n == nil || !s.advance(n, r) {
 			return fmt.Errorf("record %d (%s of %q) does not follow from the loop and the records before it",
