@@ -67,7 +67,7 @@ func (s *Schema) typed(part *jsonschema.Schema, text string) (json.RawMessage, e
 	if len(types) == 0 {
 		readings = append(readings, quoted)
 	}
-	err := fmt.Errorf("expected %part, but got %q", strings.Join(types, " or "), clip(text))
+	err := fmt.Errorf("expected %s, but got %q", strings.Join(types, " or "), clip(text))
 	if len(readings) == 0 && strings.IndexAny(trimmed, "[{") == 0 {
 		_, err = Decode([]byte(trimmed))
 	}

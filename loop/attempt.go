@@ -137,7 +137,7 @@ func (d *driver) start(w *state.Work) error {
 		defer stopWatching()
 		began := time.Now()
 		out := perform(ctx)
-		result := resultOf(d.loop.Language, w.Step, out, context.Cause(ctx))
+		result := resultOf(ctx, d.loop.Language, w.Step, out)
 		result.Usage.DurationMs = time.Since(began).Milliseconds()
 		var fault error
 		result.Evidence, fault = files.close()
@@ -184,8 +184,8 @@ func (d *driver) deadline(w *state.Work) (time.Duration, *limit) {
 	return timeout, &limit{stored.ClassTimeout, fmt.Sprintf("it timed out after %s", timeout)}
 }
 
-// resultOf judges what an executor returned. cut is why the attempt's context ended, if it did.
-func resultOf(rules language.Rules, step *spec.Step, out executor.Result, cut error) *journal.Result {
+// resultOf judges what an executor returned. ctx is the attempt's.
+func resultOf(ctx context.Context, rules language.Rules, step *spec.Step, out executor.Result) *journal.Result {
 	r := &journal.Result{
 		Status:    journal.AttemptFailed,
 		Text:      out.Text,
@@ -200,15 +200,9 @@ func resultOf(rules language.Rules, step *spec.Step, out executor.Result, cut er
 	}
 	// Work that was finished as the context ended is kept.
 	finished := out.Failure == nil && (step.Kind != spec.Agent || out.Text != "" || out.Output != nil)
-	var reached *limit
 	switch {
-	case cut != nil && !finished && errors.As(cut, &reached):
-		r.Class, r.Error = reached.class, reached.message
-		if reached.class != stored.ClassTimeout {
-			r.Status = journal.AttemptInterrupted
-		}
-	case cut != nil && !finished:
-		r.Status, r.Error = journal.AttemptInterrupted, cut.Error()
+	case ctx.Err() != nil && !finished:
+		cutShort(r, context.Cause(ctx))
 	case out.Failure != nil:
 		r.Class, r.Error, r.Advice = string(out.Failure.Class), out.Failure.Message, out.Failure.Advice
 		r.RetryAfterMs = out.Failure.RetryAfter.Milliseconds()
@@ -216,10 +210,21 @@ func resultOf(rules language.Rules, step *spec.Step, out executor.Result, cut er
 	default:
 		r.Status, r.OutputValid, r.Output = journal.AttemptCompleted, true, out.Output
 		if step.Output != nil {
-			validate(rules, step, out, r)
+			validate(ctx, rules, step, out, r)
 		}
 	}
 	return r
+}
+
+// cutShort makes r the result of an attempt whose context has ended.
+func cutShort(r *journal.Result, cause error) {
+	r.Status, r.Error = journal.AttemptInterrupted, cause.Error()
+	if reached, ok := errors.AsType[*limit](cause); ok {
+		r.Class, r.Error = reached.class, reached.message
+		if reached.class == stored.ClassTimeout {
+			r.Status = journal.AttemptFailed
+		}
+	}
 }
 
 func recordedUsage(u executor.Usage) journal.Usage {
@@ -228,21 +233,32 @@ func recordedUsage(u executor.Usage) journal.Usage {
 	}
 }
 
+// validationGrace lets an answer that came just in time be checked, so that it is kept.
+const validationGrace = 500 * time.Millisecond
+
 // validate holds an answer to the step's schema, whatever its provider claims.
-func validate(rules language.Rules, step *spec.Step, out executor.Result, r *journal.Result) {
+func validate(ctx context.Context, rules language.Rules, step *spec.Step, out executor.Result, r *journal.Result) {
+	ctx, cancel := withGrace(ctx, validationGrace)
+	defer cancel()
+	schema := step.Output.WithContext(ctx)
 	var err error
 	switch {
 	case len(out.Output) > executor.MaxText || out.Output == nil && r.Truncated:
 		err = errors.New("it is longer than the limit of 1 MiB; have the step write a file instead")
 	case out.Output != nil:
-		r.Output, err = step.Output.Conform(out.Output)
+		r.Output, err = schema.Conform(out.Output)
 	case step.Kind == spec.Agent || rules.Has(language.CommandAnswers):
-		r.Output, err = step.Output.Extract(r.Text)
+		r.Output, err = schema.Extract(r.Text)
 	default:
-		r.Output, err = step.Output.Conform([]byte(r.Text))
+		r.Output, err = schema.Conform([]byte(r.Text))
 	}
-	if err != nil {
-		r.Output, r.OutputValid, r.Error = nil, false, "the answer does not fit the step's `output`: "+err.Error()
+	if err == nil {
+		return
+	}
+	r.Output, r.OutputValid, r.Error = nil, false, "the answer does not fit the step's `output`: "+err.Error()
+	if errors.Is(err, context.Cause(ctx)) {
+		cutShort(r, err)
+		r.Error += ", while its answer was being checked against its `output`"
 	}
 }
 

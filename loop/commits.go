@@ -18,7 +18,7 @@ type Commit struct {
 // Commits lists what a run's branch has gained since the run began, oldest first. For a run in the user's own tree,
 // that goes as far as its last checkpoint. It fails if the repository no longer has them.
 func (p *Project) Commits(ctx context.Context, ref string) ([]Commit, error) {
-	r, _, err := p.read(ref)
+	r, _, err := p.readWithoutAnswers(ref)
 	if err != nil {
 		return nil, err
 	}

@@ -150,6 +150,12 @@ func (o *Origin) SaveForPool(dir string) (err error) {
 	return writePinned(to.Origin(), saved)
 }
 
+// Adopt has a run that another machine began from this origin share its checkpoints, in place of a copy of them.
+// dir is a fresh copy of the run's folder, which a failure may leave without checkpoints.
+func (o *Origin) Adopt(dir string) error {
+	return checkpoint.Open(runfolder.Folder(o.dir).Checkpoints()).Adopt(runfolder.Folder(dir).Checkpoints())
+}
+
 // OpenOrigin reads what Save or OriginOf has stored in dir.
 func OpenOrigin(dir string) (*Origin, error) {
 	o := &Origin{dir: dir}

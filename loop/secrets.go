@@ -42,7 +42,7 @@ func (r *Run) noteReloadedSecrets(record *journal.Record) {
 // SecretsOf returns the secrets of a stored run, as far as this process has their values.
 // Its Mask method is for showing what the run keeps exact, such as a patch.
 func (p *Project) SecretsOf(ref string) (*secret.Set, error) {
-	r, _, err := p.read(ref)
+	r, _, err := p.readWithoutAnswers(ref)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func (p *Project) SecretsOf(ref string) (*secret.Set, error) {
 
 // Output returns the loop's `returns` of a stored run as Drive does: exact, as far as this process has its secrets.
 func (p *Project) Output(ref string) (json.RawMessage, error) {
-	r, _, err := p.read(ref)
+	r, _, err := p.readWithoutAnswers(ref)
 	if err != nil {
 		return nil, err
 	}

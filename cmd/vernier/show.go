@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"io"
 	"path/filepath"
 	"slices"
@@ -22,7 +24,8 @@ type shownRun struct {
 	Journal   string             `json:"journal"`
 	Gates     []loop.Gate        `json:"gates,omitempty"`
 	Artifacts []history.Artifact `json:"artifacts,omitempty"`
-	Entries   []journal.Record   `json:"entries"`
+	// Entries must come last, as they are printed while they are read.
+	Entries []journal.Record `json:"entries"`
 }
 
 func newShow(app *cli.App) *cobra.Command {
@@ -74,8 +77,8 @@ type storedRun struct {
 	damaged bool
 }
 
-// readRun reads a run. With entries, it also keeps the records that are about the step.
-func readRun(app *cli.App, ref, step string, entries bool) (*storedRun, error) {
+// readRun reads a run, one record at a time. It leaves the entries of the document empty.
+func readRun(app *cli.App, ref, step string) (*storedRun, error) {
 	c, err := app.Config()
 	if err != nil {
 		return nil, err
@@ -90,34 +93,34 @@ func readRun(app *cli.App, ref, step string, entries bool) (*storedRun, error) {
 		Entries: []journal.Record{},
 	}}
 	shown := &run.shown
-	records, damage := journal.Read(shown.Journal)
+	run.told = report.Run{Summary: shown.Run, Dir: dir, Step: step}
+	var places []journal.Record
+	damage := journal.Scan(shown.Journal, func(r *journal.Record) {
+		run.told.Add(r)
+		if step != "" {
+			places = append(places, journal.Record{Place: r.Place})
+		}
+	})
 	if damage != nil {
 		shown.Problem, run.damaged = damage.Error(), true
-	} else if err := runcmd.Reached(shown.RunID, step, records); err != nil {
+		run.told.Summary = shown.Run
+	} else if err := runcmd.Reached(shown.RunID, step, places); err != nil {
 		return nil, err
 	}
 	// Only the next commands need the pinned loop; the timeline does without it.
-	if damage == nil && !shown.Legacy && len(records) > 0 && step == "" {
+	if damage == nil && !shown.Legacy && run.told.Timeline.Rev > 0 && step == "" {
 		if run.result, err = c.Project.Inspect(filepath.Base(dir)); err != nil {
 			app.Warn("%v", err)
 		} else {
 			shown.Gates = run.result.Gates
 		}
 	}
-	run.told = report.Run{Summary: shown.Run, Dir: dir, Step: step}
-	for i, r := range records {
-		run.told.Add(&records[i])
-		if entries && (step == "" || r.Within(step)) {
-			shown.Entries = append(shown.Entries, withFullPaths(r, dir))
-		}
-	}
 	shown.Workdir, shown.Artifacts = run.told.Timeline.Workdir, run.told.Timeline.Artifacts(run.told.Dir)
 	return run, nil
 }
 
-// emit prints what there is to tell of the run, and then exits with 1 if its journal is damaged.
-func (run *storedRun) emit(app *cli.App, document any, text func(io.Writer)) error {
-	err := app.Emit(document, text)
+// exit returns the failure to print the run, or else exits with 1 if its journal is damaged.
+func (run *storedRun) exit(err error) error {
 	if err == nil && run.damaged {
 		return cli.Exit{Code: 1}
 	}
@@ -125,16 +128,34 @@ func (run *storedRun) emit(app *cli.App, document any, text func(io.Writer)) err
 }
 
 func showRun(app *cli.App, ref, step string) error {
-	run, err := readRun(app, ref, step, app.JSON)
+	run, err := readRun(app, ref, step)
 	if err != nil {
 		return err
 	}
-	return run.emit(app, run.shown, func(w io.Writer) {
+	if app.JSON {
+		return run.exit(app.EmitWithList(run.shown, run.entries))
+	}
+	return run.exit(app.Emit(nil, func(w io.Writer) {
 		run.told.Write(w, app.Color())
 		if run.result != nil {
 			report.Next(w, app.Color(), run.result)
 		}
+	}))
+}
+
+// entries reads the journal again, as far as before, and gives each record that is about the step.
+func (run *storedRun) entries(add func(any)) error {
+	left, step := run.told.Timeline.Rev, run.told.Step
+	err := journal.Scan(run.shown.Journal, func(r *journal.Record) {
+		if left > 0 && (step == "" || r.Within(step)) {
+			add(withFullPaths(*r, run.told.Dir))
+		}
+		left--
 	})
+	if left > 0 {
+		return cmp.Or(err, errors.New("the journal became shorter while it was read"))
+	}
+	return nil
 }
 
 // withFullPaths makes a record's evidence paths absolute, so that a script can open them from anywhere.

@@ -21,7 +21,7 @@ func showSummary(ctx context.Context, app *cli.App, args []string, markdown *str
 	case markdown != nil && (*markdown == "" || *markdown == "-" && app.JSON):
 		return errors.New("--markdown needs the name of a file, or - for stdout without --json")
 	}
-	run, err := readRun(app, args[0], "", false)
+	run, err := readRun(app, args[0], "")
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func showSummary(ctx context.Context, app *cli.App, args []string, markdown *str
 			return err
 		}
 	}
-	return run.emit(app, summary, text)
+	return run.exit(app.Emit(summary, text))
 }
 
 // saveMarkdown returns what is left to print.

@@ -3,7 +3,6 @@ package history
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/space"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/starting"
 	"github.com/vernier-loops/vernier/loop/internal/worktree"
@@ -40,12 +40,17 @@ type PruneOptions struct {
 type Pruned struct {
 	DryRun  bool     `json:"dryRun"`
 	Removed []string `json:"removed"`
-	// Bytes is the size of the files in the removed runs' folders.
-	Bytes  int64    `json:"bytes"`
+	// Bytes is the size of the files in the removed runs' folders and trees, without those that others share.
+	Bytes int64 `json:"bytes"`
+	// Space says what takes those bytes.
+	Space  Space    `json:"space"`
 	Spared []Spared `json:"spared"`
 	// KeptBranches are the branches of removed runs that stay, as the user named them and may need them.
 	KeptBranches []string `json:"keptBranches,omitempty"`
 }
+
+// Space has the bytes that a prune gives back by kind of file and for the largest runs, and those that stay shared.
+type Space = space.Tally
 
 // Spared is a run that was chosen and is still there.
 type Spared struct {
@@ -83,10 +88,7 @@ func Prune(root string, o PruneOptions) (*Pruned, error) {
 			// The worktree and the branch go with the run that made them, which is older and so comes later.
 			holds.meta.Worktree = nil
 		}
-		size := sizeOf(string(folder))
-		if holds.trees != folder {
-			size += sizeOf(holds.trees.Path())
-		}
+		files := space.Measure(folder.Path(), holds.treeFolders()...)
 		keepBranch := keepsBranch(holds.meta.Worktree)
 		if !o.DryRun {
 			if err := holds.remove(keepBranch); err != nil {
@@ -98,7 +100,7 @@ func Prune(root string, o PruneOptions) (*Pruned, error) {
 			gone[e.id] = nil
 		}
 		pruned.Removed = append(pruned.Removed, e.id)
-		pruned.Bytes += size
+		pruned.Bytes += pruned.Space.Add(e.id, files)
 		if keepBranch {
 			pruned.KeptBranches = append(pruned.KeptBranches, holds.meta.Worktree.Branch)
 		}
@@ -199,14 +201,13 @@ func finishDeleting(root runfolder.Root) error {
 	return err
 }
 
-func sizeOf(dir string) (size int64) {
-	_ = filepath.WalkDir(dir, func(_ string, d fs.DirEntry, err error) error {
-		if err == nil && d.Type().IsRegular() {
-			if info, err := d.Info(); err == nil {
-				size += info.Size()
-			}
-		}
-		return nil
-	})
-	return size
+// treeFolders returns those that go with the run, and lie outside its folder.
+func (h *holdings) treeFolders() (dirs []string) {
+	if h.trees != h.folder {
+		dirs = append(dirs, h.trees.Path())
+	}
+	if w := h.meta.Worktree; w != nil {
+		dirs = append(dirs, w.Path)
+	}
+	return dirs
 }

@@ -43,11 +43,13 @@ type storedFile struct {
 type file struct {
 	name, path string
 	stamp
+	// sameAs names the file of an earlier layer that it is a hard link to.
+	sameAs string
 }
 
 // appendOnly reports whether the engine only ever adds to a file.
 func appendOnly(name string) bool {
-	return name == partRun+"/"+runfolder.JournalName || name == partRun+"/"+runfolder.CheckpointsName+"/objects"
+	return name == partRun+"/"+runfolder.JournalName || name == runCheckpoints+"/"+runfolder.ObjectsName
 }
 
 // mayLink reports whether a link of that name is stored. Nothing that shows a run reads through one of these.
@@ -141,7 +143,10 @@ func addFile(out *tar.Writer, f file, was storedFile) (now storedFile, err error
 			return now, err
 		}
 	}
-	if !f.mode.IsRegular() {
+	if f.sameAs != "" {
+		h.Typeflag, h.Linkname = tar.TypeLink, f.sameAs
+	}
+	if !f.mode.IsRegular() || f.sameAs != "" {
 		return now, out.WriteHeader(h)
 	}
 	content, err := os.Open(f.path)
@@ -212,7 +217,12 @@ func extract(r io.Reader, folders map[string]string, want func(name string) bool
 			}
 			roots[part] = root
 		}
-		if err := extractFile(roots[part], inner, h, in); err != nil {
+		if h.Typeflag == tar.TypeLink {
+			err = extractLink(folders, h)
+		} else {
+			err = extractFile(roots[part], inner, h, in)
+		}
+		if err != nil {
 			return fmt.Errorf("cannot unpack %.200q of the stored run: %w", h.Name, err)
 		}
 	}

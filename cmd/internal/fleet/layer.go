@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	layerFormat = 1
+	// A layer is in the first format unless its run needs hard links.
+	firstFormat, formatWithLinks = 1, 2
 	// maxInline is the most that a layer holds itself, so that a usual step is one upload.
 	maxInline = 64 << 10
 	maxLayer  = 64 << 20
@@ -57,7 +58,7 @@ type runRequest struct {
 }
 
 func (s *store) putLayer(ctx context.Context, l layer) (string, error) {
-	l.Format = layerFormat
+	l.Format = max(l.Format, firstFormat)
 	raw, err := json.Marshal(l)
 	if err != nil {
 		return "", err
@@ -77,9 +78,9 @@ func (s *store) layer(ctx context.Context, digest string) (*layer, error) {
 	if err := json.Unmarshal(raw.Bytes(), l); err != nil {
 		return nil, fmt.Errorf("%s is no part of a run: %w", digest, err)
 	}
-	if l.Format != layerFormat {
-		return nil, fmt.Errorf("the run is stored in format %d, and this vernier-fleet reads format %d; upgrade it",
-			l.Format, layerFormat)
+	if l.Format != firstFormat && l.Format != formatWithLinks {
+		return nil, fmt.Errorf("the run is stored in format %d, and this vernier-fleet reads up to %d; upgrade it",
+			l.Format, formatWithLinks)
 	}
 	return l, nil
 }

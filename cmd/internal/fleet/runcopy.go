@@ -172,6 +172,13 @@ func (c *runCopy) save(ctx context.Context, l layer) error {
 		return err
 	}
 	files = c.conversations.apply(files)
+	linked, err := c.findLinks(files)
+	if err != nil {
+		return err
+	}
+	if linked {
+		l.Format = formatWithLinks
+	}
 	var stored map[string]storedFile
 	err = c.store.attach(ctx, &l, c.dir, func(w io.Writer) (err error) {
 		stored, err = archive(w, files, c.files)

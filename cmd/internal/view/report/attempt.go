@@ -106,6 +106,7 @@ func writeConversation(p page, row *history.Row) {
 	}
 }
 
+// writeResult takes a result whose answer Add has made an excerpt of.
 func writeResult(p page, r *journal.Result) {
 	label := "refused"
 	for _, refusal := range r.Refusals {
@@ -113,7 +114,7 @@ func writeResult(p page, r *journal.Result) {
 		label = ""
 	}
 	if r.Status == journal.AttemptCompleted {
-		p.field("answer", view.Plain, view.Excerpt(cmp.Or(r.Text, string(r.Output)), 4))
+		p.field("answer", view.Plain, r.Text)
 	}
 	var used view.Styled
 	spent := history.SpentOn(r.Usage)

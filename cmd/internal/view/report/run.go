@@ -35,7 +35,14 @@ type entry struct {
 }
 
 // Add takes the next record. An attempt is told where it started, so that concurrent branches read one by one.
+// It keeps only what is shown of long texts, and cuts those in r's payload.
 func (run *Run) Add(r *journal.Record) {
+	r = new(*r)
+	if r.Decision != nil {
+		r.Decision.RetryHint = excerpt(r.Decision.RetryHint, 6)
+	} else if r.Ended != nil {
+		r.Ended.Output = nil
+	}
 	run.Timeline.Keep = true
 	before := run.Timeline.Row(r.Address)
 	partOfAttempt := before != nil && before.Started != nil && before.Judged == nil && r.Started == nil
@@ -43,7 +50,13 @@ func (run *Run) Add(r *journal.Record) {
 	if !partOfAttempt {
 		run.entries = append(run.entries, entry{r, row})
 	}
+	if result := r.Result; result != nil {
+		result.Text, result.Output = excerpt(cmp.Or(result.Text, string(result.Output)), 4), nil
+	}
 }
+
+// excerpt is view.Excerpt, and holds on to no part of text.
+func excerpt(text string, lines int) string { return strings.Clone(view.Excerpt(text, lines)) }
 
 // Write writes where the run stands and why, and then what happened in order.
 func (run *Run) Write(w io.Writer, color bool) {
@@ -85,7 +98,7 @@ func (run *Run) writeEntries(p page) {
 		} else if e.record.Contract != nil {
 			writeChecks(p, e.record.Contract)
 		} else if d := e.record.Decision; d != nil && d.Kind == journal.Iterate {
-			p.field("feedback", view.Plain, view.Excerpt(d.RetryHint, 6))
+			p.field("feedback", view.Plain, d.RetryHint)
 		}
 	}
 }
