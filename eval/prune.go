@@ -3,7 +3,6 @@ package eval
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
+	"github.com/vernier-loops/vernier/internal/space"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/history"
@@ -174,7 +174,7 @@ func (p *Pruned) removeAll(project *loop.Project, chosen []storedFolder, trials 
 			p.Spared = append(p.Spared, history.Spared{RunID: f.id, Reason: "its trial " + trials[f.id][i] + " stays"})
 			continue
 		}
-		size := sizeOf(f.dir)
+		files := space.Measure(f.dir)
 		if !p.DryRun {
 			if err := f.remove(project); err != nil {
 				reason := "it could not be deleted: " + err.Error()
@@ -183,7 +183,7 @@ func (p *Pruned) removeAll(project *loop.Project, chosen []storedFolder, trials 
 				continue
 			}
 		}
-		p.Bytes += size
+		p.Bytes += p.Space.Add(f.id, files)
 		if f.isSearch {
 			p.Searches = append(p.Searches, f.id)
 		} else {
@@ -235,16 +235,4 @@ func finishDeleting(project *loop.Project) (failure error) {
 		}
 	}
 	return failure
-}
-
-func sizeOf(dir string) (size int64) {
-	_ = filepath.WalkDir(dir, func(_ string, d fs.DirEntry, err error) error {
-		if err == nil && d.Type().IsRegular() {
-			if info, err := d.Info(); err == nil {
-				size += info.Size()
-			}
-		}
-		return nil
-	})
-	return size
 }

@@ -63,7 +63,7 @@ that holds the last copy of some work, unless you pass --discard. Evals and sear
 	flags.StringVar(&o.Loop, "loop", "", "only the runs of this loop `id`")
 	flags.BoolVar(&o.Trials, "trials", false, "include finished evals and searches, and their trials")
 	flags.BoolVar(&o.Discard, "discard", false, "also delete work that exists nowhere else")
-	flags.BoolVar(&o.DryRun, "dry-run", false, "say what would go, and delete nothing")
+	flags.BoolVar(&o.DryRun, "dry-run", false, "say what would go and what takes the space, and delete nothing")
 	cli.CompleteFlag(cmd, "loop", app.CompleteLoops)
 	return cmd
 }
@@ -108,4 +108,8 @@ func writePruned(w io.Writer, p *eval.Pruned) {
 		counts += ", " + view.Count(n, "search report")
 	}
 	fmt.Fprintf(w, "%s %s, %s\n", verb, counts, view.Bytes(p.Bytes))
+	if p.DryRun {
+		writeSpace(w, p.Space)
+	}
+	writeShared(w, p.Space)
 }
