@@ -57,7 +57,7 @@ func (s *Store) BaseCommit(head string) (string, error) {
 		}
 	}
 	commit := make([]byte, s.base.size)
-	_, err := s.file.ReadAt(commit, s.base.offset)
+	_, err := s.base.file.ReadAt(commit, s.base.offset)
 	return string(commit), err
 }
 

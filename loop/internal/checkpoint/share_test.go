@@ -145,6 +145,8 @@ func TestSharedStoresOutliveEachOther(t *testing.T) {
 	}
 	random, top, large := rand.New(rand.NewSource(1)), t.TempDir(), noise(0, worthSharing)
 	runs := []*run{{store: Open(filepath.Join(top, "first")), files: [][]byte{large}}}
+	_, err := runs[0].store.BaseCommit("first")
+	check(t, err)
 	put(t, runs[0].store, large)
 	var all [][]byte
 	for step := range 30 {
@@ -171,6 +173,9 @@ func TestSharedStoresOutliveEachOther(t *testing.T) {
 		holds(t, r.store.Dir(), r.files...)
 		s := Open(r.store.Dir())
 		check(t, s.Refresh())
+		if base, err := s.BaseCommit("later"); base != "first" || err != nil {
+			t.Fatalf("the base commit is %q: %v", base, err)
+		}
 		deepest = max(deepest, len(s.shared))
 		for _, file := range all {
 			if s.Has(SumOf(file)) != slices.ContainsFunc(r.files, func(f []byte) bool { return bytes.Equal(f, file) }) {
@@ -180,6 +185,25 @@ func TestSharedStoresOutliveEachOther(t *testing.T) {
 	}
 	if deepest < 2 {
 		t.Fatal("no store came from one that was shared itself")
+	}
+}
+
+func TestAdoptingSharesACopyAgain(t *testing.T) {
+	origin, sent, pulled := Open(t.TempDir()), Open(t.TempDir()), filepath.Join(t.TempDir(), "run")
+	file := noise(1, worthSharing)
+	changed, small := slices.Concat(file, []byte("row\n")), noise(2, 10)
+	put(t, origin, file)
+	put(t, sent, file)
+	check(t, sent.ShareWith(pulled))
+	trial := Open(pulled)
+	put(t, trial, changed)
+	put(t, trial, small)
+	check(t, origin.Adopt(pulled))
+	holds(t, pulled, file, changed, small)
+	a, _ := os.Stat(origin.path())
+	b, _ := os.Stat(filepath.Join(pulled, "shared-1"))
+	if own := sizeOf(t, pulled, "objects"); !os.SameFile(a, b) || own > maxChunk {
+		t.Fatalf("it is not shared: %d bytes of its own", own)
 	}
 }
 
