@@ -67,13 +67,25 @@ func (t *Timeline) Add(r *journal.Record) *Row {
 		t.Outcome = legacyOutcome(r.Decision)
 	}
 	wrote := r.Effects != nil && len(r.Effects.Observation.Changed) > 0 || r.Merge != nil && len(r.Merge.Changed) > 0
+	uncounted := r.Result != nil && !r.Reused && row.IsAgent() && lacksTokens(r.Result.Usage)
 	for around := row; around != nil; around = around.Parent {
 		around.Rev = t.Rev
+		if wrote || r.Rollback != nil {
+			around.DiffRev = t.Rev
+		}
+		if uncounted {
+			around.Uncounted++
+		}
 		around.Wrote = around.Wrote || wrote
 		around.Spent = around.Spent.Plus(added)
 		around.Spent.TimeMs = t.meter.TimeMs - around.StartMs
 	}
 	return row
+}
+
+// lacksTokens is false for an attempt that is known to have been free.
+func lacksTokens(u journal.Usage) bool {
+	return u.InputTokens+u.OutputTokens == 0 && (u.CostUSD == nil || *u.CostUSD > 0)
 }
 
 // apply changes the timeline and the record's own row, which it returns.

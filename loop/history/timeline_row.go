@@ -62,8 +62,10 @@ type Row struct {
 	StartMs int64
 	// Spent includes the rows inside it. Its time runs from StartMs to the last record of any of them.
 	Spent Spent
-	// Rev is the Timeline's when the row last changed.
-	Rev int
+	// Uncounted is the number of attempts of agents whose tokens Spent lacks, as they reported none.
+	Uncounted int
+	// Rev is the Timeline's when the row last changed, and DiffRev when a file in its diff last did.
+	Rev, DiffRev int
 	// Wrote says that it, or a row inside it, changed a file. Reused marks an attempt that a fork took over.
 	Wrote, Reused bool
 

@@ -38,10 +38,15 @@ type drives struct {
 
 	mu   sync.Mutex
 	news map[string]*driveNews
+	// detached has the runs that were started in the page. The server never drives those itself.
+	detached map[string]bool
 }
 
 func newDrives(o Options) *drives {
-	d := &drives{notify: o.Notify, config: o.Config, pause: make(chan struct{}), news: map[string]*driveNews{}}
+	d := &drives{
+		notify: o.Notify, config: o.Config, pause: make(chan struct{}),
+		news: map[string]*driveNews{}, detached: map[string]bool{},
+	}
 	d.ctx, d.interrupt = context.WithCancelCause(context.Background())
 	return d
 }
@@ -49,7 +54,8 @@ func newDrives(o Options) *drives {
 var errClosing = errors.New("vernier ui is closing")
 
 // start drives the run that take returns. That is nil if the run's driver has taken an answer itself.
-func (d *drives) start(take func() (*loop.Run, error)) error {
+// A run that was started in the page goes to handOn instead.
+func (d *drives) start(take func() (*loop.Run, error), handOn func(*loop.Run) error) error {
 	d.starting.Lock()
 	defer d.starting.Unlock()
 	if d.closed {
@@ -60,14 +66,20 @@ func (d *drives) start(take func() (*loop.Run, error)) error {
 		return err
 	}
 	secrets := d.config().Secrets()
-	news := &driveNews{Active: true, Reloaded: secrets.Mask(run.Reloaded)}
+	news := &driveNews{Reloaded: secrets.Mask(run.Reloaded)}
 	for _, warning := range run.Warnings {
 		news.Warnings = append(news.Warnings, secrets.Mask(warning))
 	}
 	d.mu.Lock()
-	d.news[run.ID()] = news
-	d.notify("driving run " + run.ID())
+	detached := d.detached[run.ID()]
+	d.news[run.ID()], news.Active = news, !detached
+	if !detached {
+		d.notify("driving run " + run.ID())
+	}
 	d.mu.Unlock()
+	if detached {
+		return handOn(run)
+	}
 	d.running.Go(func() { d.drive(run, news) })
 	return nil
 }
@@ -102,6 +114,14 @@ func (d *drives) hold(work func(context.Context) error) error {
 	d.starting.Unlock()
 	defer d.running.Done()
 	return work(d.ctx)
+}
+
+// noteDetached notes that a run goes on in a process of its own.
+func (d *drives) noteDetached(id string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.detached[id] = true
+	d.notify("run " + id + " goes on in a process of its own")
 }
 
 // warn tells a warning about a run in its page, and in the terminal.

@@ -38,42 +38,13 @@ type row struct {
 	Tokens   int                 `json:"tokens,omitempty"`
 	USD      float64             `json:"usd,omitempty"`
 	Unpriced int                 `json:"unpriced,omitempty"`
-	rowSums
+	// DiffRev and Uncounted are as in history.Row.
+	DiffRev   int `json:"diffRev,omitempty"`
+	Uncounted int `json:"uncounted,omitempty"`
 	// Failed marks an attempt that failed, also if it now waits for a person or was approved.
 	Failed bool `json:"failed,omitempty"`
 	// DiffOf is the address of its step, if it has changes out of scope that earlier attempts have left.
 	DiffOf string `json:"diffOf,omitempty"`
-}
-
-// rowSums is what the page needs of a row and those inside it, beyond the timeline's own sums.
-type rowSums struct {
-	// DiffRev is the Rev at which its diff last changed.
-	DiffRev int `json:"diffRev,omitempty"`
-	// Uncounted is the number of attempts of agents that reported no tokens.
-	Uncounted int `json:"uncounted,omitempty"`
-}
-
-// sumUp takes the record that the timeline has just added to a row.
-func (f *followed) sumUp(r *journal.Record, own *history.Row) {
-	f.sums = append(f.sums, make([]rowSums, len(f.timeline.Rows)-len(f.sums))...)
-	if r.Rollback != nil {
-		f.rollbacks = append(f.rollbacks, r.Place)
-	}
-	changed := r.Effects != nil && len(r.Effects.Observation.Changed) > 0 || r.Rollback != nil || r.Merge != nil
-	uncounted := r.Result != nil && !r.Reused && own.IsAgent() && lacksTokens(r.Result.Usage)
-	for row := own; row != nil && (changed || uncounted); row = row.Parent {
-		if changed {
-			f.sums[row.Index].DiffRev = f.timeline.Rev
-		}
-		if uncounted {
-			f.sums[row.Index].Uncounted++
-		}
-	}
-}
-
-// lacksTokens is false for an attempt that is known to have been free.
-func lacksTokens(u journal.Usage) bool {
-	return u.InputTokens+u.OutputTokens == 0 && (u.CostUSD == nil || *u.CostUSD > 0)
 }
 
 func hasFailed(r *history.Row) bool {
@@ -103,16 +74,14 @@ func inheritsOutOfScope(r *history.Row) bool {
 // releasedStates has the states that the field "state" spells in another way. There "waiting" is for a person.
 var releasedStates = map[history.State]history.State{history.NeedsHuman: "waiting", history.Waiting: history.Again}
 
-func (f *followed) rowOf(r *history.Row) row {
+func rowOf(r *history.Row) row {
 	shown := row{
 		Index: r.Index, Address: r.Address, Kind: r.Kind, Name: brief(r.Name),
 		Status: r.State, State: cmp.Or(releasedStates[r.State], r.State), Note: brief(r.Note),
 		Start: r.StartMs, End: r.StartMs + r.Spent.TimeMs, Rev: r.Rev,
 		Skills: r.Skills, Items: len(r.Items), Wrote: r.Wrote, Reused: r.Reused,
-		Tokens: r.Spent.Tokens, USD: r.Spent.USD, Unpriced: r.Spent.Unpriced, Failed: hasFailed(r),
-	}
-	if r.Index < len(f.sums) {
-		shown.rowSums = f.sums[r.Index]
+		Tokens: r.Spent.Tokens, USD: r.Spent.USD, Unpriced: r.Spent.Unpriced,
+		DiffRev: r.DiffRev, Uncounted: r.Uncounted, Failed: hasFailed(r),
 	}
 	if inheritsOutOfScope(r) {
 		shown.DiffOf = r.Step

@@ -21,14 +21,15 @@ import (
 type followed struct {
 	project *loop.Project
 	id, dir string
+	// handingOn is held while the run is between two drivers, when it would look interrupted.
+	handingOn sync.RWMutex
 
 	mu       sync.Mutex
 	follower *journal.Follower
 	timeline history.Timeline
 	// lastWriter has the last attempt to name an evidence file, in a run of the Node.js tool, which reuses names.
 	lastWriter map[string]*history.Row
-	// sums are by the index of a row, and rollbacks says where changes were undone.
-	sums      []rowSums
+	// rollbacks says where changes were undone.
 	rollbacks []journal.Place
 	// gates are as of gatesAt. Finding them takes a fold of the whole run, so a
 	// record of a branch that is at work must not make them stale.
@@ -55,9 +56,12 @@ func follow(p *loop.Project, dir string) *followed {
 // catchUp reads what is new. The caller holds mu.
 func (f *followed) catchUp() error {
 	records, err := f.follower.Next()
-	for _, r := range records {
-		row := f.timeline.Add(&r)
-		f.sumUp(&r, row)
+	for i := range records {
+		r := &records[i]
+		row := f.timeline.Add(r)
+		if r.Rollback != nil {
+			f.rollbacks = append(f.rollbacks, r.Place)
+		}
 		if f.timeline.Legacy && r.Result != nil {
 			for _, e := range r.Result.Evidence {
 				f.lastWriter[e.Path] = row
@@ -130,10 +134,13 @@ func (f *followed) view(since int) *runView {
 	_, held := journal.Holder(f.dir)
 	err := f.catchUp()
 	v, t := f.overview(held, err), &f.timeline
+	if since == 0 {
+		v.Rows = make([]row, 0, len(t.Rows))
+	}
 	gated := gateRows{budget: t.Budget}
 	for _, r := range t.Rows {
 		if r.Rev > since || r.Kind == history.KindRun {
-			v.Rows = append(v.Rows, f.rowOf(r))
+			v.Rows = append(v.Rows, rowOf(r))
 		}
 		if r.State == history.NeedsHuman {
 			gated.count++

@@ -37,6 +37,8 @@ func (s *Server) addRunRoutes(mux *http.ServeMux) {
 }
 
 func (s *Server) showRun(f *followed, r *http.Request) (any, error) {
+	f.handingOn.RLock()
+	defer f.handingOn.RUnlock()
 	v := f.view(number(r, "since"))
 	v.Drive = s.drives.newsOf(f.id)
 	return v, nil

@@ -128,7 +128,21 @@ func (s *Server) redo(f *followed, r *http.Request) (any, error) {
 	return s.detach(r.Context(), app.Command{Args: []string{"run", "--failed=" + f.id}})
 }
 
-// detach starts a run in a process of its own, which outlives the request and the server.
+// handOn gives a run whose answer is on record to a process of its own.
+func (s *Server) handOn(ctx context.Context, f *followed, run *loop.Run) error {
+	f.handingOn.Lock()
+	defer f.handingOn.Unlock()
+	err := run.Close()
+	if err == nil {
+		_, err = s.detach(ctx, app.Command{Args: []string{"resume", "--", f.id}})
+	}
+	if err != nil {
+		return fmt.Errorf("that is on record, but the run could not go on: %w", err)
+	}
+	return nil
+}
+
+// detach starts or resumes a run in a process of its own, which outlives the request and the server.
 func (s *Server) detach(ctx context.Context, command app.Command) (any, error) {
 	stderr, err := os.CreateTemp("", "vernier-start-")
 	if err != nil {
@@ -154,6 +168,6 @@ func (s *Server) detach(ctx context.Context, command app.Command) (any, error) {
 	for _, warning := range strings.Split("\n"+string(printed), "\nwarning: ")[1:] {
 		s.drives.warn(id, strings.TrimSpace(warning))
 	}
-	s.options.Notify("started run " + id + ", which goes on by itself")
+	s.drives.noteDetached(id)
 	return started{id}, nil
 }

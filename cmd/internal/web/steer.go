@@ -109,7 +109,7 @@ func (s *Server) resume(f *followed, r *http.Request) (any, error) {
 	if err := readBody(r, &q); err != nil {
 		return nil, err
 	}
-	return struct{}{}, s.drives.start(func() (*loop.Run, error) {
+	take := func() (*loop.Run, error) {
 		o, err := q.options(f.view(noRows))
 		if err != nil {
 			return nil, err
@@ -131,7 +131,8 @@ func (s *Server) resume(f *followed, r *http.Request) (any, error) {
 			s.drives.warn(f.id, resumed.Receipt.Warning)
 		}
 		return resumed.Run, nil
-	})
+	}
+	return struct{}{}, s.drives.start(take, func(run *loop.Run) error { return s.handOn(r.Context(), f, run) })
 }
 
 // cancel answers once the run's processes are gone and its `finally` steps have run.

@@ -15,7 +15,7 @@ func TestARunThatIsStartedInThePageOutlivesItsServer(t *testing.T) {
 	u := newUser(t, map[string]string{"broken": "steps: 3", "fix": `
 summary: Fix one issue
 input: {task: string, issue: integer}
-steps: [{id: work, run: '` + after("go") + `'}]
+steps: [{id: sure, ask: "Sure?"}, {id: work, run: '` + after("go") + `'}]
 returns: {issue: "${{ input.issue }}"}`})
 	u.put("uncommitted.txt", "x")
 	u.open(u.url)
@@ -32,9 +32,11 @@ returns: {issue: "${{ input.issue }}"}`})
 	at := u.find("[name=start]")
 	u.clickAt(at, 1)
 	u.clickAt(at, 2)
-	u.sees(".pill", "running")
 	u.sees(".runhead", "--help $(reboot)")
 	u.sees(".notice", "uncommitted")
+	u.sees(".pill", "needs a person")
+	u.click("[name=approve]")
+	u.sees(".row[data-state=running]", "work")
 
 	u.stopServer()
 	u.allow("go")

@@ -179,5 +179,6 @@ addEventListener('DOMContentLoaded', () => {
   addEventListener('hashchange', () => route(main, nav));
   addEventListener('keydown', shortcut);
   route(main, nav);
-  if (!boot.stored) countNeeds();
+  // With many runs, counting them would hold up the first page.
+  if (!boot.stored) setTimeout(countNeeds, 800);
 });
