@@ -163,6 +163,8 @@ steps:
 	u.sees(".gate", "failed after 2 attempts")
 	u.sees(".timeline .bar", "2 attempts, 2 failed")
 	u.sees(".detail h2", "write#2")
+	// The first attempt wrote it, and the second changed nothing.
+	u.sees(".gate .diff", "+done")
 	u.screenshots("failed")
 
 	u.shell("sed -i 's/out.tx}/out.txt}/' loops/fix.loop.yaml")

@@ -67,6 +67,12 @@ func WriteRun(w io.Writer, p *loop.Project, ref string) error {
 		if n.Index == 0 {
 			s.putArtifacts(base, f, v)
 		}
+		for _, g := range v.Gates {
+			if g.Address == n.Address && g.DiffOf != "" && diffs > 0 {
+				diffs--
+				s.put(base+"/diff "+g.DiffOf, func() (any, error) { return f.diff(g.DiffOf, "", exportText) })
+			}
+		}
 		s.putFiles(base, f, detail)
 	}
 	return writePage(w, f.id+" · vernier", boot{Home: base, Stored: s.answers})

@@ -119,6 +119,8 @@ type gate struct {
 	Rev int `json:"rev"`
 	// Title names it for a person, with the value of the item that it is in.
 	Title string `json:"title,omitempty"`
+	// DiffOf is the address of its step, if an earlier attempt has changed files. An approval accepts those too.
+	DiffOf string `json:"diffOf,omitempty"`
 	// Markdown is that of a question of several lines.
 	Markdown []node `json:"markdown,omitempty"`
 }
@@ -258,6 +260,11 @@ func (f *followed) addGates(v *runView, now gateRows) {
 		if r := f.timeline.Row(g.Address); r != nil && len(r.Records) > 0 {
 			g.Faults, g.Rev = faultsOf(r), r.Records[len(r.Records)-1].Seq
 			g.Title = r.Title()
+			for earlier := r.Previous; earlier != nil && g.DiffOf == ""; earlier = earlier.Previous {
+				if earlier.Wrote {
+					g.DiffOf = r.Step
+				}
+			}
 			v.Gates = append(v.Gates, g)
 		}
 	}

@@ -133,7 +133,8 @@ function diffFile(file, whole, opened) {
 const hasDiff = (run, row) => !run.view.legacy && !!(row.wrote || row.diffOf);
 
 // followedDiff shows the changes of a row, and shows them again whenever a record has changed them.
-function followedDiff(run, index, outOfScope) {
+// With the address of its step, it shows those of all that step's attempts.
+function followedDiff(run, index, outOfScope, step) {
   const body = h('div', h('p.quiet.loading', 'Loading…')),
     alert = h('div'),
     underWay = quiet('An attempt’s changes appear here when it ends.');
@@ -159,7 +160,7 @@ function followedDiff(run, index, outOfScope) {
       ended = FINISHED.has(run.view.status);
     underWay.hidden = toneOf(stateOf(run, row)) !== 'live';
     if (row.diffRev !== shownRev) {
-      const ask = more => request(`${run.path}/diff`, { address: row.diffOf ?? row.address, ...more });
+      const ask = more => request(`${run.path}/diff`, { address: step ?? row.diffOf ?? row.address, ...more });
       try {
         draw(row, await ask(), ask);
       } catch (error) {

@@ -93,10 +93,10 @@ function gateEvidence(run, gate, row, open) {
   );
   const badgeOf = () => gate.cause && badge('out of scope', 'bad');
   const [about, title] = changesAt(run, gate, row);
-  const diff = () => h('div.beside', { tabindex: 0 }, followedDiff(run, about.i, gate.paths));
+  const diff = () => h('div.beside', { tabindex: 0 }, followedDiff(run, about.i, gate.paths, gate.diffOf));
   return [
     artifacts.length > 0 && artifactList(run, artifacts, badgeOf, open && !gate.edit && artifacts.length === 1),
-    hasDiff(run, about) && disclosure(h('b', title), diff, open),
+    (gate.diffOf || hasDiff(run, about)) && disclosure(h('b', title), diff, open),
   ];
 }
 
