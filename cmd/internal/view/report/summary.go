@@ -269,8 +269,13 @@ func failureLines(f history.Failure) []view.Styled {
 		return []view.Styled{view.Styled{}.Add(view.Dim, "↻ "+f.Title+failureHistory(f))}
 	}
 	lines := []view.Styled{view.Styled{}.Add(view.Red, "✗ ").Add(view.Bold, f.Title).Add(view.Dim, failureHistory(f))}
-	lines = append(lines, view.Styled{}.PadTo(4).Add(view.Plain, view.Uncolored(f.Why)))
-	if f.Said != "" {
+	// What sent the last pass back says more than the last answer, and would be cut off behind a long `until`.
+	const lastFeedback = "the last feedback: "
+	why, feedback, sentBack := strings.Cut(view.Uncolored(f.Why), "; "+lastFeedback)
+	lines = append(lines, view.Styled{}.PadTo(4).Add(view.Plain, why))
+	if sentBack {
+		lines = append(lines, view.Styled{}.PadTo(4).Add(view.Dim, lastFeedback).Add(view.Plain, feedback))
+	} else if f.Said != "" {
 		lines = append(lines, view.Styled{}.PadTo(4).Add(view.Dim, "the agent said: ").Add(view.Plain, f.Said))
 	}
 	return lines
