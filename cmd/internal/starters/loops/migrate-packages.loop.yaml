@@ -136,7 +136,7 @@ steps:
           - id: commit
             if: steps.review.output.passed
             writes: *scope
-            env: { START: "${{ steps.start.text }}" }
+            env: { START: "${{ steps.start.text }}", PATCH: "${{ steps.repair.diff }}" }
             stdin: |
               ${{ steps.migrate.output.subject }}
 
@@ -148,6 +148,10 @@ steps:
               if ! said=$(commit >/dev/null 2>&1 || commit 2>&1); then
                 echo "git refused to commit the change:"; printf '%s\n' "$said" | tail -n 60
               fi
+              # A change inside a submodule would be missing from the commit.
+              git diff --name-only --ignore-submodules=none | while read -r path; do
+                if grep -qF "diff --git a/$path/" "$PATCH"; then echo "Undo your changes in the submodule $path."; fi
+              done
 
   - id: unchanged
     if: len(steps.packages.changed) == 0
@@ -187,7 +191,7 @@ steps:
 
       - id: commit-mend
         writes: *scope
-        env: { START: "${{ steps.merged.text }}" }
+        env: { START: "${{ steps.merged.text }}", PATCH: "${{ steps.reconcile.diff }}" }
         stdin: |
           ${{ steps.reconcile.output.subject }}
 

@@ -129,7 +129,11 @@ steps:
           - id: commit
             if: steps.review.output.passed
             writes: ["**"]
-            env: { PLAN: "${{ input.plan }}", LINE: "${{ item.line }}", START: "${{ steps.start.text }}" }
+            env:
+              PLAN: ${{ input.plan }}
+              LINE: ${{ item.line }}
+              START: ${{ steps.start.text }}
+              PATCH: ${{ steps.repair.diff }}
             stdin: |
               ${{ steps.implement.output.subject }}
 
@@ -142,6 +146,10 @@ steps:
               if ! said=$(commit >/dev/null 2>&1 || commit 2>&1); then
                 echo "git refused to commit the change:"; printf '%s\n' "$said" | tail -n 60
               fi
+              # A change inside a submodule would be missing from the commit.
+              git diff --name-only --ignore-submodules=none | while read -r path; do
+                if grep -qF "diff --git a/$path/" "$PATCH"; then echo "Undo your changes in the submodule $path."; fi
+              done
 
   - id: publish
     if: input.pr and any(steps.tasks.items, .ok)
