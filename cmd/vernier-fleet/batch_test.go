@@ -27,7 +27,8 @@ steps:
 
 // standIn is a script in Claude Code's place, and no model. A call costs as many cents as its repository says.
 // On the doomed worker it never answers. On the others it waits for as long as $SIGNS/hold is there.
-const standIn = `read -r prompt
+const standIn = `if test "$2" = --version; then exit; fi
+read -r prompt
 if test "$1" = doomed; then echo "$VERNIER_RUN_ID" >> "$SIGNS/doomed"; exec sleep 3600; fi
 echo "$VERNIER_RUN_ID edit" >> "$SIGNS/began"
 if test -e "$SIGNS/hold"; then echo "$VERNIER_RUN_ID" >> "$SIGNS/held"; fi
@@ -48,9 +49,10 @@ func TestTwentyRepositoriesArePushedWhateverFails(t *testing.T) {
 	config := func(command string) string {
 		return `{"executors": {"agent": {"type": "claude", "command": ` + command + `}}}`
 	}
-	worker := func(name, command, slots string) *daemon {
-		put(t, signs, name+"/vernier.config.json", config(command))
-		return r.worker("--config", filepath.Join(signs, name, "vernier.config.json"), "--concurrency", slots)
+	worker := func(command string) *daemon {
+		dir := t.TempDir()
+		put(t, dir, "vernier.config.json", config(command))
+		return r.worker("--config", filepath.Join(dir, "vernier.config.json"), "--concurrency", "2")
 	}
 	standInOn := func(name string) string { return fmt.Sprintf(`["sh", "%s/agent.sh", "%s"]`, signs, name) }
 	put(t, r.dir, "vernier.config.json", config(`["claude"]`))
@@ -60,17 +62,17 @@ func TestTwentyRepositoriesArePushedWhateverFails(t *testing.T) {
 	done > repos.jsonl`, "sh", origins, strconv.Itoa(repositories))
 
 	// One worker lacks the agent's program. Another is killed in the middle of two attempts.
-	bad := worker("bad", `["/nowhere/claude"]`, "2")
+	bad := worker(`["/nowhere/claude"]`)
 	r.ok("vernier-fleet", "submit", "job", "--batch", "repos.jsonl", "--name", "upgrade", "--batch-budget", "usd=50",
 		"--push", "--heartbeat", heartbeat.String())
 	eventually(t, "a run on the bad worker", func() bool { return strings.Contains(bad.said(), "handed on") })
-	doomed := worker("doomed", standInOn("doomed"), "2")
+	doomed := worker(standInOn("doomed"))
 	eventually(t, "two attempts on the doomed worker", func() bool { return len(signed("doomed")) == 2 })
 	doomed.kill()
 
 	// Attempts end while Temporal is away for longer than the heartbeat. Each worker could take the other's runs.
 	put(t, signs, "hold", "")
-	first, second := worker("first", standInOn("first"), "2"), worker("second", standInOn("second"), "2")
+	first, second := worker(standInOn("first")), worker(standInOn("second"))
 	eventually(t, "four attempts", func() bool { return len(signed("held")) == 4 })
 	server.kill()
 	if err := os.Remove(filepath.Join(signs, "hold")); err != nil {

@@ -71,7 +71,7 @@ func (o *answerOptions) choose(
 	if o.Answer != nil && o.Answer.Verdict == journal.Approve {
 		hasEscalated := func(r *fleet.Run) bool { return slices.ContainsFunc(r.OpenGates(""), isEscalation) }
 		if left := count(all, hasEscalated); left > 0 {
-			s.Warn("--batch approves no escalation, so it leaves that of %s to you", view.Count(left, "run"))
+			s.Warn("--batch approves no escalation, and leaves %s with one", view.Count(left, "run"))
 		}
 	}
 	if err := b.SetBudget(ctx, o.batchBudget.limits); err != nil {
