@@ -3,6 +3,8 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/vernier-loops/vernier/internal/amount"
@@ -46,7 +48,7 @@ func (b *Batch) SetBudget(ctx context.Context, l Limits) error {
 	return b.pool.store.writeJSON(ctx, b.key("budget.json"), l.Over(budget))
 }
 
-// Cost is the sum of some attempts. Each worker keeps one for a batch, so no two write one key.
+// Cost is the sum of some attempts.
 type Cost struct {
 	// USD is the known cost, and Unpriced counts the attempts whose cost is unknown.
 	USD      float64 `json:"usd"`
@@ -96,12 +98,49 @@ func (c Cost) Over(b journal.Budget) string {
 }
 
 // Cost returns what the batch's attempts have cost, with those whose work was given up or has been pruned.
-func (b *Batch) Cost(ctx context.Context) (total Cost, err error) {
-	costs, err := readAllIn[Cost](ctx, b.pool.store, b.key("spent/"))
-	for _, c := range costs {
-		total = total.plus(c)
+func (b *Batch) Cost(ctx context.Context) (Cost, error) {
+	all, err := readAllIn[charges](ctx, b.pool.store, b.key("spent/"))
+	var sum charges
+	for _, c := range all {
+		sum.add(c)
 	}
-	return total, err
+	return sum.total(), err
+}
+
+// charges are the costs of some attempts of a batch.
+type charges struct {
+	// Cost is the sum of those that came to their end.
+	Cost
+	// Interrupted has the others, by run and address, as each worker that takes the run over may record one.
+	Interrupted map[string]Cost `json:"interrupted,omitempty"`
+}
+
+func chargesOf(runID string, r journal.Record) charges {
+	if r.Result.Status == journal.AttemptInterrupted {
+		return charges{Interrupted: map[string]Cost{runID + " " + r.Address: costOf(r.Result)}}
+	}
+	return charges{Cost: costOf(r.Result)}
+}
+
+func (c *charges) add(more charges) {
+	c.Cost = c.plus(more.Cost)
+	for attempt, cost := range more.Interrupted {
+		if c.Interrupted == nil {
+			c.Interrupted = map[string]Cost{}
+		}
+		// The worker that ran the attempt knows more of it than one that found it cut short.
+		if known, has := c.Interrupted[attempt]; !has || cost.Tokens > known.Tokens || cost.USD > known.USD {
+			c.Interrupted[attempt] = cost
+		}
+	}
+}
+
+func (c charges) total() Cost {
+	total := c.Cost
+	for _, attempt := range slices.Sorted(maps.Keys(c.Interrupted)) {
+		total = total.plus(c.Interrupted[attempt])
+	}
+	return total
 }
 
 // Over says why the batch lets no agent start now, or returns "".
@@ -120,14 +159,15 @@ type hold struct {
 	Reason string `json:"reason"`
 }
 
-// An account is what one worker has spent on one batch.
+// An account is what one worker has spent on one batch. Each has a key of its own, so no write is lost.
 type account struct {
 	batch *Batch
 	key   string
 
-	mu sync.Mutex
-	// stored is the cost that the store has.
-	cost, stored Cost
+	mu      sync.Mutex
+	charges charges
+	// stored is the total that the store has.
+	stored Cost
 }
 
 // accountOf returns this process's account for a batch.
@@ -138,15 +178,17 @@ func (p *Pool) accountOf(name string) *account {
 }
 
 // add stores the sum with more added. After an error, the next call stores it.
-func (a *account) add(ctx context.Context, more Cost) error {
+func (a *account) add(ctx context.Context, more charges) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.cost = a.cost.plus(more); a.cost == a.stored {
+	a.charges.add(more)
+	total := a.charges.total()
+	if total == a.stored {
 		return nil
 	}
-	err := a.batch.pool.store.writeJSON(ctx, a.key, a.cost)
+	err := a.batch.pool.store.writeJSON(ctx, a.key, a.charges)
 	if err == nil {
-		a.stored = a.cost
+		a.stored = total
 	}
 	return err
 }
@@ -193,19 +235,20 @@ func (a *assignment) chargeUnheard() error {
 
 // charge adds the results among the records, unless it has had them before.
 func (m *batchMeter) charge(records ...journal.Record) {
-	var more Cost
+	var more charges
 	for _, r := range records {
 		if r.Seq > m.chargedSeq && r.Result != nil && !r.Reused {
-			more, m.chargedSeq = more.plus(costOf(r.Result)), r.Seq
+			more.add(chargesOf(m.id, r))
+			m.chargedSeq = r.Seq
 		}
 	}
-	if more == (Cost{}) {
+	if more.total() == (Cost{}) {
 		return
 	}
 	err := m.persist(m.ctx, func() error {
 		// An attempt is paid for even if the run has gone to another worker.
 		err := m.account.add(context.WithoutCancel(m.ctx), more)
-		more = Cost{}
+		more = charges{}
 		return err
 	})
 	if err != nil {
