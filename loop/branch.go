@@ -49,13 +49,14 @@ func (pl *Plan) checkWorktree() error {
 	default:
 		cause = "the loop has `branch`"
 	}
-	dirty, err := worktree.Check(pl.Workdir)
+	base, dirty, err := worktree.Check(pl.Workdir)
 	if err != nil {
 		return fmt.Errorf("%s: %w", cause, err)
 	}
-	base, err := worktree.ResolveBase(pl.Workdir, cmp.Or(pl.options.Base, "HEAD"))
-	if err != nil {
-		return fmt.Errorf("--base: %w", err)
+	if pl.options.Base != "" {
+		if base, err = worktree.ResolveBase(pl.Workdir, pl.options.Base); err != nil {
+			return fmt.Errorf("--base: %w", err)
+		}
 	}
 	if dirty && pl.options.Base == "" {
 		pl.warnf("the worktree starts from HEAD, without the uncommitted changes in %s", pl.Workdir)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/stored"
@@ -72,7 +73,12 @@ func (d *driver) closeWorktree(o *journal.Outcome) error {
 }
 
 func offBranch(w worktree.Worktree, bySetup []string) (all []journal.OffBranch, err error) {
+	var wg sync.WaitGroup
+	var loose []lastcopy.Loose
+	var looseErr error
+	wg.Go(func() { loose, looseErr = lastcopy.OffBranch(w.Path, w.Repository) })
 	elsewhere, err := w.Elsewhere()
+	wg.Wait()
 	if err != nil {
 		return nil, err
 	}
@@ -84,11 +90,10 @@ func offBranch(w worktree.Worktree, bySetup []string) (all []journal.OffBranch, 
 	add(stored.OffBranch, "another branch that was committed to", elsewhere.Branches...)
 	add(stored.OffCommit, "committed on a detached HEAD", elsewhere.Detached...)
 	add(stored.OffStash, "stashed", elsewhere.Stashes...)
-	loose, err := lastcopy.OffBranch(w.Path, w.Repository)
 	for _, l := range lastcopy.Without(loose, bySetup) {
 		add(stored.OffPath, l.What, l.Path)
 	}
-	return all, err
+	return all, looseErr
 }
 
 // actionError is the failure of something that the state said was due.

@@ -32,13 +32,23 @@ func (c *recorder) record(r *journal.Record) error {
 	return nil
 }
 
+// prepareEncoding has encoding/json study the records of every run, which takes it a millisecond in each process.
+func prepareEncoding() {
+	for _, t := range []journal.Type{
+		journal.TypeMeta, journal.TypeStepStarted, journal.TypeStepResult, journal.TypeEffects,
+		journal.TypeContract, journal.TypeDecision, journal.TypeStatus,
+	} {
+		_, _ = journal.Record{Type: t}.MarshalJSON()
+	}
+}
+
 // sync makes the records so far durable.
 func (c *recorder) sync() error { return c.journal.Sync() }
 
 // takeUnheard returns the records since it was last called.
 func (c *recorder) takeUnheard() []journal.Record {
 	records := c.unheard
-	c.unheard = nil
+	c.unheard = make([]journal.Record, 0, min(len(records), 8))
 	return records
 }
 

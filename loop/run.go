@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/vernier-loops/vernier/executor/proc"
 	"github.com/vernier-loops/vernier/internal/git"
@@ -177,10 +178,16 @@ func (r *Run) Close() error {
 		return nil
 	}
 	err := r.recorder.sync()
+	var wg sync.WaitGroup
+	var supervisorErr error
+	if r.supervisor != nil {
+		wg.Go(func() { supervisorErr = r.supervisor.Close() })
+	}
 	if err == nil {
 		r.tally.Store(r.project.Root(), r.dir)
 	}
-	return errors.Join(err, r.release())
+	wg.Wait()
+	return errors.Join(err, supervisorErr, r.release())
 }
 
 func (r *Run) release() error {

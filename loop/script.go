@@ -23,19 +23,20 @@ import (
 // maxDetail is how much of a failed command's output goes into its error, and so into a hint.
 const maxDetail = 8 << 10
 
-// script runs a `run` step.
+// script runs a `run` step. Its command is prepared from now on, and so while the driver waits for the sync.
 func script(w *state.Work, s *setting, files *evidence) performer {
+	var text executor.Text
+	printed := &executor.Text{Limit: maxDetail}
+	files.copy = printed
+	c := s.command(w.Argv)
+	c.Stdout = io.MultiWriter(files.stream(stored.RoleStdout), &text)
+	c.Stderr = files.stream(stored.RoleStderr)
+	if w.Stdin != "" {
+		c.Stdin = strings.NewReader(w.Stdin)
+	}
+	run := s.supervisor.Prepare(c)
 	return func(ctx context.Context) executor.Result {
-		var text executor.Text
-		printed := &executor.Text{Limit: maxDetail}
-		files.copy = printed
-		c := s.command(w.Argv)
-		c.Stdout = io.MultiWriter(files.stream(stored.RoleStdout), &text)
-		c.Stderr = files.stream(stored.RoleStderr)
-		if w.Stdin != "" {
-			c.Stdin = strings.NewReader(w.Stdin)
-		}
-		exit, err := s.supervisor.Run(ctx, c)
+		exit, err := run(ctx)
 		files.flush()
 		out := executor.Result{
 			Text:      strings.TrimRight(text.String(), "\r\n"),

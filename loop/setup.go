@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/vernier-loops/vernier/executor"
@@ -110,10 +111,12 @@ func (s *treeSetup) examine(workdir string) (needed bool, err error) {
 	}
 	s.sourceTop = s.topOf(s.source)
 	// If the user's tree is gone, the only hook is one that a step may have written.
+	var wg sync.WaitGroup
 	if !s.noHook && (s.sourceTop != s.top || s.origin == "") && new(git.Files).IsTop(s.top) {
-		s.hook = prepare.Hook(s.sourceTop)
+		wg.Go(func() { s.hook = prepare.Hook(s.sourceTop) })
 	}
 	s.incomplete = prepare.Needed(s.top)
+	wg.Wait()
 	return s.incomplete || s.hook != "" || len(s.Copy) > 0 || s.Command != "", nil
 }
 

@@ -45,6 +45,7 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 	if err := pl.Err(); err != nil {
 		return nil, err
 	}
+	go prepareEncoding()
 	p, o, bundle := pl.project, pl.options, pl.Loop.Bundle()
 	meta := &journal.Meta{
 		Format: journal.Format, RunID: cmp.Or(pl.runID, NewRunID(pl.Loop.ID)), Repository: pl.repository,

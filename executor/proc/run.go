@@ -17,8 +17,49 @@ import (
 // error is ctx's, unless the command had ended by itself before it could be told.
 // A stream that fails ends the tree too, and its error is returned.
 // A command that never ran gives a *StartError. A code other than 0 is no error.
-func (s *Supervisor) Run(ctx context.Context, c Command) (Exit, error) {
+func (s *Supervisor) Run(ctx context.Context, c Command) (Exit, error) { return s.Prepare(c)(ctx) }
+
+// Prepare returns a function that is Run for c, and that may be called once. Meanwhile it finds the program and
+// makes its pipes in the background. Nothing is started, and no stream of c is used, before that call.
+func (s *Supervisor) Prepare(c Command) func(context.Context) (Exit, error) {
+	ready := make(chan *prepared, 1)
+	go func() {
+		p := new(prepared)
+		p.err = p.open(c)
+		ready <- p
+	}()
+	return func(ctx context.Context) (Exit, error) {
+		p := <-ready
+		defer p.ruleset.Close()
+		return s.run(ctx, c, p)
+	}
+}
+
+// prepared is all that a command needs to start. If it never does, its files are closed as garbage.
+type prepared struct {
+	request request
+	ruleset *os.File
+	streams *streams
+	err     error
+}
+
+func (p *prepared) open(c Command) (err error) {
+	if p.request, err = c.request(); err != nil {
+		return err
+	}
+	if c.Sandbox != nil {
+		if p.ruleset, err = c.Sandbox.ruleset(); err != nil {
+			return err
+		}
+	}
+	p.streams, err = openStreams(c)
+	return err
+}
+
+func (s *Supervisor) run(ctx context.Context, c Command, p *prepared) (Exit, error) {
+	r, streams := p.request, p.streams
 	if err := ctx.Err(); err != nil {
+		streams.discard()
 		return Exit{}, err
 	}
 	unstarted := func(err error) (Exit, error) {
@@ -31,24 +72,12 @@ func (s *Supervisor) Run(ctx context.Context, c Command) (Exit, error) {
 		}
 		return Exit{}, failure
 	}
-	r, err := c.request()
-	if err != nil {
-		return unstarted(err)
-	}
-	var ruleset *os.File
-	if c.Sandbox != nil {
-		if ruleset, err = c.Sandbox.ruleset(); err != nil {
-			return unstarted(err)
-		}
-		defer ruleset.Close()
-	}
-	streams, err := openStreams(c)
-	if err != nil {
-		return unstarted(err)
+	if p.err != nil {
+		return unstarted(p.err)
 	}
 
 	waiting := s.register(&r)
-	err = s.send(r, streams.child[fileStdin], streams.child[fileStdout], streams.child[fileStderr], ruleset)
+	err := s.send(r, streams.child[fileStdin], streams.child[fileStdout], streams.child[fileStderr], p.ruleset)
 	streams.handedOver()
 	if err != nil {
 		s.mu.Lock()

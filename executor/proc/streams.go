@@ -23,7 +23,8 @@ type streams struct {
 	// child holds the command's ends, and is nil where it gets /dev/null.
 	child   [3]*os.File
 	input   *os.File
-	outputs []*output
+	from    io.Reader
+	outputs []output
 	copying sync.WaitGroup
 	// failed has room for an error from each stream.
 	failed chan error
@@ -31,14 +32,12 @@ type streams struct {
 
 // output is the driver's end of a pipe that a command writes to.
 type output struct {
-	fd int
-	to io.Writer
-	// pipe is fd, once the copying has begun.
 	pipe *os.File
+	to   io.Writer
 }
 
 func openStreams(c Command) (*streams, error) {
-	s := &streams{failed: make(chan error, 3)}
+	s := &streams{from: c.Stdin, failed: make(chan error, 3)}
 	var err error
 	if c.Stdout != nil {
 		s.child[fileStdout], err = s.output(c.Stdout)
@@ -51,27 +50,38 @@ func openStreams(c Command) (*streams, error) {
 		}
 	}
 	if c.Stdin != nil && err == nil {
-		if s.child[fileStdin], s.input, err = os.Pipe(); err == nil {
-			go s.feed(c.Stdin)
-		}
+		s.child[fileStdin], s.input, err = os.Pipe()
 	}
 	if err != nil {
-		s.handedOver()
-		return nil, errors.Join(err, s.finish())
+		s.discard()
+		return nil, err
 	}
 	return s, nil
 }
 
-// handedOver closes the driver's copies of the command's outputs, and begins to read them.
-// That is left until now so that it takes place while the supervisor starts the command.
+// discard closes the pipes of a command that will not start. s may be nil.
+func (s *streams) discard() {
+	if s == nil {
+		return
+	}
+	for _, f := range append(s.child[:], s.input) {
+		f.Close()
+	}
+	for _, o := range s.outputs {
+		o.pipe.Close()
+	}
+}
+
+// handedOver closes the driver's copies of the command's outputs, and begins to copy all streams.
 // The driver's copy of stdin stays open, so that a command which does not read raises no SIGPIPE in the driver.
 func (s *streams) handedOver() {
 	s.child[fileStdout].Close()
 	s.child[fileStderr].Close()
 	for _, o := range s.outputs {
-		_ = syscall.SetNonblock(o.fd, true) // It fails only for a descriptor that is not open.
-		o.pipe = os.NewFile(uintptr(o.fd), "|0")
 		s.copying.Go(func() { s.copy(o) })
+	}
+	if s.from != nil {
+		go s.feed()
 	}
 }
 
@@ -92,15 +102,15 @@ func (s *streams) finish() error {
 	}
 }
 
-func (s *streams) feed(from io.Reader) {
-	_, err := io.Copy(struct{ io.Writer }{s.input}, from)
+func (s *streams) feed() {
+	_, err := io.Copy(struct{ io.Writer }{s.input}, s.from)
 	if err != nil && !errors.Is(err, os.ErrClosed) && !errors.Is(err, io.ErrClosedPipe) {
 		s.failed <- fmt.Errorf("cannot read the command's input: %w", err)
 	}
 	s.input.Close()
 }
 
-// output makes a pipe, and returns the command's end. os.Pipe would have both ends polled, at thrice the cost.
+// output makes a pipe, and returns the command's end. os.Pipe would have both ends polled, which costs more.
 func (s *streams) output(to io.Writer) (*os.File, error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -110,11 +120,12 @@ func (s *streams) output(to io.Writer) (*os.File, error) {
 	}
 	syscall.CloseOnExec(fds[0])
 	syscall.CloseOnExec(fds[1])
-	s.outputs = append(s.outputs, &output{fd: fds[0], to: to})
+	_ = syscall.SetNonblock(fds[0], true) // It fails only for a descriptor that is not open.
+	s.outputs = append(s.outputs, output{os.NewFile(uintptr(fds[0]), "|0"), to})
 	return os.NewFile(uintptr(fds[1]), "|1"), nil
 }
 
-func (s *streams) copy(o *output) {
+func (s *streams) copy(o output) {
 	defer o.pipe.Close()
 	buf := buffers.Get().(*buffer)
 	defer buffers.Put(buf)

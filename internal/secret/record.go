@@ -11,6 +11,10 @@ import (
 // MaskRecord returns a record with its secrets masked, and with Masks that say where. Text that only looks like
 // a mask stays as it is, and is not among those. The payload of r is not changed.
 func (s *Set) MaskRecord(r journal.Record) journal.Record {
+	if s.Empty() && !standInsMade.Load() {
+		r.Masks = nil
+		return r
+	}
 	type key struct {
 		field, form string
 		secret      journal.Secret

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/vernier-loops/vernier/journal"
 )
@@ -13,6 +14,7 @@ import (
 // A stand-in takes the place of a value that cannot be restored. It lives only in memory, and holds a word that is
 // made anew for each process, so no step's text can look like one. Masking turns it back into the mask that it was.
 var (
+	standInsMade   atomic.Bool
 	standInWord    = sync.OnceValue(rand.Text)
 	standInPattern = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(regexp.QuoteMeta(opening) + `([\w.-]*) ` + standInWord() +
@@ -25,6 +27,7 @@ func standIn(m journal.Mask) string {
 	if strings.ContainsFunc(m.Form, unsafe) || strings.Contains(m.Form, ".") {
 		m.Form = "unknown"
 	}
+	standInsMade.Store(true)
 	check := strings.ReplaceAll(safeName(m.Check), "-", "_")
 	words := []string{safeName(m.Name), standInWord(), check, m.Form}
 	if m.Number {

@@ -1,7 +1,7 @@
 // Bench times vernier as whole processes, beside their baselines, and prints the
 // table of docs/performance.md. It needs git, make, npm and Task (go-task) on the PATH.
 //
-//	go run ./cmd/internal/bench [-scale 10] [-only REGEXP]
+//	go run ./cmd/internal/bench [-scale 10] [-only REGEXP] [-against VERNIER]
 package main
 
 import (
@@ -21,6 +21,8 @@ import (
 type bench struct {
 	dir, vernier string
 	scale        int
+	// other is another build of vernier to time, or "".
+	other string
 }
 
 // row is one line of the table.
@@ -32,7 +34,8 @@ type row struct {
 func main() {
 	scale := flag.Int("scale", 1, "multiply the size of all work by this")
 	only := flag.String("only", "",
-		"run the groups that match: memory, masking, steps, each, tree, skills, history, resume, branches")
+		"run the groups that match: memory, masking, overhead, steps, each, tree, skills, history, resume, branches")
+	other := flag.String("against", "", "in the group overhead, also time the vernier at this absolute `path`")
 	flag.Parse()
 	log.SetFlags(0)
 	wanted, err := regexp.Compile(*only)
@@ -41,7 +44,7 @@ func main() {
 	check(err)
 	defer os.RemoveAll(dir)
 
-	b := &bench{dir: dir, vernier: filepath.Join(dir, "vernier"), scale: *scale}
+	b := &bench{dir: dir, vernier: filepath.Join(dir, "vernier"), scale: *scale, other: *other}
 	build := exec.Command("go", "build", "-o", b.vernier, "./cmd/vernier")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	check(build.Run())
@@ -52,8 +55,9 @@ func main() {
 		name string
 		run  func() []row
 	}{
-		{"memory", b.memory}, {"masking", b.masking}, {"each", b.each}, {"steps", b.steps}, {"tree", b.tree},
-		{"skills", b.skills}, {"history", b.history}, {"resume", b.resume}, {"branches", b.branches},
+		{"memory", b.memory}, {"masking", b.masking}, {"each", b.each}, {"overhead", b.overhead},
+		{"steps", b.steps}, {"tree", b.tree}, {"skills", b.skills},
+		{"history", b.history}, {"resume", b.resume}, {"branches", b.branches},
 	} {
 		if !wanted.MatchString(group.name) {
 			continue
@@ -99,22 +103,30 @@ func (b *bench) once(c command) (took time.Duration, peak float64) {
 	return took, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
 }
 
-// medians runs the commands in turn, after a round to warm up, and returns each one's median in milliseconds.
-func (b *bench) medians(rounds int, commands ...command) []float64 {
+// medianCosts runs the commands in turn, after a round to warm up, and returns each one's medians.
+func (b *bench) medianCosts(rounds int, commands ...command) []cost {
 	rounds = max(rounds/b.scale, 1)
-	times := make([][]time.Duration, len(commands))
+	wall, cpu := make([][]time.Duration, len(commands)), make([][]time.Duration, len(commands))
 	for round := range rounds + 1 {
 		for i, c := range commands {
-			took, _ := b.once(c)
-			if round > 0 {
-				times[i] = append(times[i], took)
+			if took := b.cost(c); round > 0 {
+				wall[i], cpu[i] = append(wall[i], took.wall), append(cpu[i], took.cpu)
 			}
 		}
 	}
-	medians := make([]float64, len(commands))
-	for i := range times {
-		slices.Sort(times[i])
-		medians[i] = times[i][rounds/2].Seconds() * 1000
+	medians := make([]cost, len(commands))
+	for i := range commands {
+		slices.Sort(wall[i])
+		slices.Sort(cpu[i])
+		medians[i] = cost{wall[i][rounds/2], cpu[i][rounds/2]}
+	}
+	return medians
+}
+
+// medians is medianCosts for the elapsed time alone, in milliseconds.
+func (b *bench) medians(rounds int, commands ...command) (medians []float64) {
+	for _, c := range b.medianCosts(rounds, commands...) {
+		medians = append(medians, c.wall.Seconds()*1000)
 	}
 	return medians
 }

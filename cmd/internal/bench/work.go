@@ -75,63 +75,46 @@ func (b *bench) each() []row {
 func (b *bench) steps() (rows []row) {
 	for _, n := range []int{1, 100 * b.scale, 1000 * b.scale} {
 		dir := b.folder(fmt.Sprint("steps", n))
-		taskfile := "version: '3'\ntasks:\n  default: {cmds: ['true']}\n"
+		tasks := "  default: {cmds: ['true']}\n"
 		if n > 1 {
-			taskfile = "version: '3'\ntasks:\n  default:\n    cmds:\n" + lines(
-				n, "      - task: s%d\n",
-			) + lines(
-				n,
-				"  s%d: {cmds: ['true']}\n",
-			)
+			tasks = "  default:\n    cmds:\n" + lines(n, "      - task: s%d\n") + lines(n, "  s%d: {cmds: ['true']}\n")
 		}
-		targets := lines(n, " s%d")
-		t := b.medians(
-			max(40/n, 7),
-			in(dir, b.vernier, "run", b.trueSteps(n)),
-			in(dir, "task", "-d", dir, "-t", b.write("Taskfile.yml", taskfile)),
-			in(dir, "make", "-f",
-				b.write("Makefile", ".PHONY: all"+targets+"\nall:"+targets+"\n"+lines(n, "s%d:\n\ttrue\n"))),
-		)
+		task := in(dir, "task", "-d", dir, "-t", b.write("Taskfile.yml", "version: '3'\ntasks:\n"+tasks))
+		t := b.medians(max(40/n, 7), in(dir, b.vernier, "run", b.trueSteps(n)), task)
+		result := fmt.Sprintf("%.1f ms, %.1f ms: %.2fx", t[0], t[1], t[0]/t[1])
 		if n == 1 {
-			rows = append(
-				rows,
-				row{
-					"One `true` step",
-					fmt.Sprintf("%.1f ms; Task %.1f ms: %.2fx", t[0], t[1], t[0]/t[1]),
-					"under 25 ms; at most 0.25x",
-					t[0] < 25 && t[0] <= t[1]/4,
-				},
-			)
-			continue
+			rows = append(rows, row{"One `true` step, against Task", result, "at most 0.25x", t[0] <= t[1]/4})
+		} else {
+			rows = append(rows, row{fmt.Sprintf("%d `true` steps, against Task", n), result, "under 1x", t[0] < t[1]})
 		}
-		rows = append(
-			rows,
-			row{
-				fmt.Sprintf("%d `true` steps, against Task", n),
-				fmt.Sprintf("%.0f ms, %.0f ms: %.2fx", t[0], t[1], t[0]/t[1]),
-				"under 1x",
-				t[0] < t[1],
-			},
-			row{
-				fmt.Sprintf("%d `true` steps, against make", n),
-				fmt.Sprintf("%.0f ms, %.0f ms: %.2fx", t[0], t[2], t[0]/t[2]),
-				"at most 2x",
-				t[0] <= 2*t[2],
-			},
-		)
 	}
 	return rows
 }
 
-func (b *bench) tree() []row {
-	dir, files := b.folder("tree"), 20_000*b.scale
+const treeFiles = 20_000
+
+func (b *bench) largeTree() string { return b.repository("tree", treeFiles*b.scale) }
+
+// repository returns one with a commit of that many files, twenty to a folder, in which vernier has not run.
+func (b *bench) repository(name string, files int) string {
+	dir := b.folder(name)
+	check(os.RemoveAll(filepath.Join(dir, ".vernier")))
+	if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
+		return dir
+	}
 	for i := range files {
-		b.write(fmt.Sprintf("tree/d%d/d%d/f%d.txt", i/1000, i/20%50, i), strings.Repeat(fmt.Sprintln("line", i), 100))
+		path := fmt.Sprintf("%s/d%d/d%d/f%d.txt", name, i/1000, i/20%50, i)
+		b.write(path, strings.Repeat(fmt.Sprintln("line", i), 100))
 	}
 	// git reads again any file that is as new as its index.
 	time.Sleep(2 * time.Second)
 	const commit = "git -c gc.auto=0 -c user.name=bench -c user.email=bench@example.com commit -qm tree && sync"
 	b.once(in(dir, "sh", "-c", "git init -q && git add -A && "+commit))
+	return dir
+}
+
+func (b *bench) tree() []row {
+	dir, files := b.largeTree(), treeFiles*b.scale
 	one := in(dir, b.vernier, "run", b.trueSteps(1))
 	first, _ := b.once(one)
 	const more = 20

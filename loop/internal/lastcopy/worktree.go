@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 )
 
@@ -68,10 +69,12 @@ func (s *survey) worktree() error {
 		return err
 	}
 	// A submodule that was removed from the tree leaves its repository here, and that goes with the worktree.
-	modules, err := output(s.top, "rev-parse", "--path-format=absolute", "--git-path", "modules")
-	if err != nil {
-		return err
+	var files git.Files
+	own, _ := files.Dirs(s.top)
+	if files.Err != nil {
+		return files.Err
 	}
+	modules := disk.RealPath(filepath.Join(own, "modules"))
 	return filepath.WalkDir(modules, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case errors.Is(err, fs.ErrNotExist):

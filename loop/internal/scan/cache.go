@@ -16,8 +16,6 @@ import (
 
 const (
 	cacheBucket = "stat-2"
-	// oldBucket has no stamps of folders.
-	oldBucket = "stat-1"
 	// fileCost is opening a file, as a number of bytes read.
 	fileCost = 8 << 10
 	// worthSaving is how much reading a cache must spare to pay for its writing.
@@ -56,7 +54,6 @@ func (s *Scanner) SaveCache() {
 	}
 	s.spared.Store(0)
 	s.useCache(boltfile.File.Update, func(tx *bolt.Tx) error {
-		_ = tx.DeleteBucket([]byte(oldBucket)) // There is seldom one.
 		b, err := tx.CreateBucketIfNotExists([]byte(cacheBucket))
 		if err != nil {
 			return err

@@ -232,7 +232,8 @@ func TestRepositoryIsNotWritten(t *testing.T) {
 	_, _, spans := s.observe(id)
 	s.patch(spans)
 	check(t, s.tree.Restore(spans, t.TempDir()))
-	must(worktree.Check(s.dir))
+	_, _, err = worktree.Check(s.dir)
+	check(t, err)
 	fails(t, s.tree.RestoreHead(id), "left alone")
 	equal(t, repository.contents(), original)
 }

@@ -55,14 +55,16 @@ func (w Worktree) Commit(message string, leaveOut ...string) (conflicts []string
 		}
 		tip = s.feed(strings.TrimSpace(message)+"\n", append(s.identity(), args...)...)
 	}
-	s.moveTo(w.ref(), tip)
+	s.moveTo(c, w.ref(), tip)
 	if c.merging {
 		s.git("merge", "--quit")
 	}
 	if s.err != nil {
 		return nil, s.err
 	}
-	conflicts, err = w.Conflicts()
+	if tip != w.Base {
+		conflicts, err = w.Conflicts()
+	}
 	conflicts = append(conflicts, c.conflicts...)
 	slices.Sort(conflicts)
 	return slices.Compact(conflicts), err
@@ -88,7 +90,7 @@ func (w Worktree) Stage(leaveOut ...string) (due bool, err error) {
 		others := strings.Join(c.parents[1:], "\n") + "\n"
 		s.err = disk.WriteFile(filepath.Join(c.gitDir, "MERGE_HEAD"), []byte(others), 0o666)
 	}
-	s.moveTo(w.ref(), firstOf(c.parents))
+	s.moveTo(c, w.ref(), firstOf(c.parents))
 	if c.merging && len(c.parents) < 2 {
 		s.git("merge", "--quit")
 	}
@@ -102,7 +104,9 @@ func (w Worktree) Tip() (string, error) {
 
 // staged is a closing commit that is about to be made.
 type staged struct {
-	gitDir, tree       string
+	gitDir, tree string
+	// tip is where the branch stands, or "" if a step has deleted it.
+	tip                string
 	parents, conflicts []string
 	// due is false if its one parent has the tree already. merging says that a step left a merge open.
 	due, merging bool
@@ -120,44 +124,58 @@ func (w Worktree) stage(leaveOut []string) (c staged, err error) {
 	if err != nil {
 		return c, err
 	}
+	merged := strings.Fields(git.ReadFile(filepath.Join(own, "MERGE_HEAD")))
+	history := &script{dir: w.Path}
+	var commits []resolved
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { commits = history.resolve(slices.Concat([]string{"HEAD", w.ref()}, merged)) })
+
 	s := &script{dir: w.Path}
-	for _, line := range git.Lines(s.git("ls-files", "--unmerged", "-z")) {
-		_, name, _ := strings.Cut(line, "\t")
-		c.conflicts = append(c.conflicts, name)
-	}
-	c.conflicts = slices.Compact(c.conflicts)
-	if marked := w.withMarkers(c.conflicts); len(marked) > 0 {
+	conflicts, nested := s.unmergedAndNested()
+	if marked := w.withMarkers(conflicts); len(marked) > 0 {
 		return c, fmt.Errorf("a merge has left conflict markers in %s", strings.Join(marked, ", "))
 	}
+	// Git would stage a nested repository as a link to a commit that nobody else has, and fails on one with no commit.
+	s.addAll(exists(filepath.Join(own, "info", "sparse-checkout")), slices.Concat(leaveOut, nested))
+	c = staged{gitDir: own, tree: s.git("write-tree"), conflicts: conflicts, merging: len(merged) > 0}
 
-	s.addAll(exists(filepath.Join(own, "info", "sparse-checkout")), leaveOut)
-	c.gitDir, c.tree = own, s.git("write-tree")
-	merged := strings.Fields(git.ReadFile(filepath.Join(own, "MERGE_HEAD")))
-	c.parents, c.merging = s.independent(slices.Concat([]string{"HEAD", w.ref()}, merged)), len(merged) > 0
-	c.due = len(c.parents) != 1 || s.git("rev-parse", c.parents[0]+"^{tree}") != c.tree
-	return c, s.err
+	wg.Wait()
+	c.tip, c.parents = commits[1].id, s.independent(commits)
+	c.due = len(c.parents) != 1 || !slices.Contains(commits, resolved{c.parents[0], c.tree})
+	return c, cmp.Or(history.err, s.err)
 }
 
-// moveTo puts a branch at a commit, and HEAD on that branch.
-func (s *script) moveTo(ref, commit string) {
-	if commit != "" {
+// moveTo puts a branch at a commit, and HEAD on that branch, unless they are there already.
+func (s *script) moveTo(from staged, ref, commit string) {
+	if commit != "" && commit != from.tip {
 		s.git("update-ref", "-m", "vernier: commit", ref, commit)
 	}
-	s.git("symbolic-ref", "HEAD", ref)
+	if git.ReadFile(filepath.Join(from.gitDir, "HEAD")) != "ref: "+ref+"\n" {
+		s.git("symbolic-ref", "HEAD", ref)
+	}
 }
 
-// addAll stages every change but those to the files leaveOut. Git would stage a nested repository as a
-// link to a commit that nobody else has, and fails on one with no commit.
+// unmergedAndNested returns the files that a merge has left open, and the untracked repositories.
+func (s *script) unmergedAndNested() (unmerged, nested []string) {
+	for _, line := range git.Lines(s.git("ls-files", "-z", "-t", "--unmerged", "--others", "--exclude-standard")) {
+		untracked, isUntracked := strings.CutPrefix(line, "? ")
+		if !isUntracked {
+			_, name, _ := strings.Cut(line, "\t")
+			unmerged = append(unmerged, name)
+		} else if folder, isFolder := strings.CutSuffix(untracked, "/"); isFolder {
+			nested = append(nested, folder)
+		}
+	}
+	return slices.Compact(unmerged), nested
+}
+
+// addAll stages every change but those to the paths leaveOut.
 func (s *script) addAll(sparse bool, leaveOut []string) {
 	var paths strings.Builder
 	paths.WriteString(".\x00")
 	for _, name := range leaveOut {
 		paths.WriteString(":(exclude,literal)" + name + "\x00")
-	}
-	for _, name := range git.Lines(s.git("ls-files", "--others", "--exclude-standard", "-z")) {
-		if folder, nested := strings.CutSuffix(name, "/"); nested {
-			paths.WriteString(":(exclude,literal)" + folder + "\x00")
-		}
 	}
 	args := []string{"add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"}
 	if sparse {
@@ -166,12 +184,30 @@ func (s *script) addAll(sparse bool, leaveOut []string) {
 	s.feed(paths.String(), args...)
 }
 
-// independent returns the commits of those revisions that exist, without any that another of them includes.
-func (s *script) independent(revisions []string) (commits []string) {
-	known := s.feed(strings.Join(revisions, "\n")+"\n", "cat-file", "--batch-check=%(objectname)")
-	for line := range strings.SplitSeq(known, "\n") {
-		if !strings.HasSuffix(line, " missing") && !slices.Contains(commits, line) {
-			commits = append(commits, line)
+// resolved is a commit and its tree.
+type resolved struct{ id, tree string }
+
+// resolve returns the commit of each revision. It is empty for one that does not exist.
+func (s *script) resolve(revisions []string) []resolved {
+	var asked strings.Builder
+	for _, revision := range revisions {
+		fmt.Fprintf(&asked, "%s\n%[1]s^{tree}\n", revision)
+	}
+	commits := make([]resolved, len(revisions))
+	answers := strings.Split(s.feed(asked.String(), "cat-file", "--batch-check=%(objectname)"), "\n")
+	for i := range min(len(commits), len(answers)/2) {
+		if !strings.HasSuffix(answers[2*i], " missing") {
+			commits[i] = resolved{answers[2*i], answers[2*i+1]}
+		}
+	}
+	return commits
+}
+
+// independent returns the ids of those commits that exist, without any that another of them includes.
+func (s *script) independent(among []resolved) (commits []string) {
+	for _, c := range among {
+		if c.id != "" && !slices.Contains(commits, c.id) {
+			commits = append(commits, c.id)
 		}
 	}
 	if len(commits) < 2 {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -23,15 +24,15 @@ import (
 // Worktree is a git worktree at Path, on a new Branch from the commit Base of the tree at Repository.
 type Worktree struct{ Repository, Path, Branch, Base string }
 
-// Check says why no worktree can be made for a workdir, or whether it
-// has uncommitted changes, which the worktree would lack.
-func Check(workdir string) (dirty bool, err error) {
-	top, _, err := worktreeBase(workdir)
-	if err != nil {
-		return false, err
-	}
-	status, err := git.Run(top, nil, "status", "--porcelain")
-	return status != "", err
+// Check says why no worktree can be made for a workdir. Otherwise it returns the workdir's HEAD,
+// and whether it has uncommitted changes, which the worktree would lack.
+func Check(workdir string) (head string, dirty bool, err error) {
+	var wg sync.WaitGroup
+	var baseErr error
+	wg.Go(func() { _, head, baseErr = worktreeBase(workdir) })
+	status, err := git.Run(workdir, nil, "status", "--porcelain")
+	wg.Wait()
+	return head, status != "", cmp.Or(baseErr, err)
 }
 
 func worktreeBase(workdir string) (top, commit string, err error) {

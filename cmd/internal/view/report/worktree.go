@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/internal/git"
@@ -67,8 +68,12 @@ func writeWorktree(w io.Writer, color bool, r *loop.Result) {
 	}
 	gitThere := gitIn(tree.Repository)
 	var c commands
+	var wg sync.WaitGroup
+	var refused bool
+	wg.Go(func() { refused = len(r.OffBranch) == 0 && gitRefusesToRemove(tree.Path) })
 	// The branch also has what a person did there while the run was parked.
 	tip, _ := git.Output(context.Background(), tree.Repository, "rev-parse", "--verify", "refs/heads/"+tree.Branch)
+	wg.Wait()
 	switch {
 	case len(r.OffBranch) > 0:
 		fmt.Fprintf(w, "\nBranch %s lacks this work:\n", view.Line(tree.Branch))
@@ -84,7 +89,7 @@ func writeWorktree(w io.Writer, color bool, r *loop.Result) {
 	}
 	switch {
 	case len(r.OffBranch) > 0:
-	case gitRefusesToRemove(tree.Path):
+	case refused:
 		c.add("then remove the run and its worktree", "vernier", "prune", r.RunID)
 	default:
 		c.add("remove the worktree", slices.Concat(gitThere, []string{"worktree", "remove", tree.Path})...)
