@@ -42,7 +42,7 @@ func New(store *checkpoint.Store, top string, skip []string, cache string) *Scan
 // rules of that checkpoint, and outdated says that those on disk are different by now.
 func (s *Scanner) Scan(before *checkpoint.Manifest) (m checkpoint.Manifest, outdated bool, err error) {
 	w := &walk{Scanner: s, began: time.Now(), pinned: before != nil}
-	root := s.Top()
+	root := s.topWithIndex()
 	var v visit
 	if v.Dir, err = Absolute().Enter(s.top, root, w.began); err != nil {
 		return m, false, err
@@ -63,6 +63,20 @@ func (s *Scanner) Scan(before *checkpoint.Manifest) (m checkpoint.Manifest, outd
 	files, err := w.folder(v, root, checkpoint.Filter{})
 	m.Files, m.Base = files.String(), s.base
 	return m, w.outdated.Load(), err
+}
+
+// topWithIndex is Top. While that loads the cache, it reads git's index, which takes as long.
+func (s *Scanner) topWithIndex() *Folder {
+	if s.root != nil || s.cache == "" || !new(git.Files).IsTop(s.top) {
+		return s.Top()
+	}
+	var wg sync.WaitGroup
+	r := &repository{}
+	wg.Go(func() { _ = r.refresh(s.store, s.top) }) // After a failure the scan tries again, and reports it.
+	root := s.Top()
+	wg.Wait()
+	root.repository = r
+	return root
 }
 
 // ScanAll stores every file, by no ignore rules, and returns their listing. It borrows nothing from git,
