@@ -111,8 +111,10 @@ func (d *driver) start(w *state.Work) error {
 		if w.Started.Checkpoint, err = d.trees.before(w.Tree); err != nil {
 			return err
 		}
-		w.Started.ExecutorID, perform, ownFault = journal.ScriptExecutor, script(w, s, files), s.ownFault
-		if kind == spec.Agent {
+		w.Started.ExecutorID, ownFault = journal.ScriptExecutor, s.ownFault
+		if kind == spec.Command {
+			perform = script(w, s, files)
+		} else {
 			a, err := d.newAgent(w, s, files)
 			if err != nil {
 				return err
