@@ -232,3 +232,28 @@ func BenchmarkRun(b *testing.B) {
 		}
 	})
 }
+
+func TestAPreparedCommandStartsOnlyWhenItIsCalled(t *testing.T) {
+	s, dir := supervisor(t), t.TempDir()
+	input := strings.NewReader("called\n")
+	cmd := shell(dir, "cat >>log")
+	cmd.Stdin = input
+	called := s.Prepare(cmd)
+	cancelled := s.Prepare(shell(dir, "echo cancelled >>log"))
+	s.Prepare(shell(dir, "echo forgotten >>log"))
+
+	if _, err := s.Run(t.Context(), shell(dir, "echo first >>log")); err != nil || input.Len() == 0 {
+		t.Fatalf("got %v, with %d bytes of the input left", err, input.Len())
+	}
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := cancelled(ended); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	if _, err := called(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if log, _ := os.ReadFile(filepath.Join(dir, "log")); string(log) != "first\ncalled\n" {
+		t.Errorf("got %q", log)
+	}
+}

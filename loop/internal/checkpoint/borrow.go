@@ -22,15 +22,27 @@ type baseBlobs struct {
 	once  sync.Once
 	ids   blobSet
 	noted atomic.Pointer[notedTree]
+	// always is set once ids is listed and the store is no longer small. The store's lock can be spared then.
+	always atomic.Bool
 }
 
 type notedTree struct {
 	id    Sum
-	blobs blobSet
+	files []Entry
 }
 
 // A blobSet leaves out the longer ids of a SHA-256 repository, which no Sum can match.
 type blobSet map[[SumSize]byte]struct{}
+
+func blobsOf(files []Entry) blobSet {
+	blobs := make(blobSet, len(files))
+	for _, file := range files {
+		if file.HasContent() {
+			blobs.add(file.ID)
+		}
+	}
+	return blobs
+}
 
 func (b blobSet) add(id Sum) {
 	if len(id) == SumSize {
@@ -64,38 +76,35 @@ func (s *Store) BaseCommit(head string) (string, error) {
 // Keeps reports whether content can be read back without being stored now:
 // it is in the store, or is a blob of the commit base in the repository at top.
 func (s *Store) Keeps(top, base string, id Sum, size int64) bool {
+	if base != "" && s.baseBlobs.always.Load() && s.baseBlobs.ids.has(id) {
+		return true
+	}
 	s.mu.Lock()
 	_, stored := s.objects[id]
-	small := s.end+size < smallStore
+	small, full := s.end+size < smallStore, s.end >= smallStore
 	s.mu.Unlock()
 	if stored || small || base == "" {
 		return stored
 	}
 	s.baseBlobs.once.Do(func() { s.baseBlobs.list(top, base) })
+	s.baseBlobs.always.Store(full)
 	return s.baseBlobs.ids.has(id)
 }
 
 // NoteTree gives the files of one of git's trees, as an index has them. If that is the tree of the base commit,
-// git need not list it. Only the first call counts.
+// git need not list it. Only the first call counts. The store keeps files, which must not change any more.
 func (s *Store) NoteTree(tree Sum, files []Entry) {
-	if s.baseBlobs.noted.Load() != nil {
-		return
-	}
-	noted := &notedTree{tree, make(blobSet, len(files))}
-	for _, file := range files {
-		if file.HasContent() {
-			noted.blobs.add(file.ID)
-		}
-	}
-	s.baseBlobs.noted.CompareAndSwap(nil, noted)
+	s.baseBlobs.noted.CompareAndSwap(nil, &notedTree{tree, files})
 }
 
 // list finds no blobs if git cannot read the commit, so all is stored then.
 func (b *baseBlobs) list(top, base string) {
-	if noted := b.noted.Load(); noted != nil {
+	if noted := b.noted.Swap(&notedTree{}); noted != nil {
+		var wg sync.WaitGroup
+		wg.Go(func() { b.ids = blobsOf(noted.files) })
 		tree, _ := git.Run(top, nil, "rev-parse", "-q", "--verify", base+"^{tree}")
+		wg.Wait()
 		if ParseSum(tree) == noted.id {
-			b.ids = noted.blobs
 			return
 		}
 	}

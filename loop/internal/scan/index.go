@@ -26,11 +26,11 @@ func (r *repository) readIndex(s *checkpoint.Store, top string) error {
 		}
 		files = parseStage(out)
 	}
+	files = slices.CompactFunc(files, func(a, b checkpoint.Entry) bool { return a.Name == b.Name })
+	id, err := putPaths(s, new(WorkerPool), files)
 	if tree != "" {
 		s.NoteTree(tree, files)
 	}
-	files = slices.CompactFunc(files, func(a, b checkpoint.Entry) bool { return a.Name == b.Name })
-	id, err := putPaths(s, new(WorkerPool), files)
 	r.rules.Tracked = checkpoint.Folder(id)
 	return err
 }
