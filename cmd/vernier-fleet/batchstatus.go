@@ -172,7 +172,7 @@ func (b batchReport) advise(add func(purpose string, words ...string)) (advised 
 	for _, g := range groupRuns(b.runs) {
 		first := g.runs[0]
 		switch {
-		case g.status == fleet.Missing:
+		case g.status == fleet.Missing || first.Pruned:
 		case first.LacksWorker():
 			once("why "+g.cause, "see one that no worker can take", "status", first.RunID)
 		case !first.EndedOrParked():

@@ -77,7 +77,7 @@ func (s *invocation) pullBatch(
 	if err != nil {
 		return err
 	}
-	runs := slices.DeleteFunc(slices.Clone(all), func(r *fleet.Run) bool { return r.Result == nil })
+	runs := slices.DeleteFunc(slices.Clone(all), func(r *fleet.Run) bool { return r.Result == nil || r.Pruned })
 	if left := len(all) - len(runs); left > 0 {
 		s.say("Left out %s with nothing to pull.", view.Count(left, "run"))
 	}

@@ -61,6 +61,9 @@ func (o *Observers) Cancel(ctx context.Context, project *loop.Project, ref strin
 	return project.Cancel(ctx, filepath.Base(dir), o.before(loop.Drive{}, dir))
 }
 
+// Held tells the `notify` commands, after Drive, that the run is paused until a person types the command next.
+func (o *Observers) Held(why, next string) { o.notices.Held(o.secrets.Mask(why), next) }
+
 // WaitForNotices waits a little for the `notify` commands. Close does so too.
 func (o *Observers) WaitForNotices() { o.notices.Close() }
 

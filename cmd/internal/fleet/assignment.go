@@ -214,6 +214,9 @@ func (a *assignment) drive(t task) (report, error) {
 	if err != nil || a.ctx.Err() != nil {
 		return report{}, errors.Join(err, a.ctx.Err())
 	}
+	if result.Paused && a.held != nil {
+		observers.Held(a.held.Reason, "vernier-fleet status --batch "+a.held.Batch)
+	}
 	// The layer says which notices were delivered. If this worker dies before it is stored, the next sends them again.
 	observers.WaitForNotices()
 	l := layer{Result: result}
@@ -230,7 +233,7 @@ func (a *assignment) drive(t task) (report, error) {
 		if err := a.offer(r, false); err != nil {
 			return report{}, err
 		}
-		return a.push()
+		return a.pushOrHandBack()
 	}
 	r.Status = result.Status
 	if result.Paused && l.Held == nil {

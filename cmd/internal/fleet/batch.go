@@ -179,16 +179,20 @@ func (b *Batch) Runs(ctx context.Context) ([]*Run, error) {
 		switch {
 		case errors.Is(err, errUnknown):
 			r, err = &Run{RunID: m.RunID, LoopID: b.Loop, Status: Missing, Repository: m.Repository}, nil
-			r.Problem = "it was pruned, or has expired"
+			r.Problem = "neither Temporal nor the store still has it"
 			if !m.queued {
 				r.Problem = "its submit was cut short; the same submit queues it"
 			}
-		case err != nil:
+		case r == nil:
 			return err
-		case r.Status != Queued:
+		case err == nil && r.Status != Queued:
 			err = b.pool.Complete(ctx, r)
 		}
-		r.Batch, r.toPush, runs[i] = b.Name, m.push, r
+		// One that a bucket's expiry has taken must not hide the others.
+		if errors.Is(err, errMissing) && r.Status.Finished() {
+			r.Status, r.Problem, err = Missing, "the store no longer has it", nil
+		}
+		r.Batch, r.Repository, r.toPush, runs[i] = b.Name, m.Repository, m.push, r
 		r.Cause = r.cause()
 		return err
 	})

@@ -29,6 +29,8 @@ func (r *Run) cause() string {
 		return ""
 	case r.Status == journal.NeedsHuman:
 		return gatesInWords(r.Gates)
+	case r.Status == journal.Stopped && r.Pruned:
+		return "pruned"
 	case r.Status == journal.Stopped:
 		return firstLine(r.Decision.Summary)
 	case r.Status == journal.Done:

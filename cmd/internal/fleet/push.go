@@ -9,14 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/unfit"
 	"github.com/vernier-loops/vernier/journal"
 )
-
-// pushTries is how often a worker tries a repository that gives no answer to a push.
-const pushTries = 3
 
 // Push is what came of delivering a run's branch to its repository.
 type Push struct {
@@ -58,29 +55,56 @@ func (a *assignment) pushIfEnded(t task) (r report, ended bool, err error) {
 	if err := a.local.load(a.ctx, t.Digest, func(name string) bool { return within(name, partExtra) }); err != nil {
 		return report{}, true, err
 	}
-	if t.Cancel || !a.local.mustPush() {
+	switch {
+	case !a.local.mustPush() || t.Cancel && l.Push != nil:
 		return report{Digest: t.Digest, Status: l.Result.Status}, true, nil
+	case t.Cancel:
+		r, err = a.storePush(errors.New("it was cancelled first"), journal.Done)
+	default:
+		r, err = a.push()
 	}
-	r, err = a.push()
 	return r, true, err
 }
 
-// push delivers the commit of a run whose end Temporal has accepted, and stores what came of that.
+// pushOrHandBack is push for the worker that has driven the run to its end.
+// If that cannot reach the repository, any worker may try.
+func (a *assignment) pushOrHandBack() (report, error) {
+	r, err := a.push()
+	if unfit.Is(err) {
+		a.Logf("%s: handed back: %v", a.id, err)
+		return report{Digest: a.local.digest, Status: journal.Running, AttemptFinished: true}, nil
+	}
+	return r, err
+}
+
+// push delivers the commit of a run whose end Temporal has accepted.
 // Pushed any earlier, it might be the work of a worker that has lost the run.
 func (a *assignment) push() (report, error) {
+	err := a.pushCommit(a.local.last.Commit, a.local.branchName())
+	switch {
+	case a.ctx.Err() != nil:
+		return report{}, context.Cause(a.ctx)
+	case isOutage(err):
+		// Another worker may have the access that this one lacks.
+		return report{}, unfit.Mark(fmt.Errorf("it is done, and cannot be pushed\n%w", err))
+	case err != nil:
+		return a.storePush(err, journal.Interrupted)
+	}
+	return a.storePush(nil, journal.Done)
+}
+
+// storePush stores what came of a push, and returns the report of that with a status.
+func (a *assignment) storePush(failure error, status journal.Status) (report, error) {
 	c := a.local
 	l := layer{Parent: c.digest, Result: c.last.Result, Commit: c.last.Commit}
 	l.Push = &Push{Branch: c.branchName(), Commit: l.Commit}
-	r := report{Status: journal.Done, Step: a.step, AttemptFinished: true}
-	if err := a.pushCommit(l.Push); a.ctx.Err() != nil {
-		return report{}, context.Cause(a.ctx)
-	} else if err != nil {
-		l.Push.Error = fmt.Sprintf("%.2000s", a.Config.Secrets().Mask(withoutCredentials(err.Error())))
-		r.Status = journal.Interrupted
+	if failure != nil {
+		l.Push.Error = fmt.Sprintf("%.2000s", a.Config.Secrets().Mask(withoutCredentials(failure.Error())))
 		a.Logf("%s: done, and not pushed: %s", a.id, l.Push.Error)
 	} else {
 		a.Logf("%s: done, and pushed as %s", a.id, l.Push.Branch)
 	}
+	r := report{Status: status, Step: a.step, AttemptFinished: true}
 	err := a.persist(a.ctx, func() (err error) {
 		r.Digest, err = a.store.putLayer(a.ctx, l)
 		return err
@@ -89,9 +113,9 @@ func (a *assignment) push() (report, error) {
 }
 
 // pushCommit pushes from a repository of its own, since the run's steps may have changed the config of their tree's.
-func (a *assignment) pushCommit(p *Push) error {
+func (a *assignment) pushCommit(commit, branch string) error {
 	c, repository := a.local, a.local.request.Repository
-	if !isCommit(p.Commit) {
+	if !isCommit(commit) {
 		return errors.New("its worker could not commit its tree; `vernier-fleet diff` gives its patch")
 	}
 	if off := c.last.Result.OffBranch; len(off) > 0 {
@@ -104,15 +128,10 @@ func (a *assignment) pushCommit(p *Push) error {
 	}
 	dir := c.path("push")
 	defer os.RemoveAll(dir)
-	if err := unpackCommit(a.ctx, dir, clone, p.Commit, c.path(partExtra, packFile)); err != nil {
+	if err := unpackCommit(a.ctx, dir, clone, commit, c.path(partExtra, packFile)); err != nil {
 		return err
 	}
-	for try := 1; ; try++ {
-		err := pushBranch(a.ctx, dir, repository.URL, p.Commit, p.Branch)
-		if !isOutage(err) || try == pushTries || !sleep(a.ctx, time.Duration(try)*2*time.Second) {
-			return err
-		}
-	}
+	return pushBranch(a.ctx, dir, repository.URL, commit, branch)
 }
 
 // unpackCommit makes a repository in dir that has a pack's commit, and borrows its ancestors from a clone.
@@ -164,5 +183,5 @@ func pushBranch(ctx context.Context, dir, url, commit, branch string) error {
 		_, reason, _ := strings.Cut(strings.TrimSuffix(fields[2], ")"), "(")
 		return fmt.Errorf("the repository refused it: %s\n%w", cmp.Or(reason, fields[2]), err)
 	}
-	return outage("the worker cannot push to the repository\n%w", err)
+	return &OutageError{err}
 }

@@ -124,7 +124,7 @@ func (s *story) notice(event string, seq int, at time.Time, summary string) noti
 
 // withNext adds the commands that take the run on from where it stands now. A notice that comes late may have none.
 func (n notice) withNext(folder runfolder.Folder) notice {
-	if n.Event != config.Parked && n.Event != config.Waiting {
+	if n.Event != config.Parked && n.Event != config.Waiting || len(n.Next) > 0 {
 		return n
 	}
 	resume := "vernier resume " + view.Quote(n.RunID)

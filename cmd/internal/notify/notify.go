@@ -142,6 +142,17 @@ func (n *Notifier) Failed(why string) {
 	}
 }
 
+// Held is for a run that its pool has paused until a person types the command next.
+func (n *Notifier) Held(why, next string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.folder != "" {
+		due := n.story.notice(config.Parked, 0, time.Now(), why)
+		due.Next = []string{next}
+		n.send(due)
+	}
+}
+
 // send queues a notice for each command that wants it and has not had it.
 func (n *Notifier) send(due notice) {
 	complete := sync.OnceValue(func() notice { return due.withNext(n.folder) })
