@@ -61,7 +61,7 @@ func TestS3HoldsARunBetweenWorkers(t *testing.T) {
 		t.Fatalf("exit code %d at the question", code)
 	}
 	first.kill()
-	r.worker()
+	second := r.worker()
 	if got := r.fleet(
 		"approve", "last", "--wait",
 	); decode[map[string]string](t, string(got.Output))["size"] != "9000000" {
@@ -70,6 +70,15 @@ func TestS3HoldsARunBetweenWorkers(t *testing.T) {
 	branch := decode[fleet.Pulled](t, r.ok("vernier-fleet", "pull", "last", "--branch", "--json")).Branch
 	if r.ok("vernier", "verify", "last"); r.ok("git", "show", branch+":style.txt") != "tabs\n" {
 		t.Error("the branch lacks the agent's work")
+	}
+	if _, said, _ := r.run("vernier-fleet", "pull", "last"); said != "" || strings.Contains(second.said(), "SDK") {
+		t.Errorf("the S3 library has written to stderr:\n%s\n%s", said, second.said())
+	}
+	eventually(t, "the prune", func() bool {
+		return len(decode[fleet.Pruned](t, r.ok("vernier-fleet", "prune", "last", "--json")).Removed) == 1
+	})
+	if run := r.fleet("status", "last"); !run.Pruned || run.Status != journal.Done {
+		t.Errorf("after the prune, the run is %+v", run)
 	}
 
 	for what, change := range map[string]string{"a wrong key": "AWS_SECRET_ACCESS_KEY=wrong", "no server": "VERNIER_STORE=" + store + "1"} {

@@ -4,10 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -39,7 +36,7 @@ that holds the last copy of some work, unless you pass --discard. Evals and sear
 					"or else --all or their ids")
 			}
 			if byAge {
-				if o.OlderThan, err = parseAge(age); err != nil {
+				if o.OlderThan, err = cli.ParseAge(age); err != nil {
 					return err
 				}
 			}
@@ -66,21 +63,6 @@ that holds the last copy of some work, unless you pass --discard. Evals and sear
 	flags.BoolVar(&o.DryRun, "dry-run", false, "say what would go and what takes the space, and delete nothing")
 	cli.CompleteFlag(cmd, "loop", app.CompleteLoops)
 	return cmd
-}
-
-// parseAge reads a duration, or a whole number of days or weeks.
-func parseAge(text string) (time.Duration, error) {
-	if d, err := time.ParseDuration(text); err == nil && d >= 0 {
-		return d, nil
-	}
-	if end := len(text) - 1; end > 0 {
-		unit := map[byte]time.Duration{'d': 24 * time.Hour, 'w': 7 * 24 * time.Hour}[text[end]]
-		n, err := strconv.ParseInt(text[:end], 10, 64)
-		if err == nil && unit > 0 && n >= 0 && n <= int64(math.MaxInt64/unit) {
-			return time.Duration(n) * unit, nil
-		}
-	}
-	return 0, fmt.Errorf("--older-than takes an age such as 12h, 30d or 2w, not %q", text)
 }
 
 func writePruned(w io.Writer, p *eval.Pruned) {
