@@ -21,7 +21,7 @@ import (
 var (
 	everyFault = flag.Bool("faults.all", false, "inject every mode at every operation, reads and git's own included")
 	faultSeed  = flag.Uint64("faults.seed", 1, "the seed that chooses the mode for each operation")
-	faultEvery = flag.Int("faults.every", 12, "disturb one operation in this many; .ci/run gives 1")
+	faultEvery = flag.Int("faults.every", 12, "disturb one operation in this many; 1 is each of them")
 )
 
 // scenario is a command to disturb.

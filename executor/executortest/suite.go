@@ -62,15 +62,16 @@ type place struct {
 	livedIn, worktree bool
 }
 
-// placesOf returns where a row is tried. The programs but Claude Code and Codex take many seconds to start,
-// so -short tries each of their rows in one place.
+// placesOf returns where a row is tried. Most programs take many seconds to start, so -short chooses fewer places.
 func (s Suite) placesOf(r row) []place {
 	places := s.places()
 	switch {
-	case !testing.Short() || s.Program == "claude" || s.Program == "codex":
+	case !testing.Short(), r.rules && (s.Program == "claude" || s.Program == "codex"):
 		return places
 	case r.rules:
 		return places[len(places)-1:]
+	case s.Brief:
+		return nil
 	}
 	return places[:1]
 }
@@ -106,8 +107,12 @@ func (s Suite) Run(t *testing.T) {
 	for _, row := range rows {
 		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()
+			places := s.placesOf(row)
+			if len(places) == 0 {
+				t.Skip("it runs without -short")
+			}
 			var running sync.WaitGroup
-			for _, place := range s.placesOf(row) {
+			for _, place := range places {
 				running.Go(func() {
 					t.Run(place.name, func(t *testing.T) { row.run(newTrial(t, s, place, stated)) })
 				})
