@@ -64,6 +64,9 @@ func (o *Observers) Cancel(ctx context.Context, project *loop.Project, ref strin
 // Held tells the `notify` commands, after Drive, that the run is paused until a person types the command next.
 func (o *Observers) Held(why, next string) { o.notices.Held(o.secrets.Mask(why), next) }
 
+// NoWorker tells the `notify` commands, in place of a Drive, that no worker of its pool can take a run.
+func (o *Observers) NoWorker(run *loop.Result, why, next string) { o.notices.NoWorker(run, why, next) }
+
 // WaitForNotices waits a little for the `notify` commands. Close does so too.
 func (o *Observers) WaitForNotices() { o.notices.Close() }
 

@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/temporal"
+
+	"github.com/vernier-loops/vernier/cmd/internal/app"
+	"github.com/vernier-loops/vernier/loop"
 )
 
 const (
@@ -69,6 +72,10 @@ func (w *worker) handOn(ctx context.Context, r *request, why string) (report, er
 	workers, err := w.Workers(ctx)
 	mayTakeIt := func(other Worker) bool { return !other.Draining && h.Lacks[other.Name] == "" }
 	if err == nil && !slices.ContainsFunc(workers, mayTakeIt) {
+		if r.Loop != "" && r.Told != firstLine(h.String()) {
+			// The commands may take longer than a heartbeat.
+			go w.tellOfNoWorker(r, h.String())
+		}
 		return report{Digest: r.Digest, Status: Waiting, Lacks: h.String(), Unopened: true}, nil
 	}
 	call, cancel := context.WithTimeout(ctx, callTimeout)
@@ -79,6 +86,21 @@ func (w *worker) handOn(ctx context.Context, r *request, why string) (report, er
 	text := fmt.Sprintf("worker %s has handed it on: %s", w.name, why)
 	options := temporal.ApplicationErrorOptions{NextRetryDelay: handOnDelay}
 	return report{}, temporal.NewApplicationErrorWithOptions(text, "", options)
+}
+
+func (w *worker) tellOfNoWorker(r *request, why string) {
+	run := &loop.Result{RunID: r.runID(), LoopID: r.Loop}
+	if l, err := w.store.layer(w.lifetime, r.Digest); err == nil && l.Result != nil {
+		run = l.Result
+	}
+	observers := app.ObserveOnWorker(w.Config, func(message string) { w.Logf("%s: %s", r.runID(), message) })
+	defer observers.Close()
+	observers.NoWorker(run, why, "vernier-fleet status "+r.runID())
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
 }
 
 // String gives each reason once. Its first line names no worker, so that runs can be grouped by it.

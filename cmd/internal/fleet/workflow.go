@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -62,6 +61,8 @@ type workflowState struct {
 	Losses   int     `json:"losses,omitempty"`
 	// Refused counts the times in a row that no worker could take it.
 	Refused int `json:"refused,omitempty"`
+	// Told is the reason that `notify` commands have had for that, since the last answer.
+	Told string `json:"told,omitempty"`
 	// Problem says why the pool has set the run aside.
 	Problem string `json:"problem,omitempty"`
 }
@@ -73,6 +74,9 @@ type task struct {
 	Cancel bool    `json:"cancel,omitempty"`
 	// Answered is the id of the last answer that the run has had.
 	Answered string `json:"answered,omitempty"`
+	// Loop and Told are for a notice that no worker can take the run. A trial has no Loop, as it notifies nobody.
+	Loop string `json:"loop,omitempty"`
+	Told string `json:"told,omitempty"`
 	// Tried is the Claim whose worker did not come for the run.
 	Tried string `json:"tried,omitempty"`
 }
@@ -170,6 +174,7 @@ func (s *workflowState) awaitAnswer(ctx workflow.Context, timer workflow.Future)
 			woken = s.Lacks != ""
 		case a.ID != s.Answered:
 			s.Answer, s.Answered, woken = a.after(s.Answer), a.ID, true
+			s.Told = ""
 		}
 	})
 	selector.AddReceive(ctx.Done(), func(workflow.ReceiveChannel, bool) { woken = true })
@@ -219,6 +224,9 @@ func (s *workflowState) advance(ctx, detached workflow.Context) {
 		options.RetryPolicy = &temporal.RetryPolicy{MaximumAttempts: 1}
 	}
 	t := task{Digest: s.Digest, Answer: s.Answer, Cancel: s.Cancel, Answered: s.Answered, Tried: s.Claim}
+	if s.Repository != nil {
+		t.Loop, t.Told = s.Loop, s.Told
+	}
 	var next report
 	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), advanceName, t).Get(detached, &next)
 	switch {
@@ -252,8 +260,8 @@ func (s *workflowState) take(next report, now time.Time) {
 		return
 	}
 	next.Wait = min(firstOffer<<min(s.Refused, 10), slowestOffer)
-	reason, _, _ := strings.Cut(next.Lacks, "\n")
-	next.Waiting = &journal.Waiting{Until: now.Add(next.Wait), Reason: reason}
+	s.Told = firstLine(next.Lacks)
+	next.Waiting = &journal.Waiting{Until: now.Add(next.Wait), Reason: s.Told}
 	s.report = next
 	s.Refused++
 }

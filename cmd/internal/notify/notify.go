@@ -153,6 +153,16 @@ func (n *Notifier) Held(why, next string) {
 	}
 }
 
+// NoWorker is for a run of a pool that waits because no worker can take it. No process drives that run.
+func (n *Notifier) NoWorker(run *loop.Result, why, next string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.send(notice{
+		Event: config.Waiting, RunID: run.RunID, LoopID: run.LoopID, At: time.Now().UTC(), Summary: why,
+		Spent: run.Spent, Failed: run.Failed, Next: []string{next},
+	})
+}
+
 // send queues a notice for each command that wants it and has not had it.
 func (n *Notifier) send(due notice) {
 	complete := sync.OnceValue(func() notice { return due.withNext(n.folder) })
