@@ -98,11 +98,6 @@ func (w *worker) tellOfNoWorker(r *request, why string) {
 	observers.NoWorker(run, why, "vernier-fleet status "+r.runID())
 }
 
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	return line
-}
-
 // String gives each reason once. Its first line names no worker, so that runs can be grouped by it.
 func (h handedOn) String() string {
 	const most = 3
