@@ -39,6 +39,12 @@ func transcribe(eventType string, line []byte) []transcript.Entry {
 		call := transcript.NewCall(update.ToolCallID, cmp.Or(update.Kind, "tool"), update.RawInput.Raw)
 		call.Subject = cmp.Or(transcript.Brief(update.Title.String()), call.Subject)
 		entries = append(entries, call)
+	case "tool_call_update":
+		// opencode announces a call before it has the arguments. Its updates with content only repeat them.
+		call := transcript.NewCall(update.ToolCallID, cmp.Or(update.Kind, "tool"), update.RawInput.Raw)
+		if update.Status == "in_progress" && call.Subject != "" && content == "" {
+			entries = append(entries, call)
+		}
 	}
 	if update.Status == "completed" || update.Status == "failed" {
 		entries = append(entries, transcript.NewResult(update.ToolCallID, content, update.Status == "failed"))

@@ -28,7 +28,7 @@ const (
 // Entry is one thing that an agent said or did.
 type Entry struct {
 	Kind Kind `json:"kind"`
-	// ID joins a result to its call. A call may come twice under one id.
+	// ID joins a result to its call. A call may come again under one id, and may then say more.
 	ID      string `json:"id,omitempty"`
 	Tool    string `json:"tool,omitempty"`
 	Subject string `json:"subject,omitempty"`
