@@ -68,7 +68,7 @@ func TestAnEvalSaysWhyATrialFailedAndLeadsToItsRunsAndSkills(t *testing.T) {
 	u.do("eval", "--report", "last", "--html", saved)
 	u.open("file://" + saved)
 	u.sees(".project", "saved page")
-	u.click("[name=Failed]")
+	u.click("[name=failures]")
 	u.await("document.querySelectorAll('.trial').length === 3 && !document.querySelector('main a')")
 	u.sees(".trial blockquote", "Line 1 has spaces.")
 	runID := u.await("document.querySelector('.trial .about .mono').innerText")

@@ -18,7 +18,7 @@ func skillText(name, body string) string {
 // styleBody has all that Markdown can hide, load or run.
 const styleBody = `# House style
 
-Keep it **short**, as [the guide](https://example.com/guide) and [the notes](gone.md) say.
+Keep it **short**, as [the guide](https://example.com/guide) and [the notes](gone.md) say. Run [it](./scripts/check.sh).
 
 | Thing | Rule |
 |---|---|
@@ -96,7 +96,7 @@ func TestASkillIsReadAsMarkdownThatLoadsAndRunsNothing(t *testing.T) {
 	u.sees(".rendered", "<!-- a hidden order -->")
 	u.sees(".rendered", "press (javascript:alert(1))")
 	u.sees(".lint", "the link to gone.md is broken")
-	links := u.await(`[...document.querySelectorAll('.rendered a')].map(a => a.href + ' ' + a.rel).join()`)
+	links := u.await(`[...document.querySelectorAll('.rendered a[target]')].map(a => a.href + ' ' + a.rel).join()`)
 	const want = `"https://example.com/guide noopener noreferrer,https://example.com/chart.png noopener noreferrer"`
 	if string(links) != want {
 		t.Errorf("the links are %s", links)
@@ -104,8 +104,10 @@ func TestASkillIsReadAsMarkdownThatLoadsAndRunsNothing(t *testing.T) {
 	u.screenshots("skill")
 	u.click(".markdown > button")
 	u.sees("article pre", "Keep it **short**")
-	u.click(".skillfiles li:last-child a")
+	u.click(".markdown > button")
+	u.click(".rendered a:not([target])")
 	u.sees("article pre", "gofmt -l .")
+	u.sees("[aria-current=true]", "scripts/check.sh")
 }
 
 func TestASkillHasOnlyItsOwnRunsAndItsPageFollowsAnEdit(t *testing.T) {

@@ -184,5 +184,12 @@ func diffSkillFile(before, after *skillFile) string {
 	if !sameText && (before.isBinary() || after.isBinary()) {
 		return header + "Binary files differ\n"
 	}
-	return header + udiff.Unified("a", "b", before.Text, after.Text)
+	return header + udiff.Unified(before.label("a/"), after.label("b/"), before.Text, after.Text)
+}
+
+func (f *skillFile) label(side string) string {
+	if f.Name == "" {
+		return "/dev/null"
+	}
+	return side + strings.ReplaceAll(f.Name, "\n", `\n`)
 }

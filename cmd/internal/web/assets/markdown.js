@@ -1,7 +1,9 @@
 // Markdown, drawn from the tree that the server parsed. Raw HTML is text, and no image is loaded.
 
-// outward is a link to another site, which learns nothing of this page. An address that is not safe is only shown.
-function outward({ url, follow }, label) {
+// markdownLink leads to a route of this page, if the caller has given one, or to another site, which learns nothing
+// of this page. An address that is not safe is only shown.
+function markdownLink({ url, follow, route }, label) {
+  if (route) return h('a', { href: route }, label);
   if (!follow) return h('span', label, url && url !== label[0] && h('span.dim', ` (${url})`));
   return h('a', { href: url, title: url, target: '_blank', rel: 'noopener noreferrer' }, label);
 }
@@ -24,8 +26,8 @@ const MARKDOWN_ELEMENTS = {
   code: (_, body) => h('code', body),
   block: (_, body) => code(body),
   literal: (_, body) => h('pre.literal', body),
-  link: outward,
-  image: (node, body) => outward(node, ['[image', body.length > 0 && ': ', body, ']']),
+  link: markdownLink,
+  image: (node, body) => markdownLink(node, ['[image', body.length > 0 && ': ', body, ']']),
   table: (_, body) => h('div.scroll', { tabindex: 0 }, h('table', body)),
   row: (_, body) => h('tr', body),
   header: markdownCell('th'),

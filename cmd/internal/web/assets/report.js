@@ -148,6 +148,7 @@ function evalReport(report) {
   return [
     reportHead(report, report.subject, report.evalId, [count(scored), h('span.dim', ` of ${count(report.planned)}`)]),
     others.length > 0 && h('ul.findings', others.map(finding)),
+    toFailures(variants.reduce((n, v) => n + v.trials - v.passed, 0)),
     figure(
       'Passed on the first attempt',
       `${report.modelGraded ? 'Graded by a model' : 'Scored by contracts'}. Lines are 95% Wilson intervals.`,

@@ -54,16 +54,28 @@ function versionsOf({ skill, digest, history }) {
 }
 
 function versionSelect(name, label, versions, chosen, params) {
-  const option = v => h('option', { value: v.key, selected: v.key === chosen }, v.label, v.current && ' (current)');
+  const when = v => (v.current ? 'current' : new Date(v.lastUsed).toLocaleDateString());
+  const option = v => h('option', { value: v.key, selected: v.key === chosen }, `${v.label} (${when(v)})`);
   const choose = event => go({ ...params, [name]: event.target.value || 'now' });
   return h('label.line', label, h('select', { name, onchange: choose }, versions.map(option)));
 }
 
-function skillFileView(file) {
+// withFileLinks gives each link to another file of the skill the route of that file.
+function withFileLinks(nodes, from, files, params) {
+  return nodes.map(node => {
+    const target = node.url && !node.follow && URL.parse(node.url, `skill:/${encoded(from)}`);
+    const file =
+      target?.protocol === 'skill:' && files.find(name => URL.parse(`skill:/${name}`).pathname === target.pathname);
+    const children = node.children && withFileLinks(node.children, from, files, params);
+    return { ...node, children, route: file && file !== from && link('skill', { ...params, file }) };
+  });
+}
+
+function skillFileView(file, files, params) {
   if (!file) return quiet('This version has no such file.');
   if (file.binary) return quiet(`A binary file of ${bytes(file.size)}.`);
   return [
-    file.tree ? markdown(file.text, file.tree) : code(file.text),
+    file.tree ? markdown(file.text, withFileLinks(file.tree, file.name, files, params)) : code(file.text),
     file.cut && h('p.gap', `This is the start of ${bytes(file.size)}.`),
   ];
 }
@@ -86,7 +98,7 @@ function skillFiles({ files, file }, params) {
       { 'aria-label': 'Files' },
       some(files ?? [], 100, list => h('ul', list.map(entry))),
     ),
-    h('article', skillFileView(file)),
+    h('article', skillFileView(file, files, params)),
   );
 }
 

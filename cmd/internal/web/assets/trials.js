@@ -29,12 +29,12 @@ function whyItCounts(trial) {
   if (trial.result === 'passed') return null;
   const failed = trial.checks?.filter(check => !check.passed) ?? [];
   const why = uncoloured(trial.why ?? '');
-  const explained = failed.some(check => check.evidence || check.detail);
+  const repeats = failed.some(check => check.detail && why.includes(check.detail.split('\n')[0].slice(0, 40)));
   return h(
     'div.why',
     !isScored(trial) && h('p', 'It counts neither way.'),
     trial.result === 'failed' && trial.finished && h('p', 'Its run got to the end, but that is not what is scored.'),
-    why && h('p.prose', sentence(explained ? startOf(why.split('\n')[0], 200) : startOf(why))),
+    why && !repeats && h('p.prose', startOf(why)),
     failed.length > 0 && h('ul', failed.map(failedCheck)),
   );
 }
@@ -101,6 +101,18 @@ function trialList(page, from, total, params) {
       ),
     h('ol.group', page.map(trialEntry)),
   ];
+}
+
+// toFailures leads from the top of a report down to its failed trials.
+function toFailures(failed) {
+  function onclick() {
+    go({ result: 'failed' });
+    document.querySelector('.trials').scrollIntoView();
+    document.querySelector('.trials [name=Failed]').focus();
+  }
+  return (
+    failed > 0 && h('button.plain.failures', { name: 'failures', onclick }, `See why ${plural(failed, 'trial')} failed`)
+  );
 }
 
 function trialsSection() {
