@@ -8,7 +8,7 @@ import (
 
 // SkillVersion is one version of a skill, and the runs that had it.
 type SkillVersion struct {
-	// Skill is as the newest of those runs found it. It has no Snapshot.
+	// Skill is as the oldest of those runs found it. It has no Snapshot.
 	Skill journal.Skill
 	// Stats leave out trials, and are nil if only trials had it.
 	Stats *SkillStats
@@ -36,9 +36,10 @@ func SkillVersions(root string, isIt func(journal.Skill) bool) ([]*SkillVersion,
 			}
 			v := byDigest[skill.Digest]
 			if v == nil {
-				v = &SkillVersion{Skill: skill}
+				v = &SkillVersion{}
 				versions, byDigest[skill.Digest] = append(versions, v), v
 			}
+			v.Skill = skill
 			if len(v.Runs) == 0 || v.Runs[len(v.Runs)-1].RunID != e.id {
 				v.Runs = append(v.Runs, e.run())
 			}

@@ -110,4 +110,3 @@ func TestAxeCoreFindsAFaultThatIsThere(t *testing.T) {
 		t.Errorf("it finds\n%s", found)
 	}
 }
-

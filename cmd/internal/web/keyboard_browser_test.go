@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/executor/claude"
 	"github.com/vernier-loops/vernier/loop/history"
 )
 
@@ -19,7 +21,7 @@ input: {task: string}
 steps:
   - id: plan
     prompt: >-
-      DO echo thinking; ` + after("go") + `; echo new > app.conf;
+      DO seq 60; echo thinking; ` + after("go") + `; echo new > app.conf;
       printf '# The plan\n\n1. Add a **login**\n' | tee $VERNIER_ARTIFACTS/plan.md
     skills: [style]
     artifacts: [plan.md]
@@ -76,7 +78,11 @@ func TestByKeyboardARunIsMendedResumedAndRedone(t *testing.T) {
 		"fix": `
 steps:
   - {id: stray, writes: [wanted.txt], prompt: "DO test -e $OUTSIDE/tidy || echo oops > stray.txt"}
-  - {id: write, prompt: DO echo done > out.txt, writes: [out.txt], attempts: 1, contract: [{run: grep done out.tx}]}
+  - id: write
+    prompt: DO echo done > out.txt
+    writes: [out.txt]
+    attempts: 1
+    contract: [{run: seq 40; grep done out.tx}]
   - {id: poll, repeat: {max: 2, until: iteration == 2, every: 1h}, steps: [{id: look, run: "true"}]}`,
 		"long": `steps: [{id: a, run: 'test -e $OUTSIDE/again || { touch $OUTSIDE/again; echo begun; sleep 600; }'}]`,
 		"all": `
@@ -143,6 +149,11 @@ steps:
 
 func TestByKeyboardATranscriptIsRead(t *testing.T) {
 	s, b := newSite(t), newBrowser(t)
+	long := `"content":"` + strings.Repeat("A long file. ", 200) + `","file_path"`
+	s.project.Executors["agent"] = claude.New(executor.Settings{
+		Prompt: true, Env: map[string]string{"HOME": t.TempDir()},
+		Command: []string{"sh", "-c", strings.Replace(agentScript, `"file_path"`, long, 1)},
+	})
 	id, finish := s.start()
 	defer finish()
 	b.resize(360, 740)

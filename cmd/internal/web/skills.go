@@ -147,7 +147,9 @@ type versionView struct {
 	Digest string `json:"digest"`
 	// Current says that the skill's files would give this version now.
 	Current bool `json:"current"`
-	// Elsewhere is the path that it was given by, if that is not the skill's own.
+	// Elsewhere is the path that it was first given by, if that is not the skill's own.
+	// FirstEval is the eval or the search that did so, if one did.
+	FirstEval string              `json:"firstEval,omitempty"`
 	Elsewhere string              `json:"elsewhere,omitempty"`
 	Stats     *history.SkillStats `json:"stats"`
 	LastUsed  time.Time           `json:"lastUsed"`
@@ -177,7 +179,7 @@ func (s *skillRoutes) show(f *foundSkill, _ *http.Request) (any, error) {
 			Stats: version.Stats, LastUsed: version.Runs[0].StartedAt, Runs: []history.Run{},
 		}
 		if f.skill == nil || version.Skill.Origin == "path" && version.Skill.Dir != f.skill.Dir {
-			shown.Elsewhere = version.Skill.Dir
+			shown.Elsewhere, shown.FirstEval = version.Skill.Dir, version.Runs[len(version.Runs)-1].EvalID
 		}
 		for _, run := range version.Runs {
 			if run.EvalID != "" {

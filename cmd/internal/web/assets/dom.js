@@ -109,7 +109,7 @@ function facts(...pairs) {
 // table takes columns of [heading, classes, cell of a row].
 function table(columns, rows) {
   columns = columns.filter(Boolean);
-  return h(
+  const el = h(
     'div.scroll',
     h(
       'table',
@@ -131,6 +131,8 @@ function table(columns, rows) {
       ),
     ),
   );
+  // The keys must be able to scroll a wide table. One with links follows the focus.
+  return el.querySelector('a') ? el : scrolling(el);
 }
 
 // disclosure draws its body when it is first opened.

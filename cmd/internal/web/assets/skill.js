@@ -107,7 +107,9 @@ function versionsTable(versions, params) {
   const name = v => [
     h('a.open.mono', { href: link('skill', { name: params.name, dir: params.dir, version: v.key }) }, v.label),
     v.current && badge('current', 'skill'),
-    v.elsewhere && h('div.quiet', `from ${v.elsewhere}`),
+    v.firstEval
+      ? quiet('first tried in ', pageLink(`evals/${v.firstEval}`, v.firstEval))
+      : v.elsewhere && quiet(`from ${v.elsewhere}`),
   ];
   const columns = [
     ['Version', 'name', name],
@@ -214,12 +216,14 @@ function skillTabs(counts, tab, params) {
   return h('nav.skilltabs', { 'aria-label': 'Parts of the skill' }, Object.keys(SKILL_TABS).map(one));
 }
 
-// chosenVersions returns the keys of the version to read, and of the one to compare it with: by default, the one before.
+// chosenVersions returns the keys of the version to read, and of the one to compare it with.
+// By default that is the one that runs had before, as a search's trials have many that were never kept.
 function chosenVersions(versions, params) {
   const indexOf = digest => (digest === 'now' ? 0 : versions.findIndex(v => digest && v.digest === digest));
   const at = Math.max(indexOf(params.version), 0);
-  const baseAt = indexOf(params.base);
-  const base = baseAt >= 0 ? versions[baseAt] : (versions[at + 1] ?? versions[0]);
+  const baseAt = indexOf(params.base),
+    older = versions.slice(at + 1);
+  const base = baseAt >= 0 ? versions[baseAt] : (older.find(v => v.stats) ?? older[0] ?? versions[0]);
   return { version: versions[at].key, base: base.key, missing: !!params.version && indexOf(params.version) < 0 };
 }
 

@@ -139,7 +139,7 @@ function toolCall(entry) {
     el: h(
       'li.call',
       disclosure([h('b', entry.tool), h('span.mono.grow.subject', entry.subject), mark], () => [
-        entry.text && code(entry.text),
+        entry.text && scrolling(code(entry.text)),
         output,
       ]),
     ),
@@ -147,7 +147,7 @@ function toolCall(entry) {
       const tone = result.failed ? 'bad' : 'good';
       call.result = result;
       mark.replaceWith(h(`span.state.${tone}`, result.failed && 'failed', icon(tone)));
-      fill(output, result.text && [h('p.label', 'Result'), code(uncoloured(result.text))]);
+      fill(output, result.text && [h('p.label', 'Result'), scrolling(code(uncoloured(result.text)))]);
     },
   };
   return call;
