@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -16,8 +17,8 @@ var axeFile = filepath.Join(
 	cmp.Or(os.Getenv("VERNIER_TEST_TOOLS"), filepath.Join(os.Getenv("HOME"), ".cache/vernier-test-tools")),
 	"axe/node_modules/axe-core/axe.min.js")
 
-// faults returns what axe-core holds to be serious or critical, by all its rules or by those named.
-func (b *browser) faults(rules ...string) (found []string) {
+// faults returns what axe-core holds to be serious or critical in an element, by all its rules or by those named.
+func (b *browser) faults(within string, rules ...string) (found []string) {
 	b.Helper()
 	if string(b.await("typeof axe")) == `"undefined"` {
 		source, err := os.ReadFile(axeFile)
@@ -36,7 +37,7 @@ func (b *browser) faults(rules ...string) (found []string) {
 		ExceptionDetails json.RawMessage
 	}
 	b.call("Runtime.evaluate", object{"awaitPromise": true, "returnByValue": true, "expression": `
-		axe.run(` + string(text) + `).then(({violations}) => violations
+		axe.run(` + strconv.Quote(within) + ", " + string(text) + `).then(({violations}) => violations
 			.filter(v => v.impact === 'serious' || v.impact === 'critical')
 			.flatMap(v => v.nodes.slice(0, 3).map(n => v.id + ' at ' + n.target + ': ' + n.failureSummary)))`,
 	}, &answer)
@@ -50,6 +51,12 @@ func (b *browser) faults(rules ...string) (found []string) {
 // It leaves the page at that width. A theme changes only colours and a width only the layout, so each gets those rules.
 func (b *browser) audit(name string) {
 	b.Helper()
+	b.auditPart(name, "html")
+}
+
+// auditPart is audit for the one part of a page that has changed since the last.
+func (b *browser) auditPart(name, selector string) {
+	b.Helper()
 	report := func(where string, faults []string) {
 		b.Helper()
 		for _, fault := range faults {
@@ -60,12 +67,12 @@ func (b *browser) audit(name string) {
 	b.screenshots("audit-" + name)
 	b.resize(1400, 900)
 	b.await("document.documentElement.dataset.theme = 'dark'")
-	report("dark", b.faults("color-contrast", "link-in-text-block"))
+	report("dark", b.faults(selector, "color-contrast", "link-in-text-block"))
 	b.await("document.documentElement.dataset.theme = 'light'")
-	report("light", b.faults())
+	report("light", b.faults(selector))
 
 	b.resize(360, 740)
-	report("at 360 px", b.faults("scrollable-region-focusable", "button-name", "link-name", "label"))
+	report("at 360 px", b.faults(selector, "scrollable-region-focusable", "button-name", "link-name", "label"))
 	if width := string(b.await("document.documentElement.scrollWidth - document.documentElement.clientWidth + ''")); width != `"0"` {
 		b.Errorf("%s is %s px wider than a phone", name, width)
 	}
@@ -106,7 +113,7 @@ func TestAxeCoreFindsAFaultThatIsThere(t *testing.T) {
 	b.open(s.URL())
 	b.sees("main", "No runs")
 	b.await("document.body.append(h('button'), h('p', {style: {color: 'var(--line)'}}, 'Faint')) ?? true")
-	if found := strings.Join(b.faults(), "\n"); !strings.Contains(found, "button-name") || !strings.Contains(found, "color-contrast") {
+	if found := strings.Join(b.faults("html"), "\n"); !strings.Contains(found, "button-name") || !strings.Contains(found, "color-contrast") {
 		t.Errorf("it finds\n%s", found)
 	}
 }

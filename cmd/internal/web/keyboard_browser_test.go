@@ -55,13 +55,13 @@ steps:
 	for _, tab := range []string{"prompt", "skills", "output", "checks", "diff", "records"} {
 		u.press("ArrowRight")
 		u.reach("#tab-" + tab)
-		u.audit("tab-" + tab)
+		u.auditPart("tab-"+tab, ".detail")
 	}
 
 	u.use("[name=edit]")
 	u.enter("[name=artifact]", "Mine")
 	u.enter("[name=version]", "2")
-	u.audit("edit")
+	u.auditPart("edit", ".gate")
 	u.use("[name=approve]")
 	u.sees(".pill", "done")
 	if used, _ := os.ReadFile(u.outside + "/used"); !strings.Contains(string(used), "Mine") {
@@ -103,7 +103,7 @@ steps:
 	u.shell("sed -i 's/out.tx}/out.txt}/' loops/fix.loop.yaml")
 	u.use("[name=reload]")
 	u.sees(".notice", "grep done out.txt")
-	u.audit("reloaded")
+	u.auditPart("reloaded", ".notice")
 	u.use("[name=recheck]")
 	u.use("[name=now]")
 	u.sees(".pill", "done")
@@ -121,7 +121,7 @@ steps:
 	u.allow("mended")
 	u.use("[name=plan-redo]")
 	u.sees(".notice form", "lexer")
-	u.audit("redo")
+	u.auditPart("redo", ".notice")
 	u.use("[name=redo]")
 	u.sees(".runhead", "redoes the failures of")
 
@@ -161,7 +161,7 @@ func TestByKeyboardATranscriptIsRead(t *testing.T) {
 	b.sees(".transcript", "Write")
 	b.use(".transcript summary")
 	b.sees(".transcript details[open]", "file_path")
-	b.audit("transcript")
+	b.auditPart("transcript", ".detail")
 }
 
 func TestByKeyboardSkillsAndEvalsAreRead(t *testing.T) {
@@ -195,7 +195,9 @@ func TestByKeyboardSkillsAndEvalsAreRead(t *testing.T) {
 	u.audit("eval")
 	u.use(".trial a")
 	u.sees(".timeline", "grade")
+	u.sees(".panel", "Executor")
+	u.audit("trial")
 	u.press("?")
 	u.sees("dialog", "next problem")
-	u.audit("keys")
+	u.auditPart("keys", "dialog")
 }

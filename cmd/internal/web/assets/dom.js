@@ -106,6 +106,12 @@ function facts(...pairs) {
   );
 }
 
+// scrolling lets the keyboard reach a text that is cut to a height.
+function scrolling(el) {
+  el.tabIndex = 0;
+  return el;
+}
+
 // table takes columns of [heading, classes, cell of a row].
 function table(columns, rows) {
   columns = columns.filter(Boolean);

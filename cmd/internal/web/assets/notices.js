@@ -41,12 +41,6 @@ function runNotices(run) {
   };
 }
 
-// scrolling lets the keyboard reach a text that is cut to a height.
-function scrolling(el) {
-  el.tabIndex = 0;
-  return el;
-}
-
 function warningsOf({ problem, drive, warnings, offBranch }) {
   const offLines = offBranch?.map(off => `${off.kind} ${off.name}: ${off.why}`);
   return [
