@@ -46,7 +46,7 @@ steps:
 	u.sees(".panel", "answered")
 }
 
-// The agent speaks as Gemini CLI does, which streams its answer in pieces.
+// The agent streams its answer in pieces, as Gemini CLI does, and gives a call's arguments late, as opencode does.
 func TestAStreamedAnswerIsFollowedAndThenRendered(t *testing.T) {
 	s, b := newSite(t), newBrowser(t)
 	s.project.Executors["agent"] = claude.New(executor.Settings{
@@ -54,6 +54,9 @@ func TestAStreamedAnswerIsFollowedAndThenRendered(t *testing.T) {
 		Command: []string{"sh", "-c", `echo '{"type":"message","role":"assistant","delta":true,"content":"It is **al"}'
 			until test -e ../more; do sleep 0.02; done
 			echo '{"type":"message","role":"assistant","delta":true,"content":"l done**."}'
+			call() { echo '{"jsonrpc":"2.0","params":{"update":{"toolCallId":"c","kind":"execute",'"$1"'}}}'; }
+			call '"sessionUpdate":"tool_call","title":"bash"'
+			call '"sessionUpdate":"tool_call_update","status":"in_progress","rawInput":{"command":"make all"}'
 			` + agentScript},
 	})
 	id, finish := s.start()
@@ -61,6 +64,8 @@ func TestAStreamedAnswerIsFollowedAndThenRendered(t *testing.T) {
 	b.sees(".transcript", "It is **al")
 	check(t, os.WriteFile(filepath.Join(s.project.Dir, "../more"), nil, 0o644))
 	b.sees(".transcript strong", "all done")
+	b.sees(".transcript .call", "make all")
+	b.await("document.querySelectorAll('.transcript .call').length === 2")
 	finish()
 }
 

@@ -108,8 +108,7 @@ function entryList() {
 
   function addTool(entry) {
     let call = entry.id && calls.get(entry.id);
-    // A call may come twice under one id.
-    if (entry.kind === 'call' && call && !call.result) return;
+    if (entry.kind === 'call' && call && !call.result) return call.update(entry);
     if (entry.kind === 'call' || !call) {
       call = toolCall(entry.kind === 'call' ? entry : { tool: 'Result' });
       calls.set(entry.id, call);
@@ -134,15 +133,19 @@ function entryList() {
 
 function toolCall(entry) {
   const mark = h('span.state.none', icon('none')),
+    subject = h('span.mono.grow.subject'),
+    input = h('div'),
     output = h('div');
   const call = {
     el: h(
       'li.call',
-      disclosure([h('b', entry.tool), h('span.mono.grow.subject', entry.subject), mark], () => [
-        entry.text && scrolling(code(entry.text)),
-        output,
-      ]),
+      disclosure([h('b', entry.tool), subject, mark], () => [input, output]),
     ),
+    // A call may come again under one id, and may then say more.
+    update(again) {
+      if (again.subject) fill(subject, again.subject);
+      if (again.text) fill(input, scrolling(code(again.text)));
+    },
     finish(result) {
       const tone = result.failed ? 'bad' : 'good';
       call.result = result;
@@ -150,5 +153,6 @@ function toolCall(entry) {
       fill(output, result.text && [h('p.label', 'Result'), scrolling(code(uncoloured(result.text)))]);
     },
   };
+  call.update(entry);
   return call;
 }
