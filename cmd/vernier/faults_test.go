@@ -177,7 +177,7 @@ func (p *project) recovers(s scenario, last outcome, want string) bool {
 		p.fail("it failed, and did not say why")
 	}
 	byGit := strings.HasPrefix(last.Hit, "git's")
-	for range 3 {
+	for range 4 {
 		// vernier leaves a lock in the user's repository alone, and passes on git's advice to remove it.
 		if stale := staleLock.FindStringSubmatch(last.printed); stale != nil && last.Hit == "" {
 			p.check(os.Remove(stale[1]))
@@ -194,7 +194,7 @@ func (p *project) recovers(s scenario, last outcome, want string) bool {
 	}
 	if byGit {
 		// A git that is killed, or cannot remove its lock, leaves it behind with or without vernier.
-		p.shell(`find .git -name '*.lock' -delete`)
+		p.shell(`find .git \( -name '*.lock' -o -name packed-refs.new \) -delete`)
 	}
 	got := p.result()
 	if got == want {
@@ -210,7 +210,7 @@ func (p *project) recovers(s scenario, last outcome, want string) bool {
 	return false
 }
 
-var staleLock = regexp.MustCompile(`(?i)unable to create '(.*\.lock)': File exists`)
+var staleLock = regexp.MustCompile(`(?i)unable to create (?:'|file )(.*(?:\.lock|/packed-refs\.new))'?: File exists`)
 
 // advice finds a command in a message. Placeholders and comments are not taken.
 var advice = regexp.MustCompile(`vernier ((?:resume|cancel|prune)(?: [a-z-][\w-]*)+?)(?:` + "`" + `|\s*$|\s+#|\n)`)
