@@ -77,3 +77,44 @@ func TestAFrozenWorkerKeepsARunThatNobodyTook(t *testing.T) {
 		t.Errorf("these steps ran: %q", ran)
 	}
 }
+
+// pricedAgent stands in for Claude Code. It waits for the file go, and reports a cost.
+const pricedAgent = `read -r prompt
+echo began >> "$SIGNS/ledger"
+until test -e "$SIGNS/go"; do sleep 0.05; done
+echo work > work.txt
+echo '{"type":"result","subtype":"success","result":"done","total_cost_usd":0.25,"usage":{"input_tokens":1}}'
+echo ended >> "$SIGNS/ledger"
+`
+
+func TestWorkThatAnotherWorkerDidAgainIsKeptAndCounted(t *testing.T) {
+	t.Parallel()
+	server, signs := startTemporal(t), t.TempDir()
+	r := newRig(t, server.address, t.TempDir(), "steps: [{id: work, prompt: Work., writes: [work.txt]}]", "SIGNS="+signs)
+	put(t, signs, "agent.sh", pricedAgent)
+	put(t, signs, "config.json",
+		`{"executors": {"scripted": {"type": "claude", "command": ["sh", "`+filepath.Join(signs, "agent.sh")+`"]}}}`)
+	config, ledger := filepath.Join(signs, "config.json"), filepath.Join(signs, "ledger")
+	frozen := r.worker("--config", config)
+	put(t, r.dir, "batch.jsonl", `{"repo": "."}`)
+	r.ok("vernier-fleet", "submit", "job", "--batch", "batch.jsonl", "--name", "b", "--heartbeat", shortHeartbeat.String())
+	eventually(t, "the attempt", func() bool { return len(lines(ledger)) == 1 })
+	_ = frozen.Process.Signal(syscall.SIGSTOP)
+	put(t, signs, "go", "")
+	r.worker("--config", config)
+	r.ok("vernier-fleet", "status", "last", "--wait")
+	_ = frozen.Process.Signal(syscall.SIGCONT)
+
+	eventually(t, "the claim", func() bool { return len(r.fleet("status", "last").GivenUp) == 1 })
+	if run := r.fleet("status", "last"); run.GivenUp[0].Spent.USD != 0.25 || run.Spent.USD != 0.5 {
+		t.Errorf("the run cost $%v, with %+v", run.Spent.USD, run.GivenUp)
+	}
+	if said := r.ok("vernier-fleet", "status", "--batch", "b"); !strings.Contains(said, "$0.50") {
+		t.Errorf("the batch:\n%s", said)
+	}
+	pulled := decode[fleet.Pulled](t, r.ok("vernier-fleet", "pull", "last", "--json"))
+	patch := lines(filepath.Join(filepath.Dir(pulled.Journal), pulled.GivenUp[0].Saved, "work-1.patch"))
+	if !slices.Contains(patch, "+work") {
+		t.Errorf("its patch is %q", patch)
+	}
+}

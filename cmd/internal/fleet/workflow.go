@@ -192,16 +192,20 @@ func (s *workflowState) awaitAnswer(ctx workflow.Context, timer workflow.Future)
 }
 
 // after returns what is to be recorded if an earlier answer still waits for a worker.
-// A run in that state takes no new verdict, so the later can only add bindings.
+// A run in that state takes no new verdict, so the later one only adds to it.
 func (a answer) after(earlier *answer) *answer {
 	if earlier == nil {
 		return &a
 	}
-	merged := answer{ID: a.ID, Digest: a.Digest, Resume: earlier.Resume}
-	if len(a.Resume.Bindings.Executors) > 0 {
-		merged.Resume.Bindings.Executors = a.Resume.Bindings.Executors
+	later := a.Resume
+	a.Resume = earlier.Resume
+	a.Resume.Now = a.Resume.Now || later.Now
+	a.Resume.Note = cmp.Or(later.Note, a.Resume.Note)
+	a.Resume.Budget = cmp.Or(later.Budget, a.Resume.Budget)
+	if len(later.Bindings.Executors) > 0 {
+		a.Resume.Bindings.Executors = later.Bindings.Executors
 	}
-	return &merged
+	return &a
 }
 
 // advance runs one activity.
