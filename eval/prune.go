@@ -195,8 +195,9 @@ func (p *Pruned) removeAll(project *loop.Project, chosen []storedFolder, trials 
 
 // remove renames the folder before it deletes the first file in it, so that a kill leaves it whole or marked.
 func (f storedFolder) remove(project *loop.Project) error {
-	if f.isSearch {
-		if err := keepTestCases(project, f); err != nil {
+	// An eval has no such state, and a damaged one has none to keep.
+	if state, err := readState(f.dir); err == nil && state.hasBegunTest() {
+		if err := keepTestCases(project, f.id, state); err != nil {
 			return err
 		}
 	}
@@ -209,14 +210,10 @@ func (f storedFolder) remove(project *loop.Project) error {
 
 // keepTestCases keeps the state of a search that has used its test cases, without its edits.
 // A later search must still say that those cases have judged the skill before.
-func keepTestCases(project *loop.Project, f storedFolder) error {
-	state, err := readState(f.dir)
-	if readable := err == nil; !readable || !state.hasBegunTest() {
-		return nil
-	}
+func keepTestCases(project *loop.Project, id string, state improvementState) error {
 	clear(state.Edits)
 	state.Ended = true
-	dir := filepath.Join(improvementFolder(project, prunedFolder), f.id)
+	dir := filepath.Join(improvementFolder(project, prunedFolder), id)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
