@@ -129,7 +129,7 @@ func (p *Project) Inspect(ref string) (*Result, error) {
 	}
 	// Asked first: a driver that leaves after this has written its status by then.
 	_, held := journal.Holder(dir)
-	r, _, err := p.read(filepath.Base(dir))
+	r, _, err := p.readWithoutAnswers(filepath.Base(dir))
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +144,7 @@ func (p *Project) Inspect(ref string) (*Result, error) {
 
 // PinnedLoop returns the loop as a run has pinned it, live or not. It changes nothing.
 func (p *Project) PinnedLoop(ref string) (*spec.Loop, error) {
-	r, _, err := p.read(ref)
+	r, _, err := p.readWithoutAnswers(ref)
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +154,7 @@ func (p *Project) PinnedLoop(ref string) (*spec.Loop, error) {
 // Diff writes the patch of what a run has changed. With a step, given by id or
 // address, it covers only that step's attempts.
 func (p *Project) Diff(w io.Writer, ref, step string) error {
-	r, records, err := p.read(ref)
+	r, records, err := p.readWithoutAnswers(ref)
 	if err != nil {
 		return err
 	}
@@ -170,7 +170,7 @@ func (p *Project) Diff(w io.Writer, ref, step string) error {
 
 // DiffUndone is Diff for the changes that rollbacks have taken back. Of each file, it has the last that were undone.
 func (p *Project) DiffUndone(w io.Writer, ref, step string) error {
-	r, records, err := p.read(ref)
+	r, records, err := p.readWithoutAnswers(ref)
 	if err != nil {
 		return err
 	}

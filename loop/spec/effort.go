@@ -9,7 +9,7 @@ import (
 )
 
 // maxElements is how many elements the predicates of an expression may look at in all.
-const maxElements = 3_000_000
+const maxElements = 2_000_000
 
 // The names by which a program reaches its effort. No loop can write them.
 const (

@@ -60,21 +60,18 @@ show() {
   measure "show --json" show last --json
 }
 
-# fill writes a loop file of nearly 4 MiB: a head, a numbered part again and again, and a tail.
+# fill writes a loop file of nearly 4 MiB, in which & in a step stands for its number.
 fill() {
-  awk -v head="$1" -v part="$2" -v tail="$3" 'BEGIN {
-    printf "%s", head
-    for (n = 0; size < 4194000; n++) { text = part; gsub("@", n, text); printf "%s", text; size += length(text) }
-    print tail }' >loops/l.loop.yaml
+  { echo 'steps:'; seq 300000 | sed "s/.*/- $1/" | head -c 4194000 | sed '$d'; } >loops/l.loop.yaml
 }
 
 load() {
   project
-  fill 'steps: [' '{id: a@,run: x},' ']'
+  fill '{id: a&,run: ls}'
   measure "4 MiB of commands" run l --dry-run
-  fill 'steps: [' '{id: a@,run: x,if: 1>@},' ']'
+  fill '{id: a&,run: ls,if: 1>&}'
   measure "4 MiB of conditions" run l --dry-run
-  fill 'steps: [' '{id: a@,run: x,output: {a@: string}},' ']'
+  fill '{id: a&,run: ls,output: {a&: string}}'
   measure "4 MiB of small schemas" run l --dry-run
 }
 

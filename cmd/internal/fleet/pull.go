@@ -40,6 +40,13 @@ func pulledKey(runID string) string { return "pulled/" + runID }
 // Pull makes a run one of the project's, in place of an earlier copy. With
 // clone, a folder in a git repository, it also gives that the run's work as a branch.
 func (p *Pool) Pull(ctx context.Context, r *Run, project *loop.Project, clone string) (*Pulled, error) {
+	return p.pull(ctx, r, project, clone, nil)
+}
+
+// pull is Pull. With origin, the run is a trial that began there, and comes to share its checkpoints.
+func (p *Pool) pull(
+	ctx context.Context, r *Run, project *loop.Project, clone string, origin *loop.Origin,
+) (*Pulled, error) {
 	if err := project.MakeRoot(); err != nil {
 		return nil, err
 	}
@@ -69,6 +76,11 @@ func (p *Pool) Pull(ctx context.Context, r *Run, project *loop.Project, clone st
 	for i := range givenUp {
 		if err := givenUp[i].save(ctx, here, project); err != nil {
 			return nil, fmt.Errorf("the work that worker %s gave up: %w", givenUp[i].Worker, err)
+		}
+	}
+	if origin != nil {
+		if err := origin.Adopt(here.folder().Path()); err != nil {
+			return nil, err
 		}
 	}
 	if err := replace(runfolder.Root(project.Root()).Run(r.RunID), here.folder(), here.path("earlier")); err != nil {

@@ -112,7 +112,11 @@ func (t *Trials) Try(ctx context.Context, trial evalpool.Trial) (runID string, e
 	if !r.state.Begun && r.Result == nil {
 		return "", fmt.Errorf("run %s was cancelled before it began", r.RunID)
 	}
-	if _, err := t.Pool.Pull(context.WithoutCancel(ctx), r, t.Project, ""); err != nil {
+	origin, err := loop.OpenOrigin(trial.OriginDir)
+	if err != nil {
+		return "", err
+	}
+	if _, err := t.Pool.pull(context.WithoutCancel(ctx), r, t.Project, "", origin); err != nil {
 		return "", err
 	}
 	return r.RunID, nil
