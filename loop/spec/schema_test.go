@@ -79,7 +79,7 @@ func TestSchemaAndLoaderKnowTheSameKeys(t *testing.T) {
 	for pointer, loops := range map[string][]string{
 		"":                                     {"qqqqqq: 1"},
 		"properties defaults":                  {"defaults: {qqqqqq: 1}"},
-		"definitions budget":                   {"budget: {qqqqqq: 1}"},
+		"properties budget":                    {"budget: {qqqqqq: 1}"},
 		"definitions check":                    {"steps: [{id: a, run: x, contract: [{qqqqqq: 1}]}]"},
 		"definitions step properties repeat":   {"steps: [{id: a, repeat: {qqqqqq: 1}" + inner},
 		"definitions step properties each":     {"steps: [{id: a, each: {qqqqqq: 1}" + inner},
