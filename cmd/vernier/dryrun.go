@@ -27,13 +27,14 @@ type dryPlan struct {
 	Input       json.RawMessage `json:"input"`
 	Budget      journal.Budget  `json:"budget,omitzero"`
 	Warnings    []string        `json:"warnings"`
-	Steps       []dryStep       `json:"steps"`
 	Branch      string          `json:"branch,omitempty"`
 	Base        string          `json:"base,omitempty"`
 	Commit      string          `json:"commit,omitempty"`
 	Redo        *journal.Redo   `json:"redo,omitempty"`
 	Copy        []string        `json:"copy,omitempty"`
 	Setup       string          `json:"setup,omitempty"`
+	// Steps stays empty and must come last, as each step is printed when it is made.
+	Steps []dryStep `json:"steps"`
 }
 
 // dryStep is a step with its texts rendered as far as the input allows.
@@ -89,6 +90,7 @@ func dryRun(app *cli.App, plan *loop.Plan, o loop.Options, trees loop.Trees, fau
 		Input:       plan.Input,
 		Budget:      plan.Budget,
 		Warnings:    append([]string{}, plan.Warnings...),
+		Steps:       []dryStep{},
 		Branch:      o.Branch,
 		Base:        o.Base,
 	}
@@ -106,21 +108,33 @@ func dryRun(app *cli.App, plan *loop.Plan, o loop.Options, trees loop.Trees, fau
 	if plan.Loop.Commit != nil {
 		dry.Commit = plan.Loop.Commit.Preview(spec.Env{Input: input})
 	}
+	prompts := map[*loop.Step]string{}
 	for _, s := range plan.Steps {
+		if s.Kind != spec.Agent {
+			continue
+		}
+		if prompts[s], err = plan.Prompt(s); err != nil {
+			return cli.Typed("skill", err)
+		}
+	}
+	describe := func(s *loop.Step) dryStep {
 		var env spec.Env
 		if s.StepID == s.Spec.ID { // A used loop has an input of its own.
 			env.Input = input
 		}
 		step := preview(s, env)
-		if s.Kind == spec.Agent {
-			if step.Prompt, err = plan.Prompt(s); err != nil {
-				return cli.Typed("skill", err)
-			}
-		}
-		step.Prompt = app.Mask(step.Prompt)
-		dry.Steps = append(dry.Steps, step)
+		step.Prompt = app.Mask(prompts[s])
+		return step
 	}
-	return app.Emit(dry, func(w io.Writer) { dry.write(w, app.Color(), plan.Steps) })
+	if !app.JSON {
+		return app.Emit(nil, func(w io.Writer) { dry.write(w, app.Color(), plan.Steps, describe) })
+	}
+	return app.EmitWithList(dry, func(add func(any)) error {
+		for _, s := range plan.Steps {
+			add(describe(s))
+		}
+		return nil
+	})
 }
 
 func preview(s *loop.Step, env spec.Env) dryStep {
@@ -210,7 +224,7 @@ func budgetText(b journal.Budget) string {
 	return strings.Join(limits, ",")
 }
 
-func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step) {
+func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step, describe func(*loop.Step) dryStep) {
 	line := func(label, text string) {
 		label = view.Dim.Paint(color, fmt.Sprintf("  %-9s", label))
 		if text = strings.TrimRight(text, "\n"); strings.Contains(text, "\n") {
@@ -230,7 +244,8 @@ func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step) {
 	line("budget", budgetText(p.Budget))
 	fmt.Fprintln(w)
 	writeBoundSteps(w, color, steps)
-	for _, s := range p.Steps {
+	for _, step := range steps {
+		s := describe(step)
 		texts := s.If + s.Until + s.In + s.Ask + s.End + s.Every + s.OnFailure + s.OnConflict + budgetText(s.Budget)
 		if texts == "" && s.Attempts+s.Stall+len(s.Checks) == 0 {
 			continue

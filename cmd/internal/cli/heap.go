@@ -3,18 +3,35 @@ package cli
 import (
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 )
 
 // putOffFirstCollection lets the heap reach 16 MiB, in place of 4, before garbage is first collected.
-// Most commands have ended by then. Later collections come as usual.
+// Most commands have ended by then. Later collections come as usual, until the heap is large.
 func putOffFirstCollection() {
 	const fourfold = 400
 	usual := debug.SetGCPercent(fourfold)
-	restore := func(percent int) { debug.SetGCPercent(percent) }
 	if usual != 100 { // GOGC is set.
-		restore(usual)
+		debug.SetGCPercent(usual)
 		return
 	}
-	// An object of this size is not batched with others, so the first collection frees it.
-	runtime.AddCleanup(new([64]byte), restore, usual)
+	paceAfterCollection(usual)
+}
+
+// A heap of more than largeHeap bytes may grow by a quarter between collections, and not double.
+const largeHeap, largeHeapPercent = 96 << 20, 25
+
+// paceAfterCollection sets the pace after each collection, by how much of the heap was in use.
+func paceAfterCollection(usual int) {
+	// An object of this size is not batched with others, so the next collection frees it.
+	runtime.AddCleanup(new([64]byte), func(usual int) {
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(live)
+		if live[0].Value.Uint64() > largeHeap {
+			debug.SetGCPercent(largeHeapPercent)
+		} else {
+			debug.SetGCPercent(usual)
+		}
+		paceAfterCollection(usual)
+	}, usual)
 }
