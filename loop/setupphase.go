@@ -94,7 +94,7 @@ func (d *driver) makeBranchTree(ref state.Tree, made bool) {
 			case !needed:
 				return d.trees.markReady(tree)
 			case cancelled || d.interrupted != nil || d.state.Stopping() || d.setupFailure != nil:
-				return nil
+				return nil //nolint:nilerr // The run is leaving, and reports why.
 			}
 			return d.setUpBranch(s, tree)
 		}
@@ -152,7 +152,7 @@ func (d *driver) launchSetup(s *treeSetup, then func(ok bool) error) error {
 // setupFailed lets running attempts finish, and starts no more. It is no failure of a step, or of an item.
 func (d *driver) setupFailed(s *treeSetup, failure error) error {
 	if d.setupFailure != nil {
-		return nil
+		return nil //nolint:nilerr // The first failure is the one that is reported.
 	}
 	tree := "its tree"
 	if s.address != "" {

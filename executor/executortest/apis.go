@@ -213,7 +213,8 @@ func writeGemini(s stream, reply Reply, _ string, _ object) {
 	s.data(object{
 		"candidates": []any{
 			object{
-				"index": 0, "finishReason": cmp.Or(reply.Ending, "STOP"), "content": object{"role": "model", "parts": parts},
+				"index": 0, "finishReason": cmp.Or(reply.Ending, "STOP"),
+				"content": object{"role": "model", "parts": parts},
 			},
 		},
 		"usageMetadata": object{

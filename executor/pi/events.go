@@ -71,9 +71,10 @@ func (p *parser) hear(line []byte) {
 	case "session":
 		p.sessionID = e.ID
 	case "message_end":
-		if e.Message.Role == "assistant" {
+		switch e.Message.Role {
+		case "assistant":
 			p.message(&e.Message)
-		} else if e.Message.Role == "user" {
+		case "user":
 			p.userMessage(&e.Message)
 		}
 	case "auto_retry_start":

@@ -59,7 +59,7 @@ func runDetached(ctx context.Context, args []string) error {
 // leaveTerminal prints the run's id and lets the starter end, if this is a detached process with work to do.
 func (a *App) leaveTerminal(ctx context.Context, run *loop.Run) error {
 	if a.starter == nil || ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // The driver reports the interruption.
 	}
 	now, err := a.config.Project.Inspect(run.ID())
 	if err != nil || now.Status.Finished() {

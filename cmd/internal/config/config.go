@@ -12,6 +12,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
@@ -111,7 +112,7 @@ func Load(cwd, explicitPath string) (*Config, error) {
 		}
 	}
 	c.Project.ExtraEnv = c.extraEnv()
-	cache := filepath.Join(c.Project.Root(), "cache")
+	cache := runfolder.Root(c.Project.Root()).Cache()
 	if shared, err := os.UserCacheDir(); err == nil {
 		cache = filepath.Join(shared, "vernier")
 	}

@@ -25,7 +25,6 @@ type progress struct {
 	screen  *view.Screen
 	began   time.Time
 	budget  journal.Budget
-	planned int
 	exports sync.WaitGroup
 
 	mu      sync.Mutex

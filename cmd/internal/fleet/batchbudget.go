@@ -226,7 +226,7 @@ func (a *assignment) meter(d loop.Drive) loop.Drive {
 // chargeUnheard charges the results that no driver has passed on, as it was given up.
 func (a *assignment) chargeUnheard() error {
 	if CheckBatchName(a.local.request.Batch) != nil {
-		return nil
+		return nil //nolint:nilerr // It is in no named batch, so nothing is charged.
 	}
 	a.chargedSeq = max(a.chargedSeq, a.lastSeq)
 	m := &batchMeter{assignment: a, account: a.accountOf(a.local.request.Batch)}

@@ -136,7 +136,7 @@ func TestANightOnClaudeCode(t *testing.T) {
 	r.must(json.Unmarshal([]byte(r.ok("vernier run task-list -i test=true --detach --json 2>/dev/null")), &result))
 	id := result.RunID
 	// After a failure, the run must not outlive the test.
-	defer r.sh("vernier cancel last")
+	defer func() { _, _ = r.sh("vernier cancel last") }() // It fails if the run has ended.
 
 	r.awaitSignal("the turn that gets the note", n.inTurn)
 	told, _ := r.sh("vernier tell last '" + nightNote + "'")

@@ -91,7 +91,7 @@ func (c copier) link(path, name string, followed []string) error {
 		target, _ = filepath.Rel(filepath.Dir(name), inside) // Both are below the top.
 	case info.Mode().IsRegular() && info.Mode()&0o111 != 0 && !filepath.IsLocal(inside):
 	case disk.Within(path, target) || slices.Contains(followed, target):
-		return fmt.Errorf("%s is a link to a folder around it; leave it out with a glob that begins with !", path)
+		return fmt.Errorf("%s is a link to a folder around it; leave it out with ! before a glob", path)
 	default:
 		return c.entry(target, name, append(followed, target))
 	}
