@@ -203,6 +203,8 @@ type Outcome struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// OffBranch is the run's work that is not on its branch, as far as the first 100 places.
 	OffBranch []OffBranch `json:"offBranch,omitempty"`
+	// SetupFailed says that the run was left because a tree could not be set up, which a person must mend.
+	SetupFailed bool `json:"setupFailed,omitempty"`
 	// Secrets are set if the run is parked because these cannot be restored.
 	Secrets []Secret `json:"secrets,omitempty"`
 }

@@ -365,7 +365,7 @@ func (d *driver) idle(ctx context.Context) error {
 	case d.interrupted != nil:
 		outcome.Summary = fmt.Sprintf("the run was interrupted: %v", d.interrupted)
 	case d.setupFailure != nil:
-		outcome.Summary = d.setupFailure.Error()
+		outcome.Summary, outcome.SetupFailed = d.setupFailure.Error(), true
 	case d.paused && d.state.Next(state.Turn{}) != nil:
 		outcome.Summary = "the run is paused between attempts"
 	case len(gates) == 0:

@@ -47,7 +47,7 @@ func (t *Timeline) Needs() string {
 		return oneLine(t.gates[0].Note)
 	case len(t.gates) > 0:
 		return oneLine(t.gates[0].Title() + ": " + t.gates[0].Note)
-	case t.Outcome != nil && t.Outcome.Status == journal.NeedsHuman:
+	case t.Outcome != nil && (t.Outcome.Status == journal.NeedsHuman || t.Outcome.SetupFailed):
 		return oneLine(t.Outcome.Summary)
 	}
 	return ""

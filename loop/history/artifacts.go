@@ -14,7 +14,7 @@ type Artifact struct {
 	journal.Artifact
 	// Path is absolute.
 	Path string `json:"path"`
-	// By is the address of the attempt that wrote this version. It is empty if a person did.
+	// By is the address of the attempt that wrote this version, or "the parent run". It is empty if a person did.
 	By string `json:"by,omitempty"`
 }
 
@@ -36,8 +36,12 @@ func (v *artifactVersions) add(r *journal.Record) {
 	if r.Rollback != nil {
 		return
 	}
+	by := r.Address
+	if r.ArtifactsEdited != nil && r.ArtifactsEdited.Inherited {
+		by = "the parent run"
+	}
 	for _, a := range changes {
-		v.by[a] = r.Address
+		v.by[a] = by
 	}
 }
 

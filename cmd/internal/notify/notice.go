@@ -101,6 +101,9 @@ func (s *story) ofOutcome(r *journal.Record) *notice {
 		journal.NeedsHuman: config.Parked, journal.Done: config.Done, journal.Stopped: config.Stopped,
 	}
 	event := events[r.Outcome.Status]
+	if r.Outcome.SetupFailed {
+		event = config.Parked
+	}
 	if event == "" {
 		return nil
 	}
@@ -108,8 +111,8 @@ func (s *story) ofOutcome(r *journal.Record) *notice {
 	s.limited, s.reset = false, time.Time{}
 	n := s.notice(event, r.Seq, r.At, r.Outcome.Summary)
 	n.Warnings = r.Outcome.Warnings
-	if n.Failed > 0 && event == config.Done {
-		n.Summary = view.RunStatus(journal.Done, s.timeline.Failures()).Text + ": " + n.Summary
+	if n.Failed > 0 && r.Outcome.Status.Finished() {
+		n.Summary = view.RunStatus(r.Outcome.Status, s.timeline.Failures()).Text + ": " + n.Summary
 	}
 	return &n
 }
@@ -133,6 +136,8 @@ func (n notice) withNext(folder runfolder.Folder) notice {
 	case n.Seq == 0:
 		n.Next = []string{resume}
 	case err != nil:
+	case n.Event == config.Parked && now.Status == journal.Interrupted && len(now.Gates) == 0:
+		n.Next = []string{resume}
 	case n.Event == config.Parked:
 		n.Next = report.Answers(now)
 	case now.Repository == nil && !now.Status.Finished() && time.Now().Before(*n.Until):

@@ -33,13 +33,18 @@ func (t *transcriber) noteArtifacts(r *journal.Record, step string) {
 	if r.ArtifactsEdited != nil {
 		step = ""
 	}
+	inherited := r.ArtifactsEdited != nil && r.ArtifactsEdited.Inherited
+	if inherited {
+		t.faults = append(t.faults, errors.New("it took over artifacts from the failed attempts of its parent, "+
+			"which a replay cannot repeat; record a run of the whole loop"))
+	}
 	if edited := log.before[""]; r.Started != nil && len(edited) > 0 {
 		t.faults = append(t.faults, fmt.Errorf("the artifact %s was changed by hand with no answer after it, "+
 			"which a replay cannot repeat", slices.Min(slices.Collect(maps.Keys(edited)))))
 		delete(log.before, "")
 	}
 	// A replay runs checks and rollbacks itself.
-	recorded := r.ArtifactsEdited != nil || r.Effects != nil && !r.Effects.Checks
+	recorded := r.ArtifactsEdited != nil && !inherited || r.Effects != nil && !r.Effects.Checks
 	for _, a := range r.ArtifactChanges() {
 		if _, known := log.before[step][a.Name]; recorded && !known {
 			if log.before[step] == nil {

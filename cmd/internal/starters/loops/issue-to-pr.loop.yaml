@@ -178,7 +178,7 @@ steps:
             description: What the whole change does and why, in a few lines, for the commit and the pull request
         contract:
           - label: it changed a file
-            assert: len(steps.implement.changed) > 0
+            assert: len(steps.implement.changedInPass) > 0
           - label: the tests pass
             run: *tests
 
