@@ -12,6 +12,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/internal/workspace"
@@ -178,7 +179,10 @@ func (t *trees) drop(b *state.Branch) {
 	delete(t.byAddress, b.Address)
 	delete(t.inUse, b.Address)
 	saveDir := filepath.Join(t.runDir, runfolder.SavedName, address.Address(b.Address).FileName())
-	if err != nil || tree.SaveRepositories(b.Changes, saveDir) != nil || os.Remove(dir+readySuffix) != nil {
+	if err == nil {
+		err = tree.SaveRepositories(b.Changes, cmp.Or(git.Root(t.workdir), t.workdir), saveDir)
+	}
+	if err != nil || os.Remove(dir+readySuffix) != nil {
 		return
 	}
 	_ = os.Remove(dir + bareSuffix)

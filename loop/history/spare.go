@@ -50,6 +50,7 @@ type holdings struct {
 	// patches are those of branches that were not merged, and changed are the paths that steps changed.
 	patches, changed []string
 	pauses           lastcopy.Pauses
+	bundles          bundles
 }
 
 func holdingsOf(folder runfolder.Folder) (*holdings, error) {
@@ -58,6 +59,7 @@ func holdingsOf(folder runfolder.Folder) (*holdings, error) {
 		if r.SetupEnded != nil && r.SetupEnded.After != "" && r.Address == "" {
 			h.setups = append(h.setups, checkpoint.Span{From: r.SetupEnded.Before, To: r.SetupEnded.After})
 		}
+		h.bundles.add(r)
 		if r.Reused {
 			return
 		}
@@ -103,7 +105,7 @@ func (h *holdings) lastCopies() string {
 		return ""
 	}
 	var reasons []string
-	for _, look := range []func() (string, error){h.onBranch, h.inWorktree, h.inFolder} {
+	for _, look := range []func() (string, error){h.onBranch, h.inWorktree, h.inFolder, h.inCommits} {
 		reason, err := look()
 		if err != nil {
 			reason = "it may hold the only copy of some work: " + err.Error()
@@ -272,20 +274,25 @@ func (h *holdings) inFolder() (string, error) {
 	return "it has the only copy of " + firstOf(last), nil
 }
 
+// copies returns the tops of the run's private copies. The last is that of a fork, and may not exist.
+func (h *holdings) copies() []string {
+	tops, _ := filepath.Glob(filepath.Join(h.trees.Trees(), "*", ".git")) // The pattern is sound.
+	for i := range tops {
+		tops[i] = filepath.Dir(tops[i])
+	}
+	return append(tops, h.trees.ForkTree())
+}
+
 // inCopies lists what a fork's steps changed in its private copy, and what a person changed in any of the run's.
 func (h *holdings) inCopies() ([]lastcopy.File, error) {
 	workdir := h.usersWorkdir()
-	copies, _ := filepath.Glob(filepath.Join(h.trees.Trees(), "*", ".git")) // The pattern is sound.
-	for i := range copies {
-		copies[i] = filepath.Dir(copies[i])
-	}
 	var files []lastcopy.File
-	for _, dir := range append(copies, h.trees.ForkTree()) {
+	for _, dir := range h.copies() {
 		all, err := lastcopy.Under(dir, cmp.Or(git.Root(workdir), workdir))
 		if err != nil {
 			return nil, err
 		}
-		// Looking at a repository rewrites its index, and each file of a commit is in the tree too.
+		// Looking at a repository rewrites its index. Its commits are for inCommits to judge.
 		all = slices.DeleteFunc(all, func(f lastcopy.File) bool {
 			// In a submodule, a commit shows in its refs. Its objects get a new time whenever they are cloned.
 			inSubmodule := strings.HasSuffix(f.Path, "/.git/index") || strings.Contains(f.Path, "/.git/objects/")

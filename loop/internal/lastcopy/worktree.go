@@ -1,18 +1,17 @@
 package lastcopy
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/loop/internal/worktree"
 )
 
 // Loose is work in a worktree that no commit of the worktree's own repository holds.
@@ -62,13 +61,19 @@ type survey struct {
 	ignored       []File
 	// gitDirs are the inner repositories whose commits have been looked at.
 	gitDirs []string
+	// withWork are those of them that have the only copy of a commit or a stash.
+	withWork []string
 }
 
 func (s *survey) worktree() error {
 	if err := s.tree("."); err != nil {
 		return err
 	}
-	// A submodule that was removed from the tree leaves its repository here, and that goes with the worktree.
+	return s.modules()
+}
+
+// modules looks at the repositories that git keeps for submodules. One that was removed from the tree leaves its own.
+func (s *survey) modules() error {
 	var files git.Files
 	own, _ := files.Dirs(s.top)
 	if files.Err != nil {
@@ -187,17 +192,25 @@ func (s *survey) commits(folder, gitDir string) error {
 		return nil
 	}
 	s.gitDirs = append(s.gitDirs, gitDir)
-	list := []string{"--git-dir", gitDir, "--work-tree", s.top, "rev-list", "--ignore-missing"}
-	// A tag that came with the clone can be on no branch of the remote.
-	own, err := output(s.top, append(list, "--branches", "HEAD", "--not", "--remotes")...)
+	_, left, err := worktree.CommitsMade(s.top, gitDir)
 	if err != nil {
 		return err
 	}
-	stashes, _ := os.ReadFile(filepath.Join(gitDir, "logs", "refs", "stash")) // Most have none.
-	if len(bytes.TrimSpace(stashes)) > 0 || own != "" && !holds(filepath.Join(s.usersTop, folder), own) {
+	list := []string{"--git-dir", gitDir, "--work-tree", s.top, "rev-list", "--ignore-missing"}
+	// A tag that came with the clone can be on no branch of the remote.
+	own, err := output(s.top, slices.Concat(list, left, []string{"--branches", "HEAD", "--not", "--remotes", "--"})...)
+	if err != nil {
+		return err
+	}
+	if hasStash(gitDir) || own != "" && !holds(filepath.Join(s.usersTop, folder), own) {
 		s.loose = append(s.loose, Loose{folder, innerCommits})
+		s.withWork = append(s.withWork, gitDir)
 	}
 	return nil
+}
+
+func hasStash(gitDir string) bool {
+	return strings.TrimSpace(git.ReadFile(filepath.Join(gitDir, "logs", "refs", "stash"))) != ""
 }
 
 // holds reports whether dir is the top of a repository in which a ref or HEAD leads to each of the commits.

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/vernier-loops/vernier/internal/disk"
-	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+	"github.com/vernier-loops/vernier/loop/internal/lastcopy"
 	"github.com/vernier-loops/vernier/loop/internal/prepare"
 )
 
@@ -144,23 +144,25 @@ func (s *repositorySearch) takeBack(dir string, was, left checkpoint.Version) (g
 }
 
 // SaveRepositories moves to saveDir what no checkpoint holds of a copy that is about to be deleted:
-// the .git of each nested repository above a changed file, and its own if that has a stash,
-// or commits on a branch that HEAD has left.
-func (t *Tree) SaveRepositories(changes []checkpoint.Span, saveDir string) error {
+// the .git of each nested repository above a changed file, and each .git that has work which HEAD does not lead to.
+// usersTop is the top of the run's own tree.
+func (t *Tree) SaveRepositories(changes []checkpoint.Span, usersTop, saveDir string) error {
 	folders := map[string]bool{}
+	if isCopy(t.top) {
+		withWork, err := lastcopy.LeftBehind(t.top, usersTop)
+		if err != nil {
+			return err
+		}
+		for _, dir := range withWork {
+			folders[dir] = true
+		}
+	} else if _, err := os.Lstat(filepath.Join(t.top, ".git", "logs", "refs", "stash")); err == nil {
+		folders["."] = true
+	}
 	for _, change := range changes {
 		name := path.Join(t.prefix, checkpoint.NameAsBytes(change.Path))
 		for dir := path.Dir(name); dir != "." && filepath.IsLocal(dir); dir = path.Dir(dir) {
 			folders[dir] = true
-		}
-	}
-	if _, err := os.Lstat(filepath.Join(t.top, ".git", "logs", "refs", "stash")); err == nil {
-		folders["."] = true
-	} else if isCopy(t.top) {
-		left, err := git.Run(t.top, nil, "rev-list", "--ignore-missing", "-1", "--branches",
-			"--not", "HEAD", "--remotes", "--alternate-refs", "--")
-		if left != "" || err != nil {
-			folders["."] = true
 		}
 	}
 	e := t.editor()

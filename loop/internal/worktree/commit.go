@@ -18,13 +18,15 @@ import (
 // A script runs git commands in one folder until the first of them fails.
 type script struct {
 	dir string
-	err error
+	// options come before each command.
+	options []string
+	err     error
 }
 
 // with runs git with more variables and an input.
 func (s *script) with(env []string, input string, args ...string) (out string) {
 	if s.err == nil {
-		out, s.err = git.RunWith(env, s.dir, strings.NewReader(input), args...)
+		out, s.err = git.RunWith(env, s.dir, strings.NewReader(input), slices.Concat(s.options, args)...)
 	}
 	return out
 }

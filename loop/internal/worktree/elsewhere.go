@@ -36,17 +36,15 @@ func (w Worktree) Elsewhere() (found Elsewhere, err error) {
 		return found, err
 	}
 	s := &script{dir: w.Path}
-	var made, left []string
+	log := s.reflog("HEAD")
+	made, left := commitsOf(log)
 	var began int64
 	// heads and branches are where the worktree has stood.
 	heads, branches := map[string]bool{}, map[string]bool{w.Branch: true, "(no branch)": true}
-	for _, entry := range s.reflog("HEAD") {
+	for _, entry := range log {
 		heads[entry.commit], began = true, entry.time
-		if madeCommit().MatchString(entry.subject) {
-			made = append(made, entry.commit)
-		}
 		if move := switched().FindStringSubmatch(entry.subject); move != nil {
-			left, branches[move[2]] = append(left, move[1]), true
+			branches[move[2]] = true
 		}
 	}
 
@@ -58,13 +56,8 @@ func (w Worktree) Elsewhere() (found Elsewhere, err error) {
 			list = append(list, "--contains="+commit)
 		}
 		found.Branches = strings.Fields(s.git(append(list, "refs/heads")...))
-		// A commit that was amended or reset away was dropped on purpose. One that HEAD just moved on from was not.
 		unnamed := s.commitsNotIn(made, "--not", "--branches", "--tags", "--remotes")
-		left = slices.DeleteFunc(left, func(commit string) bool {
-			return !unnamed[commit] || !slices.Contains(made, commit)
-		})
-		slices.Sort(left)
-		found.Detached = slices.Compact(left)
+		found.Detached = slices.DeleteFunc(left, func(commit string) bool { return !unnamed[commit] })
 	}
 
 	// The stash is shared with the user.
@@ -75,6 +68,30 @@ func (w Worktree) Elsewhere() (found Elsewhere, err error) {
 		}
 	}
 	return found, s.err
+}
+
+// CommitsMade returns the commits that were made in the repository gitDir, whose tree is top,
+// and those of them that were left on a detached HEAD.
+func CommitsMade(top, gitDir string) (made, left []string, err error) {
+	s := &script{dir: top, options: []string{"--git-dir", gitDir, "--work-tree", top}}
+	made, left = commitsOf(s.reflog("HEAD"))
+	return made, left, s.err
+}
+
+// commitsOf reads the log of HEAD. A commit that was amended or reset away
+// was dropped on purpose, and is not among those left. One that HEAD just moved on from is.
+func commitsOf(log []logEntry) (made, left []string) {
+	for _, entry := range log {
+		if madeCommit().MatchString(entry.subject) {
+			made = append(made, entry.commit)
+		}
+		if move := switched().FindStringSubmatch(entry.subject); move != nil {
+			left = append(left, move[1])
+		}
+	}
+	left = slices.DeleteFunc(left, func(commit string) bool { return !slices.Contains(made, commit) })
+	slices.Sort(left)
+	return made, slices.Compact(left)
 }
 
 type logEntry struct {
