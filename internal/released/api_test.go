@@ -86,17 +86,27 @@ func describe(packages []*types.Package, released []string) []string {
 		if !isType || !isNamed {
 			continue
 		}
-		name := publicName(o)
-		if slices.ContainsFunc(released, func(line string) bool { return strings.HasPrefix(line, name+" ") }) {
-			a.names[t] = slices.Insert(a.names[t], 0, name)
-		} else {
-			a.names[t] = append(a.names[t], name)
-		}
+		a.names[t] = append(a.names[t], publicName(o))
+		slices.SortStableFunc(a.names[t], func(x, y string) int { return rankIn(y, released) - rankIn(x, released) })
 	}
 	for _, o := range exported {
 		a.object(o)
 	}
 	return a.lines
+}
+
+// rankIn is 2 for a name by which the list spells a type, 1 for one that it only defines, and 0 for a new one.
+func rankIn(name string, released []string) (rank int) {
+	whole := regexp.MustCompile(`(^|[^\w/])` + regexp.QuoteMeta(name) + `\b`)
+	for _, line := range released {
+		switch defined, spelt, _ := strings.Cut(line, " "); {
+		case whole.MatchString(spelt):
+			return 2
+		case defined == name:
+			rank = 1
+		}
+	}
+	return rank
 }
 
 func publicName(o types.Object) string {
