@@ -70,7 +70,10 @@ func (pl *Plan) StartIn(ctx context.Context, c *Copy) (*Run, error) {
 	if err != nil || setup == nil {
 		return run, err
 	}
-	if err := run.setUpNow(ctx, setup); err != nil {
+	if err = run.protectWork(setup, run.state.Meta.Checkpoint); err == nil {
+		err = run.setUpNow(ctx, setup)
+	}
+	if err != nil {
 		return nil, errors.Join(err, run.discard())
 	}
 	c.made = setup.extras

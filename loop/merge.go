@@ -10,6 +10,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
+	"github.com/vernier-loops/vernier/loop/internal/workspace"
 )
 
 // endBranch records the end of a branch that has its own tree.
@@ -43,6 +44,10 @@ func (d *driver) dropAfterCommit(b *state.Branch) {
 	d.queued = append(d.queued, func() { d.trees.drop(b) })
 }
 
+func workOf(b *state.Branch) workspace.Branch {
+	return workspace.Branch{Base: b.Base, Tip: b.Checkpoint, BeforeSetup: b.BeforeSetup}
+}
+
 // merge brings a branch's changes into the tree around it, or saves them as a patch.
 func (d *driver) merge(w *state.Work) error {
 	b := w.Branch
@@ -57,7 +62,7 @@ func (d *driver) merge(w *state.Work) error {
 		}
 	}
 	if !m.Merged {
-		changes, err := d.trees.byAddress[w.Tree.Address].BranchSpans(b.Base, b.Checkpoint)
+		changes, err := d.trees.byAddress[w.Tree.Address].BranchSpans(workOf(b))
 		if err == nil && len(changes) > 0 {
 			m.Saved = filepath.Join(runfolder.SavedName, address.Address(b.Address).FileName()+".patch")
 			err = d.trees.writePatch(filepath.Join(d.dir, m.Saved), changes)
@@ -96,7 +101,7 @@ func (d *driver) mergeFiles(w *state.Work, m *journal.Merge) (err error) {
 	}
 	m.Merged = len(m.Conflicts) == 0
 	if repeated && !m.Merged {
-		if err := tree.Unmerge(b.Base, b.Checkpoint, b.Before); err != nil {
+		if err := tree.Unmerge(workOf(b), b.Before); err != nil {
 			return err
 		}
 	}
@@ -117,14 +122,20 @@ func (d *driver) mergeOnce(w *state.Work, m *journal.Merge) error {
 		return err
 	}
 	if len(m.Commits) > 0 {
-		spans, err := tree.BranchSpans(b.Base, b.Checkpoint)
+		spans, err := tree.BranchSpans(workOf(b))
 		for _, span := range spans {
 			m.Changed = append(m.Changed, span.Path)
 		}
 		slices.Sort(m.Changed)
 		return err
 	}
-	m.Changed, m.Conflicts, err = tree.Merge(b.Base, b.Checkpoint)
+	work := workOf(b)
+	if w.Tree.Address == "" && b.BeforeSetup != "" {
+		if work.Replaceable, err = d.madeBySetup(); err != nil {
+			return err
+		}
+	}
+	m.Changed, m.Conflicts, err = tree.Merge(work)
 	if err == nil && carry != nil && len(m.Conflicts) == 0 {
 		m.Commits, err = carry.Do()
 	}

@@ -241,6 +241,9 @@ func (pl *Plan) takeOver(r *Run, meta *journal.Meta) error {
 	if was.Worktree != nil || was.Source != "" {
 		meta.Location.Trees = now.Location.Trees
 		meta.SetupDue = now.SetupDue || parent.state.SetupDue || addsTo(parent.state.Setup, meta.Setup)
+		if err := r.takeSetupNotes(parent); err != nil {
+			return err
+		}
 	}
 	meta.Pinned.Settings = o.kept.Settings
 	meta.Parent = &journal.Parent{RunID: parent.ID(), Failed: true}

@@ -73,6 +73,10 @@ type treeSetup struct {
 	noHook                bool
 	// again says that the watched files have had their set-up, so what it does to them now is undone.
 	again bool
+	// found, if set, is a checkpoint of the tree. Its files that hold work, as past tells, outlast the set-up.
+	found string
+	past  workspace.Past
+	notes setupNotes
 	// keep asks for extras, which are what set-up has added. If they are there already, they are put back instead.
 	keep   bool
 	extras *workspace.Extras
@@ -160,15 +164,21 @@ func (s *treeSetup) run(ctx context.Context) (*journal.Record, error) {
 
 func (s *treeSetup) stages(ctx context.Context, ended *journal.SetupEnded) error {
 	defer s.tree.Close()
-	if err := s.completeCheckout(ctx, ended); err != nil {
-		return err
+	failure := s.completeCheckout(ctx, ended)
+	if failure != nil && (s.found == "" || s.address != "") {
+		return failure
 	}
 	before, err := s.tree.Checkpoint()
-	if err != nil {
-		return err
+	if err == nil && s.incomplete {
+		if before, err = s.putWorkBack(before, ended); err == nil {
+			err = s.noteNoWork(before)
+		}
 	}
-	var failure error
+	if err != nil {
+		return errors.Join(failure, err)
+	}
 	switch add := func() error { return s.add(ctx, ended) }; {
+	case failure != nil:
 	case s.extras != nil:
 		ended.Kept, failure = true, s.extras.PutBack()
 	case s.keep:
@@ -186,6 +196,16 @@ func (s *treeSetup) stages(ctx context.Context, ended *journal.SetupEnded) error
 	if !workspace.OnlyAdded(changes) || !s.store.SameRepository(before, after) {
 		// A reset would take that back.
 		s.extras = nil
+	}
+	if len(changes) > 0 {
+		left := after
+		if after, err = s.putWorkBack(left, ended); err == nil && after != left {
+			s.extras = nil
+			after, changes, err = s.tree.Observe(before)
+		}
+		if err != nil {
+			return errors.Join(failure, err)
+		}
 	}
 	warnOfChanges(ended, changes)
 	ended.Before = before
@@ -318,6 +338,11 @@ func (s *treeSetup) undo(before string, changes []checkpoint.Change) error {
 	for i, change := range changes {
 		spans[i] = checkpoint.Span{Path: change.Path, From: before}
 	}
+	return s.discard(spans)
+}
+
+// discard restores files, and keeps nothing of what set-up had made of them.
+func (s *treeSetup) discard(spans []checkpoint.Span) error {
 	undone := filepath.Join(s.runDir, runfolder.SetupUndoneName(s.address))
 	if err := s.tree.Restore(spans, undone); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"reflect"
@@ -24,6 +25,11 @@ import (
 
 // setUpWorkdir begins the set-up of the run's own tree if that is due, and reports whether steps must wait.
 func (d *driver) setUpWorkdir(settle bool) (wait bool, err error) {
+	if d.state.SetupOpen && !d.busy[""] {
+		if err := d.closeOpenSetup(); err != nil {
+			return true, err
+		}
+	}
 	due := d.state.SetupDue && !d.state.Stopping()
 	if running := d.busy[""]; running || !due || settle || d.paused {
 		return running || due, nil
@@ -31,6 +37,13 @@ func (d *driver) setUpWorkdir(settle bool) (wait bool, err error) {
 	s := d.newSetup(d.state.Meta, d.state.Workdir, d.state.Setup)
 	s.noHook = d.stepsChangedHook()
 	if _, err := s.examine(d.trees.workdir); err != nil {
+		return true, err
+	}
+	found, err := d.trees.checkpoint(state.Tree{})
+	if err == nil {
+		err = d.protectWork(s, found)
+	}
+	if err != nil {
 		return true, err
 	}
 	return true, d.launchSetup(s, func(bool) error {
@@ -79,8 +92,13 @@ func (d *driver) makeBranchTree(ref state.Tree, made bool) {
 	s.likeParent = d.state.Meta.Trial != nil
 	s.again = made || d.state.HasBegun(ref.Address)
 	s.keep = !s.again && d.state.MayHandOnTree(ref.Address)
+	var unprotected error
+	if !s.again {
+		unprotected = d.protectWork(s, ref.Checkpoint)
+	}
 	d.launch(&state.Work{Place: journal.Place{Address: ref.Address}}, func(ctx context.Context) func() error {
 		tree, err := d.trees.makeBranch(ref, made, !s.again)
+		err = cmp.Or(err, unprotected)
 		needed := false
 		if err == nil {
 			s.extras = tree.extras
@@ -194,6 +212,10 @@ func (r *Run) SetUp(ctx context.Context, text string, again bool) error {
 	s := r.newSetup(r.state.Meta, r.state.Workdir, r.state.Setup)
 	s.again, s.noHook = again, again && r.stepsChangedHook()
 	if needed, err := s.examine(r.trees.workdir); err != nil || !needed {
+		return err
+	}
+	// What an earlier set-up found says nothing of this one.
+	if err := ignoreMissing(os.Remove(runfolder.Folder(r.dir).SetupNotes())); err != nil {
 		return err
 	}
 	return r.setUpNow(ctx, s)

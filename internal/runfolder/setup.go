@@ -8,6 +8,12 @@ func SetupLogName(branch string) string { return setupName(branch) + ".log" }
 // SetupUndoneName names the folder through which pass the changes that a repeated set-up made to watched files.
 func SetupUndoneName(branch string) string { return setupName(branch) + "-undone" }
 
+// SetupNotes is the file that says which checkpoints of the run's own tree hold nobody's work.
+func (f Folder) SetupNotes() string { return f.Path("setup.json") }
+
+// SetupSaved holds what was in the run's own tree where vernier put work back after a set-up.
+func (f Folder) SetupSaved() string { return f.Path(SavedName + "/setup") }
+
 func setupName(branch string) string {
 	if branch == "" {
 		return "setup"

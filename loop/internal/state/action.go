@@ -132,6 +132,8 @@ type Branch struct {
 	Address          string
 	OK               bool
 	Base, Checkpoint string
+	// BeforeSetup is its tree as set-up found it, if it had one. Base is then the tree as set-up left it.
+	BeforeSetup string
 	// Before is set if an earlier driver began the merge. It is the tree as that one found it.
 	Before  string
 	Changes []checkpoint.Span

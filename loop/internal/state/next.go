@@ -94,13 +94,14 @@ func (s *State) action(n *node) *Action {
 	case merging:
 		b, w := n.branches[n.merged], s.work(n)
 		w.Branch = &Branch{
-			Address:    b.address,
-			OK:         b.err == "" && !s.halts(n) || n.mergeBefore != "",
-			Before:     n.mergeBefore,
-			Base:       b.base,
-			Checkpoint: b.checkpoint,
-			Changes:    b.changes.spans(),
-			Commits:    b.commits,
+			Address:     b.address,
+			OK:          b.err == "" && !s.halts(n) || n.mergeBefore != "",
+			Before:      n.mergeBefore,
+			Base:        b.base,
+			BeforeSetup: b.beforeSetup,
+			Checkpoint:  b.checkpoint,
+			Changes:     b.changes.spans(),
+			Commits:     b.commits,
 		}
 		return &Action{Kind: Merge, Work: w}
 	case closing:

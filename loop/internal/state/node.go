@@ -141,8 +141,8 @@ type branch struct {
 	conflict *journal.Merge
 	// mergedBefore says that a parent run has merged it.
 	mergedBefore bool
-	// setUp says that base is its tree as set-up left it.
-	setUp bool
+	// beforeSetup is its tree as set-up found it. If that is set, base is the tree as set-up left it.
+	beforeSetup string
 	// first is the branch whose work it does again, which hands on its meter.
 	first *branch
 	meter *meter.Meter

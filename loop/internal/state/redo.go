@@ -23,7 +23,7 @@ func (s *State) redo(r *journal.Record) {
 		switch {
 		case !n.step.Worktree:
 		case n.branch != nil:
-			n.branch.base, n.branch.setUp = r.Redo.Checkpoint, false
+			n.branch.base, n.branch.beforeSetup = r.Redo.Checkpoint, ""
 		case n.hasOpened() && !n.finishing:
 			n.base = r.Redo.Checkpoint
 			s.takeMerged(n, r)

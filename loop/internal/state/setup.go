@@ -13,6 +13,8 @@ type setups struct {
 	SetupDue bool
 	// Setups has the checkpoints around each set-up of that tree, in order.
 	Setups []checkpoint.Span
+	// SetupOpen says that one has begun, and that no record says how it left the tree.
+	SetupOpen bool
 	// SetupWarnings are those of all trees.
 	SetupWarnings []string
 }
@@ -25,6 +27,7 @@ func (s *State) setUp(n *node, r *journal.Record) bool {
 	}
 	if n == s.root && !r.Reused {
 		s.SetupDue = ended == nil || !ended.OK
+		s.SetupOpen = ended == nil || !ended.OK && ended.After == ""
 	}
 	if ended == nil {
 		return true
@@ -40,8 +43,8 @@ func (s *State) setUp(n *node, r *journal.Record) bool {
 	}
 	n.tree.Checkpoint = ended.After
 	if n != s.root {
-		// What set-up has changed is not the branch's to merge.
-		n.branch.base, n.branch.setUp = ended.After, true
+		// A file that only set-up has changed is not the branch's to merge.
+		n.branch.base, n.branch.beforeSetup = ended.After, ended.Before
 	}
 	return true
 }
@@ -49,7 +52,7 @@ func (s *State) setUp(n *node, r *journal.Record) bool {
 // HasBegun reports whether the tree of a branch has been set up or changed since the branch started.
 func (s *State) HasBegun(branch string) bool {
 	n := s.nodeAt(branch)
-	return n.branch.setUp || n.tree.Checkpoint != n.branch.base
+	return n.branch.beforeSetup != "" || n.tree.Checkpoint != n.branch.base
 }
 
 // MayHandOnTree reports whether the block of a branch has items that must wait for another to end.

@@ -13,11 +13,22 @@ import (
 	"github.com/vernier-loops/vernier/loop/internal/patch"
 )
 
-// Merge brings what changed from base to branch into the tree, by file and then
+// A Branch is the work that was done in a copy of the tree: the files that differ between two checkpoints.
+type Branch struct {
+	Base, Tip string
+	// BeforeSetup is the copy as its set-up found it, if Base is how that left it.
+	// A file that the branch has changed counts with what set-up did to it.
+	BeforeSetup string
+	// Replaceable has the paths, from the top, of the files that are as this tree's own set-up left them.
+	// It is sorted.
+	Replaceable []string
+}
+
+// Merge brings what a branch has changed into the tree, by file and then
 // by line, and returns those paths. If any conflict, it changes nothing and
 // returns only the conflicts. It may be repeated after a crash.
-func (t *Tree) Merge(base, branch string) (changed, conflicts []string, err error) {
-	m, err := t.newMerge(base, branch)
+func (t *Tree) Merge(b Branch) (changed, conflicts []string, err error) {
+	m, err := t.newMerge(b)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -26,6 +37,9 @@ func (t *Tree) Merge(base, branch string) (changed, conflicts []string, err erro
 	for _, d := range m.theirs {
 		name := m.branch.Outer(d.Path)
 		step, ok, err := m.file(d)
+		if err == nil && ok && b.BeforeSetup != "" {
+			_, err = t.store.Put(setUpNote(d.Path, step.To))
+		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("merge %s: %w", name, err)
 		}
@@ -48,8 +62,8 @@ func (t *Tree) Merge(base, branch string) (changed, conflicts []string, err erro
 
 // Unmerge takes back the part of a Merge that was done before it was cut short.
 // before is the tree as that Merge found it. A file that someone has edited since stays as it is.
-func (t *Tree) Unmerge(base, branch, before string) error {
-	m, err := t.newMerge(base, branch)
+func (t *Tree) Unmerge(b Branch, before string) error {
+	m, err := t.newMerge(b)
 	if err != nil {
 		return err
 	}
@@ -76,13 +90,16 @@ func (t *Tree) Unmerge(base, branch, before string) error {
 	return m.apply(plan, found.Listing())
 }
 
-func (t *Tree) newMerge(base, branch string) (*merge, error) {
-	from, err := t.alignWith(base)
+func (t *Tree) newMerge(b Branch) (*merge, error) {
+	from, err := t.alignWith(b.Base)
 	if err != nil {
 		return nil, err
 	}
-	m := &merge{editor: t.editor(), name: base + branch, deleted: map[string]bool{}}
-	if m.branch, err = t.store.Manifest(branch); err != nil {
+	m := &merge{editor: t.editor(), name: b.Base + b.Tip, deleted: map[string]bool{}, replaceable: b.Replaceable}
+	if m.branch, err = t.store.Manifest(b.Tip); err != nil {
+		return nil, err
+	}
+	if m.beforeSetup, err = t.store.Manifest(cmp.Or(b.BeforeSetup, b.Base)); err != nil {
 		return nil, err
 	}
 	m.theirs, err = t.branchChanges(from, m.branch)
@@ -123,6 +140,30 @@ type merge struct {
 	theirs  []checkpoint.Difference
 	name    string
 	deleted map[string]bool // by the branch
+
+	beforeSetup checkpoint.Manifest
+	replaceable []string
+}
+
+// baseOf returns the version of a file that both the tree's and the branch's have come from.
+func (m *merge) baseOf(d checkpoint.Difference, ours checkpoint.Version) (checkpoint.Version, error) {
+	if _, replaceable := slices.BinarySearch(m.replaceable, d.Path); replaceable || ours == d.From {
+		return ours.Leaf(), nil
+	}
+	original, err := m.store.FindPath(m.beforeSetup.Listing(), d.Path)
+	// Where set-up has created the file in both trees, its version is all that they share.
+	createdInBoth := original.Leaf().Mode == 0 && ours.IsFile()
+	fromOtherBranch := ours != original && m.store.Has(checkpoint.SumOf(setUpNote(d.Path, ours)))
+	if createdInBoth || fromOtherBranch || disk.Within(d.Path, ".git") {
+		return d.From, err
+	}
+	return original.Leaf(), err
+}
+
+// setUpNote is what the store is given for each file that is merged from a tree which was set up.
+// That version has set-up's changes already, so the next branch does not bring them again.
+func setUpNote(path string, result checkpoint.Version) []byte {
+	return fmt.Appendln(nil, "set up", path, result)
 }
 
 // note is what the store is given for each file that is merged from both sides.
@@ -135,6 +176,9 @@ func (m *merge) note(path string, result checkpoint.Version) []byte {
 func (m *merge) file(d checkpoint.Difference) (step checkpoint.Difference, ok bool, err error) {
 	ours, obstacle, err := m.onDisk(d.Path, true)
 	if err != nil {
+		return step, false, err
+	}
+	if d.From, err = m.baseOf(d, ours); err != nil {
 		return step, false, err
 	}
 	step = checkpoint.Difference{Path: d.Path, From: ours.Leaf(), To: d.To}
@@ -239,15 +283,15 @@ func (m *merge) set(name string, from, to checkpoint.Version) error {
 }
 
 // BranchSpans returns the files that Merge would bring in.
-func (t *Tree) BranchSpans(base, branch string) ([]checkpoint.Span, error) {
-	m, err := t.newMerge(base, branch)
+func (t *Tree) BranchSpans(b Branch) ([]checkpoint.Span, error) {
+	m, err := t.newMerge(b)
 	if err != nil {
 		return nil, err
 	}
 	defer m.close()
 	spans := make([]checkpoint.Span, len(m.theirs))
 	for i, d := range m.theirs {
-		spans[i] = checkpoint.Span{Path: m.branch.Outer(d.Path), From: base, To: branch}
+		spans[i] = checkpoint.Span{Path: m.branch.Outer(d.Path), From: cmp.Or(b.BeforeSetup, b.Base), To: b.Tip}
 	}
 	return spans, nil
 }

@@ -40,7 +40,7 @@ func TestMerge(t *testing.T) {
 			s.sh(edit + c.ours)
 			original, tip := s.contents(), branch.checkpoint()
 			for range 2 {
-				changed, conflicts, err := s.reopen().tree.Merge(base, tip)
+				changed, conflicts, err := s.reopen().tree.Merge(Branch{Base: base, Tip: tip})
 				check(t, err)
 				equal(t, fmt.Sprint(changed, conflicts), c.want)
 				if c.probe == "" {

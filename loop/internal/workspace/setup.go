@@ -19,6 +19,7 @@ func OnlyAdded(changes []checkpoint.Change) bool {
 
 // MadeBy returns the files, by their paths from the top, whose only changes are those of a tree's set-ups.
 // Each of those is given by the checkpoints around it. The list is sorted.
+// No set-up is recorded as changing a file that held work: see Overwritten.
 func (t *Tree) MadeBy(setups []checkpoint.Span) ([]string, error) {
 	made := map[string]checkpoint.Version{}
 	var first checkpoint.Sum
@@ -62,6 +63,75 @@ func (t *Tree) MadeBy(setups []checkpoint.Span) ([]string, error) {
 		}
 	}
 	return slices.Sorted(maps.Keys(made)), nil
+}
+
+// A Past says how the files of a tree came to be as they are.
+type Past struct {
+	// Start is the checkpoint of the tree as it was made.
+	Start string
+	// Setups has the checkpoints around each set-up, and Steps the files that steps have changed.
+	// Start may have some of those changes already.
+	Setups, Steps []checkpoint.Span
+}
+
+// Overwritten sorts the files that differ between the checkpoints found and now, by whether
+// they held the work of a step or a person at found. Each list is in the order of its paths.
+func (t *Tree) Overwritten(past Past, found, now string) (work, others []checkpoint.Span, err error) {
+	from, err := t.alignWith(found)
+	if err != nil {
+		return nil, nil, err
+	}
+	to, err := t.store.Manifest(now)
+	if err != nil {
+		return nil, nil, err
+	}
+	changes, err := t.store.Compare(from.Listing(), to.Listing())
+	if err != nil {
+		return nil, nil, err
+	}
+	slices.SortFunc(changes, checkpoint.ByPath)
+	beforeSteps := map[string]string{}
+	for _, span := range past.Steps {
+		beforeSteps[span.Path] = span.From
+	}
+	for _, d := range changes {
+		// The store has no copy of a file that could not be read.
+		if strings.HasPrefix(d.Path, ".git/") || d.From.Leaf().Mode != 0 && !d.From.Creatable() {
+			continue
+		}
+		span := checkpoint.Span{Path: from.Outer(d.Path), From: found, To: now}
+		isWork, err := t.isWork(past, span.Path, d.From.Leaf(), beforeSteps[span.Path])
+		if err != nil {
+			return nil, nil, err
+		}
+		if isWork {
+			work = append(work, span)
+		} else {
+			others = append(others, span)
+		}
+	}
+	return work, others, nil
+}
+
+// isWork reports whether a version of a file is neither a set-up's nor the one that the tree began with.
+// beforeSteps is the checkpoint before a step first changed the file, if one has.
+func (t *Tree) isWork(past Past, name string, version checkpoint.Version, beforeSteps string) (bool, error) {
+	for _, setup := range past.Setups {
+		setup.Path = name
+		from, to, err := t.store.Sides(setup)
+		if err != nil || from.Leaf() != version && to.Leaf() == version {
+			return false, err
+		}
+	}
+	for _, id := range []string{past.Start, beforeSteps} {
+		if id == "" {
+			continue
+		}
+		if was, err := t.store.Side(id, name); err != nil || was.Leaf() != version {
+			return true, err
+		}
+	}
+	return false, nil
 }
 
 // keepIdentity has commits in a copy bear the name that they would in the source. The user's config

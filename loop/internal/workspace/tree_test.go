@@ -227,7 +227,7 @@ func TestRepositoryIsNotWritten(t *testing.T) {
 	original, id := repository.contents(), s.checkpoint()
 	c := s.copy(id, "copy")
 	c.sh(`echo x >>large; git commit -qam x; git branch new; git tag v1`)
-	_, _, err := s.tree.Merge(id, c.checkpoint())
+	_, _, err := s.tree.Merge(Branch{Base: id, Tip: c.checkpoint()})
 	check(t, err)
 	_, _, spans := s.observe(id)
 	s.patch(spans)
