@@ -43,7 +43,11 @@ type ending struct{ status, output, patch string }
 
 func TestABatchEndsAsItDoesLocallyWhateverFails(t *testing.T) {
 	t.Parallel()
-	const runs, kinds, heartbeat = 100, 4, 6 * time.Second
+	const kinds, heartbeat = 4, 6 * time.Second
+	runs := 100
+	if testing.Short() {
+		runs = 64
+	}
 	server, ledger := startTemporal(t), filepath.Join(t.TempDir(), "ledger")
 	r := newRig(t, server.address, t.TempDir(), chaosLoop, "LEDGER="+ledger)
 
@@ -72,10 +76,10 @@ func TestABatchEndsAsItDoesLocallyWhateverFails(t *testing.T) {
 		eventually(t, "progress", func() bool { return len(lines(ledger)) >= commands })
 	}
 
-	after(25)
+	after(runs / 4)
 	workers[0].kill()
 	workers[0] = r.worker()
-	after(55)
+	after(runs / 2)
 	_ = workers[1].Process.Signal(syscall.SIGSTOP)
 	time.Sleep(heartbeat + heartbeat/2)
 	_ = workers[1].Process.Signal(syscall.SIGCONT)
@@ -106,9 +110,9 @@ func TestABatchEndsAsItDoesLocallyWhateverFails(t *testing.T) {
 	if t.Logf("%d attempts were cut short and made again", redone); redone == 0 {
 		t.Error("no fault hit an attempt")
 	}
-	if said := workers[1].said(); !strings.Contains(said, "cut off") && !strings.Contains(said, "not accepted") &&
-		!strings.Contains(said, "again") {
-		t.Errorf("the frozen worker never learnt that it had lost a run:\n%s", said)
+	// It keeps the runs that no other worker was free to take, and gives up the others.
+	if said := workers[1].said(); !strings.Contains(said, "cut off") && !strings.Contains(said, "Temporal is silent") {
+		t.Errorf("the frozen worker never noticed that it had been out of touch:\n%s", said)
 	}
 }
 

@@ -49,7 +49,9 @@ const (
 
 // connection is the part of a session that other goroutines may use.
 type connection struct {
-	out *adapter.Outbox
+	// grace is how long a cancelled turn may take to end.
+	grace time.Duration
+	out   *adapter.Outbox
 	// kill ends the program.
 	kill func()
 	// prompted is the session's id while the agent works on the prompt.
@@ -57,7 +59,9 @@ type connection struct {
 	cancelled atomic.Bool
 }
 
-func newConnection(kill func()) *connection { return &connection{out: adapter.NewOutbox(), kill: kill} }
+func newConnection(kill func()) *connection {
+	return &connection{out: adapter.NewOutbox(), kill: kill, grace: cancelGrace}
+}
 
 func (c *connection) send(m object) bool {
 	m["jsonrpc"] = "2.0"
@@ -73,5 +77,5 @@ func (c *connection) cancel() {
 		c.kill()
 		return
 	}
-	time.AfterFunc(cancelGrace, c.kill)
+	time.AfterFunc(c.grace, c.kill)
 }

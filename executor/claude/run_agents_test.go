@@ -49,6 +49,7 @@ func (r *rig) vernier(args ...string) string {
 	r.t.Helper()
 	binary, err := buildVernier()
 	r.must(err)
+	r.handedOver.Store(new(r.script))
 	cmd := exec.CommandContext(r.t.Context(), binary, args...)
 	var stderr strings.Builder
 	cmd.Dir, cmd.Stderr = r.Workdir, &stderr

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/vernier-loops/vernier/executor"
@@ -24,12 +25,19 @@ type rig struct {
 	server   *et.Server
 	script   et.Script
 	settings executor.Settings
+	// handedOver is the script for an agent that another process starts, whose order the race detector cannot see.
+	handedOver atomic.Pointer[et.Script]
 }
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{Step: et.NewStep(t), t: t}
-	r.server = et.NewServer(t, func(request et.Request) et.Reply { return r.script(request) })
+	r.server = et.NewServer(t, func(request et.Request) et.Reply {
+		if script := r.handedOver.Load(); script != nil {
+			return (*script)(request)
+		}
+		return r.script(request)
+	})
 	r.settings = et.Settings(t, "claude", r.server, r.Home)
 	return r
 }

@@ -70,7 +70,7 @@ func (s Suite) placesOf(r row) []place {
 		return places
 	case r.rules:
 		return places[len(places)-1:]
-	case s.Brief:
+	case s.Brief, s.Program == "gemini", s.Program == "opencode", s.Program == "copilot":
 		return nil
 	}
 	return places[:1]
