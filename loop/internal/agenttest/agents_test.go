@@ -212,18 +212,10 @@ func TestOfferedSkillIsLoadedOnDemand(t *testing.T) {
 	each(t, "claude codex opencode pi", func(r *rig) {
 		load, want := model.MCP(skills.ServerName, skills.ToolGet,
 			map[string]any{"name": "style"}), "activated:style style=served other=none continue"
-		switch r.program {
-		case "claude":
+		if r.program == "claude" {
 			load, want = model.Invoke("style"), "style=invoked other=none continue"
-		case "pi":
-			want = "style=read other=none continue"
 		}
-		r.run("{id: a, prompt: Work., offer: [style, other]}", func(req model.Request) model.Reply {
-			if r.program == "pi" {
-				return model.Replies(model.Read(snapshotIn(req)+"/SKILL.md"), model.Reply{Text: "Done."})(req)
-			}
-			return model.Replies(load, model.Reply{Text: "Done."})(req)
-		})
+		r.run("{id: a, prompt: Work., offer: [style, other]}", model.Replies(load, model.Reply{Text: "Done."}))
 		r.expect(want)
 		if first := r.server.Requests()[0].Text; strings.Contains(first, "BODY-OF") ||
 			!strings.Contains(first, "TRIGGER-OF-other") {
