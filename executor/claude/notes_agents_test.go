@@ -35,7 +35,8 @@ func TestALateNoteReplacesAStructuredAnswer(t *testing.T) {
 	step.Schema = json.RawMessage(`{"type":"object","properties":{"noted":{"type":"boolean"}},"required":["noted"]}`)
 	server := et.NewServer(t, func(r et.Request) et.Reply {
 		noted := strings.Contains(r.Text, "LATE-NOTE")
-		if strings.Contains(r.Body, fmt.Sprintf(`"input":{"noted":%t}`, noted)) {
+		// The two notes may start one turn or two, and each turn must give the answer.
+		if strings.LastIndex(r.Body, `"input":{"noted":`) > strings.LastIndex(r.Body, "LATE-NOTE") {
 			return et.Reply{Text: "Done."}
 		}
 		tell()
