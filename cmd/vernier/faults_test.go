@@ -194,7 +194,7 @@ func (p *project) recovers(s scenario, last outcome, want string) bool {
 	}
 	if byGit {
 		// A git that is killed, or cannot remove its lock, leaves it behind with or without vernier.
-		p.shell(`find .git \( -name '*.lock' -o -name packed-refs.new \) -delete`)
+		p.shell(`find .git \( -name '*.lock' -o -name locked -o -name packed-refs.new \) -delete`)
 	}
 	got := p.result()
 	if got == want {
