@@ -171,7 +171,7 @@ func (p *project) reset(original string) {
 }
 
 // recovers goes on after a fault, and reports whether that gave the undisturbed result.
-// The only other outcome that it accepts is a run that is not done and says why.
+// It otherwise accepts only a run that is not done and says why, or one whose closing commit git could not make.
 func (p *project) recovers(s scenario, last outcome, want string) bool {
 	if last.code > 0 && strings.TrimSpace(last.printed) == "" {
 		p.fail("it failed, and did not say why")
@@ -203,7 +203,10 @@ func (p *project) recovers(s scenario, last outcome, want string) bool {
 	runs := p.runs()
 	parked := len(runs) == 1 && runs[0].Status == journal.NeedsHuman && strings.Contains(last.printed, "vernier ")
 	warned := len(runs) == 1 && runs[0].Status == journal.Stopped && strings.Contains(p.vernier("show last").printed, "Warning: ")
-	if !parked && !warned {
+	// A closing commit that git fails to make is a warning, and the work stays in the tree.
+	kept := byGit && strings.Contains(last.printed, "the closing commit was not made") &&
+		strings.Contains(last.printed, "Its worktree is kept")
+	if !parked && !warned && !kept {
 		p.fail("%s", diff.Diff("undisturbed", []byte(want), "after the fault", []byte(got)))
 	}
 	p.t.Logf("%s", strings.Join(p.history, "\n"))
