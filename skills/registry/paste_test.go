@@ -2,8 +2,10 @@ package registry
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -98,4 +100,36 @@ func TestASkillIsFoundByItsDeclaredName(t *testing.T) {
 	u.commit(map[string]string{"skills/react/SKILL.md": "gone", "moved/react/SKILL.md": md("acme-react", "two")})
 	apply(r.Update(t.Context()))
 	equal(t, "body", body(r, "acme-react"), "two")
+}
+
+// What is taken from an address is safe to give to git and to write to the lock file.
+func FuzzAddress(f *testing.F) {
+	for _, address := range []string{
+		"acme/kit/skills/a#dev/x",
+		"git@example.com:acme/kit.git//skills@v1",
+		"https://example.com/a/b/-/tree/main/x?ref_type=heads",
+		"https://ann:token@example.com/a/b/blob/v1/SKILL.md#L1",
+		"https://raw.githubusercontent.com/acme/kit/refs/heads/main/a",
+	} {
+		f.Add(address)
+	}
+	f.Fuzz(func(t *testing.T, address string) {
+		p, err := parseAddress(address)
+		if err != nil || checkSource(p.url, p.ref) != nil {
+			return
+		}
+		if strings.HasPrefix(p.url, "-") || strings.HasPrefix(p.ref, "-") {
+			t.Errorf("git would take a part of %+v for an option", p)
+		}
+		u, err := url.Parse(p.url)
+		if err != nil {
+			return
+		}
+		if _, hasPassword := u.User.Password(); hasPassword || u.User != nil && strings.HasPrefix(u.Scheme, "http") {
+			t.Errorf("%q has credentials", p.url)
+		}
+		if p.refAndFolder != "" && (p.ref != "" || p.folder != "" || u.RawQuery != "" || u.Fragment != "") {
+			t.Errorf("%+v has more of its page than the repository", p)
+		}
+	})
 }

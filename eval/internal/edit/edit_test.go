@@ -65,6 +65,8 @@ func TestWhatAnAuthorMayChange(t *testing.T) {
 		{plain, nil, files{skillFile: today + strings.Repeat("More. ", 2000)}, "bytes"},
 		{plain, nil, files{skillFile: strings.Replace(today, "name:", "allowed-tools: Bash\nname:", 1)}, "frontmatter"},
 		{plain, nil, files{skillFile: strings.Replace(today, "writing.\n", "writing.\nhooks: {}\n", 1)}, "frontmatter"},
+		{plain, nil, files{skillFile: strings.Replace(today, "writing.", "writing.\rhooks: {}", 1)}, "rest of the frontmatter"},
+		{plain, nil, files{"more/SKILL.md": today}, "another skill"},
 		{plain, nil, files{skillFile: today + "!`date`\n"}, "adds a command"},
 		{plain, nil, files{skillFile: today + "```!\ndate\n```\n"}, "adds a command"},
 		{plain, nil, files{"Tools.yaml": tools}, "granted tool"},

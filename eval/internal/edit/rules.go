@@ -15,6 +15,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/skills"
 )
@@ -85,6 +87,8 @@ func (r Rules) refuseName(name string) string {
 		return fmt.Sprintf("it changes %s, and only the description may change", name)
 	case r.OneFile:
 		return fmt.Sprintf("it adds %s, and the skill is a single file", name)
+	case strings.EqualFold(path.Base(name), skillFile):
+		return fmt.Sprintf("it writes %s, which an agent could load as another skill", name)
 	case top == "evals":
 		return fmt.Sprintf("it writes %s, and the skill's evals are not the author's", name)
 	case top == toolsFile || hasTools && path.Ext(name) != ".md":
@@ -139,33 +143,49 @@ func (r Rules) refuseSkillFile(c Change) string {
 	if c.After == nil {
 		return "it deletes SKILL.md"
 	}
-	headBefore, bodyBefore := withoutDescription(c.Before)
-	head, body := withoutDescription(c.After)
+	before, after := splitSkillFile(c.Before), splitSkillFile(c.After)
 	// Claude Code runs these as it loads a skill.
 	commands := regexp.MustCompile("!`[^`]+`|(?:```|~~~)!(?s:.*?)(?:```|~~~|$)")
-	known := commands.FindAllString(bodyBefore, -1)
+	known := commands.FindAllString(before.body, -1)
 	isNew := func(command string) bool { return !slices.Contains(known, command) }
 	switch {
-	case head != headBefore:
+	case after.otherKeys != before.otherKeys:
 		return "it changes the frontmatter, of which only the description may change"
-	case r.OnlyDescription && strings.TrimSpace(body) != strings.TrimSpace(bodyBefore):
+	case after.description != before.description && !isOnlyDescription(after.description):
+		return "its description could change how the rest of the frontmatter is read; " +
+			"write it as YAML text with no ---, and in quotes if it has a colon"
+	case r.OnlyDescription && strings.TrimSpace(after.body) != strings.TrimSpace(before.body):
 		return "it changes the body, and only the description may change"
-	case slices.ContainsFunc(commands.FindAllString(body, -1), isNew):
+	case slices.ContainsFunc(commands.FindAllString(after.body, -1), isNew):
 		return "it adds a command that runs as the skill loads"
 	}
 	return ""
 }
 
-// withoutDescription parts a SKILL.md into its frontmatter, less the description, and its body.
-func withoutDescription(content []byte) (head, body string) {
+// skillParts are the parts of a SKILL.md, each as it is written.
+type skillParts struct {
+	// otherKeys is the frontmatter, with only the key where the description stands.
+	otherKeys, description, body string
+}
+
+func splitSkillFile(content []byte) skillParts {
+	const key = "description:"
 	text := source.Decode(content)
+	var otherKeys, description strings.Builder
 	fences, read, inDescription := 0, 0, false
 	for line := range strings.Lines(text) {
 		read += len(line)
 		continues := strings.TrimSpace(line) == "" || line[0] == ' ' || line[0] == '\t'
-		inDescription = strings.HasPrefix(line, "description:") || inDescription && continues
-		if !inDescription {
-			head += line
+		switch {
+		case strings.HasPrefix(line, key):
+			inDescription = true
+			otherKeys.WriteString(key + "\n")
+			description.WriteString(line)
+		case inDescription && continues:
+			description.WriteString(line)
+		default:
+			inDescription = false
+			otherKeys.WriteString(line)
 		}
 		if strings.TrimRight(line, " \t\n") == "---" {
 			fences++
@@ -174,7 +194,19 @@ func withoutDescription(content []byte) (head, body string) {
 			break
 		}
 	}
-	return head, text[read:]
+	return skillParts{otherKeys.String(), description.String(), text[read:]}
+}
+
+// isOnlyDescription reports whether the lines of a description are that one key to every reader.
+// YAML has more line ends than "\n", and a reader may end the frontmatter at a --- in mid-line.
+func isOnlyDescription(lines string) bool {
+	if strings.ContainsAny(lines, "\r\u0085\u2028\u2029") || strings.Contains(lines, "---") {
+		return false
+	}
+	var keys map[string]yaml.Node
+	err := yaml.Unmarshal([]byte(lines), &keys)
+	value := keys["description"]
+	return err == nil && len(keys) == 1 && value.Kind == yaml.ScalarNode && value.Anchor == ""
 }
 
 // RefuseLint says what `vernier skills lint` finds in the edited skill and not in the one before, or returns "".
