@@ -2,6 +2,7 @@ package address
 
 import (
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -53,4 +54,30 @@ func TestWithin(t *testing.T) {
 	if !a.Names("test") || !a.Names("repair") || a.Names("rep") {
 		t.Error("it names other steps than its own")
 	}
+}
+
+// FuzzAddress reads any text, as a person may type one, and then an address that is made from it.
+func FuzzAddress(f *testing.F) {
+	for _, text := range []string{"", "repair[2]/implement#1", "a[", "]#[/", "a#1#2", "a[1][2]//"} {
+		f.Add(text, uint16(3))
+	}
+	f.Fuzz(func(t *testing.T, text string, n uint16) {
+		a := Address(text)
+		if parts := slices.Collect(a.Parts()); a != "" && parts[len(parts)-1] != a.Last() {
+			t.Errorf("%q has the parts %v, and the last part %v", a, parts, a.Last())
+		}
+		if parent := a.Parent(); a != "" && len(parent) >= len(a) || parent != "" && !a.Within(parent) {
+			t.Errorf("%q has the parent %q", a, parent)
+		}
+		if strings.ContainsAny(a.FileName(), "/[]#") {
+			t.Errorf("%q has the file name %q", a, a.FileName())
+		}
+		step := a.Step().Child("id")
+		item := step.WithIndex(int(n))
+		attempt := item.WithAttempt(int(n))
+		if attempt.Attempt() != int(n) || attempt.Parent() != item || item.Parent() != step ||
+			attempt.Last() != (Part{"id", int(n), true}) {
+			t.Errorf("%q does not read back", attempt)
+		}
+	})
 }

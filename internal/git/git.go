@@ -50,15 +50,24 @@ func Output(ctx context.Context, dir string, args ...string) (string, error) {
 
 // Run is Output with an input, which may be nil. Its error gives the whole command and the folder.
 func Run(dir string, stdin io.Reader, args ...string) (string, error) {
-	return RunHolding(nil, dir, stdin, args...)
+	return RunWith(nil, dir, stdin, args...)
+}
+
+// RunWith is Run with more variables.
+func RunWith(env []string, dir string, stdin io.Reader, args ...string) (string, error) {
+	return run(nil, env, dir, stdin, args)
 }
 
 // RunHolding is Run for a git that shares a locked file, so that the lock lasts as long as it does.
-func RunHolding(lock *os.File, dir string, stdin io.Reader, args ...string) (string, error) {
+func RunHolding(lock *os.File, dir string, args ...string) (string, error) {
+	return run(lock, nil, dir, nil, args)
+}
+
+func run(lock *os.File, env []string, dir string, stdin io.Reader, args []string) (string, error) {
 	cmd := Command(context.Background(), dir, args...)
 	cmd.Stdin = stdin
 	// A full disk is recognised by its English message.
-	cmd.Env = append(cmd.Env, "LANGUAGE=C")
+	cmd.Env = slices.Concat(cmd.Env, []string{"LANGUAGE=C"}, env)
 	if lock != nil {
 		cmd.ExtraFiles = []*os.File{lock}
 	}
@@ -105,3 +114,16 @@ func Lines(out string) []string {
 
 // WithoutLFS are the settings with which a checkout leaves LFS pointers, and so cannot fail on a download.
 var WithoutLFS = []string{"-c", "filter.lfs.process=", "-c", "filter.lfs.smudge=", "-c", "filter.lfs.required=false"}
+
+// WithReflog is the setting with which git begins the log of HEAD. It goes on with one whatever the user's config says.
+var WithReflog = []string{"-c", "core.logAllRefUpdates=true"}
+
+// AbsoluteURL returns a remote's address so that it means, from any folder, what it does in the tree at top.
+func AbsoluteURL(top, url string) string {
+	// As for git, a colon before the first slash ends a scheme or a host.
+	first, _, _ := strings.Cut(url, "/")
+	if first == "" || first[0] == '~' || strings.Contains(first, ":") {
+		return url
+	}
+	return filepath.Join(top, url)
+}

@@ -151,3 +151,42 @@ func run(ctx context.Context, dir string, env []string, argv ...string) error {
 	}
 	return nil
 }
+
+func TestSubmoduleOfARelativeOrigin(t *testing.T) {
+	dir := treetest.Project(t, `git init -q remotes/lib; (cd remotes/lib; echo lib >f; git add f; git commit -qm one)
+		git init -q app; cd app; git remote add origin ../remotes/app
+		git -c protocol.file.allow=always submodule -q add ../lib; git commit -qm one; rm -r lib`)
+	t.Setenv("GIT_ALLOW_PROTOCOL", "file")
+	for name, before := range map[string]string{"initialised": "", "not": "git config --remove-section submodule.lib"} {
+		top := filepath.Join(dir, "far", "away", name)
+		shell(t, dir+"/app", `git submodule -q init; git worktree add -q --detach "`+top+`"; `+before)
+		checkout := Checkout{Top: top, Nearby: []string{dir + "/app"}, Run: run}
+		if warnings := checkout.Complete(t.Context()); len(warnings) > 0 {
+			t.Fatal(name, warnings)
+		}
+		if got := shell(t, top, "git -C lib fetch -q; cat lib/f"); got != "lib" {
+			t.Errorf("%s: its file has %q", name, got)
+		}
+	}
+}
+
+func FuzzSubmodules(f *testing.F) {
+	const index = "100644 1a 0\t.gitmodules\x00160000 2b 0\tlib\x00"
+	f.Add("submodule.lib.path\nlib\x00submodule.lib.url\n../lib.git\x00", index)
+	f.Add("remote.origin.path\nlib\x00remote.origin.url\n../../../../x\x00", index)
+	f.Add("submodule.a.b.path\nlib\x00submodule.a.b.url\n./.././x\x00submodule.a.b.update\x00", index)
+	f.Fuzz(func(t *testing.T, listed, index string) {
+		for _, m := range parseSubmodules(listed, index) {
+			if !strings.HasPrefix(m.name, "submodule.") || !strings.Contains(listed, m.name+".path") {
+				t.Errorf("%+v is no submodule of .gitmodules", m)
+			}
+			if !strings.Contains(index, "160000 "+m.commit) || !strings.Contains(index, m.path) {
+				t.Errorf("%+v is no submodule of the index", m)
+			}
+			got, last := resolveURL("/srv/team/app", m.url), m.url[strings.LastIndexByte(m.url, '/')+1:]
+			if strings.HasPrefix(got, "./") || strings.HasPrefix(got, "../") || !strings.HasSuffix(got, last) {
+				t.Errorf("%q is resolved to %q", m.url, got)
+			}
+		}
+	})
+}

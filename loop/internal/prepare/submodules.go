@@ -18,7 +18,11 @@ import (
 // each again for each tree, fail on a commit that is not pushed, and refuse the files that a checkpoint has put there.
 
 // A submodule is an entry of .gitmodules that the index has a commit for.
-type submodule struct{ name, path, url, commit string }
+type submodule struct {
+	// name begins its keys, as "submodule.lib" does.
+	name                      string
+	path, commit, url, update string
+}
 
 func hasSubmodules(top string) bool {
 	_, err := os.Lstat(filepath.Join(top, ".gitmodules"))
@@ -26,7 +30,7 @@ func hasSubmodules(top string) bool {
 }
 
 // submodulesOf returns those that a recursive clone would check out.
-func submodulesOf(top string) (modules []submodule, err error) {
+func submodulesOf(top string) ([]submodule, error) {
 	if !hasSubmodules(top) {
 		return nil, nil
 	}
@@ -34,38 +38,50 @@ func submodulesOf(top string) (modules []submodule, err error) {
 	if err != nil {
 		return nil, err
 	}
+	index, err := git.Run(top, nil, "ls-files", "--stage", "-z")
+	return slices.DeleteFunc(parseSubmodules(listed, index), func(m submodule) bool {
+		return cmp.Or(config(top, m.name+".update"), m.update) == "none"
+	}), err
+}
+
+// parseSubmodules joins what `git config --list -z` says of .gitmodules with what `git ls-files --stage -z` says.
+func parseSubmodules(listed, index string) (modules []submodule) {
 	settings, names := map[string]string{}, map[string]string{}
 	for _, setting := range git.Lines(listed) {
 		key, value, _ := strings.Cut(setting, "\n")
 		settings[key] = value
-		if name, isPath := strings.CutSuffix(key, ".path"); isPath {
+		// The name becomes part of keys that are written to a config, so no other section may give one.
+		if name, isPath := strings.CutSuffix(key, ".path"); isPath && strings.HasPrefix(name, "submodule.") {
 			names[value] = name
 		}
 	}
-	index, err := git.Run(top, nil, "ls-files", "--stage", "-z")
 	for _, line := range git.Lines(index) {
 		about, path, _ := strings.Cut(line, "\t")
 		commit, isLink := strings.CutPrefix(about, "160000 ")
-		name := names[path]
-		if !isLink || name == "" || cmp.Or(config(top, name+".update"), settings[name+".update"]) == "none" {
-			continue
-		}
 		commit, _, _ = strings.Cut(commit, " ")
-		modules = append(modules, submodule{name: name, path: path, url: settings[name+".url"], commit: commit})
+		if name := names[path]; isLink && name != "" {
+			modules = append(modules, submodule{
+				name: name, path: path, commit: commit, url: settings[name+".url"], update: settings[name+".update"],
+			})
+		}
 	}
-	return modules, err
+	return modules
 }
 
 // address returns where a submodule of the repository in folder is cloned from.
 func (c *Checkout) address(folder string, m submodule) string {
 	top := filepath.Join(c.Top, folder)
-	url := cmp.Or(config(top, m.name+".url"), m.url)
-	if !strings.HasPrefix(url, "./") && !strings.HasPrefix(url, "../") {
-		return url
+	// A relative path in the config is meant from the user's own tree.
+	trees := append([]string{top}, c.nearby(folder)...)
+	users := trees[len(trees)-1]
+	if url := config(top, m.name+".url"); url != "" {
+		return git.AbsoluteURL(users, url)
 	}
-	// With no remote, it starts at the user's own repository.
-	own := append([]string{top}, c.nearby(folder)...)
-	return resolveURL(cmp.Or(config(top, "remote.origin.url"), own[len(own)-1]), url)
+	if !strings.HasPrefix(m.url, "./") && !strings.HasPrefix(m.url, "../") {
+		return m.url
+	}
+	origin := cmp.Or(config(top, "remote.origin.url"), users)
+	return resolveURL(git.AbsoluteURL(users, origin), m.url)
 }
 
 // resolveURL joins a submodule's relative address to that of the repository around it.

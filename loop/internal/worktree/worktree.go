@@ -76,7 +76,7 @@ func (w Worktree) Add() error {
 	}
 	// Set-up fetches LFS files, after the lock is let go.
 	args := slices.Concat(git.WithoutLFS, []string{"worktree", "add", "--quiet"}, where)
-	_, err := git.RunHolding(lock, w.Repository, nil, args...)
+	_, err := git.RunHolding(lock, w.Repository, args...)
 	return err
 }
 
@@ -227,7 +227,7 @@ func (w Worktree) remove(withBranch bool) error {
 	}
 	found, err := git.Run(w.Repository, nil, "for-each-ref", w.ref())
 	if found != "" {
-		_, err = git.RunHolding(lock, w.Repository, nil, "branch", "--quiet", "-D", w.Branch)
+		_, err = git.RunHolding(lock, w.Repository, "branch", "--quiet", "-D", w.Branch)
 	}
 	return err
 }
