@@ -92,7 +92,15 @@ func (d *driver) considerAnswer(m *delivery) (act func() error, receipt Receipt,
 		}
 	}
 	receipt.Warning = d.noteUnchecked(records)
-	return func() error { return d.recordAnswers(m, records, receipt.Answered) }, receipt, nil
+	return func() error {
+		if m.Rollback && m.Answer.Verdict != journal.Approve {
+			answered := func(address string) bool { return slices.Contains(receipt.Answered, address) }
+			if err := d.requestRollbacks(answered); err != nil {
+				return err
+			}
+		}
+		return d.appendFor(m, records)
+	}, receipt, nil
 }
 
 // mayRollBack refuses to put files back in a tree where other steps are at work, which would get the blame.
@@ -109,15 +117,10 @@ func (d *driver) mayRollBack(gates []string) error {
 	return nil
 }
 
-func (d *driver) recordAnswers(m *delivery, records []journal.Record, gates []string) error {
-	// The person may have edited files before answering.
+// appendFor appends the records of a message that lets steps go on.
+func (d *driver) appendFor(m *delivery, records []journal.Record) error {
+	// The person may have edited files before they sent it.
 	d.trees.forget()
-	if m.Rollback && m.Answer.Verdict != journal.Approve {
-		answered := func(address string) bool { return slices.Contains(gates, address) }
-		if err := d.requestRollbacks(answered); err != nil {
-			return err
-		}
-	}
 	for i := range records {
 		records[i].Message = m.id
 		if err := d.appendAfterEdits(&records[i]); err != nil {

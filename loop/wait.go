@@ -97,6 +97,6 @@ func (d *driver) considerEndingWaits(m *delivery) (act func() error, refused err
 		d.state.Fallbacks = pl.fallbacks()
 		// A step that is still to wait goes back to sleep.
 		d.cancelJobs(errors.New("its wait was ended"), func(j *job) bool { return j.waiting })
-		return d.recordAnswers(m, slices.Concat(rebound, waitsEnded), nil)
+		return d.appendFor(m, slices.Concat(rebound, waitsEnded))
 	}, nil
 }
