@@ -217,15 +217,34 @@ func extract(r io.Reader, folders map[string]string, want func(name string) bool
 			}
 			roots[part] = root
 		}
-		if h.Typeflag == tar.TypeLink {
+		switch {
+		case isBelowLink(roots[part], part, inner):
+			// Nothing has such a name, so there is nothing to remove.
+			if h.PAXRecords[paxRemoved] == "" {
+				err = errors.New("it leads through a symbolic link")
+			}
+		case h.Typeflag == tar.TypeLink:
 			err = extractLink(folders, h)
-		} else {
+		default:
 			err = extractFile(roots[part], inner, h, in)
 		}
 		if err != nil {
 			return fmt.Errorf("cannot unpack %.200q of the stored run: %w", h.Name, err)
 		}
 	}
+}
+
+// isBelowLink reports whether a folder in a name is a symbolic link. The entry could then end up anywhere in its part.
+func isBelowLink(root *os.Root, part, name string) bool {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if !mayLink(part + "/" + dir) {
+			continue
+		}
+		if info, err := root.Lstat(dir); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func extractFile(root *os.Root, name string, h *tar.Header, content io.Reader) error {

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,12 +37,8 @@ func TestLayersRebuildAFolderAfterAnyEdits(t *testing.T) {
 		var stored map[string]storedFile
 		for turn := range 30 {
 			// An edit that the folder's shape does not allow changes nothing.
-			path, text := filepath.Join(
-				from, names[random.IntN(len(names))],
-			), strings.Repeat(
-				fmt.Sprint(turn%10),
-				random.IntN(4),
-			)
+			path := filepath.Join(from, names[random.IntN(len(names))])
+			text := strings.Repeat(fmt.Sprint(turn%10), random.IntN(4))
 			_ = os.MkdirAll(filepath.Dir(path), 0o700)
 			switch random.IntN(5) {
 			case 0:
@@ -68,28 +65,84 @@ func TestLayersRebuildAFolderAfterAnyEdits(t *testing.T) {
 	}
 }
 
+// archiveOf returns an archive of empty entries.
+func archiveOf(t *testing.T, headers []tar.Header) *bytes.Buffer {
+	var archive bytes.Buffer
+	zip, _ := gzip.NewWriterLevel(&archive, gzip.NoCompression)
+	out := tar.NewWriter(zip)
+	for _, h := range headers {
+		check(t, out.WriteHeader(&h))
+	}
+	check(t, out.Close())
+	check(t, zip.Close())
+	return &archive
+}
+
 func TestNoLayerWritesOutsideItsFolder(t *testing.T) {
 	outside := t.TempDir()
+	file := func(name string) tar.Header { return tar.Header{Name: name, Typeflag: tar.TypeReg} }
+	link := func(name, to string) tar.Header {
+		return tar.Header{Name: name, Typeflag: tar.TypeSymlink, Linkname: to}
+	}
 	for what, headers := range map[string][]tar.Header{
-		"a name that leads up":  {{Name: "run/../x", Typeflag: tar.TypeReg}},
-		"an absolute name":      {{Name: "run/" + outside + "/x", Typeflag: tar.TypeReg}},
-		"an unknown part":       {{Name: "other/x", Typeflag: tar.TypeReg}},
-		"evidence as a link":    {{Name: "run/0001-a-prompt.md", Typeflag: tar.TypeSymlink, Linkname: outside}},
-		"a file through a link": {{Name: "run/saved/l", Typeflag: tar.TypeSymlink, Linkname: outside}, {Name: "run/saved/l/x", Typeflag: tar.TypeReg}},
+		"a name that leads up":  {file("run/../x")},
+		"an absolute name":      {file("run/" + outside + "/x")},
+		"an unknown part":       {file("other/x")},
+		"evidence as a link":    {link("run/0001-a-prompt.md", outside)},
+		"a file through a link": {link("run/saved/l", outside), file("run/saved/l/x")},
+		"a link through a link": {link("run/saved/l", ".."), link("run/saved/l/0001-a-prompt.md", outside)},
 		"a hard link":           {{Name: "run/x", Typeflag: tar.TypeLink, Linkname: outside}},
 	} {
-		var layer bytes.Buffer
-		zip := gzip.NewWriter(&layer)
-		out := tar.NewWriter(zip)
-		for _, h := range headers {
-			check(t, out.WriteHeader(&h))
-		}
-		check(t, out.Close())
-		check(t, zip.Close())
-		if err := extract(&layer, map[string]string{partRun: filepath.Join(t.TempDir(), "run")},
-			everything); err == nil ||
-			len(contents(t, outside)) > 0 {
+		folders := map[string]string{partRun: filepath.Join(t.TempDir(), "run")}
+		if err := extract(archiveOf(t, headers), folders, everything); err == nil || len(contents(t, outside)) > 0 {
 			t.Errorf("%s was taken", what)
 		}
 	}
+}
+
+// FuzzArchive makes an entry of each three bytes: its kind, its name, and what it links to.
+func FuzzArchive(f *testing.F) {
+	const original = originCheckpoints + "/objects"
+	names := []string{
+		original, "run/checkpoints/shared-1", "run/checkpoints", "run/saved/l", "run/saved/l/checkpoints",
+		"run/saved", "run/saved/l/shared-1", "run/saved/l/l", "run/saved/a.patch", "run/saved/a.patch/l",
+		"run/saved/l/a.patch", "run/journal.jsonl", "run/saved/l/journal.jsonl", "git/hooks/l", "git/hooks/l/config",
+		"git/config", "plan/origin", originCheckpoints, "run/../outside/shared-1", "run/.", "run",
+	}
+	kinds := []tar.Header{
+		{Typeflag: tar.TypeReg}, {Typeflag: tar.TypeDir}, {Typeflag: tar.TypeSymlink}, {Typeflag: tar.TypeLink},
+		{Typeflag: tar.TypeReg, PAXRecords: map[string]string{paxRemoved: "1"}},
+		{Typeflag: tar.TypeReg, PAXRecords: map[string]string{paxOffset: "0"}}, {Typeflag: tar.TypeFifo},
+	}
+	targets := []string{original, "..", "../outside", "../../outside", "../../outside/shared-1", ".", "l"}
+	f.Add([]byte{0, 0, 0, 1, 2, 0, 3, 1, 0, 5, 1, 0})
+	f.Add([]byte{0, 0, 0, 2, 3, 1, 2, 4, 2, 3, 1, 0})
+	f.Add([]byte{2, 13, 3, 4, 14, 0, 0, 14, 0})
+	f.Fuzz(func(t *testing.T, entries []byte) {
+		var headers []tar.Header
+		for e := range slices.Chunk(entries[:min(len(entries)/3, 20)*3], 3) {
+			h := kinds[int(e[0])%len(kinds)]
+			h.Name, h.Linkname, h.Mode = names[int(e[1])%len(names)], targets[int(e[2])%len(targets)], 0o600
+			headers = append(headers, h)
+		}
+		dir := t.TempDir()
+		outside, folders := filepath.Join(dir, "outside"), map[string]string{}
+		for _, part := range []string{partPlan, partRun, partGit} {
+			folders[part] = filepath.Join(dir, part)
+		}
+		check(t, os.Mkdir(outside, 0o700))
+		check(t, os.WriteFile(filepath.Join(outside, "shared-1"), []byte("mine"), 0o600))
+		before := contents(t, outside)
+
+		_ = extract(archiveOf(t, headers), folders, everything) // The rules hold for one that is refused too.
+		if after := contents(t, outside); !maps.Equal(after, before) {
+			t.Errorf("a folder beside the run has become %v", after)
+		}
+		check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, e fs.DirEntry, err error) error {
+			if err == nil && !e.IsDir() && !e.Type().IsRegular() && (e.Type() != fs.ModeSymlink || !mayLink(name)) {
+				t.Errorf("%s is of type %s", name, e.Type())
+			}
+			return err
+		}))
+	})
 }

@@ -2,8 +2,10 @@ package fleet
 
 import (
 	"encoding/json"
+	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -73,13 +75,33 @@ func TestBatch(t *testing.T) {
 
 func FuzzBatch(f *testing.F) {
 	f.Add(`{"repo": "https://ann:secret@example.com/a.git@v1", "input": {"a": [1]},} // note`)
-	f.Add("{\"repo\": \"git@example.com:a\"}\n{}")
+	f.Add("{\"repo\": \"git@example.com:a\"}\n{}\n{}")
+	// Each line of a file that is taken gets a run id of its own.
+	runIDs := func(t *testing.T, jobs []Job) []string {
+		ids, err := (&Batch{}).runIDs(jobs)
+		if err != nil || len(slices.Compact(slices.Sorted(slices.Values(ids)))) != len(jobs) {
+			t.Fatalf("%d lines have the ids %q: %v", len(jobs), ids, err)
+		}
+		return ids
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		jobs, err := testBatch().Parse(text)
+		if err != nil {
+			return
+		}
 		for _, job := range jobs {
-			if err == nil && (!json.Valid(job.Input) || job.Target.URL == "" || job.Target.URL[0] == '-') {
+			if !json.Valid(job.Input) || job.Target.URL == "" || job.Target.URL[0] == '-' {
 				t.Errorf("took %+v", job)
 			}
+			if u, err := url.Parse(job.Target.URL); err == nil {
+				if _, has := u.User.Password(); has && strings.HasPrefix(job.Target.URL[len(u.Scheme):], "://") {
+					t.Errorf("%s would be stored", job.Target.URL)
+				}
+			}
+		}
+		again, err := testBatch().Parse("# A comment\r\n" + strings.ReplaceAll(text, "\n", " \r\n\r\n"))
+		if err != nil || !slices.Equal(runIDs(t, again), runIDs(t, jobs)) {
+			t.Errorf("with other line ends, it has other runs: %v", err)
 		}
 	})
 }
