@@ -12,7 +12,12 @@ import (
 func replay(req executor.Request, events []byte) executor.Result {
 	return New(executor.Settings{}).program.Replay(req, bytes.NewReader(events), func(t *adapter.Turn) func([]byte) {
 		schema := strict([]byte(`{"type":"object","properties":{"a":{"type":"integer"}}}`))
-		return (&stream{record: newRecord(t, ""), schema: schema}).hear
+		s := &stream{record: newRecord(t, ""), schema: schema}
+		// A stream may also hold the lines that the program writes to its record of the conversation.
+		return func(line []byte) {
+			s.record.hear(line, true)
+			s.hear(line)
+		}
 	})
 }
 
@@ -52,6 +57,17 @@ var streams = []replaytest.Stream{
 		Usage:  "0/0/0 ?",
 		Events: `{"type":"item.completed","item":{"type":"agent_message","text":"{\"a\":null}"}}
 {"type":"turn.completed"}`,
+	},
+	{
+		Name: "the record has the usage and the code of the error", Class: executor.RateLimit, Usage: "7/0/1 ?",
+		Events: `{"type":"token_usage_record","payload":{"response_id":"r","usage":{"input_tokens":7,"output_tokens":1}}}
+{"payload":{"type":"function_call","name":"exec_command","call_id":"c","arguments":"{\"cmd\":\"touch a\"}"}}
+{"payload":{"type":"function_call_output","call_id":"c","output":"Exit code: 1\ntouch: Read-only file system"}}
+{"type":"item.completed","item":{"id":"1","type":"command_execution","command":"ls","aggregated_output":"a"}}
+{"type":"item.completed","item":{"id":"2","type":"file_change","changes":[{"path":"a"}]}}
+{"payload":{"type":"token_count","rate_limits":{"primary":{"used_percent":100,"resets_at":1900000000000}}}}
+{"payload":{"type":"task_complete","error":{"codex_error_info":"usage_limit_exceeded"}}}
+{"type":"turn.failed","error":{"message":"No more."}}`,
 	},
 	{Name: "cut short", Class: executor.Failed, Text: "Looking.", Usage: "0/0/0 ?", Events: working},
 }

@@ -2,10 +2,13 @@ package copilot
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
+	"github.com/vernier-loops/vernier/executor/internal/adapter"
 	"github.com/vernier-loops/vernier/executor/internal/gate"
 	"github.com/vernier-loops/vernier/executor/internal/replaytest"
 )
@@ -53,4 +56,31 @@ func TestTheGateAnswersFromTheGrants(t *testing.T) {
 	if _, err := os.Stat(dir + "/docs/new"); err != nil || len(entries) != 2 {
 		t.Errorf("the gate must make the folder of an allowed file, and no other: %v, %v", entries, err)
 	}
+}
+
+// FuzzGate fuzzes the arguments of a call, and with them the readers of shell text and of patches.
+func FuzzGate(f *testing.F) {
+	f.Add("go test -run 'A|B' \"${PKG}\" 2>&1 <<E && (go test >/dev/null)\n$A\nE")
+	f.Add("*** Update File: docs/a.md\n*** Move to: docs/../a.md")
+	f.Add(`{"path": "docs/up/a.md", "paths": ["docs"], "command": "go test"}`)
+	dir := adapter.Real(f.TempDir())
+	if err := errors.Join(os.Mkdir(dir+"/docs", 0o755), os.Symlink("..", dir+"/docs/up")); err != nil {
+		f.Fatal(err)
+	}
+	grants := gate.Grants{Workdir: dir, Dir: dir, Writes: []string{"docs/**"}, Shell: true, Commands: []string{"go test *"}}
+	allows := func(tool string, input any) bool {
+		raw, _ := json.Marshal(input)
+		return answer(grants, question{HookName: "permissionRequest", ToolName: tool, ToolInput: raw})["behavior"] == "allow"
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if allows("bash", object{"command": text}) && allows("bash", object{"command": text + "\n\ntouch a\n"}) {
+			t.Errorf("any command may follow %q", text)
+		}
+		if allows("apply_patch", text) && !json.Valid([]byte(text)) && allows("apply_patch", text+"\n*** Add File: a.md") {
+			t.Errorf("any file may follow %q", text)
+		}
+		if allows("edit", object{"path": text}) && utf8.ValidString(text) && !strings.HasPrefix(grants.Resolve(text)+"/", dir+"/docs/") {
+			t.Errorf("%q may be written", text)
+		}
+	})
 }

@@ -39,12 +39,12 @@ func (s *setup) servers(t *adapter.Turn) ([]server, error) {
 	if !t.Inherits(executor.InheritMCP) || t.NoTools {
 		return servers, nil
 	}
-	var inherited struct{ MCPServers map[string]object }
-	if err := s.project.Decode(inProject(s.project, "mcp.json"), &inherited); err != nil {
+	inherited, err := s.projectServers()
+	if err != nil {
 		return nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(inherited.MCPServers)) {
-		config := inherited.MCPServers[name]
+	for _, name := range slices.Sorted(maps.Keys(inherited)) {
+		config := inherited[name]
 		granted := slices.ContainsFunc(servers, func(s server) bool { return s.Name == name })
 		if granted || config["command"] == nil && config["url"] == nil {
 			continue
@@ -55,6 +55,13 @@ func (s *setup) servers(t *adapter.Turn) ([]server, error) {
 		servers = append(servers, newServer(name, config, false))
 	}
 	return servers, nil
+}
+
+// projectServers returns the entries of the project's mcp.json, if that was pinned.
+func (s *setup) projectServers() (map[string]object, error) {
+	var file struct{ MCPServers map[string]object }
+	err := s.project.Decode(inProject(s.project, "mcp.json"), &file)
+	return file.MCPServers, err
 }
 
 func serverConfig(t *adapter.Turn, s executor.Server) (object, error) {

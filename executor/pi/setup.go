@@ -176,8 +176,11 @@ func (e *Executor) Examine(ctx context.Context, source string) (found executor.F
 		found.Kept = append(found.Kept, "the guards and providers of the extensions "+names)
 		e.program.Inheritable(&found, executor.InheritHooks, "the other hooks of those extensions")
 	}
+	if _, err := s.projectServers(); err != nil {
+		found.Problems = append(found.Problems, err.Error())
+	}
 	var servers struct{ MCPServers object }
-	// A file that cannot be read matters only where it is inherited, and an attempt then reports it.
+	// A file that cannot be read matters only where it is inherited, and is then reported above.
 	_ = adapter.ReadSettings(filepath.Join(source, ".pi", "mcp.json"), &servers)
 	if names := slices.Sorted(maps.Keys(servers.MCPServers)); len(names) > 0 {
 		e.program.Inheritable(&found, executor.InheritMCP, "the project's MCP servers "+strings.Join(names, ", "))

@@ -57,6 +57,28 @@ func TestResetTimes(t *testing.T) {
 	}
 }
 
+func FuzzClassify(f *testing.F) {
+	f.Add(429, "You've hit your usage limit. Try again at Dec 29th, 2026 10:44 AM.")
+	f.Add(429, "try again at Dec 31st, 9999 11:59 PM")
+	f.Add(0, `{"code":429} Your quota will reset after 21h3m10.5s.`)
+	f.Add(503, "Overloaded; retry in ~2 days, 3 min")
+	f.Fuzz(func(t *testing.T, status int, message string) {
+		got := Classify(status, message)
+		switch left := time.Until(got.ResetAt); {
+		case got.Class == "" || got.Message != message:
+			t.Errorf("the failure is %+v", got)
+		case got.RetryAfter < 0 || got.RetryAfter > 7*24*time.Hour:
+			t.Errorf("the wait is %v", got.RetryAfter)
+		case !got.ResetAt.IsZero() && (got.Class != executor.RateLimit || left <= 0 || left > farthestReset):
+			t.Errorf("a failure of the class %s ends at %v", got.Class, got.ResetAt)
+		}
+		const key = "sk-0123456789abcdef"
+		if shown := tidy(redact(message+" "+key+" "+message, nil)); strings.Contains(shown, key) && !strings.Contains(tidy(message), key) {
+			t.Errorf("the key is shown in %q", shown)
+		}
+	})
+}
+
 func TestAProgramRidesOutAnOutageOnlyOnceWorkIsPaidFor(t *testing.T) {
 	outage := executor.Failure{Class: executor.Outage}
 	for name, c := range map[string]struct {

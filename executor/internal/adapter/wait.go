@@ -15,6 +15,8 @@ const (
 	rideOut = 2 * time.Minute
 	// firstWait is the longest that it may pause before that. The engine waits better, and nothing is lost.
 	firstWait = 15 * time.Second
+	// farthestReset is how far ahead the end of a usage limit is believed.
+	farthestReset = 366 * 24 * time.Hour
 )
 
 const amountPattern = `(\d{1,9}(?:\.\d+)?) ?` +
@@ -37,9 +39,9 @@ func Wait(seconds float64) time.Duration {
 	return time.Duration(min(max(seconds, 0), 7*24*3600) * float64(time.Second))
 }
 
-// ResetsAt notes when a usage limit ends. A time that has passed says nothing.
+// ResetsAt notes when a usage limit ends. A time that has passed, or is over a year away, says nothing.
 func ResetsAt(f *executor.Failure, at time.Time) {
-	if wait := time.Until(at); wait > 0 && f.Class == executor.RateLimit {
+	if wait := time.Until(at); wait > 0 && wait <= farthestReset && f.Class == executor.RateLimit {
 		f.ResetAt, f.RetryAfter = at, Wait(wait.Seconds())
 	}
 }
@@ -54,7 +56,7 @@ func readWait(f *executor.Failure, now time.Time) {
 	wait := at.Sub(now)
 	f.RetryAfter = Wait(wait.Seconds())
 	// A wait of seconds is a provider's pacing, and no usage limit.
-	if f.Class == executor.RateLimit && wait > time.Minute {
+	if f.Class == executor.RateLimit && wait > time.Minute && wait <= farthestReset {
 		f.ResetAt = at
 	}
 }
@@ -69,7 +71,7 @@ func namedWait(message string) time.Duration {
 		}
 		seconds += amount * unit
 	}
-	return time.Duration(min(seconds, 366*86400) * float64(time.Second))
+	return time.Duration(min(seconds, farthestReset.Seconds()) * float64(time.Second))
 }
 
 // namedTime returns the end of the minute that a message names in local time. With no date it means today.

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/transcript"
 )
 
 // Stream is what a program printed, and what an adapter must make of it. Its
@@ -56,9 +57,8 @@ func Streams(t *testing.T, replay Replayer, streams []Stream) {
 				got.Usage = fmt.Sprintf("%s$%g", strings.TrimSuffix(got.Usage, "?"), *r.Usage.CostUSD)
 			}
 			if r.Failure != nil {
-				if got.Class, got.Message = r.Failure.Class, r.Failure.Message; strings.Contains(
-					got.Message, want.Message,
-				) {
+				got.Class, got.Message = r.Failure.Class, r.Failure.Message
+				if strings.Contains(got.Message, want.Message) {
 					got.Message = want.Message
 				}
 			}
@@ -70,7 +70,7 @@ func Streams(t *testing.T, replay Replayer, streams []Stream) {
 	}
 }
 
-// FuzzStreams fuzzes an adapter's parser, starting from recorded streams.
+// FuzzStreams fuzzes an adapter's parser and its transcript reader, starting from recorded streams.
 func FuzzStreams(f *testing.F, replay Replayer, streams []Stream) {
 	for _, stream := range streams {
 		f.Add([]byte(stream.Events))
@@ -90,5 +90,26 @@ func FuzzStreams(f *testing.F, replay Replayer, streams []Stream) {
 		case len(r.Loads) > 1 || len(r.Loads) == 1 && r.Loads["greet"] == "":
 			t.Errorf("Loads = %v", r.Loads)
 		}
+		if _, err := json.Marshal(r); err != nil {
+			t.Errorf("the result cannot be recorded: %v", err)
+		}
+		checkTranscript(t, events)
 	})
+}
+
+// checkTranscript reads events with the transcript reader of the adapter under test.
+func checkTranscript(t *testing.T, events []byte) {
+	page, err := transcript.Read(bytes.NewReader(events), int64(len(events)), 0)
+	must(t, err)
+	for _, e := range page.Entries {
+		aboutCall := e.Kind == transcript.Call || e.Kind == transcript.Result
+		switch {
+		case e.Kind == "", e.Text == "" && !aboutCall:
+			t.Errorf("an entry says nothing: %+v", e)
+		case strings.ContainsAny(e.Tool+e.Subject, "\r\n"):
+			t.Errorf("a call's heading is not one line: %+v", e)
+		case utf8.Valid(events) && !utf8.ValidString(e.Tool+e.Subject+e.Text):
+			t.Errorf("an entry is cut inside a character: %+v", e)
+		}
+	}
 }
