@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
-	"time"
 )
 
 const (
@@ -35,7 +33,7 @@ const branchLoop = `steps:
 func (b *bench) branches() (rows []row) {
 	packages := 300 * b.scale
 	dir := b.npmProject(packages)
-	one := b.cost(in(dir, "sh", "-c", install))
+	one := b.once(in(dir, "sh", "-c", install))
 	du := exec.Command("du", "-sk", filepath.Join(dir, "node_modules"))
 	size, err := du.Output()
 	check(err)
@@ -52,7 +50,7 @@ func (b *bench) branches() (rows []row) {
 	} {
 		b.write("branches/vernier.config.local.json", `{"worktree": {`+c.keys+`}}`)
 		loop := b.write("branches.loop.yaml", fmt.Sprintf(branchLoop, branchCount, c.concurrency))
-		all := b.cost(in(dir, b.vernier, "run", loop))
+		all := b.once(in(dir, b.vernier, "run", loop))
 		size, err := os.ReadFile(filepath.Join(b.dir, "disk"))
 		check(err)
 		rows = append(rows, row{
@@ -97,24 +95,6 @@ func npmPackage(name string) string {
 	check(archive.Close())
 	check(zipped.Close())
 	return out.String()
-}
-
-// A cost is the time that a command took, and that which it and its children kept a processor busy.
-type cost struct{ wall, cpu time.Duration }
-
-func (c cost) String() string {
-	return fmt.Sprintf("%.1f s, %.1f s of CPU", c.wall.Seconds(), c.cpu.Seconds())
-}
-
-func (b *bench) cost(c command) cost {
-	busy := func() time.Duration {
-		var usage syscall.Rusage
-		check(syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage))
-		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	}
-	before := busy()
-	took, _ := b.once(c)
-	return cost{took, busy() - before}
 }
 
 // mebibytes reads what `du -sk` has printed.

@@ -12,9 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"syscall"
-	"time"
 )
 
 // bench is a scratch folder with a freshly built vernier in it.
@@ -31,11 +28,21 @@ type row struct {
 	met                  bool
 }
 
+// under is the row of a time that has a limit. Both are in milliseconds.
+func under(work string, took float64, limit int) row {
+	return row{
+		work:   work,
+		result: fmt.Sprintf("%.1f ms", took),
+		target: fmt.Sprintf("under %d ms", limit),
+		met:    took < float64(limit),
+	}
+}
+
 func main() {
 	scale := flag.Int("scale", 1, "multiply the size of all work by this")
 	only := flag.String("only", "",
 		"run the groups that match: memory, masking, overhead, steps, each, tree, skills, history, resume, branches")
-	other := flag.String("against", "", "in the group overhead, also time the vernier at this absolute `path`")
+	other := flag.String("against", "", "beside each baseline, also time the vernier at this absolute `path`")
 	flag.Parse()
 	log.SetFlags(0)
 	wanted, err := regexp.Compile(*only)
@@ -73,73 +80,4 @@ func check(err error) {
 	if err != nil {
 		log.Panic(err)
 	}
-}
-
-// command is a process to time.
-type command struct {
-	dir  string
-	argv []string
-	// exit is the code that it should end with.
-	exit int
-}
-
-func in(dir string, argv ...string) command { return command{dir: dir, argv: argv} }
-
-// once returns the time that c takes and its peak memory in MiB.
-func (b *bench) once(c command) (took time.Duration, peak float64) {
-	cmd := exec.Command(c.argv[0], c.argv[1:]...)
-	cmd.Dir, cmd.Env = c.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + b.dir}
-	said, err := os.Create(filepath.Join(b.dir, "stderr"))
-	check(err)
-	defer said.Close()
-	cmd.Stderr = said
-	began := time.Now()
-	err = cmd.Run()
-	took = time.Since(began)
-	if cmd.ProcessState == nil || cmd.ProcessState.ExitCode() != c.exit {
-		text, _ := os.ReadFile(said.Name())
-		log.Panicf("%q: %v\n%s", c.argv, err, text)
-	}
-	return took, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
-}
-
-// medianCosts runs the commands in turn, after a round to warm up, and returns each one's medians.
-func (b *bench) medianCosts(rounds int, commands ...command) []cost {
-	rounds = max(rounds/b.scale, 1)
-	wall, cpu := make([][]time.Duration, len(commands)), make([][]time.Duration, len(commands))
-	for round := range rounds + 1 {
-		for i, c := range commands {
-			if took := b.cost(c); round > 0 {
-				wall[i], cpu[i] = append(wall[i], took.wall), append(cpu[i], took.cpu)
-			}
-		}
-	}
-	medians := make([]cost, len(commands))
-	for i := range commands {
-		slices.Sort(wall[i])
-		slices.Sort(cpu[i])
-		medians[i] = cost{wall[i][rounds/2], cpu[i][rounds/2]}
-	}
-	return medians
-}
-
-// medians is medianCosts for the elapsed time alone, in milliseconds.
-func (b *bench) medians(rounds int, commands ...command) (medians []float64) {
-	for _, c := range b.medianCosts(rounds, commands...) {
-		medians = append(medians, c.wall.Seconds()*1000)
-	}
-	return medians
-}
-
-// write puts a file under the scratch folder, and returns the file's path.
-func (b *bench) write(path, text string) string {
-	path = filepath.Join(b.dir, path)
-	check(os.MkdirAll(filepath.Dir(path), 0o755))
-	check(os.WriteFile(path, []byte(text), 0o644))
-	return path
-}
-
-func (b *bench) folder(name string) string {
-	check(os.MkdirAll(filepath.Join(b.dir, name), 0o755))
-	return filepath.Join(b.dir, name)
 }

@@ -50,11 +50,6 @@ func (b *bench) againstStatus() []row {
 	return []row{{work, got.String(), "at most 0.75x", got.ratio() <= 0.75}}
 }
 
-// listSteps writes a loop whose steps start `true` with no shell.
-func (b *bench) listSteps(n int) string {
-	return b.write(fmt.Sprintf("list%d.loop.yaml", n), "steps:\n"+lines(n, "  - {id: s%d, run: [\"true\"]}\n"))
-}
-
 // A comparison has the median costs of one piece of work. Those that were not measured are zero.
 type comparison struct{ ours, baseline, other cost }
 
@@ -88,5 +83,5 @@ func (c comparison) String() string {
 }
 
 func inMilliseconds(c cost) string {
-	return fmt.Sprintf("%.1f ms (%.1f of CPU)", c.wall.Seconds()*1000, c.cpu.Seconds()*1000)
+	return fmt.Sprintf("%.1f ms (%.1f of CPU)", milliseconds(c.wall), milliseconds(c.cpu))
 }
