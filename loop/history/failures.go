@@ -8,7 +8,7 @@ import (
 	"github.com/vernier-loops/vernier/journal"
 )
 
-// Failures counts the failures that `allowFailure` let a run go on from.
+// Failures counts the failures that a run went on from, by `allowFailure` or by a person's approval.
 type Failures struct {
 	// Failed counts each once, however many attempts it took and however many blocks it ended.
 	Failed int `json:"failed"`
@@ -17,20 +17,22 @@ type Failures struct {
 	FailedOf int `json:"failedOf,omitempty"`
 }
 
-// failureCounter is the part of a Timeline that counts allowed failures.
+// failureCounter is the part of a Timeline that counts those failures.
 type failureCounter struct {
-	failed int
-	// parts counts the passes or branches of each block, and hit marks the blocks that had a failure.
+	counted []countedFailure
+	// parts counts the passes or branches of each block.
 	// A block inside another counts as one, however often it is reached.
 	parts map[address.Address]int
-	hit   map[address.Address]bool
-	// uneven is set once a failure has had no pass or branch to itself.
-	uneven bool
-	// passes has the nearest pass around each failure, or nil for one that is in none.
-	passes []*Row
 	// rows lists the failures, if keep is set.
 	keep bool
 	rows []failedRow
+}
+
+type countedFailure struct {
+	// part is the nearest pass or branch around it, or nil.
+	part *Row
+	// accepted says that a person has taken the work as it is, so that none of it is left to do.
+	accepted bool
 }
 
 // blockOf names the block of a pass or a branch, without the numbers of those around it.
@@ -43,7 +45,7 @@ func blockOf(part *Row) (block address.Address) {
 
 func (c *failureCounter) addPart(part *Row) {
 	if c.parts == nil {
-		c.parts, c.hit = map[address.Address]int{}, map[address.Address]bool{}
+		c.parts = map[address.Address]int{}
 	}
 	c.parts[blockOf(part)]++
 }
@@ -56,49 +58,97 @@ func (c *failureCounter) addDecision(row *Row, d *journal.Decision) {
 	if d.Cause == journal.CauseRejected && row.Parent != nil && row.Parent.Kind == KindPass {
 		return
 	}
-	if d.Cause == journal.CauseConflict {
-		// The decision is the block's, and stands for each of its branches that did not merge.
-		for _, branch := range row.inside {
-			if branch.conflicted {
-				c.addFailure(branch, branch.Note)
-			}
-		}
-		return
-	}
-	c.addFailure(row, row.reason(&journal.Decision{Cause: d.Cause, Summary: cmp.Or(d.Error, d.Summary)}))
+	c.addFailure(row, d, false)
 }
 
-func (c *failureCounter) addFailure(row *Row, why string) {
-	c.failed++
-	c.passes = append(c.passes, passAround(row))
-	if c.keep {
-		c.rows = append(c.rows, failedRow{row, why, lastSaid(row, why)})
+// addApproval counts the failure that a person lets the run go on from, if a row has escalated with one.
+func (c *failureCounter) addApproval(row *Row) {
+	d := row.Decision
+	if d == nil || d.Kind != journal.Escalate {
+		return
 	}
+	switch d.Cause {
+	case journal.CauseInterrupted, journal.CauseConversation, journal.CauseCommit, journal.CauseHooks:
+		// The person vouches for work that was cut off, or lets the closing commit be made.
+		return
+	case journal.CauseScope:
+		// The approval of a finished attempt's changes also covers its failure, if it had one.
+		if d.Free || row.Result == nil || row.Result.OutputValid && (row.Contract == nil || row.Contract.Valid) {
+			return
+		}
+	}
+	row.accepted = true
+	c.addFailure(row, d, true)
+}
+
+func (c *failureCounter) addFailure(row *Row, d *journal.Decision, accepted bool) {
+	add := func(row *Row, why string, accepted bool) {
+		c.counted = append(c.counted, countedFailure{partAround(row), accepted})
+		if c.keep {
+			c.rows = append(c.rows, failedRow{row, why, lastSaid(row, why)})
+		}
+	}
+	if d.Cause != journal.CauseConflict {
+		add(row, row.reason(&journal.Decision{Cause: d.Cause, Summary: cmp.Or(d.Error, d.Summary)}), accepted)
+		return
+	}
+	// The decision is the block's, and stands for each of its branches that did not merge. Their work is still to do.
+	for _, branch := range row.inside {
+		if branch.conflicted {
+			add(branch, branch.Note, false)
+		}
+	}
+}
+
+// Failures counts the failures that the run went on from.
+func (t *Timeline) Failures() Failures {
+	return Failures{Failed: len(t.failures.counted), FailedOf: t.failures.total()}
+}
+
+// total is Failures.FailedOf.
+func (c *failureCounter) total() (total int) {
+	// oneOf has, for each row of a block, one of its parts with a failure.
+	failed, oneOf := map[*Row]bool{}, map[*Row]*Row{}
+	for _, f := range c.counted {
+		part := failedWith(f.part)
+		if part == nil || failed[part] {
+			return 0
+		}
+		failed[part], oneOf[part.Parent] = true, part
+	}
+	blocks := map[address.Address]bool{}
+	for _, part := range oneOf {
+		blocks[blockOf(part)] = true
+	}
+	for block := range blocks {
+		for outer := range blocks {
+			if outer != block && block.Within(outer) {
+				// Items and the passes inside them add up to nothing.
+				return 0
+			}
+		}
+		total += c.parts[block]
+	}
+	return total
+}
+
+// failedWith returns the part that a failure counts as: the item around its pass if that has failed too.
+func failedWith(part *Row) *Row {
+	around := part
+	for around != nil && around.Kind != KindBranch {
+		around = around.Parent
+	}
+	if around != nil && around.State == Failed {
+		return around
+	}
+	return part
+}
+
+func partAround(row *Row) *Row {
 	for row != nil && row.Kind != KindPass && row.Kind != KindBranch {
 		row = row.Parent
 	}
-	if row == nil || row.hadFailure {
-		c.uneven = true
-		return
-	}
-	row.hadFailure, c.hit[blockOf(row)] = true, true
-}
-
-// Failures counts the failures that the run was allowed to go on from.
-func (t *Timeline) Failures() Failures {
-	f := Failures{Failed: t.failures.failed}
-	if !t.failures.uneven {
-		for block := range t.failures.hit {
-			f.FailedOf += t.failures.parts[block]
-			for outer := range t.failures.hit {
-				if outer != block && block.Within(outer) {
-					// Items and the passes inside them add up to nothing.
-					return Failures{Failed: f.Failed}
-				}
-			}
-		}
-	}
-	return f
+	return row
 }
 
 func passAround(row *Row) *Row {
@@ -108,15 +158,15 @@ func passAround(row *Row) *Row {
 	return row
 }
 
-// Outstanding reports whether the run has an allowed failure that no later pass has followed.
+// Outstanding reports whether the run has a failure that no person has accepted, and no later pass has followed.
 func (t *Tally) Outstanding() bool {
-	return slices.ContainsFunc(t.timeline.failures.passes, func(pass *Row) bool {
-		for ; pass != nil; pass = passAround(pass.Parent) {
-			if pass.Parent.pass != pass {
+	return slices.ContainsFunc(t.timeline.failures.counted, func(f countedFailure) bool {
+		for pass := passAround(f.part); pass != nil; pass = passAround(pass.Parent) {
+			if repeat := pass.Parent; repeat.pass != pass || repeat.accepted {
 				return false
 			}
 		}
-		return true
+		return !f.accepted
 	})
 }
 

@@ -173,6 +173,9 @@ func (t *Timeline) apply(r *journal.Record) *Row {
 		if r.Answer.Verdict == journal.Recheck {
 			row.State, row.Note = Checking, ""
 		}
+		if r.Answer.Verdict == journal.Approve {
+			t.failures.addApproval(row)
+		}
 	case journal.TypeArtifactsEdited:
 		// Add notes the versions of artifacts, whichever record gives them.
 	case journal.TypeEffects, journal.TypeRollback, journal.TypeRollbackRequested,

@@ -94,8 +94,8 @@ type Row struct {
 	// pass is the latest pass of a `repeat`, and inside has the other rows whose Parent it is.
 	pass   *Row
 	inside []*Row
-	// hadFailure marks a pass or a branch with an allowed failure, and conflicted a branch that did not merge.
-	hadFailure, conflicted bool
+	// accepted marks a failure that a person has approved, and conflicted a branch that did not merge.
+	accepted, conflicted bool
 	// itemIndex is a branch's place in its block's Items. One that runs again has that of the first.
 	itemIndex int
 	// said is the start of the latest answer of an agent in it.
