@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/spec"
+	"github.com/vernier-loops/vernier/skills"
 )
 
 // loops are those that a run has pinned: the one that it began with, and one for each reload.
@@ -43,7 +45,14 @@ func (r *Run) noteLoop(record *journal.Record) error {
 		r.state.Loops = r.loops.byPin
 		return nil
 	}
-	if record.Reload == nil || r.state.Meta == nil {
+	if r.state.Meta == nil {
+		return nil
+	}
+	if record.Resumed != nil && record.Resumed.Location != nil && r.loops.location.Project == "" {
+		// The first release recorded no location, and this is the last moment at which its workdir tells.
+		r.loops.location = r.lastLocation()
+	}
+	if record.Reload == nil {
 		return nil
 	}
 	pinned := record.Reload.Pinned
@@ -81,8 +90,8 @@ func (r *Run) saveReloaded(l *spec.Loop) error {
 	return disk.SyncFolder(r.dir)
 }
 
-// todaysLoop reads the run's loop from where its files are now.
-func (r *Run) todaysLoop(load func(path string) (*spec.Loop, error), m *move) (*spec.Loop, error) {
+// sourceNow returns where a file that the run has pinned lies today. m is the move that this driver has found, or nil.
+func (r *Run) sourceNow(path string, m *move) string {
 	since := move{from: r.loops.location, to: r.state.Meta.Location}
 	if m != nil {
 		since.to = m.to
@@ -91,7 +100,47 @@ func (r *Run) todaysLoop(load func(path string) (*spec.Loop, error), m *move) (*
 		since.from = m.from
 	}
 	if since.from.Project == "" || since.from == since.to {
-		return load(r.loops.latest.Source)
+		return path
 	}
-	return load(since.path(r.loops.latest.Source))
+	return since.path(path)
+}
+
+// todaysLoop reads the run's loop from where its files are now, in the language that the run has pinned.
+// So only what was edited changes its meaning.
+func (r *Run) todaysLoop(load func(path string) (*spec.Loop, error), m *move) (*spec.Loop, error) {
+	l, err := load(r.sourceNow(r.loops.latest.Source, m))
+	if err != nil {
+		return nil, err
+	}
+	rules := r.loop.Language
+	rules.NumericItems = rules.NumericItems || l.Language.NumericItems
+	if rules == l.Language {
+		return l, nil
+	}
+	bundle := l.Bundle()
+	bundle.Language = rules
+	return bundle.Load()
+}
+
+// drift names the files of the loop, and then the skills, whose sources are no longer what the run has pinned.
+func (r *Run) drift(m *move) []string {
+	bundle := r.loop.Bundle()
+	bundle.Dir = r.sourceNow(bundle.Dir, m)
+	var changed []string
+	seen := map[string]bool{}
+	for _, b := range r.state.Bindings {
+		for _, pin := range slices.Concat(b.Skills, b.Offered) {
+			if seen[pin.Dir] {
+				continue
+			}
+			seen[pin.Dir] = true
+			dir := r.sourceNow(pin.Dir, m)
+			// The snapshot of a plugin's skill may hold more than its folder. Each version has a folder of its own.
+			if digest, err := skills.Digest(dir); err != nil || digest != pin.Digest && pin.Origin != "plugin" {
+				changed = append(changed, dir)
+			}
+		}
+	}
+	slices.Sort(changed)
+	return slices.Concat(bundle.Drift(), changed)
 }

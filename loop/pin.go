@@ -274,22 +274,3 @@ func fingerprint(list []journal.Skill) string {
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil)[:4])
 }
-
-// drift names the skills whose sources are no longer what was pinned.
-func drift(bindings map[string]journal.Binding) (changed []string) {
-	seen := map[string]bool{}
-	for _, b := range bindings {
-		for _, pin := range slices.Concat(b.Skills, b.Offered) {
-			if seen[pin.Dir] {
-				continue
-			}
-			seen[pin.Dir] = true
-			// The snapshot of a plugin's skill may hold more than its folder. Each version has a folder of its own.
-			if digest, err := skills.Digest(pin.Dir); err != nil || digest != pin.Digest && pin.Origin != "plugin" {
-				changed = append(changed, pin.Dir)
-			}
-		}
-	}
-	slices.Sort(changed)
-	return changed
-}

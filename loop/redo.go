@@ -49,9 +49,6 @@ func (p *Project) PlanRedo(ref string, o Redo) (*Plan, error) {
 		return nil, err
 	}
 	l, err := parent.todaysLoop(o.Load, move)
-	if err == nil {
-		l, err = inLanguageOf(parent.loop, l)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -127,8 +124,8 @@ func (r *Run) errStartCutShort() error {
 
 func (r *Run) nothingFailed() error {
 	if r.tally.Failures().Failed > 0 {
-		return fmt.Errorf("run %s has nothing to run again: its failures were in passes that a later pass has followed",
-			r.ID())
+		return fmt.Errorf("run %s has nothing to run again: "+
+			"its failures were in passes that a later pass has followed, or a person approved them", r.ID())
 	}
 	return fmt.Errorf("run %s has nothing to run again: no step or item failed", r.ID())
 }

@@ -23,9 +23,6 @@ func (r *Run) planReload(o Resume, m *move) (*Plan, error) {
 			r.ID(), meta.Trial.EvalID)
 	}
 	l, err := r.todaysLoop(o.Reload, m)
-	if err == nil {
-		l, err = inLanguageOf(r.loop, l)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -74,18 +71,6 @@ func (pl *Plan) checkTreeOf(r *Run) error {
 func (r *Run) notReloaded(why error) error {
 	return fmt.Errorf("run %s cannot go on with today's files:\n%w\n"+
 		"nothing was recorded; `vernier fork %[1]s --at STEP` starts a new run with them", r.ID(), why)
-}
-
-// inLanguageOf reads a loop as a run has read its own, so that only what was edited changes its meaning.
-func inLanguageOf(pinned, l *spec.Loop) (*spec.Loop, error) {
-	bundle := l.Bundle()
-	rules := pinned.Language
-	rules.NumericItems = rules.NumericItems || l.Language.NumericItems
-	if rules == l.Language {
-		return l, nil
-	}
-	bundle.Language = rules
-	return bundle.Load()
 }
 
 // vet says why the run's records could not be followed by those of another loop.

@@ -221,9 +221,6 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 		return nil, err
 	}
 
-	if warning := r.noteUnchecked(answers); warning != "" {
-		r.Warnings = append(r.Warnings, warning)
-	}
 	resumed := &journal.Resumed{Vernier: r.project.Version, Secrets: r.restoring.added}
 	if o.away {
 		resumed.WaitedMs = r.waitedElsewhere().Milliseconds()
@@ -235,8 +232,12 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	} else if o.Workdir == "" && !o.away {
 		r.warnOfOtherProject()
 	}
+	// A tree that has moved can be scanned only once it is linked to its repository again.
+	if warning := r.noteUnchecked(answers); warning != "" {
+		r.Warnings = append(r.Warnings, warning)
+	}
 	if !o.away && o.Reload == nil {
-		resumed.Drift = slices.Concat(r.loop.Bundle().Drift(), drift(r.state.Bindings))
+		resumed.Drift = r.drift(move)
 	}
 	if len(resumed.Drift) > 0 && o.cancel == "" {
 		r.Warnings = append(r.Warnings,
