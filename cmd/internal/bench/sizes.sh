@@ -60,19 +60,56 @@ show() {
   measure "show --json" show last --json
 }
 
-# fill writes a loop file of nearly 4 MiB, in which & in a step stands for its number.
+# fill prints HEAD, as many ITEMs with JOIN between them as fit in 4 MiB, and TAIL.
+# In an item, @ is a name of its own, ^ is the name of the item before, and % is a number of its own.
 fill() {
-  { echo 'steps:'; seq 300000 | sed "s/.*/- $1/" | head -c 4194000 | sed '$d'; } >loops/l.loop.yaml
+  awk -v head="$1" -v item="$2" -v join="$3" -v tail="$4" 'BEGIN {
+    letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
+    room = 4 * 1024 * 1024 - length(head) - length(tail)
+    printf "%s", head
+    for (name = "first"; ; n++) {
+      before = name
+      name = ""
+      for (i = n; i > 0 || length(name) < 3; i = int(i / 63)) name = substr(letters, i % 63 + 1, 1) name
+      text = (n ? join : "") item
+      gsub(/@/, name, text); gsub(/\^/, before, text); gsub(/%/, n + 0, text)
+      if ((room -= length(text)) < 0) break
+      printf "%s", text
+    }
+    printf "%s", tail
+  }'
+}
+
+# shape measures a loop file of 4 MiB. Its arguments are a name, yaml or json, and those of fill.
+# The first step fails, so a run ends as soon as it has started. $SHAPES is a pattern that chooses among the names.
+shape() {
+  [[ $1 =~ ${SHAPES:-.} ]] || return 0
+  project
+  fill "${@:3}" >"loops/l.loop.$2"
+  measure "$1: doctor" doctor l
+  measure "$1: run --dry-run" run l --dry-run
+  measure "$1: run" run l -q
 }
 
 load() {
-  project
-  fill '{id: a&,run: ls}'
-  measure "4 MiB of commands" run l --dry-run
-  fill '{id: a&,run: ls,if: 1>&}'
-  measure "4 MiB of conditions" run l --dry-run
-  fill '{id: a&,run: ls,output: {a&: string}}'
-  measure "4 MiB of small schemas" run l --dry-run
+  local block='steps:\n- id: first\n  run: exit 1\n' flow='steps: [{id: first,run: exit 1},'
+  local json='{"steps":[{"id":"first","run":"exit 1"},'
+  shape "block commands" yaml "$block" '- id: @\n  run: x' '\n' ''
+  shape "line commands" yaml "$block" '- {id: a%,run: ls}' '\n' ''
+  shape "line conditions" yaml "$block" '- {id: a%,run: ls,if: 1>%}' '\n' ''
+  shape "flow commands" yaml "$flow" '{id: @,run: x}' , ']'
+  shape "flow questions" yaml "$flow" '{id: @,ask: x}' , ']'
+  shape "flow references" yaml "$flow" '{id: @,run: x,if: "steps[\047^\047].ok"}' , ']'
+  shape "flow schemas" yaml "$flow" '{id: @,run: x,output: {@: string}}' , ']'
+  shape "flow defaults" yaml 'defaults: {env: {A: a, B: "${{hint}}"}, contract: [{run: x}], writes: a}\n'"$flow" \
+    '{id: @,run: x}' , ']'
+  shape "flow checks" yaml "$flow{id: a,run: x,contract: [" '{run: x}' , ']}]'
+  shape "flow expressions" yaml "$flow"'{id: a,ask: "' '${{1}}' '' '"}]'
+  shape "flow arguments" yaml "$flow{id: a,run: [ls," 1 , ']}]'
+  shape "flow items" yaml "$flow{id: a,steps: [{id: b,run: x}],each: {in: [" 1 , ']}}]'
+  shape "json commands" json "$json" '{"id":%,"run":1}' , ']}'
+  shape "json arguments" json "$json"'{"id":"a","run":["ls",' 1 , ']}]}'
+  shape "json items" json "$json"'{"id":"a","steps":[{"id":"b","run":1}],"each":{"in":[' 1 , ']}}]}'
 }
 
 schema() {
