@@ -64,7 +64,7 @@ func parseTools(file, text string) ([]Tool, error) {
 	return tools, nil
 }
 
-func (r *toolReader) tool(node *yaml.Node) Tool {
+func (r *toolReader) tool(node *document.Node) Tool {
 	tool := Tool{Input: json.RawMessage(`{"type":"object","properties":{}}`)}
 	if node.Kind != yaml.MappingNode {
 		r.Faultf(node, "a tool is a map with name, description, input and run")
@@ -100,7 +100,7 @@ func (r *toolReader) tool(node *yaml.Node) Tool {
 	return tool
 }
 
-func (r *toolReader) argv(node *yaml.Node) (argv []string) {
+func (r *toolReader) argv(node *document.Node) (argv []string) {
 	if node.Kind != yaml.SequenceNode || len(node.Content) == 0 {
 		r.Faultf(node, "run must be a list: the program, then its arguments").
 			Hintf("for example, run: [./scripts/check.sh, --quiet]")
@@ -119,7 +119,7 @@ func (r *toolReader) argv(node *yaml.Node) (argv []string) {
 }
 
 // input takes a JSON Schema of an object, or the short form of loop files: a map from field to type name or schema.
-func (r *toolReader) input(node *yaml.Node) json.RawMessage {
+func (r *toolReader) input(node *document.Node) json.RawMessage {
 	if node.Kind != yaml.MappingNode {
 		r.Faultf(node, "input must be a map from field to type, or a JSON Schema with `type: object`")
 		return nil
@@ -151,7 +151,7 @@ func (r *toolReader) input(node *yaml.Node) json.RawMessage {
 	return raw
 }
 
-func (r *toolReader) namedType(node *yaml.Node) map[string]any {
+func (r *toolReader) namedType(node *document.Node) map[string]any {
 	types := []string{"string", "integer", "number", "boolean"}
 	name, many := strings.CutSuffix(node.Value, "[]")
 	if !slices.Contains(types, name) {
@@ -167,7 +167,7 @@ func (r *toolReader) namedType(node *yaml.Node) map[string]any {
 }
 
 // value turns YAML into JSON's values. What JSON has no type for, such as a date, stays as typed.
-func (r *toolReader) value(node *yaml.Node) any {
+func (r *toolReader) value(node *document.Node) any {
 	switch node.Kind {
 	case yaml.MappingNode:
 		object := map[string]any{}
@@ -183,7 +183,8 @@ func (r *toolReader) value(node *yaml.Node) any {
 		return items
 	}
 	var value any
-	if slices.Contains([]string{"!!int", "!!float", "!!bool", "!!null"}, node.Tag) && node.Decode(&value) == nil {
+	scalar := yaml.Node{Kind: node.Kind, Style: node.Style, Tag: node.Tag, Value: node.Value}
+	if slices.Contains([]string{"!!int", "!!float", "!!bool", "!!null"}, node.Tag) && scalar.Decode(&value) == nil {
 		return value
 	}
 	return node.Value

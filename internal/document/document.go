@@ -8,13 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/vernier-loops/vernier/internal/source"
 )
-
-// Node is a map, a list or a scalar. JSON is read into the nodes that YAML would give.
-type Node = yaml.Node
 
 // Document is the text of one file, indexed so that a node's position is found in constant time.
 type Document struct {
@@ -62,24 +57,24 @@ func (d *Document) line(n int) string {
 
 // Pos returns the position of a node.
 func (d *Document) Pos(n *Node) source.Pos {
-	return source.Pos{File: d.File, Line: n.Line, Col: n.Column, Snippet: d.line(n.Line)}
+	return source.Pos{File: d.File, Line: n.Line, Col: int(n.column), Snippet: d.line(n.Line)}
 }
 
 // cursor turns positions into offsets. It moves on from the last position, since a whole file may be one line.
 type cursor struct{ line, col, offset int }
 
-func (c *cursor) seek(d *Document, n *Node) int {
-	if n.Line < 1 || n.Line > len(d.lines) {
+func (c *cursor) seek(d *Document, line, column int) int {
+	if line < 1 || line > len(d.lines) {
 		return len(d.Text)
 	}
-	if c.line != n.Line {
-		*c = cursor{n.Line, 1, d.lines[n.Line-1]}
+	if c.line != line {
+		*c = cursor{line, 1, d.lines[line-1]}
 	}
-	for ; c.col < n.Column && c.offset < len(d.Text); c.col++ {
+	for ; c.col < column && c.offset < len(d.Text); c.col++ {
 		_, size := utf8.DecodeRuneInString(d.Text[c.offset:])
 		c.offset += size
 	}
-	for ; c.col > n.Column && c.offset > 0; c.col-- {
+	for ; c.col > column && c.offset > 0; c.col-- {
 		_, size := utf8.DecodeLastRuneInString(d.Text[:c.offset])
 		c.offset -= size
 	}

@@ -1,8 +1,12 @@
 package document
 
 import (
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tailscale/hujson"
+	"github.com/vernier-loops/vernier/internal/source"
 )
 
 func TestStandardizeKeepsOffsets(t *testing.T) {
@@ -51,5 +55,68 @@ func TestWhatPastingLeavesIsNamed(t *testing.T) {
 		if err := r.Err(c[0]); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%q: got %v, want %q", c[1], err, c[2])
 		}
+	}
+}
+
+// sameTree reports whether n holds what hujson read, at the same position.
+func sameTree(d *Document, n *Node, v hujson.Value) bool {
+	var inner []hujson.Value
+	text := ""
+	switch v := v.Value.(type) {
+	case *hujson.Object:
+		for _, m := range v.Members {
+			inner = append(inner, m.Name, m.Value)
+		}
+	case *hujson.Array:
+		inner = v.Elements
+	case hujson.Literal:
+		text = v.String()
+	}
+	return n.Value == text && d.Pos(n) == source.At(d.File, d.Text, v.StartOffset) &&
+		slices.EqualFunc(n.Content, inner, func(n *Node, v hujson.Value) bool { return sameTree(d, n, v) })
+}
+
+// FuzzJSON holds the reader of JSON with comments to hujson: both accept the same texts, and read the same from them.
+func FuzzJSON(f *testing.F) {
+	for _, seed := range []string{
+		"// é\n{\"a\": [1, -2e3, true,], /* \"} */ \"é\\u00e9\\\"//\": {\"b\": null,},} // end",
+		"[,]", "[1,,]", `{"a":,}`, "1/**/2", "[1] /* open", "// \u2028\n1", "/*/ 1", "\"\xff\"", "7",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if len(text) > 2000 {
+			t.Skip("it may nest too deep for hujson")
+		}
+		want, err := hujson.Parse([]byte(text + "\n"))
+		standard, fault := Standardize("f", text)
+		if (err == nil) != (fault == nil) {
+			t.Fatalf("hujson says %v, and Standardize %v", err, fault)
+		}
+		if err != nil {
+			return
+		}
+		d := NewJSON("f", text)
+		root, fault := d.parseJSON(Format{MaxDepth: len(text)})
+		if fault != nil || !sameTree(d, root, want) {
+			t.Fatalf("the tree differs: %v", fault)
+		}
+		if want.Standardize(); string(want.Pack()) != string(standard)+"\n" {
+			t.Fatalf("got %q, want %q", standard, want.Pack())
+		}
+	})
+}
+
+func TestConsumeLeavesWhatAnAliasShares(t *testing.T) {
+	r := Reader{Doc: New("f.yaml", "own: [a]\nfirst: &x {list: [b]}\nsecond: {<<: *x}"), Faults: &Faults{Most: 1}}
+	root := r.Parse(Format{MaxBytes: 1 << 10, MaxDepth: 8})
+	read := ""
+	for _, list := range []*Node{Get(root, "own"), Get(Get(root, "first"), "list"), Get(Get(root, "second"), "list")} {
+		for _, item := range Consume(list) {
+			read += item.Value
+		}
+	}
+	if kept := Get(root, "own").Content[0]; read != "abb" || kept != nil {
+		t.Errorf("read %q, and kept %v", read, kept)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/vernier-loops/vernier/internal/source"
 )
@@ -20,14 +19,14 @@ func (d *Document) parseJSON(format Format) (*Node, *source.Fault) {
 	if hujson.Extra(d.Text + "\n").IsValid() {
 		return nil, nil
 	}
-	if at := tooDeep(d.Text, format.MaxDepth); at >= 0 {
-		return nil, tooDeepAt(source.At(d.File, d.Text, at), format.MaxDepth)
+	standard, tooDeep := blankExtras(d.Text, format.MaxDepth)
+	if tooDeep >= 0 {
+		return nil, tooDeepAt(source.At(d.File, d.Text, tooDeep), format.MaxDepth)
 	}
-	root, fault := parseJSONText(d.File, d.Text)
-	if fault != nil {
-		return nil, fault
+	if !json.Valid(standard) {
+		return nil, jsonFault(d.File, d.Text)
 	}
-	return d.fromJSON(root, &cursor{line: 1, col: 1}), nil
+	return (&jsonTree{doc: d, text: string(standard), last: cursor{line: 1, col: 1}}).value(), nil
 }
 
 // Standardize returns text as standard JSON. Comments and trailing commas become spaces, so every offset holds.
@@ -35,18 +34,15 @@ func (d *Document) parseJSON(format Format) (*Node, *source.Fault) {
 func Standardize(file, text string) ([]byte, *source.Fault) {
 	// This is the limit of encoding/json, which reads the result.
 	const maxDepth = 10_000
-	if raw := []byte(text); json.Valid(raw) {
-		return raw, nil
+	standard, tooDeep := blankExtras(text, maxDepth)
+	if tooDeep >= 0 {
+		return nil, source.At(file, text, tooDeep).
+			Faultf("not valid JSON: it nests deeper than the limit of %d", maxDepth)
 	}
-	if at := tooDeep(text, maxDepth); at >= 0 {
-		return nil, source.At(file, text, at).Faultf("not valid JSON: it nests deeper than the limit of %d", maxDepth)
+	if !json.Valid(standard) {
+		return nil, jsonFault(file, text)
 	}
-	root, fault := parseJSONText(file, text)
-	if fault != nil {
-		return nil, fault
-	}
-	root.Standardize()
-	return root.Pack(), nil
+	return standard, nil
 }
 
 // DuplicateKey is the error of an object that has a key twice. Offset is in the second.
@@ -83,12 +79,13 @@ func Fields(raw []byte) (map[string]json.RawMessage, error) {
 	return fields, nil
 }
 
-func parseJSONText(file, text string) (hujson.Value, *source.Fault) {
+// jsonFault says why text is not JSON, even with comments and trailing commas.
+func jsonFault(file, text string) *source.Fault {
 	// The parser needs a line comment to end with a newline.
 	ended := text + "\n"
-	root, err := hujson.Parse([]byte(ended))
+	_, err := hujson.Parse([]byte(ended))
 	if err == nil {
-		return root, nil
+		return source.Pos{File: file}.Faultf("not valid JSON")
 	}
 	// It gives the position only in its message.
 	line, column := 1, 1
@@ -104,7 +101,7 @@ func parseJSONText(file, text string) (hujson.Value, *source.Fault) {
 		cause = invalidLiteral
 	}
 	hint := jsonHint(text[offset:], cause)
-	return root, source.At(file, text, offset).Faultf("not valid JSON: %s", cause).Hintf("%s", hint)
+	return source.At(file, text, offset).Faultf("not valid JSON: %s", cause).Hintf("%s", hint)
 }
 
 const (
@@ -136,71 +133,4 @@ func jsonHint(rest, cause string) string {
 		return "keys and text go in double quotes"
 	}
 	return ""
-}
-
-// tooDeep returns the offset at which nesting passes the limit, or -1. The parser recurses with no limit.
-func tooDeep(text string, limit int) int {
-	depth := 0
-	for i := 0; i < len(text); i++ {
-		commentEnd := ""
-		switch {
-		case text[i] == '"':
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
-		case strings.HasPrefix(text[i:], "//"):
-			commentEnd = "\n"
-		case strings.HasPrefix(text[i:], "/*"):
-			commentEnd = "*/"
-		case text[i] == ']' || text[i] == '}':
-			depth--
-		case text[i] == '[' || text[i] == '{':
-			depth++
-			if depth > limit {
-				return i
-			}
-		}
-		if commentEnd != "" {
-			comment, _, _ := strings.Cut(text[i+2:], commentEnd)
-			i += 1 + len(comment) + len(commentEnd)
-		}
-	}
-	return -1
-}
-
-// fromJSON converts a value. c is at the value before it in the text.
-func (d *Document) fromJSON(v hujson.Value, c *cursor) *Node {
-	for c.line < len(d.lines) && d.lines[c.line] <= v.StartOffset {
-		*c = cursor{c.line + 1, 1, d.lines[c.line]}
-	}
-	c.col += utf8.RuneCountInString(d.Text[c.offset:v.StartOffset])
-	c.offset = v.StartOffset
-	n := &Node{Kind: yaml.ScalarNode, Line: c.line, Column: c.col}
-	switch v := v.Value.(type) {
-	case *hujson.Object:
-		n.Kind = yaml.MappingNode
-		for _, m := range v.Members {
-			n.Content = append(n.Content, d.fromJSON(m.Name, c), d.fromJSON(m.Value, c))
-		}
-	case *hujson.Array:
-		n.Kind = yaml.SequenceNode
-		for _, element := range v.Elements {
-			n.Content = append(n.Content, d.fromJSON(element, c))
-		}
-	case hujson.Literal:
-		n.Value = v.String()
-		switch v.Kind() {
-		case '"':
-			n.Tag, n.Style = "!!str", yaml.DoubleQuotedStyle
-		case 'n':
-			n.Tag = "!!null"
-		case '0':
-			n.Tag = "!!float"
-		default:
-			n.Tag = "!!bool"
-		}
-	}
-	return n
 }

@@ -10,6 +10,46 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// Node is a map, a list or a scalar. JSON is read into the nodes that YAML would give.
+// It has half the size of a yaml.Node, and a large file has millions.
+type Node struct {
+	Kind       yaml.Kind
+	Style      yaml.Style
+	Tag, Value string
+	// Content holds the items of a list, or each key of a map followed by its value.
+	Content []*Node
+	Line    int
+	column  int32
+	// anchored says that an alias may name the node, and shared that it may be read more than once.
+	anchored, shared bool
+}
+
+// Share marks a tree that will be read more than once, so that Consume leaves it whole.
+func Share(n *Node) {
+	if n.shared {
+		return
+	}
+	n.shared = true
+	for _, inner := range n.Content {
+		Share(inner)
+	}
+}
+
+// Consume yields the content of n for the last time. It lets go of each node, so
+// that a long list and what is made of it are not both in memory.
+func Consume(n *Node) iter.Seq2[int, *Node] {
+	return func(yield func(int, *Node) bool) {
+		for i, inner := range n.Content {
+			if !n.shared {
+				n.Content[i] = nil
+			}
+			if !yield(i, inner) {
+				return
+			}
+		}
+	}
+}
+
 // Pairs yields the keys and values of a map, and nothing for nil or any other node.
 func Pairs(n *Node) iter.Seq2[*Node, *Node] {
 	return func(yield func(key, value *Node) bool) {

@@ -70,11 +70,12 @@ func (e *expander) expand(n *Node, depth int, inBrackets bool) (total extent, ok
 	for i, child := range n.Content {
 		var inner extent
 		if child.Kind == yaml.AliasNode {
-			if inner, ok = e.anchors[child.Alias]; !ok {
+			if inner, ok = e.anchors[child.Content[0]]; !ok {
 				e.Faultf(child, "alias *%s is inside its own anchor, so it never ends", child.Value)
 				return total, false
 			}
-			n.Content[i] = child.Alias
+			n.Content[i] = child.Content[0]
+			Share(n.Content[i])
 		} else if depth < e.format.MaxDepth {
 			if inner, ok = e.expand(child, depth+1, n.Style&yaml.FlowStyle != 0); !ok {
 				return total, false
@@ -95,7 +96,7 @@ func (e *expander) expand(n *Node, depth int, inBrackets bool) (total extent, ok
 	if n.Kind == yaml.MappingNode {
 		e.resolveKeys(n)
 	}
-	if n.Anchor != "" {
+	if n.anchored {
 		e.anchors[n] = total
 	}
 	return total, true
@@ -107,7 +108,7 @@ func (e *expander) checkTag(n *Node, inBrackets bool) {
 	if n.Kind != yaml.ScalarNode && !tagged || tagged && n.Tag == "!!str" || e.Full() {
 		return
 	}
-	rest := e.Doc.Text[skipAnchor(e.Doc.Text, e.cursor.seek(e.Doc, n)):]
+	rest := e.Doc.Text[skipAnchor(e.Doc.Text, e.cursor.seek(e.Doc, n.Line, int(n.column))):]
 	if !strings.HasPrefix(rest, "!") {
 		return
 	}

@@ -11,39 +11,50 @@ import (
 	"github.com/vernier-loops/vernier/internal/source"
 )
 
-// Passage is a text that a user wrote: a scalar of a document or, with no Node, a whole file.
+// Passage is a text that a user wrote: a scalar of a document, or a whole file.
+// A loaded loop keeps its passages, so they hold no part of the tree.
 type Passage struct {
-	Doc  *Document
-	Node *Node
+	doc  *Document
+	text string
+	// line, column, kind and style are the node's. They are zero for a whole file.
+	line, column int32
+	kind         yaml.Kind
+	style        yaml.Style
 }
 
 // WholeFile returns the passage of a file that is plain text, such as a prompt.
-func WholeFile(file, text string) Passage { return Passage{Doc: &Document{File: file, Text: text}} }
+func WholeFile(file, text string) Passage {
+	return Passage{doc: &Document{File: file, Text: text}, text: text}
+}
+
+// Passage returns the text of a scalar, with the means to point into it.
+func (r *Reader) Passage(n *Node) Passage {
+	return Passage{r.Doc, n.Value, int32(n.Line), n.column, n.Kind, n.Style}
+}
 
 // Text returns the text, without the quotes and escapes that it was written with.
-func (p Passage) Text() string {
-	if p.Node == nil {
-		return p.Doc.Text
-	}
-	return p.Node.Value
-}
+func (p Passage) Text() string { return p.text }
+
+// Start returns the position of the passage's node, which for text in quotes is that of the quote.
+func (p Passage) Start() source.Pos { return p.doc.Pos(&Node{Line: int(p.line), column: p.column}) }
 
 // Pos returns the position in the file of an offset in Text.
 func (p Passage) Pos(offset int) source.Pos {
-	if p.Node != nil {
-		if p.Node.Kind != yaml.ScalarNode {
-			return p.Doc.Pos(p.Node)
-		}
-		offset = p.find(new(cursor).seek(p.Doc, p.Node), offset)
+	switch p.kind {
+	case 0:
+		return source.At(p.doc.File, p.text, offset)
+	case yaml.ScalarNode:
+		return source.At(p.doc.File, p.doc.Text, p.find(new(cursor), offset))
+	default:
+		return p.Start()
 	}
-	return source.At(p.Doc.File, p.Doc.Text, offset)
 }
 
-// find maps an offset in the value of the scalar at start to one in the file. Folding and
+// find maps an offset in the value of a scalar to one in the file. Folding and
 // indentation change only white space, so the two are matched by counting the other characters.
-func (p Passage) find(start, offset int) int {
-	text, value, style := p.Doc.Text, p.Node.Value, p.Node.Style
-	at := skipAnchor(text, start)
+func (p Passage) find(c *cursor, offset int) int {
+	text, value, style := p.doc.Text, p.text, p.style
+	at := skipAnchor(text, c.seek(p.doc, int(p.line), int(p.column)))
 	if style&yaml.TaggedStyle != 0 {
 		at = skipWord(text, at)
 	}
@@ -110,10 +121,10 @@ func skipWord(text string, at int) int {
 
 // Comment returns the YAML comment that ends a scalar with no quotes, if one does.
 func (r *Reader) Comment(p Passage) string {
-	if p.Node == nil || p.Node.Style != 0 || p.Node.Kind != yaml.ScalarNode || p.Doc.IsJSON {
+	if p.kind != yaml.ScalarNode || p.style != 0 || p.doc.IsJSON {
 		return ""
 	}
-	rest := p.Doc.Text[p.find(r.cursor.seek(p.Doc, p.Node), len(p.Node.Value)):]
+	rest := p.doc.Text[p.find(&r.cursor, len(p.text)):]
 	if !strings.HasPrefix(strings.TrimLeft(rest, " \t"), "#") {
 		return ""
 	}

@@ -81,9 +81,6 @@ func (r *Reader) IsText(n *Node, key string) bool {
 	return false
 }
 
-// Passage returns the text of a scalar, with the means to point into it.
-func (r *Reader) Passage(n *Node) Passage { return Passage{r.Doc, n} }
-
 // Text reads text that may not be blank.
 func (r *Reader) Text(n *Node, key string) string {
 	if !r.IsText(n, key) {

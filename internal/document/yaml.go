@@ -23,17 +23,36 @@ func (d *Document) parseYAML(format Format) (*Node, *source.Fault) {
 	case len(docs) == 0:
 		return nil, nil
 	case len(docs) > 1:
-		return nil, d.Pos(docs[1]).Faultf("a second YAML document starts here").
+		return nil, d.Pos(fromYAML(docs[1], map[*yaml.Node]*Node{})).Faultf("a second YAML document starts here").
 			Hintf("a file holds one; remove the `---` line or move this to its own file")
 	}
-	return docs[0], nil
+	return fromYAML(docs[0], map[*yaml.Node]*Node{}), nil
+}
+
+// fromYAML converts the library's tree, and takes it apart to free its memory.
+// The content of an alias is the node that it names.
+func fromYAML(y *yaml.Node, anchors map[*yaml.Node]*Node) *Node {
+	n := &Node{Kind: y.Kind, Style: y.Style, Tag: y.Tag, Value: y.Value, Line: y.Line, column: int32(y.Column)}
+	if y.Kind == yaml.AliasNode {
+		n.Content = []*Node{anchors[y.Alias]}
+		return n
+	}
+	if y.Anchor != "" {
+		anchors[y], n.anchored = n, true
+	}
+	n.Content = make([]*Node, len(y.Content))
+	for i, inner := range y.Content {
+		y.Content[i] = nil
+		n.Content[i] = fromYAML(inner, anchors)
+	}
+	return n
 }
 
 // decodeYAML returns the first documents that are not empty, two at most.
-func decodeYAML(text string) (docs []*Node, err error) {
+func decodeYAML(text string) (docs []*yaml.Node, err error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for len(docs) < 2 {
-		var doc Node
+		var doc yaml.Node
 		err := decoder.Decode(&doc)
 		if errors.Is(err, io.EOF) {
 			break
@@ -41,7 +60,7 @@ func decodeYAML(text string) (docs []*Node, err error) {
 		if err != nil {
 			return docs, err
 		}
-		if len(doc.Content) > 0 && !IsNull(doc.Content[0]) {
+		if len(doc.Content) > 0 && (doc.Content[0].Kind != yaml.ScalarNode || doc.Content[0].Tag != "!!null") {
 			docs = append(docs, doc.Content[0])
 		}
 	}

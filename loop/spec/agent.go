@@ -16,7 +16,7 @@ import (
 const Continue = "continue"
 
 // grants reads what an agent step may do.
-func (r *reader) grants(n *yaml.Node, s *Step) {
+func (r *reader) grants(n *document.Node, s *Step) {
 	s.Tools = r.names(n, "tools")
 	switch shell := get(n, "shell"); {
 	case shell != nil && shell.Kind == yaml.SequenceNode:
@@ -48,9 +48,9 @@ func (r *reader) grants(n *yaml.Node, s *Step) {
 	}
 }
 
-func listsAny(n *yaml.Node) bool { return n != nil && (n.Value != "" || len(n.Content) > 0) }
+func listsAny(n *document.Node) bool { return n != nil && (n.Value != "" || len(n.Content) > 0) }
 
-func (r *reader) commandPatterns(list *yaml.Node) (patterns []string) {
+func (r *reader) commandPatterns(list *document.Node) (patterns []string) {
 	for _, item := range list.Content {
 		switch pattern := strings.TrimSpace(r.fixed(item, "shell")); {
 		case pattern == "" || slices.Contains(patterns, pattern):
@@ -68,7 +68,7 @@ func (r *reader) commandPatterns(list *yaml.Node) (patterns []string) {
 }
 
 // conversation reads which conversation an agent step takes up.
-func (r *reader) conversation(n *yaml.Node, at site) string {
+func (r *reader) conversation(n *document.Node, at site) string {
 	name := r.fixed(n, "conversation")
 	switch name {
 	case "", "fresh":
@@ -95,7 +95,7 @@ func (r *reader) conversation(n *yaml.Node, at site) string {
 }
 
 // maxWait reads a length of time that may be zero.
-func (r *reader) maxWait(n *yaml.Node) *time.Duration {
+func (r *reader) maxWait(n *document.Node) *time.Duration {
 	if n == nil {
 		return nil
 	}

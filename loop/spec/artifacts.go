@@ -4,9 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/vernier-loops/vernier/internal/artifactname"
+	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/source"
 )
 
@@ -117,7 +116,7 @@ func (t *Template) fixedEnds() (start, end string) {
 // Pos returns where the template was written.
 func (t *Template) Pos() source.Pos { return t.from.Pos(0) }
 
-func (r *reader) artifacts(n *yaml.Node, at site) (names []*Template) {
+func (r *reader) artifacts(n *document.Node, at site) (names []*Template) {
 	for _, item := range r.List(n, "artifacts") {
 		if name := r.artifactName(item, "artifacts", at); name != nil {
 			names = append(names, name)
@@ -126,7 +125,7 @@ func (r *reader) artifacts(n *yaml.Node, at site) (names []*Template) {
 	return names
 }
 
-func (r *reader) artifactName(n *yaml.Node, key string, at site) *Template {
+func (r *reader) artifactName(n *document.Node, key string, at site) *Template {
 	name := r.filled(n, key, at)
 	if name == nil {
 		return nil

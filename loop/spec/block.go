@@ -3,10 +3,10 @@ package spec
 import (
 	"cmp"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/vernier-loops/vernier/internal/document"
 )
 
-func (r *reader) block(n *yaml.Node, p *placement, before site) {
+func (r *reader) block(n *document.Node, p *placement, before site) {
 	s := p.step
 	if !s.Kind.isBlock() {
 		return

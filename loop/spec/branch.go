@@ -4,11 +4,11 @@ import (
 	"maps"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/vernier-loops/vernier/internal/document"
 )
 
 // branch reads the name of the run's branch. That is needed before the run has a tree or a step.
-func (r *reader) branch(n *yaml.Node) *Template {
+func (r *reader) branch(n *document.Node) *Template {
 	t := r.filled(n, "branch", r.site(nil, beforeStep))
 	if t == nil {
 		return nil

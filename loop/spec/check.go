@@ -37,7 +37,7 @@ func renderAll(templates []*Template, env Env) (texts []string, err error) {
 	return texts, nil
 }
 
-func (r *reader) checks(n *yaml.Node, key string, at site) (checks []*Check) {
+func (r *reader) checks(n *document.Node, key string, at site) (checks []*Check) {
 	if n == nil {
 		return nil
 	}
@@ -57,7 +57,7 @@ func (r *reader) checks(n *yaml.Node, key string, at site) (checks []*Check) {
 	return checks
 }
 
-func (r *reader) check(n *yaml.Node, at site) *Check {
+func (r *reader) check(n *document.Node, at site) *Check {
 	before := r.Failures
 	r.Only(n, "a check", words(checkKinds+" label "+fileKeys))
 	c := &Check{Pos: r.Doc.Pos(n)}
@@ -93,7 +93,7 @@ func (r *reader) check(n *yaml.Node, at site) *Check {
 	return c
 }
 
-func (r *reader) fileCheck(n *yaml.Node, c *Check, at site) {
+func (r *reader) fileCheck(n *document.Node, c *Check, at site) {
 	texts := func(key string) (templates []*Template, written []string) {
 		for _, item := range r.List(get(n, key), key) {
 			if t := r.filled(item, key, at); t != nil {
@@ -125,7 +125,7 @@ func (r *Run) String() string {
 	return strings.TrimSpace(strings.Join(args, " "))
 }
 
-func (r *reader) command(n *yaml.Node, at site) *Run {
+func (r *reader) command(n *document.Node, at site) *Run {
 	run := &Run{Pos: r.Doc.Pos(n)}
 	if n.Kind == yaml.SequenceNode {
 		switch {

@@ -3,11 +3,11 @@ package spec
 import (
 	"slices"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/vernier-loops/vernier/internal/document"
 )
 
 // readDefaults reads the loop's `defaults`. Their values are checked in each step that takes them.
-func (r *reader) readDefaults(n *yaml.Node) {
+func (r *reader) readDefaults(n *document.Node) {
 	if r.IsMap(n, "`defaults`") {
 		r.Only(n, "`defaults`", words(defaultKeys))
 		r.stepDefaults, r.defaultsTaken = n, map[string]bool{}
@@ -15,7 +15,7 @@ func (r *reader) readDefaults(n *yaml.Node) {
 }
 
 // withDefaults returns an agent or command step with each default that it can take and does not set.
-func (r *reader) withDefaults(n *yaml.Node, kind Kind) *yaml.Node {
+func (r *reader) withDefaults(n *document.Node, kind Kind) *document.Node {
 	if r.stepDefaults == nil || kind != Agent && kind != Command {
 		return n
 	}

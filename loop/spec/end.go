@@ -1,9 +1,9 @@
 package spec
 
-import "go.yaml.in/yaml/v3"
+import "github.com/vernier-loops/vernier/internal/document"
 
 // end reads a step that ends the run.
-func (r *reader) end(n *yaml.Node, s *Step, at site) {
+func (r *reader) end(n *document.Node, s *Step, at site) {
 	s.End = r.OneOf(get(n, "end"), "end", "done", "stopped")
 	s.Reason = r.filled(get(n, "reason"), "reason", at)
 	if at.inFinally() {
@@ -13,7 +13,7 @@ func (r *reader) end(n *yaml.Node, s *Step, at site) {
 }
 
 // refuseStepsAfterEnd reports the first step that an `end` with no `if` keeps from ever running.
-func (r *reader) refuseStepsAfterEnd(list *yaml.Node, steps []*Step) {
+func (r *reader) refuseStepsAfterEnd(list *document.Node, steps []*Step) {
 	if len(steps) != len(list.Content) {
 		return
 	}

@@ -24,7 +24,7 @@ type typedSchema struct {
 
 const typeNames = "string integer number boolean string[] integer[] number[] boolean[]"
 
-func (r *reader) inputSchema(n *yaml.Node) (*contract.Schema, nature.Nature) {
+func (r *reader) inputSchema(n *document.Node) (*contract.Schema, nature.Nature) {
 	if n == nil || n.Kind == yaml.MappingNode && len(n.Content) == 0 {
 		return &contract.Schema{}, *object(nil)
 	}
@@ -40,7 +40,7 @@ func (r *reader) inputSchema(n *yaml.Node) (*contract.Schema, nature.Nature) {
 
 // schema reads a map of fields or the path of a JSON Schema file. closed refuses
 // undeclared fields, for what a person types. The type is nil only if n is.
-func (r *reader) schema(n *yaml.Node, key string, closed bool) (*contract.Schema, *nature.Nature) {
+func (r *reader) schema(n *document.Node, key string, closed bool) (*contract.Schema, *nature.Nature) {
 	if n == nil {
 		return nil, nil
 	}
@@ -100,7 +100,7 @@ func (r *reader) schemaFile(name string, closed bool) ([]byte, error) {
 }
 
 // fieldMap writes a map of fields as a JSON Schema.
-func (r *reader) fieldMap(n *yaml.Node, key string, closed bool) []byte {
+func (r *reader) fieldMap(n *document.Node, key string, closed bool) []byte {
 	if typ := get(n, "type"); typ != nil && (typ.Value == "object" || typ.Value == "array") {
 		r.Faultf(n, "`%s` is a map of fields, but this looks like a whole JSON Schema", key).
 			Hintf("list the fields directly, as in `%s: {name: string}`, "+
@@ -132,7 +132,7 @@ func (r *reader) fieldMap(n *yaml.Node, key string, closed bool) []byte {
 	return append(doc, '}')
 }
 
-func (r *reader) unknownType(n *yaml.Node, field string) {
+func (r *reader) unknownType(n *document.Node, field string) {
 	near := map[string]string{"int": "integer", "bool": "boolean", "str": "string", "text": "string", "float": "number"}
 	base, list := strings.CutSuffix(n.Value, "[]")
 	f := r.Faultf(n, "the type of %q is %s, which is not a type", field, document.Describe(n))
@@ -168,11 +168,11 @@ const (
 
 // fieldSchema checks a JSON Schema that is written in the loop file, and expands the short type
 // names in it. JSON Schema ignores a keyword that it does not know, which would let a typo check nothing.
-func (r *reader) fieldSchema(n *yaml.Node) *yaml.Node {
+func (r *reader) fieldSchema(n *document.Node) *document.Node {
 	if n.Kind == yaml.ScalarNode && has(typeNames, n.Value) {
 		n = mapOf(scalar("type"), n)
 	}
-	out := &yaml.Node{Kind: n.Kind}
+	out := &document.Node{Kind: n.Kind}
 	if n.Kind == yaml.SequenceNode {
 		for _, inner := range n.Content {
 			out.Content = append(out.Content, r.fieldSchema(inner))
@@ -217,18 +217,18 @@ func (r *reader) fieldSchema(n *yaml.Node) *yaml.Node {
 	return out
 }
 
-func scalar(text string) *yaml.Node {
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+func scalar(text string) *document.Node {
+	return &document.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
 }
 
-func mapOf(content ...*yaml.Node) *yaml.Node {
-	return &yaml.Node{Kind: yaml.MappingNode, Content: content}
+func mapOf(content ...*document.Node) *document.Node {
+	return &document.Node{Kind: yaml.MappingNode, Content: content}
 }
 
 // rebased returns a copy of a schema in which each $ref that starts with # starts from base, a JSON pointer.
-func rebased(n *yaml.Node, base string) *yaml.Node {
+func rebased(n *document.Node, base string) *document.Node {
 	out := *n
-	out.Content = make([]*yaml.Node, len(n.Content))
+	out.Content = make([]*document.Node, len(n.Content))
 	for i, inner := range n.Content {
 		isRef := n.Kind == yaml.MappingNode && i%2 == 1 && n.Content[i-1].Value == "$ref"
 		if isRef && (inner.Value == "#" || strings.HasPrefix(inner.Value, "#/")) {

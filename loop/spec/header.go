@@ -5,8 +5,6 @@ import (
 	"path"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/source"
 )
@@ -16,7 +14,7 @@ func defaultID(file string) string {
 	return id
 }
 
-func (r *reader) header(n *yaml.Node) Header {
+func (r *reader) header(n *document.Node) Header {
 	h := Header{
 		ID:      cmp.Or(r.Text(get(n, "id"), "id"), defaultID(path.Base(r.name))),
 		Version: r.Text(get(n, "version"), "version"),
@@ -33,7 +31,7 @@ func (r *reader) header(n *yaml.Node) Header {
 	return h
 }
 
-func (r *reader) loop(n *yaml.Node) *Loop {
+func (r *reader) loop(n *document.Node) *Loop {
 	r.Only(n, "the loop", words(loopKeys))
 	h := r.header(n)
 	l := &Loop{
@@ -75,7 +73,7 @@ func (r *reader) loop(n *yaml.Node) *Loop {
 	return l
 }
 
-func (r *reader) budget(n *yaml.Node) Budget {
+func (r *reader) budget(n *document.Node) Budget {
 	if !r.IsMap(n, "`budget`") {
 		return Budget{}
 	}

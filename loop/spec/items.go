@@ -12,7 +12,7 @@ import (
 )
 
 // items reads the `in` of an each: an expression, or a list that is written out.
-func (r *reader) items(n *yaml.Node, at site) *Expr {
+func (r *reader) items(n *document.Node, at site) *Expr {
 	if n == nil || n.Kind != yaml.SequenceNode {
 		return r.expr(n, "in", collection, at)
 	}
@@ -39,11 +39,11 @@ func (r *reader) items(n *yaml.Node, at site) *Expr {
 
 // asWritten returns the list with text in place of each number that would not be written back the same,
 // such as 3.10. The numbers at the same key of the other items become text too, so that all have one type.
-func (r *reader) asWritten(list *yaml.Node) *yaml.Node {
+func (r *reader) asWritten(list *document.Node) *document.Node {
 	if rules := r.bundle.Language; !rules.Has(language.ItemsAsWritten) || rules.NumericItems {
 		return list
 	}
-	numbers := map[string][]*yaml.Node{}
+	numbers := map[string][]*document.Node{}
 	list = copyNumbers(list, "", numbers)
 	for _, sameKey := range numbers {
 		if !slices.ContainsFunc(sameKey, changesAsNumber) {
@@ -58,7 +58,7 @@ func (r *reader) asWritten(list *yaml.Node) *yaml.Node {
 }
 
 // copyNumbers copies a tree, whose nodes an alias may share, and notes each copied number by the keys that lead to it.
-func copyNumbers(n *yaml.Node, keys string, numbers map[string][]*yaml.Node) *yaml.Node {
+func copyNumbers(n *document.Node, keys string, numbers map[string][]*document.Node) *document.Node {
 	out := *n
 	if document.IsNumber(n) {
 		numbers[keys] = append(numbers[keys], &out)
@@ -75,7 +75,7 @@ func copyNumbers(n *yaml.Node, keys string, numbers map[string][]*yaml.Node) *ya
 	return &out
 }
 
-func changesAsNumber(n *yaml.Node) bool {
+func changesAsNumber(n *document.Node) bool {
 	value, err := contract.Decode([]byte(n.Value))
 	if err != nil {
 		return true

@@ -99,7 +99,7 @@ func (r *reader) overlapInParallel(block, first, second *Step, firstGlob, second
 func globPos(s *Step, glob string) source.Pos {
 	for _, t := range s.Writes {
 		if t.sample() == glob {
-			return t.from.Doc.Pos(t.from.Node)
+			return t.from.Start()
 		}
 	}
 	return s.Pos

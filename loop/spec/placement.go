@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/expr-lang/expr/checker/nature"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/vernier-loops/vernier/internal/document"
 )
@@ -49,7 +48,7 @@ func (r *reader) tick() int {
 func (r *reader) site(p *placement, s moment) site { return site{p, s, r.tick()} }
 
 // enter gives a step its placement, and checks its id.
-func (r *reader) enter(s *Step, n *yaml.Node, parent *placement, final bool) *placement {
+func (r *reader) enter(s *Step, n *document.Node, parent *placement, final bool) *placement {
 	p := &placement{step: s, parent: parent, final: final, depth: 1}
 	if parent != nil {
 		p.depth = parent.depth + 1

@@ -8,7 +8,6 @@ import (
 
 	"github.com/expr-lang/expr/checker/nature"
 	"github.com/expr-lang/expr/conf"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/language"
@@ -24,7 +23,7 @@ type reader struct {
 	draft      bool
 	placements map[string]*placement
 	// stepDefaults is the loop's `defaults`, and defaultsTaken has the keys of it that a step has taken.
-	stepDefaults  *yaml.Node
+	stepDefaults  *document.Node
 	defaultsTaken map[string]bool
 	// clock orders the steps and expressions of the file as a run reaches them.
 	clock int
@@ -44,7 +43,7 @@ func (s *loading) reader(name, text string) *reader {
 	}
 }
 
-func (r *reader) parse() *yaml.Node {
+func (r *reader) parse() *document.Node {
 	return r.Parse(document.Format{MaxBytes: maxFile, MaxDepth: maxNesting, Lenient: r.pinned})
 }
 
@@ -52,9 +51,9 @@ func (r *reader) parse() *yaml.Node {
 // A pinned loop passed those of its own time, and a later one must not keep its run from going on.
 func (s *loading) vetting() bool { return !s.pinned }
 
-func get(n *yaml.Node, key string) *yaml.Node { return document.Get(n, key) }
+func get(n *document.Node, key string) *document.Node { return document.Get(n, key) }
 
-func pairs(n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] { return document.Pairs(n) }
+func pairs(n *document.Node) iter.Seq2[*document.Node, *document.Node] { return document.Pairs(n) }
 
 // pathOf resolves a path that this file names.
 func (r *reader) pathOf(ref string) string {
@@ -65,7 +64,7 @@ func (r *reader) pathOf(ref string) string {
 }
 
 // fixed reads text that is needed before the run, and so cannot hold an expression.
-func (r *reader) fixed(n *yaml.Node, key string) string {
+func (r *reader) fixed(n *document.Node, key string) string {
 	text := r.Text(n, key)
 	if strings.Contains(text, "${{") {
 		r.Faultf(n, "`%s` is fixed when the loop is loaded, so it cannot hold ${{ }}", key)

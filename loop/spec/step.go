@@ -15,7 +15,7 @@ import (
 )
 
 // steps reads the `steps` or `finally` of parent, which is nil at the top.
-func (r *reader) steps(n *yaml.Node, key string, parent *placement) []*Step {
+func (r *reader) steps(n *document.Node, key string, parent *placement) []*Step {
 	switch {
 	case n == nil:
 		return nil
@@ -38,7 +38,7 @@ func (r *reader) steps(n *yaml.Node, key string, parent *placement) []*Step {
 	return steps
 }
 
-func (r *reader) step(n *yaml.Node, parent *placement, final bool) *Step {
+func (r *reader) step(n *document.Node, parent *placement, final bool) *Step {
 	s := &Step{ID: r.Text(get(n, "id"), "id"), Pos: r.Doc.Pos(n), Attempts: 1}
 	s.Timeout = time.Duration(r.defaults().TimeoutMs) * time.Millisecond
 	p := r.enter(s, n, parent, final)
@@ -80,14 +80,14 @@ func (r *reader) step(n *yaml.Node, parent *placement, final bool) *Step {
 }
 
 // failureKeys reads what makes a step fail, and what follows from that.
-func (r *reader) failureKeys(n *yaml.Node, s *Step) {
+func (r *reader) failureKeys(n *document.Node, s *Step) {
 	s.AllowFailure = r.Flag(get(n, "allowFailure"), "allowFailure")
 	s.Budget = r.budget(get(n, "budget"))
 	s.Rollback = r.OneOf(get(n, "onFailure"), "onFailure", "keep", "rollback") == "rollback"
 }
 
 // kind is "" if the step does not say.
-func (r *reader) kind(n *yaml.Node, s *Step) Kind {
+func (r *reader) kind(n *document.Node, s *Step) Kind {
 	first := r.exactlyOne(n, stepKinds, fmt.Sprintf("step %q", s.ID), "split it into two steps")
 	switch first {
 	case "prompt", "promptFile":
@@ -105,7 +105,7 @@ func (r *reader) kind(n *yaml.Node, s *Step) Kind {
 }
 
 // exactlyOne returns the first of the keys that n has, and reports any second.
-func (r *reader) exactlyOne(n *yaml.Node, keys, what, hint string) (first string) {
+func (r *reader) exactlyOne(n *document.Node, keys, what, hint string) (first string) {
 	for key := range pairs(n) {
 		switch {
 		case !has(keys, key.Value):
@@ -119,7 +119,7 @@ func (r *reader) exactlyOne(n *yaml.Node, keys, what, hint string) (first string
 }
 
 // stepKeys reports the keys that are unknown or do not apply to the step's kind.
-func (r *reader) stepKeys(n *yaml.Node, s *Step) {
+func (r *reader) stepKeys(n *document.Node, s *Step) {
 	own, explained := s.Kind.keys(), false
 	for key := range pairs(n) {
 		name := key.Value
@@ -167,7 +167,7 @@ func (r *reader) stepKeys(n *yaml.Node, s *Step) {
 	}
 }
 
-func (r *reader) agent(n *yaml.Node, s *Step, at site) {
+func (r *reader) agent(n *document.Node, s *Step, at site) {
 	s.Prompt = r.filled(get(n, "prompt"), "prompt", at)
 	if file := get(n, "promptFile"); file != nil {
 		if name, text, ok := r.file(file, "promptFile"); ok && strings.TrimSpace(text) == "" {
@@ -192,7 +192,7 @@ func (r *reader) agent(n *yaml.Node, s *Step, at site) {
 }
 
 // file reads the file that n names.
-func (r *reader) file(n *yaml.Node, key string) (name, text string, ok bool) {
+func (r *reader) file(n *document.Node, key string) (name, text string, ok bool) {
 	ref := r.fixed(n, key)
 	if ref == "" {
 		return "", "", false
@@ -205,7 +205,7 @@ func (r *reader) file(n *yaml.Node, key string) (name, text string, ok bool) {
 	return name, text, err == nil
 }
 
-func (r *reader) names(n *yaml.Node, key string) (names []Name) {
+func (r *reader) names(n *document.Node, key string) (names []Name) {
 	seen := map[string]bool{}
 	for _, item := range r.List(get(n, key), key) {
 		if name := r.fixed(item, key); name != "" && !seen[name] {
@@ -216,7 +216,7 @@ func (r *reader) names(n *yaml.Node, key string) (names []Name) {
 }
 
 // work reads what agents and commands have in common.
-func (r *reader) work(n *yaml.Node, p *placement, at site) {
+func (r *reader) work(n *document.Node, p *placement, at site) {
 	s, defaults := p.step, r.defaults()
 	s.Output, p.output = r.schema(get(n, "output"), "output", false)
 	s.Attempts = cmp.Or(r.Count(get(n, "attempts"), "attempts"), s.Attempts)
@@ -239,7 +239,7 @@ func (r *reader) work(n *yaml.Node, p *placement, at site) {
 	s.Contract = r.checks(get(n, "contract"), "contract", r.site(p, inContract))
 }
 
-func (r *reader) writes(n *yaml.Node, at site) (globs []*Template) {
+func (r *reader) writes(n *document.Node, at site) (globs []*Template) {
 	for _, item := range r.List(n, "writes") {
 		glob := r.filled(item, "writes", at)
 		if glob == nil {
@@ -259,7 +259,7 @@ func (r *reader) writes(n *yaml.Node, at site) (globs []*Template) {
 	return globs
 }
 
-func (r *reader) env(n *yaml.Node, at site) (variables []Var) {
+func (r *reader) env(n *document.Node, at site) (variables []Var) {
 	if !r.IsMap(n, "`env`") {
 		return nil
 	}
@@ -276,7 +276,7 @@ func (r *reader) env(n *yaml.Node, at site) (variables []Var) {
 	return variables
 }
 
-func (r *reader) remember(n *yaml.Node, s *Step, at site) {
+func (r *reader) remember(n *document.Node, s *Step, at site) {
 	if !r.IsMap(n, "`remember`") {
 		return
 	}

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/internal/source"
@@ -150,7 +148,7 @@ func (t *Template) outside(folder string) *source.Fault {
 		Hintf("give a relative path that does not leave it through ..")
 }
 
-func (r *reader) template(n *yaml.Node, key string, at site) *Template {
+func (r *reader) template(n *document.Node, key string, at site) *Template {
 	if !r.IsText(n, key) {
 		return nil
 	}
@@ -169,7 +167,7 @@ func (r *reader) template(n *yaml.Node, key string, at site) *Template {
 }
 
 // filled reads a template that may not be blank.
-func (r *reader) filled(n *yaml.Node, key string, at site) *Template {
+func (r *reader) filled(n *document.Node, key string, at site) *Template {
 	if r.Text(n, key) == "" {
 		return nil
 	}

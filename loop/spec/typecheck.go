@@ -12,7 +12,6 @@ import (
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/language"
@@ -35,7 +34,7 @@ const (
 )
 
 // expr reads a bare expression.
-func (r *reader) expr(n *yaml.Node, key string, want result, at site) *Expr {
+func (r *reader) expr(n *document.Node, key string, want result, at site) *Expr {
 	code := strings.TrimSpace(r.Text(n, key))
 	if code == "" {
 		return nil

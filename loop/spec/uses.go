@@ -11,10 +11,11 @@ import (
 	"github.com/expr-lang/expr/checker/nature"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/suggest"
 )
 
-func (r *reader) uses(n *yaml.Node, p *placement, at site) {
+func (r *reader) uses(n *document.Node, p *placement, at site) {
 	s, ref, with := p.step, get(n, "uses"), get(n, "with")
 	s.Loop = r.used(ref)
 	if s.Loop == nil {
@@ -48,7 +49,7 @@ func (r *reader) uses(n *yaml.Node, p *placement, at site) {
 }
 
 // used loads the loop that ref names, or returns nil.
-func (r *reader) used(ref *yaml.Node) *Loop {
+func (r *reader) used(ref *document.Node) *Loop {
 	target := r.fixed(ref, "uses")
 	name := r.pathOf(target)
 	if target == "" {
@@ -85,7 +86,7 @@ func (r *reader) used(ref *yaml.Node) *Loop {
 }
 
 // locate returns the file of the loop with the id that ref gives, or "".
-func (r *reader) locate(ref *yaml.Node) string {
+func (r *reader) locate(ref *document.Node) string {
 	id := ref.Value
 	if name, ok := r.bundle.Uses[id]; ok {
 		return name
@@ -118,7 +119,7 @@ func (r *reader) locate(ref *yaml.Node) string {
 
 // checkWith holds `with`, which may be nil, to the used loop's input: by value if it is
 // all written out, and otherwise by its fields and their types.
-func (r *reader) checkWith(at *yaml.Node, with *Value, used *Loop) {
+func (r *reader) checkWith(at *document.Node, with *Value, used *Loop) {
 	before := r.Failures
 	if with != nil {
 		r.fits(with, used.input, used)

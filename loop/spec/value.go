@@ -14,7 +14,7 @@ import (
 
 // Value is a tree of lists and maps with templates at its leaves, as in `with` and `returns`.
 type Value struct {
-	node     *yaml.Node
+	node     *document.Node
 	inner    []*Value
 	template *Template // nil for a number, a boolean or null
 }
@@ -63,7 +63,7 @@ func (v *Value) leaf(env Env) ([]byte, error) {
 }
 
 // value reads a tree. Where want is a string, a scalar such as 1.10 is the text that was written.
-func (r *reader) value(n *yaml.Node, key string, want nature.Nature, at site) *Value {
+func (r *reader) value(n *document.Node, key string, want nature.Nature, at site) *Value {
 	if n == nil {
 		return nil
 	}

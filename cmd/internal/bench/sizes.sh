@@ -66,13 +66,16 @@ fill() {
   awk -v head="$1" -v item="$2" -v join="$3" -v tail="$4" 'BEGIN {
     letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
     room = 4 * 1024 * 1024 - length(head) - length(tail)
+    gsub(/[@^%]/, "|&|", item)
+    pieces = split(item, piece, "|")
     printf "%s", head
     for (name = "first"; ; n++) {
       before = name
       name = ""
       for (i = n; i > 0 || length(name) < 3; i = int(i / 63)) name = substr(letters, i % 63 + 1, 1) name
-      text = (n ? join : "") item
-      gsub(/@/, name, text); gsub(/\^/, before, text); gsub(/%/, n + 0, text)
+      value["@"] = name; value["^"] = before; value["%"] = n + 0
+      text = n ? join : ""
+      for (i = 1; i <= pieces; i++) text = text (piece[i] in value ? value[piece[i]] : piece[i])
       if ((room -= length(text)) < 0) break
       printf "%s", text
     }

@@ -75,7 +75,7 @@ func (r *reader) executor(id string, entry member) (e Entry) {
 		case "inherit":
 			s.Inherit = r.inherited(v, what)
 		case "fallback":
-			e.Fallback, r.fallbacks[id] = r.name(v, what), r.Passage(v)
+			e.Fallback, r.fallbacks[id] = r.name(v, what), r.Doc.Pos(v)
 		case "delivery":
 			s.Prompt = r.oneOf(v, what, "auto", "prompt") == "prompt"
 		case "prices":
@@ -129,10 +129,10 @@ func (r *reader) checkFallbacks(ids []string) {
 	for _, id := range slices.Sorted(maps.Keys(r.fallbacks)) {
 		switch fallback := r.Entries[id].Fallback; {
 		case fallback == id:
-			r.faultIn(r.fallbacks[id], "executor %q cannot be its own fallback", id)
+			r.Fail(r.fallbacks[id].Faultf("executor %q cannot be its own fallback", id))
 		case fallback != "" && !r.hasExecutor(fallback):
-			r.faultIn(r.fallbacks[id], "%q falls back to executor %.80q, which does not exist", id, fallback).
-				Hintf("%s", suggest.Choices(fallback, "add it under `executors`, or use one of:", ids))
+			r.Fail(r.fallbacks[id].Faultf("%q falls back to executor %.80q, which does not exist", id, fallback).
+				Hintf("%s", suggest.Choices(fallback, "add it under `executors`, or use one of:", ids)))
 		}
 	}
 }

@@ -90,12 +90,12 @@ func merged[T any](earlier, later map[string]T) map[string]T {
 }
 
 func (r *reader) bind(key string, at, value *document.Node, what string) {
-	if r.bound[key].Doc == r.Doc {
+	if r.bound[key].File == r.Doc.File {
 		r.Faultf(at, "%q is bound twice", key).
 			Hintf("`judge.provider` is another way to write `bindings.judge`; keep one")
 		return
 	}
-	r.bound[key] = r.Passage(value)
+	r.bound[key] = r.Doc.Pos(value)
 	bindings := &r.Project.Bindings
 	bindings.Executors = merged(bindings.Executors, map[string]string{key: r.name(value, what)})
 	r.useKey(Key{"bindings", key, r.line(at)})
@@ -116,8 +116,8 @@ func (r *reader) finish() error {
 	for _, key := range slices.Sorted(maps.Keys(r.bound)) {
 		id := r.Project.Bindings.Executors[key]
 		if !r.hasExecutor(id) && id != "" && len(r.modules) == 0 && !r.Full() {
-			r.faultIn(r.bound[key], "%q is bound to executor %.80q, which does not exist", key, id).
-				Hintf("%s", suggest.Choices(id, "add it under `executors`, or use one of:", ids))
+			r.Fail(r.bound[key].Faultf("%q is bound to executor %.80q, which does not exist", key, id).
+				Hintf("%s", suggest.Choices(id, "add it under `executors`, or use one of:", ids)))
 		}
 	}
 	if r.Failures == 0 {

@@ -24,22 +24,16 @@ type reader struct {
 	*Config
 	// fallbacks and bound hold where each `fallback` and each binding names its executor.
 	// They are checked once all files are read.
-	fallbacks, bound map[string]document.Passage
+	fallbacks, bound map[string]source.Pos
 }
 
 func (c *Config) newReader() *reader {
 	return &reader{
 		Reader:    document.Reader{Faults: &document.Faults{Most: maxFaults}},
 		Config:    c,
-		fallbacks: map[string]document.Passage{},
-		bound:     map[string]document.Passage{},
+		fallbacks: map[string]source.Pos{},
+		bound:     map[string]source.Pos{},
 	}
-}
-
-// faultIn reports a fault at a value of any of the files.
-func (r *reader) faultIn(at document.Passage, format string, args ...any) document.Reported {
-	in := document.Reader{Doc: at.Doc, Faults: r.Faults}
-	return in.Faultf(at.Node, format, args...)
 }
 
 // line returns the file and line of a value. It has no snippet, as a warning must not show a secret on that line.

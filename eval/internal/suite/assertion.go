@@ -50,7 +50,7 @@ var (
 )
 
 // assertions reads a list, one assertion, or a map from names to assertions.
-func (r *skillReader) assertions(n *yaml.Node) (all []assertion) {
+func (r *skillReader) assertions(n *document.Node) (all []assertion) {
 	switch {
 	case n == nil || n.Kind == yaml.ScalarNode && n.Value == "":
 		return nil
@@ -72,7 +72,7 @@ func (r *skillReader) assertions(n *yaml.Node) (all []assertion) {
 	return all
 }
 
-func (r *skillReader) assertion(n *yaml.Node) assertion {
+func (r *skillReader) assertion(n *document.Node) assertion {
 	if n.Kind == yaml.ScalarNode && !document.IsNull(n) && strings.TrimSpace(n.Value) != "" {
 		return statement(strings.TrimSpace(n.Value))
 	}
@@ -168,8 +168,8 @@ func (r *skillReader) byCode(o *object) (a assertion, ok bool) {
 	return a, true
 }
 
-func isBool(n *yaml.Node) bool { return n != nil && n.Tag == "!!bool" }
-func isTrue(n *yaml.Node) bool { return asText(n) == "true" }
+func isBool(n *document.Node) bool { return n != nil && n.Tag == "!!bool" }
+func isTrue(n *document.Node) bool { return asText(n) == "true" }
 
 // flags returns the RE2 flags of an assertion. As in a contract, ^ and $ match at every line.
 func (r *skillReader) flags(o *object, kind words) string {
@@ -188,7 +188,7 @@ func (r *skillReader) flags(o *object, kind words) string {
 }
 
 // patterns turns the values of an assertion into regular expressions.
-func (r *skillReader) patterns(n *yaml.Node, isPattern bool, kind words, flags string) (patterns []string) {
+func (r *skillReader) patterns(n *document.Node, isPattern bool, kind words, flags string) (patterns []string) {
 	for _, item := range r.List(n, "pattern") {
 		text := r.text(item, "pattern")
 		pattern := regexp.QuoteMeta(text)

@@ -70,12 +70,12 @@ func appendFinally(file, text string, step spec.StepDefinition) (string, error) 
 	if root == nil {
 		return "", r.Err(file)
 	}
-	var added yaml.Node
-	if err := added.Encode(map[string]string{"id": step.ID, "uses": step.Uses}); err != nil {
-		return "", err
+	added := &document.Node{Kind: yaml.MappingNode}
+	for _, word := range []string{"id", step.ID, "uses", step.Uses} {
+		added.Content = append(added.Content, &document.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: word})
 	}
-	finally := &yaml.Node{Kind: yaml.SequenceNode}
-	loop := &yaml.Node{Kind: yaml.MappingNode}
+	finally := &document.Node{Kind: yaml.SequenceNode}
+	loop := &document.Node{Kind: yaml.MappingNode}
 	for key, value := range document.Pairs(root) {
 		if key.Value == "finally" {
 			finally.Content = slices.Clone(value.Content)
@@ -83,8 +83,8 @@ func appendFinally(file, text string, step spec.StepDefinition) (string, error) 
 			loop.Content = append(loop.Content, key, value)
 		}
 	}
-	finally.Content = append(finally.Content, &added)
-	loop.Content = append(loop.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: "finally"}, finally)
+	finally.Content = append(finally.Content, added)
+	loop.Content = append(loop.Content, &document.Node{Kind: yaml.ScalarNode, Value: "finally"}, finally)
 	if r.Doc.IsJSON {
 		return string(document.AppendJSON(nil, loop)), nil
 	}
@@ -93,7 +93,7 @@ func appendFinally(file, text string, step spec.StepDefinition) (string, error) 
 }
 
 // bare copies a tree without its anchors and comments. Text is in double quotes, which keep every character.
-func bare(n *yaml.Node) *yaml.Node {
+func bare(n *document.Node) *yaml.Node {
 	plain := &yaml.Node{Kind: n.Kind, Tag: n.Tag, Value: n.Value}
 	if n.Kind == yaml.ScalarNode && n.Tag == "!!str" {
 		plain.Style = yaml.DoubleQuotedStyle

@@ -61,7 +61,7 @@ func Parse(file, text string) (*Suite, error) {
 }
 
 // variant reads a list of skills, or a map of `skills` and `offer`.
-func (r *reader) variant(name string, n *yaml.Node) Variant {
+func (r *reader) variant(name string, n *document.Node) Variant {
 	if n.Kind != yaml.MappingNode {
 		return Variant{Name: name, Skills: r.texts(n, name)}
 	}
@@ -77,7 +77,7 @@ func (r *reader) variant(name string, n *yaml.Node) Variant {
 var inherited = []string{"loop", "step", "tree", "commit", "setup", "hidden", "check"}
 
 // inheritedKeys reads those over what c has.
-func (r *reader) inheritedKeys(fields map[string]*yaml.Node, c Case) Case {
+func (r *reader) inheritedKeys(fields map[string]*document.Node, c Case) Case {
 	read := func(key string, into *string) {
 		if fields[key] != nil {
 			*into = r.text(fields[key], key)
@@ -98,7 +98,7 @@ func (r *reader) inheritedKeys(fields map[string]*yaml.Node, c Case) Case {
 	return c
 }
 
-func (r *reader) hidden(n *yaml.Node) Hidden {
+func (r *reader) hidden(n *document.Node) Hidden {
 	if document.IsNull(n) {
 		return Hidden{}
 	}
@@ -116,7 +116,7 @@ func (r *reader) hidden(n *yaml.Node) Hidden {
 	return h
 }
 
-func (r *reader) oneCase(n *yaml.Node, defaults Case, index int) Case {
+func (r *reader) oneCase(n *document.Node, defaults Case, index int) Case {
 	fields := r.fields(n, "a case", slices.Concat([]string{"id", "input", "skill"}, inherited)...)
 	c := r.inheritedKeys(fields, defaults)
 	c.Pos = r.Doc.Pos(n)
@@ -138,8 +138,8 @@ func (r *reader) oneCase(n *yaml.Node, defaults Case, index int) Case {
 }
 
 // fields reads a map that may have only the known keys.
-func (r *reader) fields(n *yaml.Node, what string, known ...string) map[string]*yaml.Node {
-	fields := map[string]*yaml.Node{}
+func (r *reader) fields(n *document.Node, what string, known ...string) map[string]*document.Node {
+	fields := map[string]*document.Node{}
 	r.IsMap(n, what)
 	for key, value := range document.Pairs(n) {
 		fields[key.Value] = value
@@ -152,7 +152,7 @@ func (r *reader) fields(n *yaml.Node, what string, known ...string) map[string]*
 }
 
 // text reads text, for which null or nothing may stand.
-func (r *reader) text(n *yaml.Node, key string) string {
+func (r *reader) text(n *document.Node, key string) string {
 	if n == nil || document.IsNull(n) || !r.IsText(n, key) {
 		return ""
 	}
@@ -160,7 +160,7 @@ func (r *reader) text(n *yaml.Node, key string) string {
 }
 
 // texts reads a list, for which one text may stand.
-func (r *reader) texts(n *yaml.Node, key string) (list []string) {
+func (r *reader) texts(n *document.Node, key string) (list []string) {
 	for _, item := range r.List(n, key) {
 		if text := r.text(item, key); text != "" {
 			list = append(list, text)

@@ -45,12 +45,12 @@ type skillReader struct {
 
 // An object is a JSON object whose keys, in lower case, are crossed off as they are read.
 type object struct {
-	values map[string]*yaml.Node
+	values map[string]*document.Node
 	unread []string
 }
 
-func objectOf(n *yaml.Node) *object {
-	o := &object{values: map[string]*yaml.Node{}}
+func objectOf(n *document.Node) *object {
+	o := &object{values: map[string]*document.Node{}}
 	for key, value := range document.Pairs(n) {
 		if name := strings.ToLower(key.Value); !document.IsNull(value) {
 			o.values[name], o.unread = value, append(o.unread, name)
@@ -60,7 +60,7 @@ func objectOf(n *yaml.Node) *object {
 }
 
 // take returns the value of the first of some keys that the object has, or nil.
-func (o *object) take(keys ...string) *yaml.Node {
+func (o *object) take(keys ...string) *document.Node {
 	for _, key := range keys {
 		if value := o.values[key]; value != nil {
 			o.skip(key)
@@ -105,7 +105,7 @@ func ParseSkillEvals(file Source, skillDir string) (evals []SkillEval, warnings 
 	return evals, r.warnings, r.Err(file.Name)
 }
 
-func (r *skillReader) eval(n *yaml.Node, index int) SkillEval {
+func (r *skillReader) eval(n *document.Node, index int) SkillEval {
 	before, o := r.Failures, objectOf(n)
 	e := SkillEval{
 		ID:       cmp.Or(asText(o.take("id")), strconv.Itoa(index+1)),
@@ -132,7 +132,7 @@ func (r *skillReader) eval(n *yaml.Node, index int) SkillEval {
 }
 
 // asText returns a plain value as it was written, and any other as JSON.
-func asText(n *yaml.Node) string {
+func asText(n *document.Node) string {
 	switch {
 	case n == nil:
 		return ""

@@ -22,7 +22,7 @@ type inputFile struct{ path, source, content string }
 var withheld = []string{"SKILL.md", "evals/evals.json"}
 
 // files reads a list of paths and objects, or a map from each path to its content.
-func (r *skillReader) files(n *yaml.Node) (files []inputFile) {
+func (r *skillReader) files(n *document.Node) (files []inputFile) {
 	if n == nil {
 		return nil
 	}
@@ -43,7 +43,7 @@ func (r *skillReader) files(n *yaml.Node) (files []inputFile) {
 	return files
 }
 
-func (r *skillReader) file(n *yaml.Node) inputFile {
+func (r *skillReader) file(n *document.Node) inputFile {
 	if n.Kind != yaml.MappingNode {
 		return r.stored(n)
 	}
@@ -67,7 +67,7 @@ func (r *skillReader) file(n *yaml.Node) inputFile {
 }
 
 // treePath reads where a file goes in the trial's tree.
-func (r *skillReader) treePath(n *yaml.Node) string {
+func (r *skillReader) treePath(n *document.Node) string {
 	path := filepath.Clean(r.text(n, "path"))
 	if !filepath.IsLocal(path) || path == "." || slices.Contains(strings.Split(strings.ToLower(path), "/"), ".git") {
 		r.Faultf(n, "the file %q would lie outside the trial's files", n.Value).
@@ -78,7 +78,7 @@ func (r *skillReader) treePath(n *yaml.Node) string {
 
 // stored finds a file of the skill. Its path starts at the skill, at its evals folder, or at a folder above the skill.
 // In the trial's tree it has the path that the eval gives, so that the prompt can name it.
-func (r *skillReader) stored(n *yaml.Node) inputFile {
+func (r *skillReader) stored(n *document.Node) inputFile {
 	path := filepath.Clean(r.text(n, "files"))
 	starts := []string{r.skillDir, filepath.Join(r.skillDir, "evals")}
 	if filepath.IsLocal(path) {
