@@ -40,6 +40,13 @@ type design struct {
 	timeBefore time.Duration
 }
 
+// The kinds of eval.
+const (
+	kindStep  = "step"
+	kindSuite = "suite"
+	kindSkill = "skill"
+)
+
 // An evalCase is one task. An eval of a recorded step has one, with no name.
 type evalCase struct {
 	Name string `json:"name,omitempty"`
@@ -116,20 +123,9 @@ func (d *design) calls(trials []Trial) (all Calls) {
 	return all
 }
 
-// The kinds of eval.
-const (
-	kindStep  = "step"
-	kindSuite = "suite"
-	kindSkill = "skill"
-)
-
-// Label names the trial.
-func (t Trial) Label() string {
-	name := fmt.Sprintf("%s #%d", label(t.Variant, t.Executor), t.Number)
-	if t.Case != "" {
-		return t.Case + ": " + name
-	}
-	return name
+// hasJudge reports whether a model grades any of the cases.
+func (d *design) hasJudge() bool {
+	return slices.ContainsFunc(d.Cases, func(c evalCase) bool { return c.Judge != "" })
 }
 
 func (d *design) cellOf(t Trial) int {

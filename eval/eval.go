@@ -53,7 +53,7 @@ func resumeIn(ctx context.Context, project *loop.Project, dir string) (_ *Eval, 
 	if e.lock, err = journal.Acquire(e.dir); err != nil {
 		return nil, err
 	}
-	if err := readJSON(filepath.Join(e.dir, designFile), &e.design); err != nil {
+	if err := readJSON(filepath.Join(e.dir, designFile), designFormat, &e.design); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	if err := e.scoreEarlierRuns(ctx); err != nil {

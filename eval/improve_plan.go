@@ -56,6 +56,9 @@ func PlanImprovement(project *loop.Project, skill, suiteFile string, o Options) 
 		return nil, fmt.Errorf("%s is no skill's name; the suite says whether a skill is offered", skill)
 	}
 	found, err := project.Library().Find(refs[0])
+	if missing, ok := errors.AsType[*skills.NotFoundError](err); ok && missing.Hint == "" {
+		missing.Hint = "`vernier skills` lists those that there are, and `vernier skills new` makes one"
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +76,7 @@ func PlanImprovement(project *loop.Project, skill, suiteFile string, o Options) 
 	if err := p.suite.checkBudget(p.author); err != nil {
 		return nil, fmt.Errorf("the author: %w", err)
 	}
-	p.state = improvementState{Format: format, Suite: *d, Skill: found.Name, Search: search.New(split)}
+	p.state = improvementState{Format: searchFormat, Suite: *d, Skill: found.Name, Search: search.New(split)}
 	if err := errors.Join(p.locateSkill(), p.identify()); err != nil {
 		return nil, err
 	}
@@ -110,7 +113,7 @@ func (p *ImprovementPlan) planSuite(project *loop.Project, file string, o Option
 	hasControls := slices.ContainsFunc(d.Cases, func(c evalCase) bool { return c.Control })
 	offered := true
 	for i, planned := range p.suite.loops {
-		offered = give(planned, d.Cases[i].Tested, p.skill, hasControls) && offered
+		offered = bindVersion(planned, d.Cases[i].Tested, p.skill, hasControls) && offered
 	}
 	if offered && hasControls {
 		d.Trigger = p.skill.Name
@@ -160,9 +163,9 @@ func (p *ImprovementPlan) followSuiteFile(project *loop.Project, file string, o 
 	return []string{fmt.Sprintf(warning, s.Executors[0])}, nil
 }
 
-// give puts a version of a skill on a loop's tested steps, in place of the skill of that name. A step
+// bindVersion puts a version of a skill on a loop's tested steps, in place of the skill of that name. A step
 // that has none gets it beside its own, offered or bound. It reports whether every such step is offered it.
-func give(planned *loop.Plan, tested []string, skill *skills.Skill, offer bool) (offered bool) {
+func bindVersion(planned *loop.Plan, tested []string, skill *skills.Skill, offer bool) (offered bool) {
 	offered = true
 	given := loop.BoundSkill{Name: skill.Name, OK: true, Skill: skill}
 	isSkill := func(b loop.BoundSkill) bool { return b.Name == skill.Name }
@@ -206,7 +209,7 @@ func (p *ImprovementPlan) planAuthor(project *loop.Project, o Options) error {
 
 func (d *design) searchCases() (cases []search.Case) {
 	for _, c := range d.Cases {
-		cases = append(cases, search.Case{Name: c.Name, Control: d.Trigger != "" && !c.calls(d.Trigger)})
+		cases = append(cases, search.Case{Name: c.Name, Control: d.Trigger != "" && !c.shouldLoad(d.Trigger)})
 	}
 	return cases
 }

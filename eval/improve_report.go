@@ -133,7 +133,7 @@ type TestedSide struct {
 func (s *improvementState) report(stages [][]Outcome) *ImprovementReport {
 	d, plan := &s.Suite, s.Search.Plan
 	r := &ImprovementReport{
-		Format:       format,
+		Format:       reportFormat,
 		ID:           d.EvalID,
 		Skill:        s.Skill,
 		Subject:      d.Subject,
@@ -143,7 +143,7 @@ func (s *improvementState) report(stages [][]Outcome) *ImprovementReport {
 		Summary:      "it has no verdict yet",
 		OnPool:       d.OnPool,
 		Trigger:      d.Trigger != "",
-		ModelGraded:  d.Kind == kindSkill,
+		ModelGraded:  d.hasJudge(),
 		Verdict:      NoData,
 		Applied:      s.Applied,
 		Trials:       s.Search.Trials,

@@ -127,7 +127,7 @@ func (m *Improvement) planTrials(p *Plan, task search.Task) error {
 			if err != nil {
 				return fmt.Errorf("case %q: %w", c.Name, err)
 			}
-			give(planned, c.Tested, skill, false)
+			bindVersion(planned, c.Tested, skill, false)
 			d.Cells = append(d.Cells, cell{Case: c.Name, Variant: search.Name(version)})
 			p.loops = append(p.loops, planned)
 		}

@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,14 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/vernier-loops/vernier/eval/internal/edit"
 	"github.com/vernier-loops/vernier/eval/internal/search"
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
-	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
 
@@ -120,7 +117,7 @@ func (m *Improvement) save(r *ImprovementReport) error {
 
 func readState(dir string) (s improvementState, err error) {
 	path := filepath.Join(dir, stateFile)
-	if err := readJSON(path, &s); err != nil {
+	if err := readJSON(path, searchFormat, &s); err != nil {
 		return s, err
 	}
 	if s.Search == nil || len(s.Search.Versions) != len(s.Edits)+1 {
@@ -151,17 +148,8 @@ func storedSearches(project *loop.Project) (all []improvementState) {
 // ListImprovements returns the reports of a project's searches, newest first.
 // It leaves out one that cannot be read; ReadImprovement says why.
 func ListImprovements(project *loop.Project) ([]*ImprovementReport, error) {
-	ids, err := idsIn(improvementFolder(project, ""))
-	reports := []*ImprovementReport{}
-	for _, id := range ids {
-		if r, err := readImprovement(improvementFolder(project, id)); err == nil {
-			reports = append(reports, r)
-		}
-	}
-	slices.SortFunc(reports, func(a, b *ImprovementReport) int {
-		return cmp.Or(b.StartedAt.Compare(a.StartedAt), strings.Compare(b.ID, a.ID))
-	})
-	return reports, err
+	startedAt := func(r *ImprovementReport) time.Time { return r.StartedAt }
+	return newestFirst(improvementFolder(project, ""), readImprovement, startedAt)
 }
 
 // ReadImprovement returns a search's report, given its id, a unique prefix or suffix
@@ -193,14 +181,9 @@ func ReadStages(project *loop.Project, ref string) ([]*Report, error) {
 }
 
 func readImprovement(dir string) (*ImprovementReport, error) {
-	// The lock is looked at first: a process that ends after this has written its status by then.
-	_, held := journal.Holder(dir)
 	r := &ImprovementReport{}
-	if err := readJSON(filepath.Join(dir, reportFile), r); err != nil {
+	if err := readReportFile(dir, r, &r.Status, &r.Summary); err != nil {
 		return nil, err
-	}
-	if r.Status == journal.Running && !held {
-		r.Status, r.Summary = journal.Interrupted, "the vernier process that ran it ended unexpectedly"
 	}
 	r.placePatch(dir)
 	return r, nil

@@ -92,7 +92,7 @@ func (p *Plan) Calls() Calls { return p.design.calls(p.Trials()) }
 func newPlan(project *loop.Project, kind, name, subject string, o Options) *Plan {
 	now := time.Now().UTC()
 	d := design{
-		Format:    format,
+		Format:    designFormat,
 		EvalID:    newEvalID(name, now),
 		Kind:      kind,
 		Subject:   subject,
@@ -264,12 +264,12 @@ func (p *Plan) pin(e *Eval) (err error) {
 		return err
 	}
 	e.design.Warnings = p.Warnings
-	secrets := p.secrets()
+	things := p.toWithhold()
 	for i, store := range p.origins {
 		if err := store(e.originDir(i)); err != nil {
 			return err
 		}
-		if err := withhold(e.originDir(i), secrets); err != nil {
+		if err := withhold(e.originDir(i), things); err != nil {
 			return err
 		}
 	}

@@ -121,7 +121,7 @@ func (f storedFolder) reasonToSpare(project *loop.Project, discard, named bool) 
 	}
 	// Both kinds of report have this field.
 	var report struct{ Status journal.Status }
-	if err := readJSON(filepath.Join(f.dir, reportFile), &report); err != nil {
+	if err := readJSON(filepath.Join(f.dir, reportFile), reportFormat, &report); err != nil {
 		return &history.Spared{RunID: f.id, Reason: "its state is unknown: " + err.Error()}
 	}
 	if report.Status != journal.Done {

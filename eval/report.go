@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/vernier-loops/vernier/journal"
@@ -176,6 +177,15 @@ type Trial struct {
 	Executor string `json:"executor,omitempty"`
 	// Number counts the trials of this case, variant and executor from 1.
 	Number int `json:"number"`
+}
+
+// Label names the trial.
+func (t Trial) Label() string {
+	name := fmt.Sprintf("%s #%d", label(t.Variant, t.Executor), t.Number)
+	if t.Case != "" {
+		return t.Case + ": " + name
+	}
+	return name
 }
 
 // Outcome is what a trial's journal says.

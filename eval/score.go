@@ -8,6 +8,7 @@ import (
 
 	"github.com/vernier-loops/vernier/eval/internal/suite"
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
@@ -157,6 +158,9 @@ func (s *scorer) result(r *journal.Record, attempt *history.Row, tested bool) {
 	}
 }
 
+// maxDetail limits a check's texts in a report, which is written again after each trial.
+const maxDetail = 500
+
 func (s *scorer) checks(r *journal.Record) {
 	lead := ""
 	switch {
@@ -170,7 +174,8 @@ func (s *scorer) checks(r *journal.Record) {
 	for n, c := range r.Contract.Checks {
 		check := Check{Name: lead + c.Label, Passed: c.Passed}
 		if !c.Passed {
-			check.Detail, check.Evidence = startOf(c.Detail), startOf(suite.Evidence(s.grades, n))
+			check.Detail = document.Clip(c.Detail, maxDetail)
+			check.Evidence = document.Clip(suite.Evidence(s.grades, n), maxDetail)
 		}
 		if i := slices.IndexFunc(s.Checks, func(seen Check) bool { return seen.Name == check.Name }); i < 0 {
 			s.Checks = append(s.Checks, check)
@@ -178,15 +183,6 @@ func (s *scorer) checks(r *journal.Record) {
 			s.Checks[i] = check
 		}
 	}
-}
-
-// startOf shortens a text for a report, which is written again after each trial. The trial's run has all of it.
-func startOf(text string) string {
-	const most = 500
-	if letters := []rune(text); len(letters) > most {
-		return string(letters[:most]) + "…"
-	}
-	return text
 }
 
 func (s *scorer) decision(r *journal.Record, tested bool) {

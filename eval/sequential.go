@@ -91,8 +91,8 @@ func (all sequences) spares(t Trial) bool {
 	return len(all) > 0
 }
 
-// judge gives the rows the verdicts of their sequential tests, in place of the exact test's.
-func (all sequences) judge(rows []*row) {
+// setVerdicts gives the rows the verdicts of their sequential tests, in place of the exact test's.
+func (all sequences) setVerdicts(rows []*row) {
 	for _, r := range rows {
 		s := all[rowKey{r.Name, r.Executor}]
 		if s == nil || r.Difference == nil {

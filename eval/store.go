@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
@@ -24,8 +25,12 @@ func folder(project *loop.Project, id string) string {
 	return filepath.Join(runfolder.Root(project.Root()).Evals(), id)
 }
 
-// format is the version of an eval's files.
-const format = 1
+// The versions of the stored files. docs/formats.md says what each means.
+const (
+	designFormat = 2
+	reportFormat = 1
+	searchFormat = 1
+)
 
 // The files in an eval's folder.
 const (
@@ -55,17 +60,26 @@ func (e *Eval) saveReport(r *Report) error { return writeJSON(filepath.Join(e.di
 // List returns a project's reports, newest first and without
 // their Trials. It leaves out one that cannot be read; ReadReport says why.
 func List(project *loop.Project) ([]*Report, error) {
-	ids, err := idsIn(folder(project, ""))
-	reports := []*Report{}
-	for _, id := range ids {
-		if r, err := readReport(folder(project, id)); err == nil {
+	read := func(dir string) (*Report, error) {
+		r, err := readReport(dir)
+		if err == nil {
 			r.Trials = []Outcome{}
+		}
+		return r, err
+	}
+	return newestFirst(folder(project, ""), read, func(r *Report) time.Time { return r.StartedAt })
+}
+
+// newestFirst returns the reports that can be read among the folders in parent.
+func newestFirst[R any](parent string, read func(dir string) (R, error), startedAt func(R) time.Time) ([]R, error) {
+	ids, err := idsIn(parent)
+	reports := []R{}
+	for _, id := range slices.Backward(ids) {
+		if r, err := read(filepath.Join(parent, id)); err == nil {
 			reports = append(reports, r)
 		}
 	}
-	slices.SortFunc(reports, func(a, b *Report) int {
-		return cmp.Or(b.StartedAt.Compare(a.StartedAt), strings.Compare(b.EvalID, a.EvalID))
-	})
+	slices.SortStableFunc(reports, func(a, b R) int { return startedAt(b).Compare(startedAt(a)) })
 	return reports, err
 }
 
@@ -80,16 +94,25 @@ func ReadReport(project *loop.Project, ref string) (*Report, error) {
 }
 
 func readReport(dir string) (*Report, error) {
-	// The lock is looked at first: a process that ends after this has written its status by then.
-	_, held := journal.Holder(dir)
 	r := &Report{}
-	if err := readJSON(filepath.Join(dir, reportFile), r); err != nil {
+	if err := readReportFile(dir, r, &r.Status, &r.Summary); err != nil {
 		return nil, err
 	}
-	if r.Status == journal.Running && !held {
-		r.Status, r.Summary = journal.Interrupted, "the vernier process that ran it ended unexpectedly"
-	}
 	return r, nil
+}
+
+// readReportFile reads the report of an eval or a search, of which status and summary are fields.
+// It corrects those if the report says running and no process holds the folder.
+func readReportFile(dir string, report any, status *journal.Status, summary *string) error {
+	// The lock is looked at first: a process that ends after this has written its status by then.
+	_, held := journal.Holder(dir)
+	if err := readJSON(filepath.Join(dir, reportFile), reportFormat, report); err != nil {
+		return err
+	}
+	if *status == journal.Running && !held {
+		*status, *summary = journal.Interrupted, "the vernier process that ran it ended unexpectedly"
+	}
+	return nil
 }
 
 // idsIn lists the folders in dir that have a report.
@@ -154,15 +177,15 @@ func pick(parent, ref, noun, listCommand string) (dir string, err error) {
 		ref, len(matches), noun, matches[0], matches[1])
 }
 
-// readJSON reads one of an eval's files, each of which has a format.
-func readJSON(path string, v any) error {
+// readJSON reads a file of an eval or a search, in any format up to the newest.
+func readJSON(path string, newest int, v any) error {
 	raw, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
 	var head struct{ Format int }
-	if json.Unmarshal(raw, &head) == nil && head.Format != format {
-		return fmt.Errorf("%s has format %d, and this vernier reads format %d", path, head.Format, format)
+	if json.Unmarshal(raw, &head) == nil && (head.Format < 1 || head.Format > newest) {
+		return fmt.Errorf("%s has format %d, and this vernier reads up to format %d", path, head.Format, newest)
 	}
 	if err := json.Unmarshal(raw, v); err != nil {
 		return fmt.Errorf("%s is damaged: %w", path, err)

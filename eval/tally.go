@@ -15,7 +15,7 @@ import (
 // interrupted, the status is running; whoever runs the trials says why they ended.
 func (d *design) report(outcomes []Outcome) *Report {
 	r := &Report{
-		Format:      format,
+		Format:      reportFormat,
 		EvalID:      d.EvalID,
 		Kind:        d.Kind,
 		Subject:     d.Subject,
@@ -24,7 +24,7 @@ func (d *design) report(outcomes []Outcome) *Report {
 		OnPool:      d.OnPool,
 		Planned:     d.Rounds * len(d.Cells),
 		StopEarly:   d.StopEarly,
-		ModelGraded: slices.ContainsFunc(d.Cases, func(c evalCase) bool { return c.Judge != "" }),
+		ModelGraded: d.hasJudge(),
 		Trials:      append([]Outcome{}, outcomes...),
 	}
 	slices.SortFunc(r.Trials, inSeededOrder)
@@ -61,7 +61,7 @@ func (d *design) report(outcomes []Outcome) *Report {
 	for _, row := range rows {
 		row.Provisional = unfinished && row.Difference != nil
 	}
-	tests.judge(rows)
+	tests.setVerdicts(rows)
 	for _, row := range rows {
 		r.Variants = append(r.Variants, row.VariantResult)
 	}

@@ -2,8 +2,10 @@ package eval
 
 import "slices"
 
-// calls reports whether the case is one for which a skill should load.
-func (c evalCase) calls(skill string) bool { return !c.Control && (c.Skill == "" || c.Skill == skill) }
+// shouldLoad reports whether the case is one for which a skill should load.
+func (c evalCase) shouldLoad(skill string) bool {
+	return !c.Control && (c.Skill == "" || c.Skill == skill)
+}
 
 // scoreTrigger has a scored trial pass if it loaded the design's Trigger just where its case calls for that.
 func (d *design) scoreTrigger(o Outcome) Outcome {
@@ -11,7 +13,7 @@ func (d *design) scoreTrigger(o Outcome) Outcome {
 		return o
 	}
 	switch loaded := slices.Contains(o.Loaded, d.Trigger); {
-	case loaded == d.caseOf(o.Trial).calls(d.Trigger):
+	case loaded == d.caseOf(o.Trial).shouldLoad(d.Trigger):
 		o.Result, o.Why = Passed, ""
 	case loaded:
 		o.Result, o.Why = Failed, "the agent loaded the skill, and should not have"

@@ -17,8 +17,8 @@ import (
 // evalsFolder is where a skill keeps its own evals.
 const evalsFolder = "evals"
 
-// A secret is something that no trial's tree may hold: a skill under test, a skill's evals or a suite's file.
-type secret struct {
+// A withheld is something that no trial's tree may hold: a skill under test, a skill's evals or a suite's file.
+type withheld struct {
 	// what names it, for people.
 	what string
 	// skill, if set, finds it in any skill's folder of that name, as inside, or as the whole folder if that is empty.
@@ -27,9 +27,9 @@ type secret struct {
 	paths []string
 }
 
-// secrets lists what the trees of the planned cells must lack.
+// toWithhold lists what the trees of the planned cells must lack.
 // A skill that all variants share, or that only other steps have, loses only its evals.
-func (p *Plan) secrets() (all []secret) {
+func (p *Plan) toWithhold() (all []withheld) {
 	dirs := map[string][]string{}
 	variantsWith, variants := map[string][]string{}, []string{}
 	for i, planned := range p.loops {
@@ -47,36 +47,36 @@ func (p *Plan) secrets() (all []secret) {
 	}
 	library := p.project.Library()
 	for _, name := range slices.Sorted(maps.Keys(dirs)) {
-		s := secret{what: fmt.Sprintf("skill %q", name), skill: name, paths: dirs[name]}
+		w := withheld{what: fmt.Sprintf("skill %q", name), skill: name, paths: dirs[name]}
 		shared := len(variants) > 1 && len(variantsWith[name]) == len(variants) && len(dirs[name]) == 1
 		if today, err := library.Find(name); err == nil {
-			s.paths = appendNew(s.paths, today.Dir)
+			w.paths = appendNew(w.paths, today.Dir)
 		}
 		if shared || len(variantsWith[name]) == 0 {
-			s.what, s.inside = "the evals of "+s.what, evalsFolder
+			w.what, w.inside = "the evals of "+w.what, evalsFolder
 		}
-		all = append(all, s)
+		all = append(all, w)
 	}
 	if p.suiteFile != "" {
-		all = append(all, secret{what: "the suite's file", paths: []string{disk.RealPath(p.suiteFile)}})
+		all = append(all, withheld{what: "the suite's file", paths: []string{disk.RealPath(p.suiteFile)}})
 	}
 	return all
 }
 
-// within returns the files and folders that are the secret, among the files of a tree that came from the folder source.
-func (s secret) within(source string, files []string) (found []string) {
+// within returns its files and folders, among the files of a tree that came from the folder source.
+func (w withheld) within(source string, files []string) (found []string) {
 	var folders []string
-	for _, abs := range s.paths {
+	for _, abs := range w.paths {
 		if name, err := filepath.Rel(source, abs); err == nil {
 			folders = append(folders, name)
 		}
 	}
 	for _, name := range files {
 		switch dir := path.Dir(name); {
-		case s.skill == "":
-		case strings.EqualFold(path.Base(name), "SKILL.md") && path.Base(dir) == s.skill:
+		case w.skill == "":
+		case strings.EqualFold(path.Base(name), "SKILL.md") && path.Base(dir) == w.skill:
 			folders = append(folders, dir)
-		case path.Base(name) == s.skill && path.Base(dir) == "skills":
+		case path.Base(name) == w.skill && path.Base(dir) == "skills":
 			// A link to the skill, from the folder in which an agent looks.
 			folders = append(folders, name)
 		}
@@ -84,8 +84,8 @@ func (s secret) within(source string, files []string) (found []string) {
 	for _, folder := range folders {
 		holdsWorkdir := folder == "." || path.Base(folder) == ".."
 		switch {
-		case s.inside != "":
-			found = append(found, path.Join(folder, s.inside))
+		case w.inside != "":
+			found = append(found, path.Join(folder, w.inside))
 		case holdsWorkdir:
 			found = append(found, path.Join(folder, "SKILL.md"), path.Join(folder, evalsFolder))
 		default:
@@ -95,16 +95,16 @@ func (s secret) within(source string, files []string) (found []string) {
 	return found
 }
 
-// withhold has the copies of the origin that is stored in dir lack the secrets.
-func withhold(dir string, secrets []secret) error {
+// withhold has the copies of the origin that is stored in dir lack some things.
+func withhold(dir string, things []withheld) error {
 	origin, err := loop.OpenOrigin(dir)
 	if err != nil {
 		return err
 	}
 	return origin.LeaveOut(func(files []string) []string {
 		var found []string
-		for _, s := range secrets {
-			found = append(found, s.within(disk.RealPath(origin.Source), files)...)
+		for _, w := range things {
+			found = append(found, w.within(disk.RealPath(origin.Source), files)...)
 		}
 		files = slices.DeleteFunc(files, func(name string) bool {
 			return !slices.ContainsFunc(found, func(folder string) bool { return disk.Within(name, folder) })
@@ -130,14 +130,14 @@ func (p *Plan) withoutAnswers(planned *loop.Plan) {
 // allRefs are the revisions that a copy of a folder as it is now can reach.
 var allRefs = []string{"HEAD", "--branches", "--tags", "--remotes"}
 
-// warnOfHistory warns of each secret that a trial could get back from the commits that revisions reach.
+// warnOfHistory warns of each withheld thing that a trial could get back from the commits that revisions reach.
 func (p *Plan) warnOfHistory(folder string, revisions []string) error {
 	top := git.Root(disk.RealPath(folder))
 	if top == "" {
 		return nil
 	}
-	for _, s := range p.secrets() {
-		pathspecs := s.pathspecs(top)
+	for _, w := range p.toWithhold() {
+		pathspecs := w.pathspecs(top)
 		if len(pathspecs) == 0 {
 			continue
 		}
@@ -147,19 +147,19 @@ func (p *Plan) warnOfHistory(folder string, revisions []string) error {
 			return err
 		}
 		if commit != "" {
-			p.warn(fmt.Sprintf("the trials' git history holds %s, so an agent can get that back with git", s.what))
+			p.warn(fmt.Sprintf("the trials' git history holds %s, so an agent can get that back with git", w.what))
 		}
 	}
 	return nil
 }
 
-// pathspecs name the secret to git, in the repository at top.
-func (s secret) pathspecs(top string) (specs []string) {
-	if s.skill != "" && s.inside == "" {
-		specs = append(specs, ":(glob)**/"+scope.Literal(s.skill)+"/SKILL.md")
+// pathspecs name it to git, in the repository at top.
+func (w withheld) pathspecs(top string) (specs []string) {
+	if w.skill != "" && w.inside == "" {
+		specs = append(specs, ":(glob)**/"+scope.Literal(w.skill)+"/SKILL.md")
 	}
-	for _, abs := range s.paths {
-		name, err := filepath.Rel(top, filepath.Join(abs, s.inside))
+	for _, abs := range w.paths {
+		name, err := filepath.Rel(top, filepath.Join(abs, w.inside))
 		if err == nil && filepath.IsLocal(name) {
 			specs = append(specs, ":(literal)"+name)
 		}

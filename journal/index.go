@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -58,12 +59,8 @@ func (x Index) Rows(each func(runID, row []byte)) error {
 
 // Put stores rows by run id, and deletes those that are nil.
 func (x Index) Put(rows map[string][]byte) error {
-	ids := make([]string, 0, len(rows))
-	for id := range rows {
-		ids = append(ids, id)
-	}
 	// bbolt splits pages only as it commits, so keys out of order take quadratic time.
-	slices.Sort(ids)
+	ids := slices.Sorted(maps.Keys(rows))
 	err := boltfile.File{Path: x.path, Wait: indexWriteWait, NoSync: true}.Update(func(tx *bolt.Tx) error {
 		bucket, err := tx.CreateBucketIfNotExists([]byte(indexBucket))
 		if err != nil {

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 // flushAt bounds what a Writer holds back.
@@ -155,7 +157,8 @@ func (w *Writer) sync() error {
 		return w.fail(err)
 	}
 	if w.created {
-		syncFolder(filepath.Dir(w.path))
+		// Some file systems refuse this, and have no need of it.
+		_ = disk.SyncFolder(filepath.Dir(w.path))
 	}
 	w.created, w.unsynced = false, false
 	switch now, err := os.Stat(w.path); {
@@ -171,14 +174,6 @@ func (w *Writer) sync() error {
 		return w.fail(errors.New("another program wrote to it during the run"))
 	}
 	return nil
-}
-
-// syncFolder is best effort: some file systems refuse it, and have no need of it.
-func syncFolder(path string) {
-	if dir, err := os.Open(path); err == nil {
-		_ = dir.Sync()
-		dir.Close()
-	}
 }
 
 // Close syncs and closes the journal.

@@ -52,15 +52,9 @@ func Lint(path string) (checked []*Skill, findings []Finding, err error) {
 	}
 	for _, s := range l.checkAll(found) {
 		if s.Shadowed {
-			findings = append(
-				findings,
-				Finding{
-					Skill:   s.Name,
-					File:    s.Path(),
-					Level:   "error",
-					Rule:    "discovery",
-					Message: "an earlier skill here has the same name",
-				})
+			const message = "an earlier skill here has the same name"
+			findings = append(findings,
+				Finding{Skill: s.Name, File: s.Path(), Level: "error", Rule: "discovery", Message: message})
 		}
 		findings = append(findings, s.Lint()...)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/otiai10/copy"
 
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/source"
 )
 
@@ -55,4 +56,13 @@ func (s *Skill) bringPlugin(dst string) error {
 	}
 	text = bytes.ReplaceAll(text, []byte(pluginRootVariable), []byte(skillDirVariable+"/"+pluginFolder))
 	return os.WriteFile(path, text, 0o444)
+}
+
+// inPluginCopy returns where bringPlugin has put a second copy of the skill's own files, or dst if there can be none.
+func (s *Skill) inPluginCopy(dst string) string {
+	inside, err := filepath.Rel(disk.RealPath(s.pluginDir), s.Dir)
+	if s.pluginDir == "" || err != nil || !filepath.IsLocal(inside) {
+		return dst
+	}
+	return filepath.Join(dst, pluginFolder, inside)
 }

@@ -31,3 +31,16 @@ func TestAPluginsSkillBringsTheFilesThatItNames(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatASnapshotLacksIsNotInItsCopyOfThePlugin(t *testing.T) {
+	claude := tree(t, map[string]string{
+		"kit/skills/a/SKILL.md":         md("a", "Run ${CLAUDE_PLUGIN_ROOT}/x.sh"),
+		"kit/skills/a/evals/evals.json": "The answers.",
+		"kit/x.sh":                      "echo x",
+	})
+	installed := fmt.Sprintf(`{"plugins": {"kit@m": [{"installPath": %q}]}}`, filepath.Join(claude, "kit"))
+	put(t, claude, map[string]string{"plugins/installed_plugins.json": installed})
+	dir := filepath.Join(t.TempDir(), "a")
+	must(must(Open(Sources{ClaudeDir: claude}).Find("global:kit:a")).Without("evals").Copy(dir))
+	equal(t, "its files", strings.Join(must(must(Load(dir)).Files()), " "), ".plugin/x.sh SKILL.md")
+}

@@ -6,6 +6,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 // Restore makes dst equal to master, and follows no link in dst. It removes what was added, and returns
@@ -30,7 +32,7 @@ func Restore(master, dst string) (damage []string, err error) {
 				err = admit(from, entry.Type())
 			case !intact(from, to):
 				damage = append(damage, name)
-				if err = remove(to); err == nil {
+				if err = disk.RemoveAll(to); err == nil {
 					err = copyTree(nil, from, to)
 				}
 			}
@@ -49,7 +51,7 @@ func Restore(master, dst string) (damage []string, err error) {
 func keepOnly(dir string, wanted []fs.DirEntry) error {
 	info, err := os.Lstat(dir)
 	if err != nil || !info.IsDir() {
-		if err := remove(dir); err != nil {
+		if err := disk.RemoveAll(dir); err != nil {
 			return err
 		}
 		return os.MkdirAll(dir, 0o755)
@@ -66,7 +68,7 @@ func keepOnly(dir string, wanted []fs.DirEntry) error {
 	present, err := os.ReadDir(dir)
 	for _, entry := range present {
 		if err == nil && !keep[entry.Name()] {
-			err = remove(filepath.Join(dir, entry.Name()))
+			err = disk.RemoveAll(filepath.Join(dir, entry.Name()))
 		}
 	}
 	return err
@@ -87,16 +89,4 @@ func intact(original, copy string) bool {
 	b, errB := fingerprint(openPlain(copy))
 	mode := snapshotMode(want.Mode())
 	return errA == nil && errB == nil && a == b && (got.Mode() == mode || os.Chmod(copy, mode) == nil)
-}
-
-// remove deletes a tree, also one whose folders were made read-only, as Go's module cache is.
-func remove(root string) error {
-	// What the walk cannot reach, RemoveAll reports.
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			return os.Chmod(path, 0o700)
-		}
-		return err
-	})
-	return os.RemoveAll(root)
 }

@@ -47,8 +47,10 @@ func (s *Skill) Copy(dst string) (digest string, err error) {
 		return digest, err
 	}
 	for _, name := range s.without {
-		if err := os.RemoveAll(filepath.Join(dst, name)); err != nil {
-			return "", err
+		for _, dir := range []string{dst, s.inPluginCopy(dst)} {
+			if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
+				return "", err
+			}
 		}
 	}
 	return Digest(dst)

@@ -71,9 +71,7 @@ func (s *Store) update(plan func(rules []Rule) (add, remove []Rule, err error)) 
 func (s *Store) explain(err error) error {
 	if errors.Is(err, boltfile.ErrDamaged) {
 		return fmt.Errorf("cannot use the memory store %s: %w; it was left as it is: "+
-			"restore it from a copy, or move it away to start an empty one", s.path,
-			err,
-		)
+			"restore it from a copy, or move it away to start an empty one", s.path, err)
 	}
 	return fmt.Errorf("cannot use the memory store %s: %w", s.path, err)
 }

@@ -1,4 +1,4 @@
-// Package evalcmd is the `eval` command, which vernier and vernier-fleet share.
+// Package evalcmd has the commands `eval` and `improve`, which vernier and vernier-fleet share.
 package evalcmd
 
 import (
@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -81,45 +80,53 @@ trial works in a copy of the tree. The first variant is the baseline.`,
 	flags.Uint64Var(&o.Seed, "seed", 0, "fix the order of the trials (default: a random one, which the report gives)")
 	flags.BoolVar(&o.StopEarly, "stop-early", false,
 		"end a variant's trials once a sequential test has its verdict; --trials is then a cap")
-	flags.IntVar(&o.Concurrency, "concurrency", 0, "trials at a time (default 1)")
-	flags.StringVar(&o.Setup, "setup", "",
-		"a shell `command` that prepares each copy's ignored files, such as dependencies")
-	flags.BoolVar(&o.Shell, "shell", false, "let the agent run commands in a skill's own evals")
-	o.budget.Add(cmd)
+	o.addSharedFlags(cmd, app)
 	flags.Lookup("budget").Usage = "start no more trials once one of these `limits` is spent, " +
 		"as usd=10,tokens=2000000,time=45m"
-	flags.BoolVar(&o.dryRun, "dry-run", false, "check everything and count the agent calls, but start nothing")
 	flags.BoolVar(&o.failIfWorse, "fail-if-worse", false, "exit with 1 if a variant is worse than the baseline")
 	o.files.add(cmd, "markdown", "csv", "html")
 	flags.StringVar(&o.resume, "resume", "", "run the trials that an `EVAL` still lacks")
 	flags.StringVar(&o.report, "report", "", "give the report of a stored `EVAL`")
 	flags.BoolVar(&o.list, "list", false, "list the stored evals")
-	// These fail only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("executor", app.CompleteExecutors)
-	_ = cmd.RegisterFlagCompletionFunc("variant", completeVariant(app))
-	_ = cmd.RegisterFlagCompletionFunc("resume", completeEvals(app))
-	_ = cmd.RegisterFlagCompletionFunc("report", completeEvals(app))
+	cli.CompleteFlag(cmd, "variant", completeVariant(app))
+	cli.CompleteFlag(cmd, "resume", completeEvals(app))
+	cli.CompleteFlag(cmd, "report", completeEvals(app))
 	if pool != nil {
-		cmd.Short, cmd.Example = "Measure whether a skill helps, with the trials on the pool", strings.ReplaceAll(
-			cmd.Example,
-			"vernier ",
-			"vernier-fleet ",
-		)
-		flags.Lookup("concurrency").Usage = fmt.Sprintf("trials on the pool at a time (default %d)", poolConcurrency)
+		cmd.Short = "Measure whether a skill helps, with the trials on the pool"
 	}
 	return cmd
 }
 
-func (o *options) run(ctx context.Context, app *cli.App, args []string) error {
+// loadProject reads the config.
+func (o *options) loadProject(app *cli.App) (*loop.Project, error) {
 	c, err := app.Config()
+	if err != nil {
+		return nil, err
+	}
+	o.LoadLoop = c.Loop
+	if o.pool != nil {
+		return c.Project.Away(), nil
+	}
+	return c.Project, nil
+}
+
+// dialPool returns a context in which trials run on the pool, if there is one.
+func (o *options) dialPool(ctx context.Context) (context.Context, error) {
+	if o.pool == nil {
+		return ctx, nil
+	}
+	pool, err := o.pool.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return evalpool.With(ctx, pool), nil
+}
+
+func (o *options) run(ctx context.Context, app *cli.App, args []string) error {
+	project, err := o.loadProject(app)
 	if err != nil {
 		return err
 	}
-	project := c.Project
-	if o.pool != nil {
-		project = project.Away()
-	}
-	o.LoadLoop = c.Loop
 	switch {
 	case o.list:
 		return listEvals(app, project)
@@ -128,12 +135,8 @@ func (o *options) run(ctx context.Context, app *cli.App, args []string) error {
 	case o.dryRun:
 		return o.describePlan(app, project, args)
 	}
-	if o.pool != nil {
-		pool, err := o.pool.Dial(ctx)
-		if err != nil {
-			return err
-		}
-		ctx = evalpool.With(ctx, pool)
+	if ctx, err = o.dialPool(ctx); err != nil {
+		return err
 	}
 	e, err := o.open(ctx, project, args)
 	if err != nil {
@@ -215,10 +218,7 @@ func (o *options) open(ctx context.Context, project *loop.Project, args []string
 
 // runTrials runs an eval and shows its progress.
 func runTrials(ctx context.Context, app *cli.App, e *eval.Eval) (*eval.Report, error) {
-	w, terminal := app.Err, app.Terminal()
-	if app.Quiet {
-		w, terminal = io.Discard, view.Terminal{}
-	}
+	w, terminal := progressOutput(app)
 	fmt.Fprintf(w, "eval %s: %s\n", e.Report().EvalID, workload(e.Pending(), e.Calls()))
 	known := e.Report().Warnings
 	warn(app, known)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
@@ -21,6 +22,23 @@ var storedModes = []storedMode{
 	{"list", "json quiet config"},
 	{"report", "json quiet config markdown csv html fail-if-worse"},
 	{"resume", "json quiet config markdown csv html fail-if-worse budget concurrency"},
+}
+
+// addSharedFlags adds the flags that `eval` and `improve` both have. The command must have its --executor by then.
+func (o *options) addSharedFlags(cmd *cobra.Command, app *cli.App) {
+	concurrency := "trials at a time (default 1)"
+	if o.pool != nil {
+		concurrency = fmt.Sprintf("trials on the pool at a time (default %d)", poolConcurrency)
+		cmd.Example = strings.ReplaceAll(cmd.Example, "vernier ", "vernier-fleet ")
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&o.Concurrency, "concurrency", 0, concurrency)
+	flags.StringVar(&o.Setup, "setup", "",
+		"a shell `command` that prepares each copy's ignored files, such as dependencies")
+	flags.BoolVar(&o.Shell, "shell", false, "let the agent run commands in a skill's own evals")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "check everything and count the agent calls, but start nothing")
+	o.budget.Add(cmd)
+	cli.CompleteFlag(cmd, "executor", app.CompleteExecutors)
 }
 
 // read turns the flags into the eval's options, and reports all that is wrong with them.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -13,7 +12,6 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/eval"
-	"github.com/vernier-loops/vernier/internal/evalpool"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -66,25 +64,17 @@ After a kill or a spent budget, the same command goes on.`,
 	flags.BoolVar(&o.apply, "apply", false, "write the winner over the skill, if the test finds it better")
 	flags.StringArrayVar(&o.executors, "executor", nil,
 		"try the skill on this `ID`; KEY=ID binds a step or role, such as author")
-	flags.IntVar(&o.Concurrency, "concurrency", 0, "trials at a time (default 1)")
-	flags.StringVar(&o.Setup, "setup", "",
-		"a shell `command` that prepares each copy's ignored files, such as dependencies")
-	flags.BoolVar(&o.Shell, "shell", false, "let the agent run commands in a skill's own evals")
-	o.budget.Add(cmd)
+	o.addSharedFlags(cmd, app)
 	flags.Lookup("budget").Usage = "hold the whole search to these `limits`, as usd=10,tokens=2000000,time=45m"
-	flags.BoolVar(&o.dryRun, "dry-run", false, "check everything and count the agent calls, but start nothing")
 	flags.BoolVar(&o.fresh, "fresh", false, "start a new search, even if the same one is unfinished")
 	o.files.add(cmd, "html")
 	flags.StringVar(&o.resume, "resume", "", "go on with a stored `SEARCH`, or with --apply write its result")
 	flags.StringVar(&o.report, "report", "", "give the report of a stored `SEARCH`")
 	flags.BoolVar(&o.list, "list", false, "list the stored searches")
-	cli.CompleteFlag(cmd, "executor", app.CompleteExecutors)
 	cli.CompleteFlag(cmd, "resume", completeSearches(app))
 	cli.CompleteFlag(cmd, "report", completeSearches(app))
 	if pool != nil {
 		cmd.Short = "Improve a skill, with the trials and the author on the pool"
-		cmd.Example = strings.ReplaceAll(cmd.Example, "vernier ", "vernier-fleet ")
-		flags.Lookup("concurrency").Usage = fmt.Sprintf("trials on the pool at a time (default %d)", poolConcurrency)
 	}
 	return cmd
 }
@@ -99,15 +89,10 @@ func (o *improveOptions) read(flags *pflag.FlagSet, app *cli.App, args []string)
 }
 
 func (o *improveOptions) run(ctx context.Context, app *cli.App, args []string) error {
-	c, err := app.Config()
+	project, err := o.loadProject(app)
 	if err != nil {
 		return err
 	}
-	project := c.Project
-	if o.pool != nil {
-		project = project.Away()
-	}
-	o.LoadLoop = c.Loop
 	switch {
 	case o.list:
 		return listSearches(app, project)
@@ -132,12 +117,8 @@ func (o *improveOptions) run(ctx context.Context, app *cli.App, args []string) e
 		warn(app, r.Warnings)
 		return app.Emit(r, func(w io.Writer) { writeSearchPlan(w, r) })
 	}
-	if o.pool != nil {
-		pool, err := o.pool.Dial(ctx)
-		if err != nil {
-			return err
-		}
-		ctx = evalpool.With(ctx, pool)
+	if ctx, err = o.dialPool(ctx); err != nil {
+		return err
 	}
 	m, err := o.open(app, project, plan)
 	if err != nil {
@@ -194,10 +175,7 @@ func (o *improveOptions) open(
 
 // runSearch says how many calls are to come, and then shows each stage as an eval is shown.
 func runSearch(ctx context.Context, app *cli.App, m *eval.Improvement) (*eval.ImprovementReport, error) {
-	w, terminal := app.Err, app.Terminal()
-	if app.Quiet {
-		w, terminal = io.Discard, view.Terminal{}
-	}
+	w, terminal := progressOutput(app)
 	if r := m.Report(); r.Verdict == eval.NoData {
 		writeSearchPlan(w, r)
 		warn(app, r.Warnings)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
@@ -34,34 +33,20 @@ func writeSearchPlan(w io.Writer, r *eval.ImprovementReport) {
 
 // writeSearch writes a search's report for a terminal.
 func writeSearch(w io.Writer, r *eval.ImprovementReport, color bool) {
-	status := view.Status(r.Status)
-	fmt.Fprintf(w, "%s  %s  %s\n",
-		status.Style.Paint(color, status.Text),
-		view.Bold.Paint(color, view.Line(r.ID)),
-		view.Dim.Paint(color, view.Count(r.Trials, "trial")+" · "+totals(r.Seed, r.Spent)))
+	writeHeading(w, color, r.Status, r.ID, view.Count(r.Trials, "trial")+" · "+totals(r.Seed, r.Spent))
 	summary := view.Uncolored(r.Summary)
 	if r.Verdict != eval.NoData {
 		summary = string(r.Verdict) + ": " + summary
 	}
 	fmt.Fprint(w, view.Indent("  ", summary))
-	for _, t := range []table{candidates(r), testResult(r)} {
-		out := view.Table{Header: t[0], Indent: "  "}
-		for _, row := range t[1:] {
-			out.Add(view.Cells(row...)...)
-		}
-		if len(t) > 1 {
-			fmt.Fprintln(w)
-			out.Write(w, color)
-		}
-	}
-	if lines := searchFindings(r); len(lines) > 0 {
-		fmt.Fprint(w, "\n", view.Indent("  ", strings.Join(lines, "\n")))
-	}
+	candidates(r).write(w, color, nil)
+	testResult(r).write(w, color, nil)
+	writeParagraph(w, searchFindings(r))
 	if r.Patch != "" {
 		fmt.Fprintln(w)
 		view.Patch(w, color, r.Patch)
 	}
-	fmt.Fprint(w, "\n", view.Indent("  ", strings.Join(afterSearch(r), "\n")))
+	writeParagraph(w, afterSearch(r))
 }
 
 func candidates(r *eval.ImprovementReport) table {
@@ -85,7 +70,7 @@ func candidates(r *eval.ImprovementReport) table {
 // testResult sets the winner beside today's skill.
 func testResult(r *eval.ImprovementReport) table {
 	if r.Test == nil {
-		return table{nil}
+		return nil
 	}
 	was, is := r.Test.Today, r.Test.Winner
 	t := table{{"test", "today", "edit " + strconv.Itoa(r.Test.Candidate), "change"}}

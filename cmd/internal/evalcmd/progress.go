@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/trace"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/cmd/internal/view/live"
@@ -39,6 +40,14 @@ type runningTrial struct {
 	label    string
 	tree     *live.Progress
 	exporter *trace.Exporter
+}
+
+// progressOutput returns where progress goes, which under --quiet is nowhere.
+func progressOutput(app *cli.App) (io.Writer, view.Terminal) {
+	if app.Quiet {
+		return io.Discard, view.Terminal{}
+	}
+	return app.Err, app.Terminal()
 }
 
 func newProgress(w io.Writer, t view.Terminal, soFar *eval.Report, budget journal.Budget) *progress {

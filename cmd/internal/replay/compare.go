@@ -39,7 +39,7 @@ func (r *Recording) compare(now *Recording) *Replayed {
 		}
 	}
 	updated := *r
-	updated.Steps, updated.Status = now.Steps, now.Status
+	updated.Format, updated.Steps, updated.Status = now.Format, now.Steps, now.Status
 	for _, f := range now.Start {
 		if !slices.ContainsFunc(r.Start, func(known file) bool { return known.Path == f.Path }) {
 			updated.Start = append(slices.Clip(updated.Start), f)

@@ -31,7 +31,8 @@ const (
 )
 
 const (
-	format  = 1
+	// format is the newest. docs/formats.md says what it adds.
+	format  = 2
 	maxSize = 16 << 20
 	heading = "# A vernier recording. `vernier test` replays it, and `vernier test --update` rewrites it.\n"
 )
@@ -150,8 +151,9 @@ func parse(content string) (*Recording, error) {
 	}
 	if head.Format == 0 {
 		return nil, errors.New("it has no `format`, so it is no recording; `vernier test --record RUN` makes one")
-	} else if head.Format != format {
-		return nil, fmt.Errorf("it has format %d, and this vernier reads format %d", head.Format, format)
+	}
+	if head.Format < 0 || head.Format > format {
+		return nil, fmt.Errorf("it has format %d, and this vernier reads up to format %d", head.Format, format)
 	}
 	r, decoder := &Recording{}, yaml.NewDecoder(strings.NewReader(content))
 	decoder.KnownFields(true)

@@ -15,8 +15,8 @@ import (
 	"github.com/vernier-loops/vernier/loop"
 )
 
-// DefaultTimeout limits one run of the tests.
-const DefaultTimeout = 10 * time.Minute
+// defaultTimeout limits one run of the tests.
+const defaultTimeout = 10 * time.Minute
 
 // Options say which commits to try, and how.
 type Options struct {
@@ -97,9 +97,10 @@ var reasonTexts = map[Reason]string{
 	setupFailed:    "the setup failed on its parent",
 }
 
-// A miner is one call of Run.
-type miner struct {
-	Options
+// Mining is a search for cases that has been checked, and of which nothing is written yet.
+type Mining struct {
+	options  Options
+	commits  []commit
 	project  *loop.Project
 	progress *progress
 	tester   *tester
@@ -109,22 +110,16 @@ type miner struct {
 	cases  []suite.Case
 }
 
-// Mining is a search for cases that has been checked, and of which nothing is written yet.
-type Mining struct {
-	miner
-	commits []commit
-}
-
 // Plan checks the options and lists the commits.
 func Plan(project *loop.Project, o Options) (_ *Mining, err error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
+	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
 	if len(o.TestFiles) == 0 {
 		o.TestFiles = usualTests
 	}
-	m := &Mining{miner: miner{Options: o, project: project, progress: progressOf(project, o)}}
+	m := &Mining{options: o, project: project, progress: progressOf(project, o)}
 	if m.commits, err = history(project.Dir, o.Since); err != nil {
 		return nil, err
 	}
@@ -169,7 +164,7 @@ func (m *Mining) Author() string {
 // so a call with the same options goes on where a killed one ended.
 func (m *Mining) Run(ctx context.Context) (_ *Result, err error) {
 	m.result, m.cases = Result{Cases: []Commit{}, Rejected: []Commit{}, Author: m.Author()}, nil
-	if err := m.progress.open(m.project, m.Again); err != nil {
+	if err := m.progress.open(m.project, m.options.Again); err != nil {
 		return nil, err
 	}
 	if m.tester, err = newTester(m.project); err != nil {
@@ -177,7 +172,7 @@ func (m *Mining) Run(ctx context.Context) (_ *Result, err error) {
 	}
 	defer func() { err = errors.Join(err, m.tester.close()) }()
 	for i, c := range m.commits {
-		if len(m.cases) == cmp.Or(min(m.Limit, suite.MaxCases), suite.MaxCases) {
+		if len(m.cases) == cmp.Or(min(m.options.Limit, suite.MaxCases), suite.MaxCases) {
 			break
 		}
 		if ctx.Err() != nil {
@@ -191,14 +186,14 @@ func (m *Mining) Run(ctx context.Context) (_ *Result, err error) {
 		// The likely cause is a tool that is missing, and then no result is worth keeping.
 		return &m.result, m.progress.forget()
 	}
-	m.result.File = m.File
+	m.result.File = m.options.File
 	return &m.result, m.writeSuite()
 }
 
 // look adds a commit to the cases or to the rejected.
-func (m *miner) look(ctx context.Context, c commit, number, of int) error {
+func (m *Mining) look(ctx context.Context, c commit, number, of int) error {
 	found := Commit{Commit: c.id, Subject: c.subject()}
-	next, reason, err := c.candidate(m.project.Dir, m.Options)
+	next, reason, err := c.candidate(m.project.Dir, m.options)
 	if err != nil {
 		return err
 	}
@@ -206,8 +201,8 @@ func (m *miner) look(ctx context.Context, c commit, number, of int) error {
 		m.reject(found, verdict{Reason: reason})
 		return nil
 	}
-	if m.OnCommit != nil {
-		m.OnCommit(found, number, of)
+	if m.options.OnCommit != nil {
+		m.options.OnCommit(found, number, of)
 	}
 	v, err := m.verdictOf(ctx, next)
 	if err != nil {
@@ -218,14 +213,14 @@ func (m *miner) look(ctx context.Context, c commit, number, of int) error {
 	} else {
 		found = m.reject(found, v)
 	}
-	if m.OnEnd != nil {
-		m.OnEnd(found)
+	if m.options.OnEnd != nil {
+		m.options.OnEnd(found)
 	}
 	return nil
 }
 
 // verdictOf runs a candidate's tests and gets its task, as far as no earlier call has.
-func (m *miner) verdictOf(ctx context.Context, c candidate) (v verdict, err error) {
+func (m *Mining) verdictOf(ctx context.Context, c candidate) (v verdict, err error) {
 	v, known := m.progress.read(c.id)
 	if known {
 		m.result.Reused++
@@ -256,14 +251,14 @@ func (m *miner) verdictOf(ctx context.Context, c candidate) (v verdict, err erro
 	return v, m.progress.write(c.id, v)
 }
 
-func (m *miner) keep(found Commit, c candidate, v verdict) Commit {
+func (m *Mining) keep(found Commit, c candidate, v verdict) Commit {
 	found.ID, found.Task = c.ID, v.Task
 	m.result.Cases = append(m.result.Cases, found)
 	m.cases = append(m.cases, c.Case)
 	return found
 }
 
-func (m *miner) reject(found Commit, v verdict) Commit {
+func (m *Mining) reject(found Commit, v verdict) Commit {
 	found.Reason, found.Why, found.Output = v.Reason, reasonTexts[v.Reason], v.Output
 	m.result.Rejected = append(m.result.Rejected, found)
 	return found

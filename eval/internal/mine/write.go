@@ -44,8 +44,8 @@ func (t text) MarshalYAML() (any, error) {
 	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: string(t)}, nil
 }
 
-func (m *miner) writeSuite() error {
-	file := suiteFile{Setup: text(m.Setup)}
+func (m *Mining) writeSuite() error {
+	file := suiteFile{Setup: text(m.options.Setup)}
 	for i, c := range m.cases {
 		file.Cases = append(file.Cases, suiteCase{
 			ID:     c.ID,
@@ -55,7 +55,7 @@ func (m *miner) writeSuite() error {
 			Check:  text(c.Check),
 		})
 	}
-	raw, err := file.encode(m.File)
+	raw, err := file.encode(m.options.File)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (m *miner) writeSuite() error {
 		return fmt.Errorf("%d cases take more than the %s that a suite may have; lower --limit",
 			len(m.cases), source.Size(suite.MaxFile))
 	}
-	return m.progress.replace(m.File, raw)
+	return m.progress.replace(m.options.File, raw)
 }
 
 func (f suiteFile) encode(name string) ([]byte, error) {

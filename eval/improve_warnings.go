@@ -60,7 +60,7 @@ func (p *ImprovementPlan) warnOfWeakCases() {
 	for _, part := range []search.Part{split.Training, split.Validation, split.Test} {
 		kinds := map[bool]bool{}
 		for _, name := range part.Cases {
-			kinds[d.caseOf(Trial{Case: name}).calls(d.Trigger)] = true
+			kinds[d.caseOf(Trial{Case: name}).shouldLoad(d.Trigger)] = true
 		}
 		if len(kinds) < 2 {
 			p.suite.warn("a part of the cases has only controls, or none, so it cannot tell a good trigger " +
