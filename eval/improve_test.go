@@ -216,3 +216,19 @@ func TestASearchOfFormat1CanBeReadAndApplied(t *testing.T) {
 		t.Errorf("%+v, %v", r, err)
 	}
 }
+
+func TestASearchThatCodeChecksIsNotModelGraded(t *testing.T) {
+	p := newImprovable(t, "", "")
+	file := filepath.Join(filepath.Dir(p.skillFile()), "evals", "evals.json")
+	check(t, os.MkdirAll(filepath.Dir(file), 0o755))
+	p.Executors["judge"] = p.agent
+	for assertion, want := range map[string]bool{`{"pattern": "good"}`: false, `"It is good"`: true} {
+		one := `{"prompt": "Write.", "assertions": [` + assertion + `]}`
+		check(t, os.WriteFile(file, []byte("["+strings.Repeat(one+",", 7)+one+"]"), 0o644))
+		plan, err := PlanImprovement(p.Project, "style", "", Options{})
+		check(t, err)
+		if got := plan.Report().ModelGraded; got != want {
+			t.Errorf("with %s, it is model-graded: %v", assertion, got)
+		}
+	}
+}

@@ -73,6 +73,8 @@ type task struct {
 	input json.RawMessage
 	// checked is the loop with the steps of the case's check, if it has one.
 	checked *spec.Loop
+	// builtIn says that the loop is vernier's own, of which the user has no file.
+	builtIn bool
 }
 
 // planTasks plans the cells of cases that each run a whole loop. tasks has those by the case's name.
@@ -87,11 +89,26 @@ func (p *Plan) planTasks(o Options, tasks map[string]task) error {
 		options := loop.Options{Input: t.input, Bindings: b}
 		// The loop as it was written comes first, as its faults point into the user's file.
 		planned, err := p.project.Plan(t.loop, options)
+		if t.builtIn {
+			dropPositionsIn(t.loop.Bundle().Main, err)
+		}
 		if err != nil || t.checked == nil {
 			return planned, err
 		}
 		return hidden.Project(p.project).Plan(t.checked, options)
 	})
+}
+
+// dropPositionsIn takes the position off each of a plan's faults that points into a file.
+func dropPositionsIn(file string, err error) {
+	var joined interface{ Unwrap() []error }
+	if errors.As(err, &joined) {
+		for _, err := range joined.Unwrap() {
+			dropPositionsIn(file, err)
+		}
+	} else if fault, ok := errors.AsType[*source.Fault](err); ok && fault.File == file {
+		fault.Pos = source.Pos{}
+	}
 }
 
 func planSuiteFile(project *loop.Project, file suite.Source, o Options) (*Plan, error) {
@@ -153,7 +170,7 @@ func (p *Plan) addCases(cases []suite.Case, dir string, o Options) (map[string]t
 			starts = append(starts, start)
 			p.origins = append(p.origins, func(into string) error { return start.Store(p.project, into) })
 		}
-		t := task{loop: l, input: c.Input}
+		t := task{loop: l, input: c.Input, builtIn: c.Loop == ""}
 		var checkErr error
 		if strings.TrimSpace(c.Check) != "" {
 			t.checked, checkErr = c.WithCheck(l)
@@ -260,7 +277,7 @@ func planSkillEvals(project *loop.Project, file suite.Source, o Options) (*Plan,
 	for i, e := range evals {
 		name := e.ID
 		l, input, err := e.Loop(dir, skill.Name, o.Shell)
-		tasks[name] = task{loop: l, input: input}
+		tasks[name] = task{loop: l, input: input, builtIn: true}
 		if err != nil {
 			faults = append(faults, fmt.Errorf("%s, eval %s: %w", file.Name, name, err))
 			continue

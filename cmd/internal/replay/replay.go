@@ -87,7 +87,9 @@ func (r *Recording) Replay(ctx context.Context, c *config.Config) (_ *Replayed, 
 		return nil, err
 	}
 	var workdir string
-	run, err := plan.StartIn(ctx, &loop.Copy{Origin: origin, Setup: string(r.Setup), Edit: func(dir string) error {
+	// A secret with no value gets the journal's mask, as a shell would take our mark for a redirection.
+	setup := asInEvidence(revealSecrets(play.secrets, string(r.Setup)))
+	run, err := plan.StartIn(ctx, &loop.Copy{Origin: origin, Setup: setup, Edit: func(dir string) error {
 		workdir = dir
 		if err := os.Symlink(dir, aliases[0].value); err != nil {
 			return err
