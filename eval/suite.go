@@ -90,7 +90,7 @@ func (p *Plan) planTasks(o Options, tasks map[string]task) error {
 		// The loop as it was written comes first, as its faults point into the user's file.
 		planned, err := p.project.Plan(t.loop, options)
 		if t.builtIn {
-			dropPositionsIn(t.loop.Bundle().Main, err)
+			dropPositionsIn(t.loop.Steps[0].Pos.File, err)
 		}
 		if err != nil || t.checked == nil {
 			return planned, err
