@@ -268,6 +268,12 @@ func newStub(digest string, last *layer) prunedRun {
 	return stub
 }
 
+// hasChanges reports whether a run that has begun has changed a file or made a commit.
+func hasChanges(last *layer) bool {
+	r := last.Result
+	return r.Changed > 0 || last.Commit != "" && r.Repository != nil && last.Commit != r.Repository.Commit
+}
+
 // onlyHere says what work of a finished run is nowhere but in the store, or returns "".
 func (s *store) onlyHere(ctx context.Context, id, digest string, last *layer) (string, error) {
 	var mark pulledMark
@@ -281,9 +287,9 @@ func (s *store) onlyHere(ctx context.Context, id, digest string, last *layer) (s
 		return "", err
 	case len(givenUp) > mark.GivenUp:
 		return "it has work that a worker gave up, and that was not pulled", nil
-	case pulled || last.pushed():
+	case pulled:
 		return "", nil
-	case r.Changed > 0 || last.Commit != "" && r.Repository != nil && last.Commit != r.Repository.Commit:
+	case hasChanges(last) && !last.pushed():
 		return "its changes were neither pulled nor pushed", nil
 	case len(r.Artifacts) > 0:
 		return "its artifacts were not pulled", nil

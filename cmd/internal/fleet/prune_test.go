@@ -126,3 +126,17 @@ func TestAPruneTakesOnlyClonesThatNoRunNeeds(t *testing.T) {
 		}
 	}
 }
+
+func TestAPushSavesOnlyWhatItsBranchHas(t *testing.T) {
+	p, r, _ := storedPool(t)
+	last, err := p.store.layer(t.Context(), r.Digest)
+	check(t, err)
+	pushed := layer{Parent: r.Digest, Result: last.Result, Commit: last.Commit, Push: &Push{Branch: "work"}}
+	digest, err := p.store.putLayer(t.Context(), pushed)
+	check(t, err)
+	check(t, p.store.publish(t.Context(), storedRun, digest))
+	got := prune(t, p, PruneOptions{})
+	if len(got.Spared) != 1 || got.Spared[0].Reason != "the rules that it remembered were not pulled" {
+		t.Errorf("got %+v", got)
+	}
+}

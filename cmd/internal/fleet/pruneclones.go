@@ -67,7 +67,10 @@ func (p *pruning) pruneClone(workerDir, name string) error {
 		return nil
 	}
 	if dir != deleted {
-		if err := errors.Join(disk.RemoveAll(deleted), os.Rename(dir, deleted)); err != nil {
+		if err := disk.RemoveAll(deleted); err != nil {
+			return err
+		}
+		if err := os.Rename(dir, deleted); err != nil {
 			return err
 		}
 	}
