@@ -108,27 +108,34 @@ func (o *answerOptions) send(ctx context.Context, s *invocation, pool *fleet.Poo
 	return s.describe(ctx, pool, &now)
 }
 
+// waitForRequests waits until a request has taken effect in each run, or for requestTimeout.
+func (s *invocation) waitForRequests(
+	ctx context.Context, pool *fleet.Pool, runs []*fleet.Run, done func(*fleet.Run) bool, noTimeout bool,
+) (timedOut bool, err error) {
+	limited, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if noTimeout && len(runs) > 0 {
+		s.warnOfNoWorkers(ctx, pool)
+		limited = ctx
+	}
+	err = pool.Wait(limited, runs, done, fleet.Watch{Outage: s.warnOfOutage})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return true, nil
+	}
+	return false, err
+}
+
 // await waits for a request to take effect. If that takes longer than requestTimeout, it says so and returns false.
 func (s *invocation) await(
 	ctx context.Context, pool *fleet.Pool, r *fleet.Run, done func(*fleet.Run) bool, noTimeout bool,
 ) (bool, error) {
-	limited, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	if noTimeout {
-		s.warnOfNoWorkers(ctx, pool)
-		limited = ctx
-	}
-	err := pool.Wait(limited, []*fleet.Run{r}, done, fleet.Watch{Outage: s.warnOfOutage})
-	if !errors.Is(err, context.DeadlineExceeded) {
+	timedOut, err := s.waitForRequests(ctx, pool, []*fleet.Run{r}, done, noTimeout)
+	if !timedOut {
 		return err == nil, err
 	}
 	return false, s.Emit(r, func(w io.Writer) {
-		fmt.Fprintf(
-			w,
-			"The server has the request, and keeps it until a worker has carried it out; "+
-				"`vernier-fleet status %s` tells.\n",
-			r.RunID,
-		)
+		fmt.Fprintf(w, "The server has the request, and keeps it until a worker has carried it out; "+
+			"`vernier-fleet status %s` tells.\n", r.RunID)
 	})
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -104,8 +103,8 @@ func (s *invocation) say(format string, args ...any) {
 // maxFailuresShown is how many runs the error of a command on a batch names.
 const maxFailuresShown = 20
 
-// sortOut returns the runs that have no error, and one error for all the others.
-func sortOut(runs []*fleet.Run, errs []error) (good []*fleet.Run, failure error) {
+// splitFailures returns the runs that have no error, and one error for all the others.
+func splitFailures(runs []*fleet.Run, errs []error) (good []*fleet.Run, failure error) {
 	var lines []string
 	for i, r := range runs {
 		switch {
@@ -128,27 +127,13 @@ func sortOut(runs []*fleet.Run, errs []error) (good []*fleet.Run, failure error)
 		fmt.Errorf("it failed for %d of %s\n%s", failed, view.Count(len(runs), "run"), strings.Join(lines, "\n")))
 }
 
-// awaitAll waits for requests to take effect. If that takes longer than requestTimeout, it says so and returns.
+// awaitAll is await for the runs of a batch.
 func (s *invocation) awaitAll(
 	ctx context.Context, pool *fleet.Pool, runs []*fleet.Run, done func(*fleet.Run) bool, noTimeout bool,
 ) error {
-	limited, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	if noTimeout && len(runs) > 0 {
-		s.warnOfNoWorkers(ctx, pool)
-		limited = ctx
-	}
-	err := pool.Wait(limited, runs, done, fleet.Watch{Outage: s.warnOfOutage})
-	if errors.Is(err, context.DeadlineExceeded) {
+	timedOut, err := s.waitForRequests(ctx, pool, runs, done, noTimeout)
+	if timedOut {
 		s.say("The server has the requests, and keeps each until a worker has carried it out.")
-		return nil
 	}
 	return err
-}
-
-// endBatchCommand shows where a batch stands after a command, which may have failed for some of its runs.
-func (s *invocation) endBatchCommand(
-	ctx context.Context, pool *fleet.Pool, b *fleet.Batch, wait bool, failure error,
-) error {
-	return cmp.Or(failure, s.showBatch(ctx, pool, b, wait, nil))
 }

@@ -26,10 +26,10 @@ steps:
 `
 
 // standIn is a script in Claude Code's place, and no model. A call costs as many cents as its repository says.
-// On the doomed worker it never answers. On the others it waits for as long as $SIGNS/hold is there.
+// On the killed worker it never answers. On the others it waits for as long as $SIGNS/hold is there.
 const standIn = `if test "$2" = --version; then exit; fi
 read -r prompt
-if test "$1" = doomed; then echo "$VERNIER_RUN_ID" >> "$SIGNS/doomed"; exec sleep 3600; fi
+if test "$1" = killed; then echo "$VERNIER_RUN_ID" >> "$SIGNS/killed"; exec sleep 3600; fi
 echo "$VERNIER_RUN_ID edit" >> "$SIGNS/began"
 if test -e "$SIGNS/hold"; then echo "$VERNIER_RUN_ID" >> "$SIGNS/held"; fi
 while test -e "$SIGNS/hold"; do sleep 0.2; done
@@ -66,9 +66,9 @@ func TestTwentyRepositoriesArePushedWhateverFails(t *testing.T) {
 	r.ok("vernier-fleet", "submit", "job", "--batch", "repos.jsonl", "--name", "upgrade", "--batch-budget", "usd=50",
 		"--push", "--heartbeat", heartbeat.String())
 	eventually(t, "a run on the bad worker", func() bool { return strings.Contains(bad.said(), "handed on") })
-	doomed := worker(standInOn("doomed"))
-	eventually(t, "two attempts on the doomed worker", func() bool { return len(signed("doomed")) >= 2 })
-	doomed.kill()
+	killed := worker(standInOn("killed"))
+	eventually(t, "two attempts on the killed worker", func() bool { return len(signed("killed")) >= 2 })
+	killed.kill()
 
 	// Attempts end while Temporal is away for longer than the heartbeat. Each worker could take the other's runs.
 	put(t, signs, "hold", "")
@@ -113,7 +113,7 @@ func TestTwentyRepositoriesArePushedWhateverFails(t *testing.T) {
 	}
 	// The calls that were killed never said what they cost.
 	total := fmt.Sprintf("$%d.%02d of $50.00, and %d attempts of unknown cost",
-		paid/100, paid%100, len(signed("doomed")))
+		paid/100, paid%100, len(signed("killed")))
 	if len(runs) != repositories || int(math.Round(100*spent)) != paid || !strings.Contains(summary, total) {
 		t.Errorf("%d runs have spent $%.2f, and the summary should say %s", len(runs), spent, total)
 	}

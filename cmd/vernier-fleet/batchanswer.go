@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func (o *answerOptions) sendToBatch(
 	}
 	verb := map[string]string{"approve": "Approved", "reject": "Rejected", "resume": "Resumed"}[o.batch.cmd.Name()]
 	s.say("%s %s.", verb, view.Count(sent, "run"))
-	return s.endBatchCommand(ctx, pool, b, o.wait, failure)
+	return cmp.Or(failure, s.showBatch(ctx, pool, b, o.wait, nil))
 }
 
 // choose sets the batch's new budget, if it has one, and returns the runs that are to go on.
@@ -85,7 +86,8 @@ func (o *answerOptions) choose(
 		return runs, err
 	}
 	const advice = "; --batch-budget raises it"
-	if runs = slices.DeleteFunc(runs, (*fleet.Run).Held); len(runs) == 0 {
+	runs = slices.DeleteFunc(runs, (*fleet.Run).Held)
+	if len(runs) == 0 {
 		return nil, errors.New(reason + advice)
 	}
 	s.Warn("some runs stay paused, as %s%s", reason, advice)
@@ -117,7 +119,7 @@ func (o *answerOptions) sendToEach(
 			errs[i] = errors.New("someone else answered or cancelled it first")
 		}
 	}
-	good, failure := sortOut(runs, errs)
+	good, failure := splitFailures(runs, errs)
 	return len(good), failure, nil
 }
 

@@ -144,7 +144,8 @@ func (b batchReport) writeCounts(w io.Writer) {
 	groups := groupRuns(b.runs)
 	shown, others := 0, 0
 	for i, g := range groups {
-		if shown++; shown <= maxCausesShown {
+		shown++
+		if shown <= maxCausesShown {
 			add(len(g.runs), g.status, g.cause)
 		} else {
 			others += len(g.runs)

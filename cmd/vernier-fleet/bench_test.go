@@ -45,19 +45,12 @@ func timeBatch(b *testing.B, loop string, runs, workers int, concurrency string)
 	return time.Since(began)
 }
 
-// BenchmarkWorkers compares three workers with one, each with two seats, on runs of five one-second steps.
+// BenchmarkWorkers compares three workers with one, each with two slots, on runs of five one-second steps.
 func BenchmarkWorkers(b *testing.B) {
 	const runs = 24
 	for b.Loop() {
-		one, three := timeBatch(
-			b, stepsOf(5, "sleep 1"), runs, 1, "2",
-		), timeBatch(
-			b,
-			stepsOf(5, "sleep 1"),
-			runs,
-			3,
-			"2",
-		)
+		one := timeBatch(b, stepsOf(5, "sleep 1"), runs, 1, "2")
+		three := timeBatch(b, stepsOf(5, "sleep 1"), runs, 3, "2")
 		b.ReportMetric(one.Seconds(), "s/one")
 		b.ReportMetric(three.Seconds(), "s/three")
 		b.ReportMetric(one.Seconds()/three.Seconds(), "times")

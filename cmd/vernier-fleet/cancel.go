@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -72,10 +73,10 @@ func (s *invocation) cancelBatch(ctx context.Context, pool *fleet.Pool, name str
 	}
 	runs = slices.DeleteFunc(runs, func(r *fleet.Run) bool { return r.Status.Finished() || r.Status == fleet.Missing })
 	errs := fleet.Each(ctx, runs, func(_ int, r *fleet.Run) error { return pool.Cancel(ctx, r) })
-	sent, failure := sortOut(runs, errs)
+	sent, failure := splitFailures(runs, errs)
 	s.say("Cancelled %s.", view.Count(len(sent), "run"))
 	if err := s.awaitAll(ctx, pool, sent, func(r *fleet.Run) bool { return r.Status.Finished() }, wait); err != nil {
 		return err
 	}
-	return s.endBatchCommand(ctx, pool, b, false, failure)
+	return cmp.Or(failure, s.showBatch(ctx, pool, b, false, nil))
 }

@@ -52,13 +52,9 @@ func (s *invocation) addFlags(root *cobra.Command) {
 // dial connects to the pool. With create, its store may be new.
 func (s *invocation) dial(ctx context.Context, create bool) (*fleet.Pool, error) {
 	o := s.settings
-	o.Store, o.Queue, o.Create = cmp.Or(
-		o.Store, os.Getenv("VERNIER_STORE"),
-	), cmp.Or(
-		o.Queue,
-		os.Getenv("VERNIER_POOL"),
-		"vernier",
-	), create
+	o.Store = cmp.Or(o.Store, os.Getenv("VERNIER_STORE"))
+	o.Queue = cmp.Or(o.Queue, os.Getenv("VERNIER_POOL"), "vernier")
+	o.Create = create
 	if s.flags.Changed("tls") {
 		o.TLS = &s.tls
 	}
@@ -108,31 +104,25 @@ func (s *invocation) withPool(
 	}
 }
 
-// lastFile holds the id of the run that the project submitted last. On a shared pool, the newest may be another's.
-func (s *invocation) lastFile() (string, error) {
-	c, err := s.Config()
+// setLast makes `last` mean the run that the project has just submitted. On a shared pool, the newest may be another's.
+func (s *invocation) setLast(project *loop.Project, runID string) {
+	err := project.MakeRoot()
+	if err == nil {
+		err = disk.WriteFile(runfolder.Root(project.Root()).LastSubmitted(), []byte(runID), 0o600)
+	}
 	if err != nil {
-		return "", err
+		s.Warn("`last` does not mean this run: %v", err)
 	}
-	return runfolder.Root(c.Project.Root()).LastSubmitted(), nil
-}
-
-// setLast makes `last` mean a run.
-func setLast(project *loop.Project, runID string) error {
-	if err := project.MakeRoot(); err != nil {
-		return err
-	}
-	return disk.WriteFile(runfolder.Root(project.Root()).LastSubmitted(), []byte(runID), 0o600)
 }
 
 // find returns the run that a RUN argument means.
 func (s *invocation) find(ctx context.Context, pool *fleet.Pool, ref string) (*fleet.Run, error) {
 	if ref == "last" {
-		path, err := s.lastFile()
+		c, err := s.Config()
 		if err != nil {
 			return nil, err
 		}
-		id, err := os.ReadFile(path)
+		id, err := os.ReadFile(runfolder.Root(c.Project.Root()).LastSubmitted())
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, errors.New(
 				"`last` is the run that this project submitted last, and it has submitted none; " +

@@ -97,10 +97,12 @@ func (s *invocation) pullBatch(
 			clone = cloneOf(r.Repository.URL, into)
 		}
 		var p *fleet.Pulled
-		if p, errs[i] = pool.Pull(ctx, r, project, clone); p == nil {
+		p, errs[i] = pool.Pull(ctx, r, project, clone)
+		if p == nil {
 			continue
 		}
-		if pulled = append(pulled, p); p.Branch == "" {
+		pulled = append(pulled, p)
+		if p.Branch == "" {
 			clone = ""
 		}
 		row := []view.Cell{{Text: r.RunID}, statusCell(r.Status)}
@@ -114,7 +116,7 @@ func (s *invocation) pullBatch(
 		}
 		fmt.Fprintf(w, "Pulled %s.\n", view.Count(len(pulled), "run"))
 	})
-	_, failure := sortOut(runs, errs)
+	_, failure := splitFailures(runs, errs)
 	return cmp.Or(err, failure)
 }
 

@@ -97,9 +97,7 @@ func (o *submitOptions) run(ctx context.Context, s *invocation, ref string) erro
 	if len(runs) == 0 {
 		return err
 	}
-	if err := setLast(submission.Project, runs[len(runs)-1].RunID); err != nil {
-		s.Warn("`last` does not mean this run: %v", err)
-	}
+	s.setLast(submission.Project, runs[len(runs)-1].RunID)
 	if err != nil {
 		return errors.Join(
 			s.list(runs),
@@ -146,9 +144,7 @@ func (o *submitOptions) submitBatch(
 ) error {
 	done, err := pool.SubmitBatch(ctx, o.name, submission, o.batchBudget.limits)
 	if done.Last != "" {
-		if err := setLast(submission.Project, done.Last); err != nil {
-			s.Warn("`last` does not mean this run: %v", err)
-		}
+		s.setLast(submission.Project, done.Last)
 	}
 	if err != nil && done.Queued > 0 {
 		return fmt.Errorf("%w\n%d of the file's %d lines are queued; the same command queues the others",

@@ -61,11 +61,11 @@ func (o *Observers) Cancel(ctx context.Context, project *loop.Project, ref strin
 	return project.Cancel(ctx, filepath.Base(dir), o.before(loop.Drive{}, dir))
 }
 
-// Held tells the `notify` commands, after Drive, that the run is paused until a person types the command next.
-func (o *Observers) Held(why, next string) { o.notices.Held(o.secrets.Mask(why), next) }
-
-// NoWorker tells the `notify` commands, in place of a Drive, that no worker of its pool can take a run.
-func (o *Observers) NoWorker(run *loop.Result, why, next string) { o.notices.NoWorker(run, why, next) }
+// Notify tells the `notify` commands of an event that no record has: what a pool has made of a run.
+// next is the command for a person to type.
+func (o *Observers) Notify(event string, run *loop.Result, why, next string) {
+	o.notices.Notify(event, run, o.secrets.Mask(why), next)
+}
 
 // WaitForNotices waits a little for the `notify` commands. Close does so too.
 func (o *Observers) WaitForNotices() { o.notices.Close() }

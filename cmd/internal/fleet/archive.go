@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -101,7 +100,7 @@ func archive(w io.Writer, files []file, before map[string]storedFile) (map[strin
 		after[f.name] = storedFile{stamp: f.stamp}
 	}
 	var removed []string
-	for name := range maps.Keys(before) {
+	for name := range before {
 		if _, still := after[name]; !still {
 			removed = append(removed, name)
 		}

@@ -8,14 +8,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/vernier-loops/vernier/cmd/internal/app"
+	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/unfit"
 	"github.com/vernier-loops/vernier/journal"
@@ -144,7 +143,7 @@ func (a *assignment) work(earlier *assignment, t task) outcome {
 
 func (a *assignment) refuse(t task, why error, lasting time.Duration) {
 	a.refusals.add(a.id, t, unfit.Mark(why), lasting)
-	first, _, _ := strings.Cut(withoutCredentials(a.Config.Secrets().Mask(why.Error())), "\n")
+	first := firstLine(withoutCredentials(a.Config.Secrets().Mask(why.Error())))
 	a.Logf("%s: handed on: %s", a.id, first)
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -207,7 +206,7 @@ func (a *assignment) drive(t task) (report, error) {
 		return report{}, errors.Join(err, run.Close())
 	}
 	a.run.Store(run)
-	observers := app.ObserveOnWorker(a.Config, func(message string) { a.Logf("%s: %s", a.id, message) })
+	observers := a.observe(a.id)
 	defer observers.Close()
 	drive := a.meter(a.withNotes(loop.Drive{Pause: a.pause, Relay: a.relay, OnRecord: a.note, HandOn: true}))
 	result, err := observers.Drive(a.ctx, run, drive)
@@ -215,7 +214,7 @@ func (a *assignment) drive(t task) (report, error) {
 		return report{}, errors.Join(err, a.ctx.Err())
 	}
 	if result.Paused && a.held != nil {
-		observers.Held(a.held.Reason, "vernier-fleet status --batch "+a.held.Batch)
+		observers.Notify(config.Parked, result, a.held.Reason, "vernier-fleet status --batch "+a.held.Batch)
 	}
 	// The layer says which notices were delivered. If this worker dies before it is stored, the next sends them again.
 	observers.WaitForNotices()

@@ -192,8 +192,9 @@ func (b *Batch) Runs(ctx context.Context) ([]*Run, error) {
 		if errors.Is(err, errMissing) && r.Status.Finished() {
 			r.Status, r.Problem, err = Missing, "the store no longer has it", nil
 		}
-		r.Batch, r.Repository, r.toPush, runs[i] = b.Name, m.Repository, m.push, r
+		r.Batch, r.Repository, r.toPush = b.Name, m.Repository, m.push
 		r.Cause = r.cause()
+		runs[i] = r
 		return err
 	})
 }
@@ -263,7 +264,8 @@ func (d *Submitted) lacking(ctx context.Context, s Submission) (jobs []Job, ids 
 			return nil
 		}
 		_, err := d.pool.describe(ctx, members[i].RunID)
-		if members[i].queued = err == nil; errors.Is(err, errUnknown) {
+		members[i].queued = err == nil
+		if errors.Is(err, errUnknown) {
 			return nil
 		}
 		return err
@@ -277,7 +279,8 @@ func (d *Submitted) lacking(ctx context.Context, s Submission) (jobs []Job, ids 
 			jobs, ids = append(jobs, s.Jobs[i]), append(ids, id)
 			continue
 		}
-		if d.Had++; had[id].push != s.Push {
+		d.Had++
+		if had[id].push != s.Push {
 			d.OtherPush++
 		}
 	}

@@ -199,12 +199,21 @@ type batchMeter struct {
 	account *account
 }
 
+// batchMeter returns nil if the run is in no batch.
+func (a *assignment) batchMeter() *batchMeter {
+	name := a.local.request.Batch
+	if CheckBatchName(name) != nil {
+		return nil
+	}
+	return &batchMeter{assignment: a, account: a.accountOf(name)}
+}
+
 // meter returns d so that it charges the run's batch, if it has one.
 func (a *assignment) meter(d loop.Drive) loop.Drive {
-	if CheckBatchName(a.local.request.Batch) != nil {
+	m := a.batchMeter()
+	if m == nil {
 		return d
 	}
-	m := &batchMeter{assignment: a, account: a.accountOf(a.local.request.Batch)}
 	relay, onRecord, admit := d.Relay, d.OnRecord, d.Admit
 	d.Relay = func(leg loop.Leg) error {
 		m.charge(leg.Records...)
@@ -225,11 +234,11 @@ func (a *assignment) meter(d loop.Drive) loop.Drive {
 
 // chargeUnheard charges the results that no driver has passed on, as it was given up.
 func (a *assignment) chargeUnheard() error {
-	if CheckBatchName(a.local.request.Batch) != nil {
-		return nil //nolint:nilerr // It is in no named batch, so nothing is charged.
+	m := a.batchMeter()
+	if m == nil {
+		return nil
 	}
 	a.chargedSeq = max(a.chargedSeq, a.lastSeq)
-	m := &batchMeter{assignment: a, account: a.accountOf(a.local.request.Batch)}
 	return journal.Scan(a.local.folder().Journal(), func(r *journal.Record) { m.charge(*r) })
 }
 

@@ -49,7 +49,8 @@ func (b BatchFile) Parse(text string) (jobs []Job, err error) {
 			// The line may hold a password, so it is not shown.
 			faults = append(faults, source.Pos{File: b.File, Line: number, Col: 1}.Faultf("%v", err))
 		}
-		if jobs = append(jobs, job); len(jobs) > maxJobs {
+		jobs = append(jobs, job)
+		if len(jobs) > maxJobs {
 			return nil, fmt.Errorf("%s has more than the limit of %d runs; split it", b.File, maxJobs)
 		}
 		// One line of a document that spans many says all that there is to say.

@@ -104,14 +104,7 @@ func fetch(ctx context.Context, dir, url string, refs ...string) error {
 	defer cancel()
 	// No object may go, as a tree may be borrowing it.
 	args := []string{
-		"fetch",
-		"--quiet",
-		"--prune",
-		"--update-shallow",
-		"--no-auto-gc",
-		"--no-recurse-submodules",
-		"--",
-		url,
+		"fetch", "--quiet", "--prune", "--update-shallow", "--no-auto-gc", "--no-recurse-submodules", "--", url,
 	}
 	if _, err := runGit(ctx, gitCall{dir: dir}, append(args, refs...)...); err != nil {
 		return outage("cannot fetch the repository %s: %w", url, err)

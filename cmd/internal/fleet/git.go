@@ -69,3 +69,15 @@ func writePack(ctx context.Context, call gitCall, path string, revisions []strin
 	_, err = runGit(ctx, call, append([]string{"pack-objects", "--quiet", "--revs", "--stdout"}, flags...)...)
 	return errors.Join(err, pack.Close())
 }
+
+// addPack adds the objects of a run's pack to the repository in dir.
+func addPack(ctx context.Context, dir, path string) error {
+	pack, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer pack.Close()
+	// --strict refuses what a checkout must never get, such as a file in .git.
+	_, err = runGit(ctx, gitCall{dir: dir, stdin: pack}, "index-pack", "--stdin", "--strict")
+	return err
+}

@@ -11,7 +11,7 @@ import (
 
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/vernier-loops/vernier/cmd/internal/app"
+	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/loop"
 )
 
@@ -93,9 +93,9 @@ func (w *worker) tellOfNoWorker(r *request, why string) {
 	if l, err := w.store.layer(w.lifetime, r.Digest); err == nil && l.Result != nil {
 		run = l.Result
 	}
-	observers := app.ObserveOnWorker(w.Config, func(message string) { w.Logf("%s: %s", r.runID(), message) })
+	observers := w.observe(r.runID())
 	defer observers.Close()
-	observers.NoWorker(run, why, "vernier-fleet status "+r.runID())
+	observers.Notify(config.Waiting, run, why, "vernier-fleet status "+r.runID())
 }
 
 // String gives each reason once. Its first line names no worker, so that runs can be grouped by it.

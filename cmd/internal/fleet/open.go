@@ -146,7 +146,7 @@ func (a *assignment) takeOver(project *loop.Project, clone string, resume loop.R
 		return nil, err
 	}
 	resume.Workdir = workdir
-	if err := c.restoreGit(clone); err != nil {
+	if err := c.restoreGit(a.ctx, clone); err != nil {
 		return nil, err
 	}
 	if err := c.markStored(); err != nil {

@@ -50,12 +50,12 @@ func (p *Pool) pull(
 	if err := project.MakeRoot(); err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp(project.Root(), "pull-")
+	scratch, err := disk.NewScratch(project.Root(), "pull-")
 	if err != nil {
 		return nil, err
 	}
-	defer disk.RemoveAll(dir) //nolint:errcheck // It holds nothing that is needed.
-	here := &runCopy{store: p.store, dir: dir}
+	defer scratch.Close() //nolint:errcheck // It holds nothing that is needed.
+	here := &runCopy{store: p.store, dir: scratch.Dir}
 	if err := here.load(ctx, r.Digest, func(name string) bool { return !within(name, partGit) }); err != nil {
 		return nil, p.store.whyUnreadable(ctx, r, err)
 	}
@@ -147,6 +147,9 @@ func (c *runCopy) branch(ctx context.Context, clone string, pulled *Pulled) erro
 		return fmt.Errorf("%s lacks the commit %.12s of %s, which the run began from; "+
 			"`git fetch` there, or name a clone with --into", git.Root(clone), r.Commit, r.URL)
 	}
+	if err := c.giveLFSObjects(ctx, clone); err != nil {
+		return err
+	}
 	name, mover := c.branchName(), "vernier-fleet pull"
 	if pulled.Result.Branch.Named {
 		// Another run may have the same name for its branch.
@@ -175,13 +178,7 @@ func moveBranch(ctx context.Context, clone, name, reflogMessage, commit, packPat
 		return fmt.Errorf("branch %s is checked out, or has been changed, or is not this run's; "+
 			"rename or delete it, and pull again", name)
 	}
-	pack, err := os.Open(packPath)
-	if err != nil {
-		return err
-	}
-	defer pack.Close()
-	// --strict refuses what a checkout must never get, such as a file in .git.
-	if _, err := runGit(ctx, gitCall{dir: clone, stdin: pack}, "index-pack", "--stdin", "--strict"); err != nil {
+	if err := addPack(ctx, clone, packPath); err != nil {
 		return err
 	}
 	_, err = runGit(ctx, call, "update-ref", "--create-reflog", "-m", reflogMessage, ref, commit, at)

@@ -5,11 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
+	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/unfit"
 	"github.com/vernier-loops/vernier/journal"
@@ -87,10 +86,22 @@ func (a *assignment) push() (report, error) {
 	case isOutage(err):
 		// Another worker may have the access that this one lacks.
 		return report{}, unfit.Mark(fmt.Errorf("it is done, and cannot be pushed\n%w", err))
-	case err != nil:
-		return a.storePush(err, journal.Interrupted)
+	case err == nil:
+		return a.storePush(nil, journal.Done)
 	}
-	return a.storePush(nil, journal.Done)
+	observers := a.observe(a.id)
+	defer observers.Close()
+	why := notPushed + a.pushError(err)
+	observers.Notify(config.Parked, a.local.last.Result, why, "vernier-fleet status "+a.id)
+	return a.storePush(err, journal.Interrupted)
+}
+
+// notPushed begins the reason of a run whose push was refused.
+const notPushed = "it is done, and not pushed: "
+
+// pushError returns what may be stored of the error of a push.
+func (a *assignment) pushError(err error) string {
+	return fmt.Sprintf("%.2000s", a.Config.Secrets().Mask(withoutCredentials(err.Error())))
 }
 
 // storePush stores what came of a push, and returns the report of that with a status.
@@ -99,7 +110,7 @@ func (a *assignment) storePush(failure error, status journal.Status) (report, er
 	l := layer{Parent: c.digest, Result: c.last.Result, Commit: c.last.Commit}
 	l.Push = &Push{Branch: c.branchName(), Commit: l.Commit}
 	if failure != nil {
-		l.Push.Error = fmt.Sprintf("%.2000s", a.Config.Secrets().Mask(withoutCredentials(failure.Error())))
+		l.Push.Error = a.pushError(failure)
 		a.Logf("%s: done, and not pushed: %s", a.id, l.Push.Error)
 	} else {
 		a.Logf("%s: done, and pushed as %s", a.id, l.Push.Branch)
@@ -128,35 +139,16 @@ func (a *assignment) pushCommit(commit, branch string) error {
 	}
 	dir := c.path("push")
 	defer os.RemoveAll(dir)
-	if err := unpackCommit(a.ctx, dir, clone, commit, c.path(partExtra, packFile)); err != nil {
+	if err := initBorrowing(a.ctx, dir, clone, commit); err != nil {
+		return err
+	}
+	if err := addPack(a.ctx, dir, c.path(partExtra, packFile)); err != nil {
+		return err
+	}
+	if err := c.pushLFSObjects(a.ctx, dir, commit, branch); err != nil {
 		return err
 	}
 	return pushBranch(a.ctx, dir, repository.URL, commit, branch)
-}
-
-// unpackCommit makes a repository in dir that has a pack's commit, and borrows its ancestors from a clone.
-func unpackCommit(ctx context.Context, dir, clone, commit, packPath string) error {
-	if err := initRepository(ctx, dir, commit); err != nil {
-		return err
-	}
-	if err := shareObjects(clone, dir); err != nil {
-		return err
-	}
-	shallow, err := os.ReadFile(filepath.Join(clone, ".git", "shallow"))
-	if err == nil {
-		err = os.WriteFile(filepath.Join(dir, ".git", "shallow"), shallow, 0o644)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	pack, err := os.Open(packPath)
-	if err != nil {
-		return err
-	}
-	defer pack.Close()
-	// --strict refuses what a checkout must never get, such as a file in .git.
-	_, err = runGit(ctx, gitCall{dir: dir, stdin: pack}, "index-pack", "--stdin", "--strict")
-	return err
 }
 
 // pushBranch makes a branch of a repository, or moves it forward. It never forces.

@@ -22,7 +22,7 @@ const (
 	// partRun is the run's folder, and partGit the .git of its tree.
 	partRun = "run"
 	partGit = "git"
-	// partExtra holds what the run has remembered, and the pack of its commit.
+	// partExtra holds what the run has remembered, the pack of its commit, and its LFS objects.
 	partExtra = "extra"
 )
 
@@ -39,6 +39,8 @@ type runCopy struct {
 	files map[string]storedFile
 	// conversations is set while a worker drives the run.
 	conversations *conversationFilter
+	// firstLFSObjects has the ids of those in the commit that the run began from, once they are needed.
+	firstLFSObjects map[string]bool
 }
 
 func (c *runCopy) project(base *loop.Project) *loop.Project {
@@ -53,6 +55,16 @@ func (c *runCopy) path(names ...string) string { return filepath.Join(c.dir, fil
 func (c *runCopy) folder() runfolder.Folder { return runfolder.Root(c.dir).Run(c.request.RunID) }
 
 func (c *runCopy) tree() string { return runfolder.Root(c.dir).WorkerTree() }
+
+// trees returns the run's tree, and then those of its branches.
+func (c *runCopy) trees() []string {
+	trees := []string{c.tree()}
+	branches, _ := os.ReadDir(c.folder().Trees()) // A run with no branches has no such folder.
+	for _, branch := range branches {
+		trees = append(trees, filepath.Join(c.folder().Trees(), branch.Name()))
+	}
+	return trees
+}
 
 // begun reports whether the run has a journal.
 func (c *runCopy) begun() bool { return c.last.Result != nil }
@@ -110,24 +122,14 @@ func (c *runCopy) changeableFiles() (files []file, err error) {
 		prefix, dir string
 		include     func(name string) bool
 	}
-	objectsOf := func(tree string) source {
-		// The store has a trial's history once, for all trials.
-		isNew := func(name string) bool {
-			return name != "info/alternates" && !strings.HasPrefix("objects/"+name, git.HistoryPack)
-		}
-		return source{partGit + "/objects", filepath.Join(tree, ".git", "objects"), isNew}
-	}
 	sources := []source{
 		{partRun, c.folder().Path(), isRunState},
 		{partExtra, c.path(partExtra), everything},
 		{partGit, filepath.Join(c.tree(), ".git"), isGitState},
-		objectsOf(c.tree()),
 	}
 	// The tree of a branch is made again from its checkpoint, and then finds its commits among the run's own.
-	trees := c.folder().Trees()
-	branches, _ := os.ReadDir(trees)
-	for _, branch := range branches {
-		sources = append(sources, objectsOf(filepath.Join(trees, branch.Name())))
+	for _, tree := range c.trees() {
+		sources = append(sources, source{partGit + "/objects", filepath.Join(tree, ".git", "objects"), isOwnObject})
 	}
 	for _, s := range sources {
 		files, err = list(files, s.prefix, s.dir, s.include)
@@ -149,10 +151,15 @@ func isRunState(name string) bool { return strings.Contains(name, "/") || loop.T
 // isGitState picks the refs, index, config and the like from a .git folder.
 func isGitState(name string) bool {
 	switch name {
-	case "objects", "lfs", "modules", "vernier":
+	case "objects", lfsFolder, "modules", "vernier":
 		return false
 	}
 	return !strings.HasSuffix(name, ".lock")
+}
+
+// isOwnObject picks the run's own files from .git/objects. The store has a trial's history once, for all trials.
+func isOwnObject(name string) bool {
+	return name != "info/alternates" && !strings.HasPrefix("objects/"+name, git.HistoryPack)
 }
 
 // markStored takes the files as they are now for what the layers hold.
@@ -167,6 +174,9 @@ func (c *runCopy) markStored() error {
 
 // save stores what has changed as the next layer. After an error it can be called again.
 func (c *runCopy) save(ctx context.Context, l layer) error {
+	if err := c.keepLFSObjects(ctx); err != nil {
+		return err
+	}
 	files, err := c.changeableFiles()
 	if err != nil {
 		return err

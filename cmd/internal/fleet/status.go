@@ -92,7 +92,7 @@ func (r *Run) Brief() string {
 	if r.LastStep != "" && r.Status != journal.Done {
 		text += " at " + r.LastStep
 	}
-	if problem, _, _ := strings.Cut(r.Problem, "\n"); problem != "" {
+	if problem := firstLine(r.Problem); problem != "" {
 		text += ": " + problem
 	} else if r.Waiting != nil {
 		text += ": " + r.Waiting.Reason
@@ -122,7 +122,7 @@ func (p *Pool) describe(ctx context.Context, id string) (*Run, error) {
 		r.Problem = a.GetLastFailure().GetMessage()
 		if a.GetState() != enums.PENDING_ACTIVITY_STATE_SCHEDULED {
 			r.Worker, r.Problem = a.GetLastWorkerIdentity(), ""
-			// with no details there is no problem.
+			// A heartbeat with no details reports no problem.
 			_ = converter.GetDefaultDataConverter().FromPayloads(a.GetHeartbeatDetails(), &r.Problem)
 		}
 		if a.GetLastFailure().GetTimeoutFailureInfo() != nil && r.Worker == "" {
@@ -195,7 +195,7 @@ func (p *Pool) Complete(ctx context.Context, r *Run) error {
 	case r.held:
 		r.Batch, r.Problem = l.Held.Batch, l.Held.Reason
 	case l.Push != nil:
-		r.Problem = "it is done, and not pushed: " + l.Push.Error
+		r.Problem = notPushed + l.Push.Error
 	}
 	if r.Status == Waiting {
 		// An earlier release kept this only in the layer.

@@ -2,7 +2,9 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,7 +16,7 @@ import (
 // checkOut makes a run's first tree: a repository of its own, as `git clone` would leave it,
 // that uses the clone's objects.
 func checkOut(ctx context.Context, clone, tree string, r *journal.Repository) error {
-	if err := initRepository(ctx, tree, r.Commit); err != nil {
+	if err := initBorrowing(ctx, tree, clone, r.Commit); err != nil {
 		return err
 	}
 	gitDir := filepath.Join(tree, ".git")
@@ -27,19 +29,11 @@ func checkOut(ctx context.Context, clone, tree string, r *journal.Repository) er
 			return err
 		}
 	}
-	if err := shareObjects(clone, tree); err != nil {
-		return err
-	}
-	if shallow, err := os.ReadFile(filepath.Join(clone, ".git", "shallow")); err == nil {
-		if err := os.WriteFile(filepath.Join(gitDir, "shallow"), shallow, 0o644); err != nil {
-			return err
-		}
-	}
 	config, err := os.ReadFile(filepath.Join(gitDir, "config"))
 	if err != nil {
 		return err
 	}
-	config = fmt.Appendf(config, remoteConfig, configValue(r.URL))
+	config = fmt.Appendf(config, lfsConfig+remoteConfig, configValue(r.URL))
 	args := []string{"checkout", "--quiet", "--detach", r.Commit}
 	if branch, ok := strings.CutPrefix(r.Ref, "refs/heads/"); ok {
 		config = fmt.Appendf(config, branchConfig, configValue(branch), configValue(r.Ref))
@@ -48,8 +42,11 @@ func checkOut(ctx context.Context, clone, tree string, r *journal.Repository) er
 	if err := os.WriteFile(filepath.Join(gitDir, "config"), config, 0o644); err != nil {
 		return err
 	}
-	_, err = runGit(ctx, gitCall{dir: tree}, args...)
-	return err
+	if _, err := runGit(ctx, gitCall{dir: tree}, args...); err != nil {
+		return err
+	}
+	installLFSHooks(ctx, tree)
+	return nil
 }
 
 // The sections that `git clone` adds to a repository's config.
@@ -60,6 +57,23 @@ const (
 
 func configValue(text string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(text) + `"`
+}
+
+// initBorrowing makes an empty repository in dir that reads a clone's objects, among which is the commit.
+func initBorrowing(ctx context.Context, dir, clone, commit string) error {
+	if err := initRepository(ctx, dir, commit); err != nil {
+		return err
+	}
+	if err := shareObjects(clone, dir); err != nil {
+		return err
+	}
+	shallow, err := os.ReadFile(filepath.Join(clone, ".git", "shallow"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, ".git", "shallow"), shallow, 0o644)
 }
 
 // shareObjects lets a tree's repository read the clone's objects.
@@ -81,7 +95,7 @@ func writeAlternates(objects, other string) error {
 
 // restoreGit gives a tree that was made from a checkpoint the stored .git:
 // the commits, branches, stash and index that the run's steps left.
-func (c *runCopy) restoreGit(clone string) error {
+func (c *runCopy) restoreGit(ctx context.Context, clone string) error {
 	if _, err := os.Stat(c.path(partGit, "HEAD")); err != nil {
 		return nil //nolint:nilerr // The tree had no repository, or a step has removed it.
 	}
@@ -92,7 +106,10 @@ func (c *runCopy) restoreGit(clone string) error {
 	if err := os.Rename(c.path(partGit), gitDir); err != nil {
 		return err
 	}
-	return shareObjects(clone, c.tree())
+	if err := shareObjects(clone, c.tree()); err != nil {
+		return err
+	}
+	return c.giveLFSObjects(ctx, c.tree())
 }
 
 // repairGit fits a .git from another machine to this one's clone and files.

@@ -109,7 +109,7 @@ func (t *Trials) Try(ctx context.Context, trial evalpool.Trial) (runID string, e
 		// Nobody would collect it, and it costs money. A resume pulls what there is of it.
 		return "", errors.Join(err, t.Pool.Cancel(context.WithoutCancel(ctx), r))
 	}
-	if !r.state.Begun && r.Result == nil {
+	if !r.Begun() {
 		return "", fmt.Errorf("run %s was cancelled before it began", r.RunID)
 	}
 	origin, err := loop.OpenOrigin(trial.OriginDir)
@@ -131,7 +131,7 @@ func (t *Trials) findEarlier(ctx context.Context, ids []string) (*Run, error) {
 		case err != nil:
 			return nil, err
 		case parked(r.Status) || r.state.Cancel && !r.state.Begun:
-		case r.state.Begun || r.Result != nil || !r.Status.Finished():
+		case r.Begun() || !r.Status.Finished():
 			return r, nil
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	sdkworker "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -58,6 +59,21 @@ type worker struct {
 	refused string
 }
 
+func newWorker(p *Pool, o WorkerOptions) *worker {
+	host, _ := os.Hostname() // The pid and the random part tell workers apart without it.
+	w := &worker{
+		WorkerOptions: o,
+		Pool:          p,
+		name:          fmt.Sprintf("%d@%s", os.Getpid(), host),
+		slots:         newSlots(o.Concurrency),
+		clones:        &clones{dir: filepath.Join(o.Dir, "clones")},
+		assignments:   map[string]*assignment{},
+	}
+	w.histories = &clones{dir: w.copyDir(".histories")}
+	w.ownQueue = fmt.Sprintf("%s:%s:%.8s", p.queue, w.name, rand.Text())
+	return w
+}
+
 // Work takes runs until ctx ends. Then it lets their attempts finish, and hands the runs back.
 func (p *Pool) Work(ctx context.Context, o WorkerOptions) error {
 	dir, lock, err := lockFreeFolder(o.Dir)
@@ -66,23 +82,12 @@ func (p *Pool) Work(ctx context.Context, o WorkerOptions) error {
 	}
 	defer lock.Close()
 	o.Dir = dir
-	host, _ := os.Hostname() // The pid and the random part tell workers apart without it.
 	lifetime, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer giveUp(nil)
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	w := &worker{
-		WorkerOptions: o,
-		Pool:          p,
-		name:          fmt.Sprintf("%d@%s", os.Getpid(), host),
-		slots:         newSlots(o.Concurrency),
-		clones:        &clones{dir: filepath.Join(o.Dir, "clones")},
-		lifetime:      lifetime,
-		draining:      ctx.Done(),
-		assignments:   map[string]*assignment{},
-	}
-	w.histories = &clones{dir: w.copyDir(".histories")}
-	w.ownQueue = fmt.Sprintf("%s:%s:%.8s", p.queue, w.name, rand.Text())
+	w := newWorker(p, o)
+	w.lifetime, w.draining = lifetime, ctx.Done()
 	if err := w.storeLeftCopies(ctx); err != nil {
 		return err
 	}
@@ -154,7 +159,7 @@ func (w *worker) pollers(onFatalError func(error)) (flows, own, shared sdkworker
 	w.registerCalls(flows, own)
 
 	options.Tuner = tuner{fixed, w.slots}
-	shared = sdkworker.New(w.client, stepsQueue(w.queue), options)
+	shared = sdkworker.New(w.client, runsQueue(w.queue), options)
 	shared.RegisterActivityWithOptions(w.advance, activity.RegisterOptions{Name: advanceName})
 	return flows, own, shared, nil
 }
@@ -191,6 +196,11 @@ func (w *worker) anyAssignment() *assignment {
 }
 
 func (w *worker) copyDir(runID string) string { return filepath.Join(w.Dir, "work", runID) }
+
+// observe returns the observers of a run, whose warnings go to the worker's log. The caller closes them.
+func (w *worker) observe(runID string) *app.Observers {
+	return app.ObserveOnWorker(w.Config, func(message string) { w.Logf("%s: %s", runID, message) })
+}
 
 func (w *worker) isDraining() bool {
 	select {

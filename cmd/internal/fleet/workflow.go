@@ -113,8 +113,8 @@ type answer struct {
 
 func parked(s journal.Status) bool { return s == journal.NeedsHuman || s == journal.Interrupted }
 
-// stepsQueue is where any worker of a pool takes up a run.
-func stepsQueue(pool string) string { return pool + ":runs" }
+// runsQueue is where any worker of a pool takes up a run.
+func runsQueue(pool string) string { return pool + ":runs" }
 
 // runWorkflow is one run. A change to what it asks of Temporal, or to the order
 // of that, breaks the runs in flight unless workflow.GetVersion guards it.
@@ -211,7 +211,7 @@ func (a answer) after(earlier *answer) *answer {
 // advance runs one activity.
 func (s *workflowState) advance(ctx, detached workflow.Context) {
 	options := workflow.ActivityOptions{
-		TaskQueue:           stepsQueue(workflow.GetInfo(ctx).TaskQueueName),
+		TaskQueue:           runsQueue(workflow.GetInfo(ctx).TaskQueueName),
 		StartToCloseTimeout: maxActivity,
 		HeartbeatTimeout:    s.Heartbeat,
 		WaitForCancellation: true,

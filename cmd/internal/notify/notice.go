@@ -33,8 +33,8 @@ type notice struct {
 	Until *time.Time `json:"until"`
 }
 
-// story follows a run's records, and says which of them are worth a notice.
-type story struct {
+// tracker follows a run's records, and says which of them are worth a notice.
+type tracker struct {
 	timeline history.Timeline
 	lastSeq  int
 	// limited says that a wait for a limit or an outage has been told of, and no agent has worked since.
@@ -46,57 +46,55 @@ type story struct {
 }
 
 // add takes the next record, and returns its notice or nil. It passes over a record that it has had.
-func (s *story) add(r *journal.Record) *notice {
-	if r.Seq <= s.lastSeq {
+func (t *tracker) add(r *journal.Record) *notice {
+	if r.Seq <= t.lastSeq {
 		return nil
 	}
-	s.lastSeq = r.Seq
-	row := s.timeline.Add(r)
+	t.lastSeq = r.Seq
+	row := t.timeline.Add(r)
 	switch {
 	case r.Reused:
 	case r.Outcome != nil:
-		return s.ofOutcome(r)
-	case r.Wait != nil && s.isNews(r, row.Until):
+		return t.ofOutcome(r)
+	case r.Wait != nil && t.isNews(r, row.Until):
 		summary := fmt.Sprintf("%s waits: %s", address.Address(r.Address).Step(), r.Wait.Reason)
-		n := s.notice(config.Waiting, r.Seq, r.At, summary)
+		n := t.notice(config.Waiting, r.Seq, r.At, summary)
 		n.Until = new(row.Until)
 		return &n
 	case r.Result != nil && agentWorked(row):
-		s.limited, s.reset = false, time.Time{}
+		t.limited, t.reset = false, time.Time{}
 	}
 	return nil
 }
 
 func agentWorked(attempt *history.Row) bool {
-	if attempt.Started == nil || attempt.Result.Status == journal.AttemptInterrupted {
+	if !attempt.IsAgent() || attempt.Result.Status == journal.AttemptInterrupted {
 		return false
 	}
-	id, class := attempt.Started.ExecutorID, attempt.Result.Class
-	return id != journal.ScriptExecutor && id != journal.MemoryExecutor &&
-		class != stored.ClassRateLimit && class != stored.ClassOutage
+	return attempt.Result.Class != stored.ClassRateLimit && attempt.Result.Class != stored.ClassOutage
 }
 
 // isNews picks one wait from many: the tries of an outage, the branches that meet one limit, the pauses of a poll.
-func (s *story) isNews(r *journal.Record, until time.Time) bool {
+func (t *tracker) isNews(r *journal.Record, until time.Time) bool {
 	if r.Wait.Pause {
 		repeat := address.Address(r.Address).Step()
-		if s.polling == nil {
-			s.polling = map[address.Address]bool{}
+		if t.polling == nil {
+			t.polling = map[address.Address]bool{}
 		}
-		told := s.polling[repeat]
-		s.polling[repeat] = true
+		told := t.polling[repeat]
+		t.polling[repeat] = true
 		return !told
 	}
-	told := s.limited
+	told := t.limited
 	// A reset is news if the last one has passed, or is much earlier.
-	if r.Wait.Reset && (r.At.After(s.reset) || until.Sub(s.reset) > time.Minute) {
-		s.reset, told = until, false
+	if r.Wait.Reset && (r.At.After(t.reset) || until.Sub(t.reset) > time.Minute) {
+		t.reset, told = until, false
 	}
-	s.limited = true
+	t.limited = true
 	return !told
 }
 
-func (s *story) ofOutcome(r *journal.Record) *notice {
+func (t *tracker) ofOutcome(r *journal.Record) *notice {
 	events := map[journal.Status]string{
 		journal.NeedsHuman: config.Parked, journal.Done: config.Done, journal.Stopped: config.Stopped,
 	}
@@ -108,20 +106,20 @@ func (s *story) ofOutcome(r *journal.Record) *notice {
 		return nil
 	}
 	// A person has the run in hand, so its next wait is news again.
-	s.limited, s.reset = false, time.Time{}
-	n := s.notice(event, r.Seq, r.At, r.Outcome.Summary)
+	t.limited, t.reset = false, time.Time{}
+	n := t.notice(event, r.Seq, r.At, r.Outcome.Summary)
 	n.Warnings = r.Outcome.Warnings
 	if n.Failed > 0 && r.Outcome.Status.Finished() {
-		n.Summary = view.RunStatus(r.Outcome.Status, s.timeline.Failures()).Text + ": " + n.Summary
+		n.Summary = view.RunStatus(r.Outcome.Status, t.timeline.Failures()).Text + ": " + n.Summary
 	}
 	return &n
 }
 
-func (s *story) notice(event string, seq int, at time.Time, summary string) notice {
-	t := &s.timeline
+func (t *tracker) notice(event string, seq int, at time.Time, summary string) notice {
+	meta := t.timeline.Meta
 	return notice{
-		Event: event, RunID: t.Meta.RunID, LoopID: t.Meta.LoopID, Seq: seq, At: at.UTC(), Summary: summary,
-		Spent: t.Run().Spent, Failed: t.Failures().Failed, Next: []string{},
+		Event: event, RunID: meta.RunID, LoopID: meta.LoopID, Seq: seq, At: at.UTC(), Summary: summary,
+		Spent: t.timeline.Run().Spent, Failed: t.timeline.Failures().Failed, Next: []string{},
 	}
 }
 

@@ -30,23 +30,23 @@ type Notifier struct {
 	patience time.Duration
 
 	// mu guards what follows, and the fields of the commands that say so.
-	mu     sync.Mutex
-	folder runfolder.Folder
-	story  story
+	mu      sync.Mutex
+	folder  runfolder.Folder
+	tracker tracker
 	// pinned has the commands that the run began with, and delivered the notices that earlier drivers got through.
 	pinned    []pin
 	delivered map[receipt]bool
 	warned    map[string]bool
 
-	// hurry is closed when no notice is to wait for the one before it any longer.
-	hurry             chan struct{}
+	// unordered is closed when no notice is to wait for the one before it any longer.
+	unordered         chan struct{}
 	starting, running sync.WaitGroup
 	closing           sync.Once
 }
 
 // New returns a Notifier. warn hears of each command that fails, from any goroutine.
 func New(entries []config.Notify, warn func(message string)) *Notifier {
-	n := &Notifier{warn: warn, patience: patience, warned: map[string]bool{}, hurry: make(chan struct{})}
+	n := &Notifier{warn: warn, patience: patience, warned: map[string]bool{}, unordered: make(chan struct{})}
 	for _, entry := range entries {
 		n.commands = append(n.commands, newCommand(entry))
 	}
@@ -108,7 +108,7 @@ func (n *Notifier) Record(r journal.Record) {
 }
 
 func (n *Notifier) hear(r *journal.Record) {
-	if due := n.story.add(r); due != nil {
+	if due := n.tracker.add(r); due != nil {
 		n.send(*due)
 	}
 }
@@ -121,7 +121,7 @@ func (n *Notifier) Asking(g loop.Gate) (stop func()) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		if n.folder != "" && !over {
-			n.send(n.story.notice(config.Parked, g.Seq, time.Now(), g.Summary))
+			n.send(n.tracker.notice(config.Parked, g.Seq, time.Now(), g.Summary))
 		}
 	})
 	return func() {
@@ -138,27 +138,16 @@ func (n *Notifier) Failed(why string) {
 	defer n.mu.Unlock()
 	// On a pool, another worker takes the run.
 	if n.folder != "" && !n.OnWorker {
-		n.send(n.story.notice(config.Parked, 0, time.Now(), why))
+		n.send(n.tracker.notice(config.Parked, 0, time.Now(), why))
 	}
 }
 
-// Held is for a run that its pool has paused until a person types the command next.
-func (n *Notifier) Held(why, next string) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.folder != "" {
-		due := n.story.notice(config.Parked, 0, time.Now(), why)
-		due.Next = []string{next}
-		n.send(due)
-	}
-}
-
-// NoWorker is for a run of a pool that waits because no worker can take it. No process drives that run.
-func (n *Notifier) NoWorker(run *loop.Result, why, next string) {
+// Notify is for an event that no record has. No process need be driving the run.
+func (n *Notifier) Notify(event string, run *loop.Result, why, next string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.send(notice{
-		Event: config.Waiting, RunID: run.RunID, LoopID: run.LoopID, At: time.Now().UTC(), Summary: why,
+		Event: event, RunID: run.RunID, LoopID: run.LoopID, At: time.Now().UTC(), Summary: why,
 		Spent: run.Spent, Failed: run.Failed, Next: []string{next},
 	})
 }
@@ -177,7 +166,7 @@ func (n *Notifier) send(due notice) {
 			defer close(done)
 			select {
 			case <-before:
-			case <-n.hurry:
+			case <-n.unordered:
 			}
 			n.deliver(c, complete())
 		})
@@ -236,7 +225,7 @@ func (n *Notifier) close() {
 			slow = append(slow, c)
 		}
 	}
-	close(n.hurry)
+	close(n.unordered)
 	n.starting.Wait()
 	for _, c := range slow {
 		n.warnOnce(c, fmt.Sprintf("has not finished after %s, and is left to run", n.patience))

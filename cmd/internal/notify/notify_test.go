@@ -84,7 +84,7 @@ func TestAQuestionThatNobodyAnswersCountsAsParked(t *testing.T) {
 }
 
 func TestOneNoticeForManyWaits(t *testing.T) {
-	var s story
+	var s tracker
 	var told []string
 	now := time.Now()
 	add := func(at string, r journal.Record) {

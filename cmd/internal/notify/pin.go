@@ -47,11 +47,13 @@ func readPins(folder runfolder.Folder) (pins []pin) {
 	return pins
 }
 
+func (c *command) isPin(p pin) bool { return p.Command == c.id }
+
 const notPinned = "is not run: the run began without it, and a step could have added it; new runs will use it"
 
 // refusal says why a command may not run now, or returns "".
 func (n *Notifier) refusal(c *command) string {
-	switch i := slices.IndexFunc(n.pinned, func(p pin) bool { return p.Command == c.id }); {
+	switch i := slices.IndexFunc(n.pinned, c.isPin); {
 	case n.OnWorker:
 	case i < 0:
 		return notPinned
@@ -67,14 +69,14 @@ func (n *Notifier) warnOfChanges() {
 		return
 	}
 	for _, c := range n.commands {
-		if !slices.ContainsFunc(n.pinned, func(p pin) bool { return p.Command == c.id }) {
+		if !slices.ContainsFunc(n.pinned, c.isPin) {
 			message := fmt.Sprintf("%s %s", c, notPinned)
 			n.warned[message] = true
 			n.warn(message)
 		}
 	}
 	isGone := func(p pin) bool {
-		return !slices.ContainsFunc(n.commands, func(c *command) bool { return c.id == p.Command })
+		return !slices.ContainsFunc(n.commands, func(c *command) bool { return c.isPin(p) })
 	}
 	if slices.ContainsFunc(n.pinned, isGone) {
 		n.warn("the config no longer has a `notify` command that the run began with, so that one is not run")

@@ -163,7 +163,7 @@ func (f *spans) work(r *journal.Record, row *history.Row) {
 		s.attributes.number("vernier.iteration", r.Iteration)
 	}
 	if attempt := f.open[row.Address]; attempt != nil && attempt != step {
-		attempt.describeAttempt(r)
+		attempt.describeAttempt(r, row)
 		if r.Decision != nil {
 			f.end(row.Address, r.At)
 		}
@@ -199,10 +199,10 @@ func (f *spans) endPass(block *span, at time.Time) {
 }
 
 // describeAttempt adds what a record says to the span of its attempt.
-func (s *span) describeAttempt(r *journal.Record) {
+func (s *span) describeAttempt(r *journal.Record, row *history.Row) {
 	switch {
 	case r.Started != nil:
-		s.started(r.Started)
+		s.started(r.Started, row.IsAgent())
 	case r.Result != nil:
 		s.resulted(r.Result)
 	case r.Effects != nil && !r.Effects.Checks:
@@ -223,10 +223,10 @@ func (s *span) describeAttempt(r *journal.Record) {
 	}
 }
 
-func (s *span) started(r *journal.Started) {
+func (s *span) started(r *journal.Started, isAgent bool) {
 	s.attributes.text("vernier.executor", r.ExecutorID)
 	s.attributes.text("vernier.fallback_for", r.FallbackFor)
-	if r.ExecutorID != journal.ScriptExecutor && r.ExecutorID != journal.MemoryExecutor {
+	if isAgent {
 		s.attributes.text("gen_ai.operation.name", "invoke_agent")
 		s.attributes.text("gen_ai.agent.name", r.ExecutorID)
 	}

@@ -172,7 +172,8 @@ func (e *Exporter) send(ctx context.Context) {
 			return
 		}
 		e.mu.Lock()
-		if e.err = cmp.Or(e.err, err); err == nil {
+		e.err = cmp.Or(e.err, err)
+		if err == nil {
 			e.taken += len(batch)
 			e.unanswered = time.Time{}
 		}
