@@ -175,3 +175,14 @@ steps:
 	u.sees(".pill", "done")
 	u.sees(".timeline .bar", "2 attempts, 1 failed")
 }
+
+func TestARefusedClosingCommitIsAnsweredInThePage(t *testing.T) {
+	u := newUser(t, map[string]string{"fix": `{commit: Fix it, steps: [{id: a, run: touch new, writes: [new]}]}`})
+	u.shell(`mkdir -p .git/hooks; printf '#!/bin/sh\nexit 1\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit`)
+	u.run("fix", "--worktree")
+	u.sees(".gate h2", "had its closing commit refused")
+	u.sees(".gate form", "Approve commits without your hooks.")
+	u.screenshots("commit")
+	u.click("[name=approve]")
+	u.sees(".pill", "done")
+}

@@ -82,6 +82,18 @@ finally: [{id: tidy, run: 'touch $OUTSIDE/tidied'}]`})
 	u.shell("test -e $OUTSIDE/tidied")
 }
 
+func TestANoteThatNoAgentGotIsToldOnce(t *testing.T) {
+	u := newUser(t, map[string]string{"ask": `steps: [{id: sure, ask: "Go?"}, {id: work, prompt: DO true}]`})
+	id := u.run("ask")
+	u.vernier("tell", id, "Leave the lock file alone")
+	u.sees(".notice", "1 note that no agent has got yet")
+	u.vernier("reject", id)
+	u.sees(".notice", "no agent got note 1")
+	if times := u.await(`document.querySelector('.notices').innerText.match(/lock file/g).length`); string(times) != "1" {
+		t.Errorf("the note is told %s times", times)
+	}
+}
+
 func TestAWaitIsEndedAndAnInterruptedRunIsResumedWithTodaysLoop(t *testing.T) {
 	u := newUser(t, map[string]string{"poll": `
 steps:
@@ -153,4 +165,7 @@ steps:
 	u.sees(".runhead", "redoes the failures of")
 	u.sees(".pill", "done")
 	u.lacks("main", "failed")
+	u.open(u.url + "#/runs")
+	u.sees("tbody .badge", "rerun")
+	u.lacks("tbody .badge", "fork")
 }

@@ -14,6 +14,9 @@ const CAUSES = {
   conflict: 'has branches that conflict',
   expression: 'cannot evaluate an expression',
   secret: 'needs a secret that has changed',
+  conversation: 'cannot go on with its conversation',
+  commit: 'had its closing commit refused',
+  hooks: 'has changed the hooks of its closing commit',
 };
 
 const GATES_SHOWN = 3;
@@ -129,6 +132,8 @@ function meaning(run, gate) {
       scope: 'Approve accepts these changes.',
       conflict: 'Approve goes on without what did not merge.',
       secret: 'Approve goes on with the value that the variable has now.',
+      commit: 'Approve commits without your hooks.',
+      hooks: 'Approve commits, and lets the changed hooks run.',
     }[gate.cause] ?? 'Approve goes on as if it had passed.';
   const retry =
     {
@@ -136,6 +141,8 @@ function meaning(run, gate) {
       stall: 'Retry goes on with the next pass, with your note.',
       own_budget: 'Retry grants that budget once more.',
       secret: 'Retry looks at the variables of vernier ui again.',
+      commit: 'Retry commits again, once you have fixed the cause in the worktree.',
+      hooks: 'Retry commits, once you have put the hooks back.',
     }[gate.cause] ?? 'Retry tries again, with your note as a hint.';
   const kept = run.view.branch ? 'is committed to its branch' : 'stays';
   const reject = `Reject stops the run for good${run.rows[0].wrote ? `, and what is not undone ${kept}` : ''}.`;

@@ -93,14 +93,15 @@ function pauseOf(run, { status, summary, waiting }) {
   );
 }
 
-// notesOf lists the notes that no agent has got yet. The others are told with their attempts.
+// notesOf lists the notes that no agent has got yet. Those of a finished run are among its warnings.
 function notesOf({ notes, status }) {
+  if (FINISHED.has(status)) return null;
   const waiting = (notes ?? []).filter(note => !note.deliveries?.length);
   return (
     waiting.length > 0 &&
     notice(
       'again',
-      `${plural(waiting.length, 'note')} that no agent ${FINISHED.has(status) ? 'got' : 'has got yet'}`,
+      `${plural(waiting.length, 'note')} that no agent has got yet`,
       scrolling(prose(waiting.map(note => `${note.step ? `For ${note.step}: ` : ''}${note.text}`).join('\n'))),
     )
   );

@@ -108,6 +108,8 @@ function take(run, view) {
     if (!known && row.i) run.rows[row.parent].kids.push(row.i);
     run.byAddress.set(row.address, row);
   }
+  // A gate of the run as a whole, such as that of its closing commit, comes with no address.
+  for (const gate of view.gates) gate.address ??= '';
   run.view = view;
 }
 

@@ -147,7 +147,7 @@ function runsTable(runs) {
             run.loopId || run.runId,
           ),
           run.legacy && badge('Node.js'),
-          run.parent && badge('fork'),
+          run.parent && badge(run.redo ? 'rerun' : 'fork'),
           run.evalId && badge('trial'),
           run.about && h('div.about', run.about),
           whyItWaits(run),
