@@ -47,13 +47,8 @@ func ExecutorLayer(pairs []string) (layer map[string]string, err error) {
 	for _, pair := range pairs {
 		key, id, _ := strings.Cut(pair, "=")
 		if key, id = strings.TrimSpace(key), strings.TrimSpace(id); key == "" || id == "" || strings.Contains(id, "=") {
-			errs = append(
-				errs,
-				fmt.Errorf(
-					"--executor %s: write a step id or role, `=` and one executor, as in --executor agent=claude",
-					pair,
-				),
-			)
+			errs = append(errs, fmt.Errorf(
+				"--executor %s: write a step id or role, `=` and one executor, as in --executor agent=claude", pair))
 			continue
 		}
 		if layer == nil {

@@ -32,7 +32,10 @@ func (a *App) Resume(ctx context.Context, ref string, o loop.Resume, d loop.Driv
 		return err
 	}
 	resumed, err := app.Resume(ctx, c.Project, ref, o)
-	if err != nil {
+	if held, ok := errors.AsType[*journal.HeldError](err); ok && held.Dir != "" {
+		return fmt.Errorf("%w\n`vernier watch %s` follows it, and `vernier cancel %[2]s` stops it",
+			err, view.Quote(ref))
+	} else if err != nil {
 		return err
 	}
 	if resumed.Run != nil {

@@ -82,9 +82,6 @@ func (a *App) report(err error) int {
 		doc.Type, doc.ExitCode = t.kind, t.code
 	}
 	exit, printed := errors.AsType[Exit](err)
-	if pointer, ok := errors.AsType[*Exit](err); ok {
-		exit, printed = *pointer, true
-	}
 	if printed {
 		doc.ExitCode = exit.Code
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +20,7 @@ func (a *App) AddGateFlags(cmd *cobra.Command, o *loop.Resume) {
 // GateSchema returns what a waiting question asks for, which types the values of -i.
 func GateSchema(r *loop.Result, step string) (*contract.Schema, error) {
 	i := slices.IndexFunc(r.Gates, func(g loop.Gate) bool {
-		return g.Schema != nil && (step == "" || g.StepID == step || strings.Contains(g.Address, step))
+		return g.Schema != nil && (step == "" || g.Within(step))
 	})
 	if i < 0 {
 		return nil, errors.New("-i has nothing to answer: no `ask` step with an `output` is waiting")

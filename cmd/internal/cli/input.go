@@ -122,13 +122,8 @@ func (a *App) ReadText(path string, limit int64) (name, text string, err error) 
 		return "", "", source.At(name, text, i).Faultf("the file is not UTF-8").Hintf("save it as UTF-8")
 	}
 	if strings.ContainsRune(text, 0) {
-		return "", "", source.Pos{
-			File: name,
-		}.Faultf(
-			"the file has NUL bytes, as UTF-16 without a byte order mark does",
-		).Hintf(
-			"save it as UTF-8",
-		)
+		fault := source.Pos{File: name}.Faultf("the file has NUL bytes, as UTF-16 without a byte order mark does")
+		return "", "", fault.Hintf("save it as UTF-8")
 	}
 	return name, text, nil
 }

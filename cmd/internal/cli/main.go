@@ -94,6 +94,9 @@ func argumentError(cmd *cobra.Command, args []string, err error) error {
 		return unknownCommand(cmd, args[0])
 	case counted && len(args) == 0:
 		text = fmt.Sprintf("`%s` needs an argument", cmd.CommandPath())
+		if takesRun(cmd) && cmd.Root().Name() == "vernier" {
+			text += "; RUN is an id from `vernier runs`, or `last`"
+		}
 	case counted && strings.HasPrefix(text, "accepts"), strings.HasPrefix(text, "unknown command"):
 		text = fmt.Sprintf("`%s` cannot take the arguments %q", cmd.CommandPath(), args)
 		if last := args[len(args)-1]; cmd.Flags().ShorthandLookup("i") != nil && strings.Contains(last, "=") {

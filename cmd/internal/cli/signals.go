@@ -31,9 +31,9 @@ func interruptionBy(s os.Signal) *interruption {
 
 func closed(name string) *interruption { return &interruption{name + " was closed", 143} }
 
-// echo is how soon a signal may come again and still be the same request:
+// sameRequest is how soon a signal may come again and still be the same request:
 // timeout(1) sends it to the process, and then to its group.
-const echo = 250 * time.Millisecond
+const sameRequest = 250 * time.Millisecond
 
 // watchSignals ends the context on the first signal, and the process on the second.
 // The supervisor then ends the children, and the run can be resumed.
@@ -49,7 +49,7 @@ func (a *App) watchSignals() {
 		a.interrupt(interruptionBy(<-signals))
 		first := time.Now()
 		for s := range signals {
-			if s != syscall.SIGHUP && time.Since(first) > echo {
+			if s != syscall.SIGHUP && time.Since(first) > sameRequest {
 				a.abandon(interruptionBy(s))
 			}
 		}
@@ -58,7 +58,7 @@ func (a *App) watchSignals() {
 
 func (a *App) abandon(cause *interruption) {
 	// A stream that nobody reads must not keep the process.
-	time.AfterFunc(echo, func() { os.Exit(cause.code) })
+	time.AfterFunc(sameRequest, func() { os.Exit(cause.code) })
 	text := fmt.Sprintf("left at once on a second signal (%s)", cause)
 	fmt.Fprintln(a.Err, "\n"+text)
 	_ = a.Emit(errorDocument{text, "signal", cause.code}, func(io.Writer) {})
