@@ -2,6 +2,8 @@ package loop
 
 import (
 	"context"
+	"errors"
+	"path/filepath"
 	"strings"
 
 	"github.com/vernier-loops/vernier/internal/git"
@@ -15,16 +17,20 @@ type Commit struct {
 	Subject string `json:"subject"`
 }
 
-// Commits lists what a run's branch has gained since the run began, oldest first. For a run in the user's own tree,
-// that goes as far as its last checkpoint. It fails if the repository no longer has them.
-func (p *Project) Commits(ctx context.Context, ref string) ([]Commit, error) {
-	r, _, err := p.readWithoutAnswers(ref)
-	if err != nil {
-		return nil, err
+// commitRange says where to look for a run's commits: in the repository of dir, between two of its checkpoints.
+type commitRange struct{ dir, from, to string }
+
+// Commits lists what the run's branch has gained since the run began, oldest first. For a run in the user's own tree,
+// that goes as far as its last checkpoint. It fails if the repository no longer has them, and for a Result that was
+// decoded from JSON.
+func (r *Result) Commits(ctx context.Context) ([]Commit, error) {
+	dir := r.commits.dir
+	if dir == "" {
+		return nil, errors.New("this result does not say where the run's commits are; Inspect gives one that does")
 	}
-	store, dir := checkpoint.Open(runfolder.Folder(r.dir).Checkpoints()), r.readableTree()
-	first, last := store.Head(r.state.Meta.Checkpoint).Commit, store.Head(r.state.Checkpoint()).Commit
-	if w := r.worktreeNow(); w != nil {
+	store := checkpoint.Open(runfolder.Folder(filepath.Dir(r.Journal)).Checkpoints())
+	first, last := store.Head(r.commits.from).Commit, store.Head(r.commits.to).Commit
+	if w := r.Worktree; w != nil {
 		first = w.Base
 		// The closing commit follows the last checkpoint.
 		if tip, err := git.Output(ctx, dir, "rev-parse", "--verify", "refs/heads/"+w.Branch); err == nil {

@@ -62,10 +62,12 @@ type Result struct {
 	Notes []history.Note `json:"notes,omitempty"`
 	// Paused is set when Drive left an interrupted run because it was asked to.
 	Paused bool `json:"paused,omitempty"`
+
+	commits commitRange
 }
 
 func (r *Run) result(held bool) *Result {
-	s := r.state
+	s, timeline := r.state, r.tally.Timeline()
 	res := &Result{
 		RunID:       s.Meta.RunID,
 		LoopID:      s.Meta.LoopID,
@@ -76,15 +78,16 @@ func (r *Run) result(held bool) *Result {
 		Workdir:     s.Workdir,
 		Gates:       r.gates(),
 		Spent:       s.Spent(),
-		Waiting:     r.tally.Waiting(),
-		Failures:    r.tally.Failures(),
-		Notes:       r.tally.Notes(),
+		Waiting:     timeline.Waiting(),
+		Failures:    timeline.Failures(),
+		Notes:       slices.Clone(timeline.Notes),
 		Budget:      s.Budget,
 		Changed:     len(s.Changes()),
 		Worktree:    r.worktreeNow(),
 		Branch:      s.Meta.Branch,
 		Repository:  s.Meta.Repository,
-		Artifacts:   r.tally.Artifacts(r.dir),
+		Artifacts:   timeline.Artifacts(r.dir),
+		commits:     commitRange{r.readableTree(), s.Meta.Checkpoint, s.Checkpoint()},
 	}
 	switch {
 	case s.Outcome != nil:
@@ -134,7 +137,7 @@ func (p *Project) Inspect(ref string) (*Result, error) {
 		return nil, err
 	}
 	result := r.result(held)
-	if status, summary := r.tally.Status(held); status == journal.Running && !held {
+	if status, summary := r.tally.Timeline().Status(held); status == journal.Running && !held {
 		// It is a copy of a run that its pool drives.
 		result.Status, result.Decision.Summary = status, summary
 	}

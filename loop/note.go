@@ -123,7 +123,7 @@ func (a *agent) concludeNotes(r *journal.Result) error {
 // warnOfNotes names, in the outcome of a run that ends, each note that no agent got.
 func (d *driver) warnOfNotes(o *journal.Outcome) {
 	// These have their secrets masked, which a shortened text might no longer allow.
-	for _, note := range d.tally.Notes() {
+	for _, note := range d.tally.Timeline().Notes {
 		if len(note.Deliveries) > 0 {
 			continue
 		}

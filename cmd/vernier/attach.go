@@ -92,7 +92,7 @@ func attach(app *cli.App, ref, step string) error {
 	if !app.Quiet {
 		fmt.Fprintln(app.Err, view.Line(fmt.Sprintf("Opening the conversation of %s with %s.", started.Address, id)))
 	}
-	return cli.Failure(become(cmd))
+	return cli.Failure(replaceProcess(cmd))
 }
 
 // lastConversation returns the records of the last attempt within a step that left a conversation.
@@ -133,8 +133,8 @@ func copyConversation(run *loop.Result, started *journal.Started, kept *journal.
 	return copied, sum.Copy(filepath.Join(dir, started.Conversation.Dir), copied)
 }
 
-// become replaces this process by the command, which so has the terminal and its signals to itself.
-func become(cmd *exec.Cmd) error {
+// replaceProcess runs the command in place of this process, so that it has the terminal and its signals to itself.
+func replaceProcess(cmd *exec.Cmd) error {
 	if cmd.Err != nil {
 		return cmd.Err
 	}

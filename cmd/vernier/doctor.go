@@ -154,7 +154,7 @@ func writeDiagnosis(w io.Writer, color bool, show func(string) string, r *doctor
 			heading(section.title)
 		}
 		for _, line := range section.lines {
-			fmt.Fprint(w, "  - ", view.Indent("    ", line)[4:])
+			fmt.Fprint(w, "  - ", strings.TrimPrefix(view.Indent("    ", line), "    "))
 		}
 	}
 	mark := okMark(r.OK)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/vernier-loops/vernier/cmd/internal/cli"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
@@ -87,7 +86,7 @@ func dryRun(app *cli.App, plan *loop.Plan, o loop.Options, trees loop.Trees, fau
 		LoopVersion: plan.Loop.Version,
 		Source:      plan.Loop.Source,
 		Workdir:     plan.Workdir,
-		Input:       plan.Input,
+		Input:       secret.EditJSON(plan.Input, app.Mask),
 		Budget:      plan.Budget,
 		Warnings:    append([]string{}, plan.Warnings...),
 		Steps:       []dryStep{},
@@ -97,7 +96,6 @@ func dryRun(app *cli.App, plan *loop.Plan, o loop.Options, trees loop.Trees, fau
 	if makesTrees(plan, o) {
 		dry.Copy, dry.Setup = trees.Copy, cmp.Or(o.Setup, trees.Setup)
 	}
-	dry.Input = secret.EditJSON(plan.Input, app.Mask)
 	input, err := contract.Decode(dry.Input)
 	if err != nil {
 		return err
@@ -219,7 +217,7 @@ func budgetText(b journal.Budget) string {
 		limits = append(limits, fmt.Sprintf("tokens=%d", b.Tokens))
 	}
 	if b.TimeMs > 0 {
-		limits = append(limits, fmt.Sprintf("time=%v", time.Duration(b.TimeMs)*time.Millisecond))
+		limits = append(limits, fmt.Sprintf("time=%v", view.Millis(b.TimeMs)))
 	}
 	return strings.Join(limits, ",")
 }

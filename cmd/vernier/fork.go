@@ -46,7 +46,7 @@ Your own tree is not touched.`,
 		"stop the run where it would wait for a person or be interrupted, as CI needs")
 	o.bindings.Add(cmd)
 	o.budget.Add(cmd)
-	_ = cmd.RegisterFlagCompletionFunc("at", app.CompleteSteps) // It fails only for a flag that does not exist.
+	cli.CompleteFlag(cmd, "at", app.CompleteSteps)
 	return cmd
 }
 

@@ -39,7 +39,7 @@ overwrites nothing. The default starter is smoke, which needs no agent.`,
 	cmd.Flags().StringVar(&o.agent, "agent", "",
 		"the `executor` for roles that are not bound yet (default: an installed agent)")
 	cmd.Flags().BoolVar(&o.list, "list", false, "list the starters")
-	_ = cmd.RegisterFlagCompletionFunc("agent", app.CompleteExecutors) // It fails only for a flag that does not exist.
+	cli.CompleteFlag(cmd, "agent", app.CompleteExecutors)
 	return cmd
 }
 

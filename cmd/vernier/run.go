@@ -56,7 +56,7 @@ and the steps after that.`,
 	cmd.Flags().BoolVar(&o.NoPark, "no-park", false,
 		"stop the run where it would wait for a person or be interrupted, as CI needs")
 	cmd.Flags().StringVar(&o.failed, "failed", "", "go on from this finished `RUN`, and run again only what failed")
-	_ = cmd.RegisterFlagCompletionFunc("failed", app.CompleteRuns) // It fails only for a flag that does not exist.
+	cli.CompleteFlag(cmd, "failed", app.CompleteRuns)
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "print the resolved plan and its prompts, and start nothing")
 	app.AddDetachFlag(cmd)
 	return cmd

@@ -6,6 +6,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -69,12 +70,10 @@ Of a damaged journal it shows the part before the damage, and exits with 1.`,
 
 // storedRun is a run as `show` has read it.
 type storedRun struct {
-	project *loop.Project
-	shown   shownRun
-	told    report.Run
+	shown shownRun
+	told  report.Run
 	// result is nil if the run's loop cannot be read, or if only one step is asked for.
-	result  *loop.Result
-	damaged bool
+	result *loop.Result
 }
 
 // readRun reads a run, one record at a time. It leaves the entries of the document empty.
@@ -87,41 +86,44 @@ func readRun(app *cli.App, ref, step string) (*storedRun, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := &storedRun{project: c.Project, shown: shownRun{
-		Run:     history.Describe(dir),
-		Journal: filepath.Join(dir, journal.FileName),
-		Entries: []journal.Record{},
-	}}
-	shown := &run.shown
-	run.told = report.Run{Summary: shown.Run, Dir: dir, Step: step}
+	// Only the next commands need the pinned loop. Its fold reads the journal too, so both readings go at once.
+	inspect := sync.OnceValues(func() (*loop.Result, error) { return c.Project.Inspect(filepath.Base(dir)) })
+	if step == "" {
+		go func() { _, _ = inspect() }()
+	}
+	run := &storedRun{told: report.Run{Dir: dir, Step: step}}
 	var places []journal.Record
-	damage := journal.Scan(shown.Journal, func(r *journal.Record) {
+	summary := history.Scan(dir, func(r *journal.Record) {
 		run.told.Add(r)
 		if step != "" {
 			places = append(places, journal.Record{Place: r.Place})
 		}
 	})
-	if damage != nil {
-		shown.Problem, run.damaged = damage.Error(), true
-		run.told.Summary = shown.Run
-	} else if err := runcmd.Reached(shown.RunID, step, places); err != nil {
-		return nil, err
+	run.told.Summary = summary
+	run.shown = shownRun{
+		Run:       summary,
+		Workdir:   run.told.Timeline.Workdir,
+		Journal:   filepath.Join(dir, journal.FileName),
+		Artifacts: run.told.Timeline.Artifacts(dir),
+		Entries:   []journal.Record{},
 	}
-	// Only the next commands need the pinned loop; the timeline does without it.
-	if damage == nil && !shown.Legacy && run.told.Timeline.Rev > 0 && step == "" {
-		if run.result, err = c.Project.Inspect(filepath.Base(dir)); err != nil {
+	switch {
+	case summary.Problem != "":
+	case step != "":
+		return run, runcmd.Reached(summary.RunID, step, places)
+	case !summary.Legacy && run.told.Timeline.Rev > 0:
+		if run.result, err = inspect(); err != nil {
 			app.Warn("%v", err)
 		} else {
-			shown.Gates = run.result.Gates
+			run.shown.Gates = run.result.Gates
 		}
 	}
-	shown.Workdir, shown.Artifacts = run.told.Timeline.Workdir, run.told.Timeline.Artifacts(run.told.Dir)
 	return run, nil
 }
 
 // exit returns the failure to print the run, or else exits with 1 if its journal is damaged.
 func (run *storedRun) exit(err error) error {
-	if err == nil && run.damaged {
+	if err == nil && run.shown.Problem != "" {
 		return cli.Exit{Code: 1}
 	}
 	return err

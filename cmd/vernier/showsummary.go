@@ -28,7 +28,7 @@ func showSummary(ctx context.Context, app *cli.App, args []string, markdown *str
 	var commits []loop.Commit
 	// The commits of a pool's run are not in this repository.
 	if run.result != nil && run.result.Repository == nil {
-		if commits, err = run.project.Commits(ctx, run.shown.RunID); err != nil {
+		if commits, err = run.result.Commits(ctx); err != nil {
 			app.Warn("its commits cannot be listed: %v", err)
 		}
 	}

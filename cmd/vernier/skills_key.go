@@ -25,7 +25,8 @@ type skillKey struct {
 	loop string
 }
 
-func (k *skillKey) attach(cmd *cobra.Command) *cobra.Command {
+// addTo gives a command that takes a key the flag --loop, and the key's completion.
+func (k *skillKey) addTo(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&k.loop, "loop", "", "the `loop` that is meant, where several have a step of that id")
 	cli.CompleteFlag(cmd, "loop", k.app.CompleteLoops)
 	cmd.ValidArgsFunction = cli.CompleteArgs(k.complete)

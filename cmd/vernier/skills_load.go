@@ -56,7 +56,7 @@ the skills that the step was given already are left out.`,
 	}
 	cmd.Flags().BoolVar(&bootstrap, "bootstrap", false,
 		"print the instruction for an agent's definition that makes it run this query")
-	return key.attach(cmd)
+	return key.addTo(cmd)
 }
 
 func querySkills(k *skillKey, key string) ([]*skills.Skill, error) {
@@ -124,7 +124,7 @@ nothing if there is none. It tells the agent to load them from ` + "`vernier ski
 	cmd.Flags().BoolVar(&orchestrator, "orchestrator", false,
 		"tell the agent to route work to the specialist who owns the skill")
 	cmd.Flags().BoolVar(&paths, "paths", false, "give each skill's path, for an agent with no MCP")
-	return key.attach(cmd)
+	return key.addTo(cmd)
 }
 
 func newSkillsServe(app *cli.App) *cobra.Command {
@@ -166,5 +166,5 @@ exist. Those run in the project's folder, and only while their skill is active.`
 		},
 	}
 	cmd.Flags().StringSliceVar(&tools, "tool", nil, "grant the tool of this `name`; repeat it for more")
-	return key.attach(cmd)
+	return key.addTo(cmd)
 }

@@ -48,18 +48,15 @@ func writeBoundSteps(w io.Writer, color bool, steps []*loop.Step) {
 }
 
 func boundNames(list []loop.BoundSkill) string {
-	const most = 8
 	var names []string
-	for _, skill := range list[:min(len(list), most)] {
-		names = append(names, skill.Name)
+	for _, skill := range list {
+		name := skill.Name
 		if !skill.OK {
-			names[len(names)-1] += " !!"
+			name += " !!"
 		}
+		names = append(names, name)
 	}
-	if len(list) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(list)-most))
-	}
-	return strings.Join(names, ", ")
+	return view.Some(names, 8)
 }
 
 func okMark(ok bool) view.Cell {

@@ -61,7 +61,7 @@ is a name in the project's recordings folder, a file or a folder.`,
 		"accept the differences; with --record, replace a recording that exists")
 	cmd.Flags().StringVar(&o.setup, "setup", "",
 		"a shell `command` that prepares the copy's ignored files; the recording keeps it")
-	_ = cmd.RegisterFlagCompletionFunc("record", app.CompleteRuns) // It fails only for a flag that does not exist.
+	cli.CompleteFlag(cmd, "record", app.CompleteRuns)
 	return cmd
 }
 

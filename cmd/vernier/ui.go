@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/cmd/internal/web"
-	"github.com/vernier-loops/vernier/loop"
 )
 
 func newUI(app *cli.App) *cobra.Command {
@@ -51,27 +49,14 @@ func serveUI(ctx context.Context, app *cli.App, port uint16) error {
 			fmt.Fprintln(app.Err, view.Line(message))
 		}
 	}
-	reload := func() (*loop.Project, error) {
-		now, err := (&cli.App{ConfigPath: app.ConfigPath}).Config()
-		if err != nil {
-			return nil, err
-		}
-		return now.Project, nil
-	}
-	current := func() *config.Config {
-		// A config that has just been broken leaves the one that the server began with.
-		now, _ := (&cli.App{ConfigPath: app.ConfigPath}).Config()
-		return cmp.Or(now, c)
-	}
+	reload := func() (*config.Config, error) { return (&cli.App{ConfigPath: app.ConfigPath}).Config() }
 	detach := func(ctx context.Context, command runs.Command) (string, error) {
 		if app.ConfigPath != "" {
 			command.Args = slices.Insert(command.Args, 1, "--config="+app.ConfigPath)
 		}
 		return runs.DetachQuietly(ctx, command)
 	}
-	server, err := web.Listen(web.Options{
-		Project: c.Project, Port: int(port), Reload: reload, Config: current, Detach: detach, Notify: notify,
-	})
+	server, err := web.Listen(web.Options{Config: c, Port: int(port), Reload: reload, Detach: detach, Notify: notify})
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("port %d is in use; give another, or leave out --port for a free one", port)
 	} else if err != nil {
@@ -85,14 +70,14 @@ func serveUI(ctx context.Context, app *cli.App, port uint16) error {
 	err = server.Serve(ctx)
 
 	// Only after Ctrl-C is someone there to cut the wait short.
-	patience := ctx
+	closing := ctx
 	if cli.EndedByCtrlC(ctx) {
-		patience = context.WithoutCancel(ctx)
+		closing = context.WithoutCancel(ctx)
 		for _, id := range server.Driving() {
 			notify("waiting for the running attempts of " + id + "; Ctrl-C again interrupts them")
 		}
 	}
-	server.Close(patience)
+	server.Close(closing)
 	if err != nil {
 		return cli.Failure(err)
 	}

@@ -53,6 +53,3 @@ func (t *Timeline) Artifacts(dir string) (all []Artifact) {
 	}
 	return all
 }
-
-// Artifacts is that of the run's Timeline.
-func (t *Tally) Artifacts(dir string) []Artifact { return t.timeline.Artifacts(dir) }

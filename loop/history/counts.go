@@ -1,6 +1,10 @@
 package history
 
-import "github.com/vernier-loops/vernier/journal"
+import (
+	"math"
+
+	"github.com/vernier-loops/vernier/journal"
+)
 
 // counts adds up attempts.
 type counts struct {
@@ -97,3 +101,7 @@ func (n counts) totals(prices *Prices) Totals {
 	}
 	return t
 }
+
+// Costs are added up as integers, so that a sum does not depend on its order.
+func toNano(usd float64) int64 { return int64(math.Round(usd * 1e9)) }
+func toUSD(nano int64) float64 { return float64(nano) / 1e9 }

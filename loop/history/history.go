@@ -59,8 +59,10 @@ type Run struct {
 	Waiting *journal.Waiting `json:"waiting,omitempty"`
 	// PID is the driver of a running run.
 	PID int `json:"pid,omitempty"`
-	// Parent is the run that it was forked from, and EvalID the eval that it is a trial of.
+	// Parent is the run that it was forked from or, if Redo is set, whose failures it runs again.
 	Parent string `json:"parent,omitempty"`
+	Redo   bool   `json:"redo,omitempty"`
+	// EvalID is the eval that it is a trial of.
 	EvalID string `json:"evalId,omitempty"`
 	// Legacy marks a run of the Node.js tool, which can only be read.
 	Legacy  bool   `json:"legacy,omitempty"`
@@ -114,6 +116,20 @@ func Describe(runDir string) Run {
 	return e.run()
 }
 
+// Scan is Describe for a caller that needs the records too, as journal.Scan gives them. It reads the journal once,
+// and the summary is of just those records. Its Problem says why they ended early.
+func Scan(runDir string, each func(*journal.Record)) Run {
+	// Asked first: a driver that leaves after this has written its status by then.
+	pid, held := journal.Holder(runDir)
+	e := &entry{id: filepath.Base(runDir)}
+	e.stamp, _ = stampOf(runDir)
+	e.scan(runDir, each)
+	if held && e.mayBeRunning() {
+		e.status, e.pid = journal.Running, pid
+	}
+	return e.run()
+}
+
 func choose(root string, f Filter) ([]*entry, error) {
 	if f.Status != "" && !slices.Contains(Statuses(), f.Status) {
 		var names []string
@@ -154,12 +170,26 @@ func (e *entry) run() Run {
 		waiting = &journal.Waiting{Until: instant(e.waitsUntil), Reason: e.waitsFor}
 	}
 	return Run{
-		RunID: e.id, LoopID: e.loopID, LoopVersion: e.loopVersion, Status: e.status, LastStep: e.lastStep,
-		StartedAt: instant(e.startedAt), UpdatedAt: instant(e.updatedAt), Totals: e.total.totals(nil),
-		Failures: Failures{Failed: int(e.failed), FailedOf: int(e.failedOf)},
-		PID:      e.pid, Parent: e.parent, EvalID: e.evalID, Legacy: e.legacy, Problem: e.problem, Waiting: waiting,
-		About: e.about, Needs: e.needs, UnknownTokenAttempts: int(e.total.unknown - e.total.priceable),
-		cells: string(e.packed),
+		RunID:                e.id,
+		LoopID:               e.loopID,
+		LoopVersion:          e.loopVersion,
+		Status:               e.status,
+		LastStep:             e.lastStep,
+		StartedAt:            instant(e.startedAt),
+		UpdatedAt:            instant(e.updatedAt),
+		Totals:               e.total.totals(nil),
+		UnknownTokenAttempts: int(e.total.unknown - e.total.priceable),
+		Failures:             Failures{Failed: int(e.failed), FailedOf: int(e.failedOf)},
+		About:                e.about,
+		Needs:                e.needs,
+		Waiting:              waiting,
+		PID:                  e.pid,
+		Parent:               e.parent,
+		Redo:                 e.redo,
+		EvalID:               e.evalID,
+		Legacy:               e.legacy,
+		Problem:              e.problem,
+		cells:                string(e.packed),
 	}
 }
 

@@ -188,9 +188,15 @@ func held(runDir string) bool {
 }
 
 // read computes e's summary from its journal. The stamp must have been taken before.
-func (e *entry) read(runDir string) {
+func (e *entry) read(runDir string) { e.scan(runDir, func(*journal.Record) {}) }
+
+// scan is read, and passes each record on once it is counted.
+func (e *entry) scan(runDir string, each func(*journal.Record)) {
 	var t Tally
-	err := journal.Scan(runfolder.Folder(runDir).Journal(), t.Add)
+	err := journal.Scan(runfolder.Folder(runDir).Journal(), func(r *journal.Record) {
+		t.Add(r)
+		each(r)
+	})
 	e.summary, e.computed, e.problem = t.summary(e.stamp), err == nil, ""
 	if e.loopID == "" {
 		e.guessFromID()
@@ -214,10 +220,12 @@ func (e *entry) guessFromID() {
 	}
 }
 
+func (e *entry) mayBeRunning() bool { return !e.status.Finished() && e.problem == "" && !e.legacy }
+
 // askLock adds what only the lock can tell about an unfinished run.
 func (e *entry) askLock(runDir string) {
 	for range 3 {
-		if e.status.Finished() || e.problem != "" || e.legacy {
+		if !e.mayBeRunning() {
 			return
 		}
 		if pid, held := journal.Holder(runDir); held {

@@ -21,9 +21,6 @@ type NoteDelivery struct {
 	Via     string `json:"via"`
 }
 
-// Notes is that of the run's Timeline.
-func (t *Tally) Notes() []Note { return slices.Clone(t.timeline.Notes) }
-
 func (t *Timeline) addNote(r *journal.Record) {
 	if !r.Reused {
 		t.Notes = append(t.Notes, Note{*r.Note, r.At, []NoteDelivery{}})

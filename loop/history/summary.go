@@ -3,13 +3,12 @@ package history
 import (
 	"cmp"
 	"encoding/binary"
-	"math"
 
 	"github.com/vernier-loops/vernier/journal"
 )
 
 // summaryVersion must change with the fields of a summary, or with how they are computed.
-const summaryVersion = 6
+const summaryVersion = 7
 
 // summary is what the index keeps of a run. Times are milliseconds since 1970.
 type summary struct {
@@ -22,7 +21,7 @@ type summary struct {
 	startedAt, updatedAt int64
 	iterations           int64
 	failed, failedOf     int64
-	trial, legacy        bool
+	trial, legacy, redo  bool
 	total                counts
 	// waitsUntil is zero unless the run only waits, for the reason waitsFor.
 	waitsUntil int64
@@ -71,6 +70,7 @@ func (s *summary) code(c *coder) {
 	c.texts(&s.about, &s.needs)
 	c.flag(&s.trial)
 	c.flag(&s.legacy)
+	c.flag(&s.redo)
 	s.total.code(c)
 }
 
@@ -158,7 +158,3 @@ func (c *coder) texts(all ...*string) {
 		}
 	}
 }
-
-// Costs are added up as integers, so that a sum does not depend on its order.
-func toNano(usd float64) int64 { return int64(math.Round(usd * 1e9)) }
-func toUSD(nano int64) float64 { return float64(nano) / 1e9 }

@@ -50,13 +50,11 @@ func (t *Tally) Add(r *journal.Record) {
 	}
 }
 
+// Timeline describes the records that the tally has taken. Give the next ones to the tally, and not to it.
+func (t *Tally) Timeline() *Timeline { return &t.timeline }
+
 // Waiting is that of the run's Timeline.
 func (t *Tally) Waiting() *journal.Waiting { return t.timeline.Waiting() }
-
-// Status is Timeline.Status.
-func (t *Tally) Status(held bool) (status journal.Status, summary string) {
-	return t.timeline.Status(held)
-}
 
 // cell returns the index of a group's cell, which it makes if need be.
 func (t *Tally) cell(g group) int {
@@ -162,7 +160,7 @@ func (t *Tally) summary(of stamp) summary {
 		stamp: of, lastStep: t.lastStep, iterations: int64(t.iterations), legacy: t.timeline.Legacy,
 		total: final.total, packed: pack(final.cells), about: t.timeline.About(), needs: t.timeline.Needs(),
 	}
-	failures := t.Failures()
+	failures := t.timeline.Failures()
 	s.failed, s.failedOf = int64(failures.Failed), int64(failures.FailedOf)
 	if outcome := t.timeline.Outcome; outcome != nil {
 		s.recorded = outcome.Status
@@ -171,7 +169,7 @@ func (t *Tally) summary(of stamp) summary {
 		s.recorded = journal.Running
 	}
 	s.status = cmp.Or(s.recorded, journal.Interrupted)
-	if w := t.Waiting(); w != nil {
+	if w := t.timeline.Waiting(); w != nil {
 		s.waitsUntil, s.waitsFor = w.Until.UnixMilli(), w.Reason
 	}
 	meta := t.timeline.Meta
@@ -181,7 +179,7 @@ func (t *Tally) summary(of stamp) summary {
 	s.loopID, s.loopVersion = meta.LoopID, meta.LoopVersion
 	s.startedAt, s.updatedAt = t.timeline.StartedAt.UnixMilli(), t.last.At.UnixMilli()
 	if meta.Parent != nil {
-		s.parent = meta.Parent.RunID
+		s.parent, s.redo = meta.Parent.RunID, meta.Parent.Failed
 	}
 	if meta.Trial != nil {
 		s.trial, s.evalID = true, meta.Trial.EvalID

@@ -44,7 +44,7 @@ type drives struct {
 
 func newDrives(o Options) *drives {
 	d := &drives{
-		notify: o.Notify, config: o.Config, pause: make(chan struct{}),
+		notify: o.Notify, config: o.workingConfig, pause: make(chan struct{}),
 		news: map[string]*driveNews{}, detached: map[string]bool{},
 	}
 	d.ctx, d.interrupt = context.WithCancelCause(context.Background())

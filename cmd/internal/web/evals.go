@@ -19,10 +19,10 @@ func (s *Server) addEvalRoutes(mux *http.ServeMux) {
 	mux.Handle("GET /api/improvements", endpoint(s.listImprovements))
 }
 
-func (s *Server) listEvals(*http.Request) (any, error) { return eval.List(s.options.Project) }
+func (s *Server) listEvals(*http.Request) (any, error) { return eval.List(s.project) }
 
 func (s *Server) listImprovements(*http.Request) (any, error) {
-	reports, err := eval.ListImprovements(s.options.Project)
+	reports, err := eval.ListImprovements(s.project)
 	for _, r := range reports {
 		r.Patch, r.Candidates = "", []eval.Candidate{}
 	}
@@ -31,7 +31,7 @@ func (s *Server) listImprovements(*http.Request) (any, error) {
 
 // showEval answers for a search too, since a search's trials have its id as that of their eval.
 func (s *Server) showEval(r *http.Request) (any, error) {
-	project, ref := s.options.Project, r.PathValue("eval")
+	project, ref := s.project, r.PathValue("eval")
 	report, err := eval.ReadReport(project, ref)
 	if errors.Is(err, fs.ErrNotExist) {
 		if search, searchErr := eval.ReadImprovement(project, ref); !errors.Is(searchErr, fs.ErrNotExist) {

@@ -27,7 +27,7 @@ type runList struct {
 
 func (s *Server) listRuns(r *http.Request) (any, error) {
 	query := r.URL.Query()
-	runs, err := history.List(s.options.Project.Root(), history.Filter{Trials: query.Get("trials") != ""})
+	runs, err := history.List(s.project.Root(), history.Filter{Trials: query.Get("trials") != ""})
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func needsPerson(run history.Run) bool {
 }
 
 func (s *Server) countNeeds(*http.Request) (any, error) {
-	runs, err := history.List(s.options.Project.Root(), history.Filter{})
+	runs, err := history.List(s.project.Root(), history.Filter{})
 	count := 0
 	for _, run := range runs {
 		if needsPerson(run) {

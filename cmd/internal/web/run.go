@@ -12,6 +12,7 @@ import (
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/secret"
 	"github.com/vernier-loops/vernier/internal/stored"
+	"github.com/vernier-loops/vernier/internal/transcript"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 	"github.com/vernier-loops/vernier/loop/history"
@@ -229,7 +230,7 @@ func (f *followed) doing(v *runView, attempt *history.Row) {
 		return
 	}
 	for _, e := range slices.Backward(t.Entries) {
-		if e.Kind == entryCall {
+		if e.Kind == transcript.Call {
 			if v.Doing == nil {
 				v.Doing = map[string]string{}
 			}

@@ -7,6 +7,7 @@ import (
 	"path"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/transcript"
 	"github.com/vernier-loops/vernier/loop/history"
 )
 
@@ -65,7 +66,7 @@ func showFile(f *followed, r *http.Request) (any, error) {
 func showTranscript(f *followed, r *http.Request) (any, error) {
 	from := int64(number(r, "from"))
 	if r.URL.Query().Get("from") == "end" {
-		from = -pageText
+		from = -transcript.PageText
 	}
 	return readTranscript(f.dir, r.URL.Query().Get("name"), from)
 }
@@ -73,7 +74,7 @@ func showTranscript(f *followed, r *http.Request) (any, error) {
 // download gives a whole file, as bytes that no browser will render.
 func (s *Server) download(w http.ResponseWriter, r *http.Request) {
 	name := r.URL.Query().Get("name")
-	dir, err := history.Find(s.options.Project.Root(), r.PathValue("run"))
+	dir, err := history.Find(s.project.Root(), r.PathValue("run"))
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusNotFound)
 		return

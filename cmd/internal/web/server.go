@@ -29,25 +29,33 @@ import (
 	"github.com/vernier-loops/vernier/loop/history"
 )
 
-// Options shape a Server. Only Project is required.
+// Options shape a Server. Only Config is required.
 type Options struct {
-	Project *loop.Project
+	// Config is the project's as the server begins.
+	Config *config.Config
 	// Port is on loopback. Zero takes a free one.
 	Port int
-	// Reload, if set, gives the project as its config is now, so that an
-	// executor or a skill that was just mended counts.
-	Reload func() (*loop.Project, error)
-	// Config, if set, gives the config as it is now, for its `notify` commands.
-	Config func() *config.Config
+	// Reload, if set, reads the config again, so that an executor or a skill that was just mended counts.
+	Reload func() (*config.Config, error)
 	// Detach starts a command of vernier that outlives the server. The default is app.DetachQuietly.
 	Detach func(context.Context, app.Command) (runID string, err error)
 	// Notify, if set, is told when the server takes up a run and how it leaves it.
 	Notify func(message string)
 }
 
+// workingConfig returns today's config or, if that has just been broken, the one that the server began with.
+func (o Options) workingConfig() *config.Config {
+	if c, err := o.Reload(); err == nil {
+		return c
+	}
+	return o.Config
+}
+
 // Server serves the page to whoever has its URL, and drives the runs that are answered there.
 type Server struct {
-	options  Options
+	options Options
+	// project is as the server began. It serves what needs only the place of the runs.
+	project  *loop.Project
 	listener net.Listener
 	token    string
 	drives   *drives
@@ -65,10 +73,7 @@ func Listen(o Options) (*Server, error) {
 		return nil, err
 	}
 	if o.Reload == nil {
-		o.Reload = func() (*loop.Project, error) { return o.Project, nil }
-	}
-	if o.Config == nil {
-		o.Config = func() *config.Config { return &config.Config{Project: o.Project} }
+		o.Reload = func() (*config.Config, error) { return o.Config, nil }
 	}
 	if o.Notify == nil {
 		o.Notify = func(string) {}
@@ -76,8 +81,11 @@ func Listen(o Options) (*Server, error) {
 	if o.Detach == nil {
 		o.Detach = app.DetachQuietly
 	}
-	finder := &search{root: runfolder.Root(o.Project.Root()), inputs: map[string]string{}}
-	return &Server{options: o, listener: listener, token: rand.Text(), drives: newDrives(o), search: finder}, nil
+	finder := &search{root: runfolder.Root(o.Config.Project.Root()), inputs: map[string]string{}}
+	return &Server{
+		options: o, project: o.Config.Project, listener: listener, token: rand.Text(),
+		drives: newDrives(o), search: finder,
+	}, nil
 }
 
 // URL is the page's address, with the token that every request needs.
@@ -137,7 +145,7 @@ func (s *Server) routes() http.Handler {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		w.Header().Set("Content-Security-Policy", bundled().policy+"; connect-src 'self'; frame-ancestors 'none'")
 		// It fails only when the browser has gone.
-		_ = writePage(w, "vernier", boot{Project: filepath.Base(s.options.Project.Dir)})
+		_ = writePage(w, "vernier", boot{Project: filepath.Base(s.project.Dir)})
 	})
 	s.addRunRoutes(mux)
 	s.addSkillRoutes(mux)
@@ -195,7 +203,7 @@ func (s *Server) ofRun(answer func(*followed, *http.Request) (any, error)) endpo
 const maxFollowed = 6
 
 func (s *Server) follow(ref string) (*followed, error) {
-	dir, err := history.Find(s.options.Project.Root(), ref)
+	dir, err := history.Find(s.project.Root(), ref)
 	if err != nil {
 		return nil, notFound(err)
 	}
@@ -206,7 +214,7 @@ func (s *Server) follow(ref string) (*followed, error) {
 		f = s.recent[i]
 		s.recent = slices.Delete(s.recent, i, i+1)
 	} else {
-		f = follow(s.options.Project, dir)
+		f = follow(s.project, dir)
 	}
 	s.recent = slices.Insert(s.recent[:min(len(s.recent), maxFollowed-1)], 0, f)
 	return f, nil

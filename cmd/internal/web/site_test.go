@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/vernier-loops/vernier/cmd/internal/config"
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/claude"
 	"github.com/vernier-loops/vernier/loop"
@@ -71,7 +72,7 @@ func newSite(t *testing.T) *site {
 		},
 	}
 	var err error
-	s.Server, err = Listen(Options{Project: s.project})
+	s.Server, err = Listen(Options{Config: &config.Config{Project: s.project}})
 	check(t, err)
 	served := make(chan error)
 	go func() { served <- s.Serve(t.Context()) }()

@@ -33,7 +33,7 @@ func (f *foundSkill) copyOf(digest string) (*skillCopy, error) {
 		names, err := f.skill.Files()
 		return &skillCopy{skill: f.skill, names: names, secrets: &secret.Set{}}, err
 	}
-	project := f.server.options.Project
+	project := f.server.project
 	for _, version := range f.versions {
 		if digest != "" && version.Skill.Digest != digest {
 			continue

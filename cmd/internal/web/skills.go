@@ -36,11 +36,11 @@ func (s *Server) addSkillRoutes(mux *http.ServeMux) {
 }
 
 func (s *Server) inventory() ([]*skills.Skill, []string, error) {
-	project, err := s.options.Reload()
+	c, err := s.options.Reload()
 	if err != nil {
 		return nil, nil, err
 	}
-	return project.Library().All()
+	return c.Project.Library().All()
 }
 
 func (s *skillRoutes) list(*http.Request) (any, error) {
@@ -94,7 +94,7 @@ func (s *skillRoutes) find(dir, name, digest string) (*foundSkill, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, root := &foundSkill{server: s.Server, name: name}, s.options.Project.Root()
+	f, root := &foundSkill{server: s.Server, name: name}, s.project.Root()
 	if i := slices.IndexFunc(all, func(skill *skills.Skill) bool { return skill.Dir == dir }); i >= 0 {
 		f.skill, f.name = all[i], all[i].Name
 	}
@@ -242,8 +242,8 @@ func (s *skillRoutes) digestsOf(skill *skills.Skill, own string) []string {
 
 // addEvals adds the evals and searches whose trials had the skill. Where no other has its name, the name is enough.
 func (s *skillRoutes) addEvals(v *skillView, tried map[string]bool) error {
-	evals, evalsErr := eval.List(s.options.Project)
-	searches, searchesErr := eval.ListImprovements(s.options.Project)
+	evals, evalsErr := eval.List(s.project)
+	searches, searchesErr := eval.ListImprovements(s.project)
 	v.Evals = slices.DeleteFunc(evals, func(r *eval.Report) bool {
 		named := slices.ContainsFunc(r.Variants, func(variant eval.VariantResult) bool {
 			return slices.ContainsFunc(variant.Skills, func(had eval.Skill) bool { return had.Name == v.Name })

@@ -34,10 +34,11 @@ type listedLoop struct {
 
 // config returns today's config, or why it cannot be read.
 func (s *Server) config() (*config.Config, error) {
-	if _, err := s.options.Reload(); err != nil {
+	c, err := s.options.Reload()
+	if err != nil {
 		return nil, conflict(err)
 	}
-	return s.options.Config(), nil
+	return c, nil
 }
 
 func (s *Server) loops() (*config.Config, []config.LoopFile, error) {

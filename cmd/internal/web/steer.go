@@ -114,14 +114,14 @@ func (s *Server) resume(f *followed, r *http.Request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		project, err := s.options.Reload()
+		c, err := s.config()
 		if err != nil {
-			return nil, conflict(err)
+			return nil, err
 		}
 		if q.Reload {
-			o.Reload = s.options.Config().Loop
+			o.Reload = c.Loop
 		}
-		resumed, err := app.Resume(r.Context(), project, f.id, o)
+		resumed, err := app.Resume(r.Context(), c.Project, f.id, o)
 		if _, held := errors.AsType[*journal.HeldError](err); held || errors.Is(err, loop.ErrGateGone) {
 			return nil, conflict(err)
 		} else if err != nil {
@@ -141,7 +141,7 @@ func (s *Server) cancel(f *followed, _ *http.Request) (any, error) {
 		return nil, conflict(fmt.Errorf("run %s is already %s", v.RunID, v.Status))
 	}
 	// A config that has just been broken must not keep a run from being stopped.
-	c := s.options.Config()
+	c := s.options.workingConfig()
 	var result *loop.Result
 	err := s.drives.hold(func(ctx context.Context) (err error) {
 		observers := app.Observe(c, func(message string) { s.drives.warn(f.id, message) })
@@ -167,7 +167,8 @@ func (s *Server) tell(f *followed, r *http.Request) (any, error) {
 	if err := readBody(r, &q); err != nil {
 		return nil, err
 	}
-	told, err := app.Tell(r.Context(), s.options.Config().Project, f.id, journal.Note{Text: q.Text, Step: q.Step})
+	project := s.options.workingConfig().Project
+	told, err := app.Tell(r.Context(), project, f.id, journal.Note{Text: q.Text, Step: q.Step})
 	if err != nil {
 		return nil, badRequest(err)
 	}

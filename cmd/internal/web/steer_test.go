@@ -50,7 +50,7 @@ func TestOnlyTheProjectsOwnLoopsAreStarted(t *testing.T) {
 	c, err := config.Load(s.project.Dir, "")
 	check(t, err)
 	var commands []string
-	s.options.Config = func() *config.Config { return c }
+	s.options.Reload = func() (*config.Config, error) { return c, nil }
 	s.options.Detach = func(_ context.Context, command app.Command) (string, error) {
 		input, err := io.ReadAll(command.Stdin)
 		commands = append(commands, fmt.Sprint(command.Args, " ", string(input)))

@@ -6,11 +6,6 @@ import (
 	"github.com/vernier-loops/vernier/internal/transcript"
 )
 
-const (
-	entryCall = transcript.Call
-	pageText  = transcript.PageText
-)
-
 // transcriptPage is a page of a transcript, with the Markdown of what the agent said.
 type transcriptPage struct {
 	*transcript.Page

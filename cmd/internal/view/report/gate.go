@@ -35,6 +35,17 @@ func programOf(r *loop.Result) string {
 	return "vernier"
 }
 
+// Answers returns the commands that answer the first gates of a run, as they are typed.
+func Answers(r *loop.Result) []string {
+	lines := []string{}
+	for _, g := range r.Gates[:min(len(r.Gates), listedGates)] {
+		for _, c := range answers(r, g) {
+			lines = append(lines, c.Line)
+		}
+	}
+	return lines
+}
+
 // answers lists the commands that answer a gate.
 func answers(r *loop.Result, g loop.Gate) (c commands) {
 	program := programOf(r)

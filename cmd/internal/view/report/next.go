@@ -3,10 +3,12 @@ package report
 import (
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -100,6 +102,27 @@ func writeNext(w io.Writer, color bool, r *loop.Result, more commands) {
 	}
 	writeWarnings(w, r)
 	writeWorktree(w, color, r)
+}
+
+// writeSaved says where a run has put what it undid or did not merge.
+func writeSaved(w io.Writer, runDir string) {
+	folder := runfolder.Folder(runDir).Saved()
+	entries, _ := os.ReadDir(folder)
+	if len(entries) == 1 {
+		folder = filepath.Join(folder, entries[0].Name())
+	}
+	if len(entries) > 0 {
+		fmt.Fprintf(w, "\nWhat was undone or not merged is saved in %s\n", view.Line(folder))
+	}
+}
+
+func writeWarnings(w io.Writer, r *loop.Result) {
+	for _, warning := range r.Warnings {
+		fmt.Fprintln(w)
+		for line := range strings.Lines("Warning: " + warning) {
+			fmt.Fprintln(w, view.Line(strings.TrimSpace(line)))
+		}
+	}
 }
 
 // nextCommands lists what takes a run on, but for the answers to its gates.

@@ -7,36 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/vernier-loops/vernier/cmd/internal/view"
 	"github.com/vernier-loops/vernier/internal/git"
-	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/loop"
 )
-
-// writeSaved says where a run has put what it undid or did not merge.
-func writeSaved(w io.Writer, runDir string) {
-	folder := runfolder.Folder(runDir).Saved()
-	entries, _ := os.ReadDir(folder)
-	if len(entries) == 1 {
-		folder = filepath.Join(folder, entries[0].Name())
-	}
-	if len(entries) > 0 {
-		fmt.Fprintf(w, "\nWhat was undone or not merged is saved in %s\n", view.Line(folder))
-	}
-}
-
-func writeWarnings(w io.Writer, r *loop.Result) {
-	for _, warning := range r.Warnings {
-		fmt.Fprintln(w)
-		for line := range strings.Lines("Warning: " + warning) {
-			fmt.Fprintln(w, view.Line(strings.TrimSpace(line)))
-		}
-	}
-}
 
 // writeOffBranch names the work that the run's branch lacks.
 func writeOffBranch(w io.Writer, r *loop.Result) {
@@ -89,6 +66,8 @@ func writeWorktree(w io.Writer, color bool, r *loop.Result) {
 	}
 	switch {
 	case len(r.OffBranch) > 0:
+	case refused && len(r.Artifacts) > 0:
+		c.add("then remove the run and its worktree; --discard lets its artifacts go", "vernier", "prune", r.RunID)
 	case refused:
 		c.add("then remove the run and its worktree", "vernier", "prune", r.RunID)
 	default:
