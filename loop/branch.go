@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/vernier-loops/vernier/contract"
@@ -60,6 +62,11 @@ func (pl *Plan) checkWorktree() error {
 	}
 	if dirty && pl.options.Base == "" {
 		pl.warnf("the worktree starts from HEAD, without the uncommitted changes in %s", pl.Workdir)
+	}
+	relative := worktree.RelativeRemotes(pl.Workdir)
+	for _, name := range slices.Sorted(maps.Keys(relative)) {
+		pl.warnf("the remote %s is a relative path, so git cannot reach it from a worktree; "+
+			"with `git remote set-url`, give it the address %s", name, relative[name])
 	}
 	if pl.Loop.Commit != nil {
 		if _, err := git.Run(pl.Workdir, nil, "var", "GIT_COMMITTER_IDENT"); err != nil {

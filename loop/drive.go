@@ -121,6 +121,7 @@ func (r *Run) Drive(ctx context.Context, o Drive) (*Result, error) {
 	if d.mustEndDespite(err) {
 		err = d.endDespite(err)
 	}
+	d.keepDetached()
 	d.trees.sweep()
 	if d.temp != "" {
 		_ = disk.RemoveAll(d.temp) // The run needs nothing in it.

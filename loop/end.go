@@ -61,6 +61,10 @@ func (d *driver) closeWorktree(o *journal.Outcome) error {
 	case len(conflicts) > 0:
 		warn("branch %s has conflicts that may be unresolved, in %s", w.Branch, some(conflicts))
 	}
+	// After any other failure the commits have no ref, but are still named.
+	if err := w.KeepDetached(); d.mayPass(err) {
+		return err
+	}
 	o.OffBranch, err = offBranch(w, bySetup)
 	if d.mayPass(err) {
 		return err
@@ -70,6 +74,14 @@ func (d *driver) closeWorktree(o *journal.Outcome) error {
 	}
 	o.OffBranch = o.OffBranch[:min(len(o.OffBranch), 100)]
 	return nil
+}
+
+// keepDetached is for a driver that leaves a run unfinished, which it may stay until git's logs have expired.
+func (d *driver) keepDetached() {
+	finished := d.state.Outcome != nil && d.state.Outcome.Status.Finished()
+	if w := d.state.Meta.Worktree; w != nil && !finished {
+		_ = worktree.Worktree(*w).KeepDetached() // The log still has them, and the run's end tries again.
+	}
 }
 
 func offBranch(w worktree.Worktree, bySetup []string) (all []journal.OffBranch, err error) {

@@ -77,6 +77,8 @@ type treeSetup struct {
 	found string
 	past  workspace.Past
 	notes setupNotes
+	// ignored is set for the run's own tree, once found is.
+	ignored *workspace.IgnoredWork
 	// keep asks for extras, which are what set-up has added. If they are there already, they are put back instead.
 	keep   bool
 	extras *workspace.Extras
@@ -152,7 +154,7 @@ func (s *treeSetup) run(ctx context.Context) (*journal.Record, error) {
 	log, err := s.recorder.create(runfolder.SetupLogName(s.address))
 	if err == nil {
 		s.log = log
-		err = s.stages(ctx, ended)
+		err = s.savingIgnored(ctx, ended)
 		err = cmp.Or(err, log.Close())
 	}
 	ended.OK, ended.DurationMs = err == nil, time.Since(began).Milliseconds()
@@ -287,7 +289,7 @@ func (s *treeSetup) copyIgnored(ctx context.Context, from, to string, ended *jou
 	names := slices.DeleteFunc(found.Ignored, func(name string) bool {
 		return s.likeParent && !exists(filepath.Join(s.parent, s.Folder, name))
 	})
-	if err := prepare.Copy(ctx, from, to, names); err != nil {
+	if err := prepare.Copy(ctx, from, to, names, s.beforeReplacing); err != nil {
 		return err
 	}
 	ended.Copied = len(names)

@@ -25,6 +25,8 @@ type setupNotes struct {
 	Found string `json:"found,omitempty"`
 	// NoWork has the checkpoints around each checkout of submodules and LFS files, and each set-up that was cut short.
 	NoWork [][2]string `json:"noWork,omitempty"`
+	// Periods say when each set-up ran, which tells its ignored files from those of steps and people.
+	Periods []workspace.Period `json:"periods,omitempty"`
 }
 
 func (r *Run) setupNotes() (setupNotes, error) {
@@ -131,6 +133,9 @@ func (d *driver) closeOpenSetup() error {
 		return err
 	}
 	ended := &journal.SetupEnded{Error: "its set-up was cut short"}
+	if err := s.finishSavingIgnored(ended); err != nil {
+		return err
+	}
 	now, _, err := tree.Observe(s.found)
 	if err == nil {
 		now, err = s.putWorkBack(now, ended)

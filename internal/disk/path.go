@@ -2,12 +2,16 @@ package disk
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Within reports whether path is folder, or lies below it. Both must be clean.
@@ -25,6 +29,15 @@ func RealPath(name string) string {
 		return filepath.Join(RealPath(parent), filepath.Base(name))
 	}
 	return name
+}
+
+// ChangeTime returns when a file or link last changed. Unlike the time of writing, no program can set it.
+func ChangeTime(path string) (time.Time, error) {
+	var stat unix.Stat_t
+	if err := unix.Lstat(path, &stat); err != nil {
+		return time.Time{}, &fs.PathError{Op: "lstat", Path: path, Err: err}
+	}
+	return time.Unix(stat.Ctim.Unix()), nil
 }
 
 // Retry repeats a system call for as long as a signal interrupts it.

@@ -83,6 +83,15 @@ func checkOutSubmodule(top, commit, parent, path string, want func(string) bool)
 	return os.RemoveAll(filepath.Join(dir, ".git"))
 }
 
+// CopyFolder, in a .git, marks the tree as a private copy that vernier made. It holds what makes a reset quick.
+const CopyFolder = "vernier"
+
+// IsCopy reports whether top is the top of such a copy.
+func IsCopy(top string) bool {
+	info, err := os.Lstat(filepath.Join(top, ".git", CopyFolder))
+	return err == nil && info.IsDir()
+}
+
 // HistoryPack begins the paths, in a copy's .git, of the pack that holds the history which it does not borrow.
 const HistoryPack = "objects/pack/history"
 

@@ -143,7 +143,7 @@ func removeMatches(dir, workdir string, matches scope.Scope) error {
 	workdir = disk.RealPath(workdir)
 	top := workdir
 	// The ignore rules of the folders above count too, as far as they are in the copy.
-	if root := git.Root(workdir); root != "" && isCopy(root) {
+	if root := git.Root(workdir); root != "" && git.IsCopy(root) {
 		top = root
 	}
 	list, err := git.Run(workdir, nil, "--git-dir="+empty.Dir, "--work-tree="+top,
@@ -161,11 +161,6 @@ func removeMatches(dir, workdir string, matches scope.Scope) error {
 		}
 	}
 	return nil
-}
-
-func isCopy(top string) bool {
-	_, err := os.Stat(filepath.Join(top, ".git", "vernier"))
-	return err == nil
 }
 
 func extract(workdir string, header *tar.Header, content io.Reader) error {

@@ -1,6 +1,10 @@
 package runfolder
 
-import "github.com/vernier-loops/vernier/internal/address"
+import (
+	"strconv"
+
+	"github.com/vernier-loops/vernier/internal/address"
+)
 
 // SetupLogName names the output of the last set-up of a branch's tree, or of the run's own for "".
 func SetupLogName(branch string) string { return setupName(branch) + ".log" }
@@ -13,6 +17,12 @@ func (f Folder) SetupNotes() string { return f.Path("setup.json") }
 
 // SetupSaved holds what was in the run's own tree where vernier put work back after a set-up.
 func (f Folder) SetupSaved() string { return f.Path(SavedName + "/setup") }
+
+// SetupIgnored holds the ignored files that a set-up of the run's own tree has changed, as they were before it.
+// number counts the tree's set-ups, from 1.
+func (f Folder) SetupIgnored(number int) string {
+	return f.Path(SavedName, "ignored-before-setup-"+strconv.Itoa(number))
+}
 
 func setupName(branch string) string {
 	if branch == "" {

@@ -167,7 +167,7 @@ func (h *holdings) inWorktree() (string, error) {
 		return "", nil
 	}
 	if _, err := os.Lstat(w.Path); absent(err) {
-		return "", nil
+		return keptCommits(w)
 	}
 	if err := worktree.Worktree(*w).Relink(); err != nil {
 		return "", err
@@ -219,6 +219,18 @@ func (h *holdings) inWorktree() (string, error) {
 		names = append(names, strings.TrimPrefix(path, w.Path+"/")+" (ignored, and made by no step)")
 	}
 	return fmt.Sprintf("only its worktree %s has %s", w.Path, firstOf(names)), nil
+}
+
+// keptCommits names what steps left on a detached HEAD, in a worktree that is gone.
+func keptCommits(w *journal.Worktree) (string, error) {
+	commits, err := worktree.Worktree(*w).Kept()
+	if err != nil || len(commits) == 0 {
+		return "", err
+	}
+	for i, commit := range commits {
+		commits[i] = fmt.Sprintf("commit %.12s (on no branch)", commit)
+	}
+	return "it has the only copy of " + firstOf(commits), nil
 }
 
 // madeBySetup returns the files of the worktree that are as set-up left them, by their paths from its top.

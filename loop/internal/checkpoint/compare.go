@@ -1,6 +1,10 @@
 package checkpoint
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/vernier-loops/vernier/internal/stored"
+)
 
 // A Difference is one file in two listings.
 type Difference struct {
@@ -8,6 +12,7 @@ type Difference struct {
 	From, To Version
 }
 
+// ByPath orders differences.
 func ByPath(a, b Difference) int { return strings.Compare(a.Path, b.Path) }
 
 // Compare returns the files that differ below two listings, in no order.
@@ -58,7 +63,7 @@ func (s *Store) appendDifferences(found []Difference, prefix string, a, b Sum) (
 	return found, nil
 }
 
-// Change is a file that was "created", "modified", "deleted", given another "mode", or "linked".
+// Change is a file that has changed. Its Kind is one of those that the package stored names.
 type Change struct{ Path, Kind string }
 
 // Kind returns the word that a Change has for it.
@@ -66,15 +71,15 @@ func (d Difference) Kind() string {
 	sameType := d.From.Mode&typeMask == d.To.Mode&typeMask
 	switch {
 	case d.From.Mode.Is(TypeFolder|Unreadable) || d.To.Mode.Is(TypeFolder|Unreadable):
-		return "mode"
+		return stored.ChangeMode
 	case d.To.Mode == 0:
-		return "deleted"
+		return stored.ChangeDeleted
 	case d.To.Mode.Is(TypeLink):
-		return "linked"
+		return stored.ChangeLinked
 	case d.From.Mode == 0:
-		return "created"
+		return stored.ChangeCreated
 	case sameType && (d.From.ID == d.To.ID || (d.From.Mode^d.To.Mode)&Unreadable != 0):
-		return "mode"
+		return stored.ChangeMode
 	}
-	return "modified"
+	return stored.ChangeModified
 }

@@ -47,6 +47,7 @@ func (s *Store) Size(id Sum) int64 {
 	return 0
 }
 
+// ErrDamaged is in the error about stored bytes that are not as they were written.
 var ErrDamaged = errors.New("damaged")
 
 // content reads a stored file, and fails at its end unless it matches its sum.

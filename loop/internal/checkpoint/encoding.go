@@ -7,7 +7,7 @@ func AppendText(data []byte, text string) []byte {
 	return append(binary.AppendUvarint(data, uint64(len(text))), text...)
 }
 
-// A Decoder reads what AppendUvarint and appendText wrote.
+// A Decoder reads what AppendUvarint and AppendText wrote. Bad is set once the text has ended too soon.
 type Decoder struct {
 	Rest string
 	Bad  bool

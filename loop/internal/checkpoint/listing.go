@@ -15,6 +15,7 @@ type Entry struct {
 	Version
 }
 
+// ByName orders entries.
 func ByName(a, b Entry) int { return strings.Compare(a.Name, b.Name) }
 
 // A shard is a short listing, or a long one split by the hash of each name, so
@@ -105,7 +106,7 @@ func (s *Store) shard(id Sum) (shard, error) {
 	}
 	p, ok := parseShard(data)
 	if !ok {
-		return p, fmt.Errorf("%s is %w: %s is no folder listing", s.path(), ErrDamaged, id)
+		return shard{}, fmt.Errorf("%s is %w: %s is no folder listing", s.path(), ErrDamaged, id)
 	}
 	if c.byID == nil || c.entries > 50_000 {
 		c.byID, c.entries = map[Sum]shard{}, 0
@@ -117,20 +118,22 @@ func (s *Store) shard(id Sum) (shard, error) {
 
 // List returns a listing's files and folders, in no order.
 func (s *Store) List(id Sum) ([]Entry, error) {
+	all, err := s.appendEntries(nil, id)
+	return slices.DeleteFunc(all, func(e Entry) bool { return isRule(e.Name) }), err
+}
+
+// appendEntries appends all that a listing holds, its ignore rules included.
+func (s *Store) appendEntries(all []Entry, id Sum) ([]Entry, error) {
 	p, err := s.shard(id)
-	var all []Entry
-	for _, e := range p.entries {
-		if p.split {
-			part, err := s.List(e.ID)
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, part...)
-		} else if !isRule(e.Name) {
-			all = append(all, e)
+	if !p.split {
+		return append(all, p.entries...), err
+	}
+	for _, part := range p.entries {
+		if all, err = s.appendEntries(all, part.ID); err != nil {
+			return nil, err
 		}
 	}
-	return all, err
+	return all, nil
 }
 
 // Find returns what a listing has under a name, or the zero Version.

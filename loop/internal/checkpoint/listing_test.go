@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"errors"
 	"path/filepath"
 	"testing"
 )
@@ -15,4 +16,16 @@ func FuzzShard(f *testing.F) {
 			}
 		}
 	})
+}
+
+// A file of the tree may look like a manifest, and name another file as its listing.
+func TestFindInWhatIsNoListing(t *testing.T) {
+	s := Open(t.TempDir())
+	id, err := s.Put([]byte("Some text"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Find(id, ".git"); !errors.Is(err, ErrDamaged) {
+		t.Errorf("got %v", err)
+	}
 }

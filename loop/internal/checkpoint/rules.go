@@ -23,7 +23,7 @@ const (
 	ignoreName   = "\x00ignore"
 	trackedName  = "\x00tracked"
 
-	// These are the modes of rules.excludes.
+	// These are the modes of Rules.Excludes.
 	ExactCase Mode = 1
 	FoldCase  Mode = 2
 )

@@ -13,7 +13,7 @@ const (
 	Unreadable  Mode = 0o200000
 )
 
-// Is is false for what could not be read.
+// Is reports whether m is of a type. What could not be read is of a type only together with Unreadable.
 func (m Mode) Is(kind Mode) bool { return m&^Permissions == kind }
 
 // A Version is what a path holds. A folder's id names its listing.
@@ -38,6 +38,7 @@ func (v Version) Leaf() Version {
 	return v
 }
 
+// HasContent reports whether v is a file or a link that could be read.
 func (v Version) HasContent() bool { return v.Mode.Is(TypeFile) || v.Mode.Is(TypeLink) }
 
 // Creatable reports whether a checkpoint holds enough to make v again.

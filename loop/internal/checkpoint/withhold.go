@@ -92,7 +92,7 @@ func (s *Store) configsIn(objects map[Sum]object) (map[Sum]bool, error) {
 
 // replace returns a listing like id, in which the entry of that name is e.
 func (s *Store) replace(id Sum, e Entry) (Sum, error) {
-	entries, err := s.entries(id)
+	entries, err := s.appendEntries(nil, id)
 	if err != nil {
 		return "", err
 	}
@@ -100,20 +100,4 @@ func (s *Store) replace(id Sum, e Entry) (Sum, error) {
 	entries = append(entries, e)
 	slices.SortFunc(entries, ByName)
 	return s.PutListing(entries)
-}
-
-// entries is List, with the ignore rules.
-func (s *Store) entries(id Sum) (all []Entry, err error) {
-	p, err := s.shard(id)
-	if !p.split {
-		return slices.Clone(p.entries), err
-	}
-	for _, part := range p.entries {
-		more, err := s.entries(part.ID)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, more...)
-	}
-	return all, nil
 }

@@ -5,7 +5,6 @@ package lastcopy
 import (
 	"bufio"
 	"context"
-	"crypto/sha1"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/internal/git"
+	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/worktree"
 )
 
@@ -107,8 +107,7 @@ func blobID(path string) (string, error) {
 	default:
 		return "", nil
 	}
-	hash := sha1.New()
-	fmt.Fprintf(hash, "blob %d\x00", info.Size())
+	hash := checkpoint.NewHash(info.Size())
 	_, err = io.Copy(hash, content)
 	return hex.EncodeToString(hash.Sum(nil)), err
 }

@@ -4,8 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/journal"
 )
 
@@ -35,12 +34,10 @@ func (p *Pauses) Add(r *journal.Record) {
 // Touched returns those of the files that were made or changed in a pause, or since the run's end.
 func (p *Pauses) Touched(files []File) []File {
 	return slices.DeleteFunc(files, func(file File) bool {
-		var stat unix.Stat_t
-		if unix.Lstat(file.Path, &stat) != nil {
+		changed, err := disk.ChangeTime(file.Path)
+		if err != nil {
 			return false
 		}
-		// No program can set this time, as one that unpacks an archive sets the others.
-		changed := time.Unix(stat.Ctim.Unix())
 		during := func(q pause) bool { return changed.After(q.from) && changed.Before(q.to.Add(time.Millisecond)) }
 		return !changed.After(p.since) && !slices.ContainsFunc(p.past, during)
 	})

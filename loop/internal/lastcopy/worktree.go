@@ -111,7 +111,7 @@ func (s *survey) tree(folder string) error {
 	if err != nil {
 		return err
 	}
-	for entry := range strings.FieldsFuncSeq(status, isNul) {
+	for _, entry := range git.Lines(status) {
 		state, name := entry[:2], filepath.Join(folder, entry[3:])
 		switch {
 		case state == "!!":
@@ -145,7 +145,7 @@ func (s *survey) tree(folder string) error {
 // index returns the submodules of the repository in folder, and the files that `git status` was told not to look at.
 func (s *survey) index(folder string) (submodules []string, unwatched []File, err error) {
 	index, err := output(filepath.Join(s.top, folder), "ls-files", "-z", "--stage", "-v")
-	for entry := range strings.FieldsFuncSeq(index, isNul) {
+	for _, entry := range git.Lines(index) {
 		about, name, _ := strings.Cut(entry, "\t")
 		switch {
 		case strings.HasPrefix(about[2:], "160000 "):
@@ -225,8 +225,6 @@ func holds(dir, commits string) bool {
 	})
 	return err == nil && !beyond
 }
-
-func isNul(r rune) bool { return r == 0 }
 
 func output(dir string, args ...string) (string, error) {
 	out, err := git.Output(context.Background(), dir, args...)

@@ -15,14 +15,18 @@ import (
 
 // Copy copies files, by their paths below the folder from, to the same paths below to. No copy shares a
 // writable file with its original. One that is there already stays, unless the original has changed since.
-func Copy(ctx context.Context, from, to string, names []string) error {
+// beforeReplacing is then called with its absolute path.
+func Copy(ctx context.Context, from, to string, names []string, beforeReplacing func(string) error) error {
 	// A link that a step has made must not lead a write out of the tree.
 	root, err := os.OpenRoot(to)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	c := copier{ctx: ctx, from: disk.RealPath(from), to: root, names: setOf(names), folders: map[string]bool{}}
+	c := copier{
+		ctx: ctx, from: disk.RealPath(from), to: root, beforeReplacing: beforeReplacing,
+		names: setOf(names), folders: map[string]bool{},
+	}
 	for _, name := range names {
 		for dir := filepath.Dir(name); dir != "." && !c.names[dir]; dir = filepath.Dir(dir) {
 			c.names[dir] = true
@@ -41,7 +45,8 @@ type copier struct {
 	from string
 	to   *os.Root
 	// names are the files that are copied and the folders above them, and folders are those that have been made.
-	names, folders map[string]bool
+	names, folders  map[string]bool
+	beforeReplacing func(string) error
 }
 
 // entry copies what is at path. followed are the links' targets through which it was reached.
@@ -102,8 +107,13 @@ func (c copier) link(path, name string, followed []string) error {
 }
 
 func (c copier) file(path, name string, info fs.FileInfo) error {
-	if has, err := c.to.Lstat(name); err == nil && !has.ModTime().Before(info.ModTime()) {
-		return nil
+	if has, err := c.to.Lstat(name); err == nil {
+		if !has.ModTime().Before(info.ModTime()) {
+			return nil
+		}
+		if err := c.beforeReplacing(filepath.Join(c.to.Name(), name)); err != nil {
+			return err
+		}
 	}
 	in, err := os.Open(path)
 	if err != nil {

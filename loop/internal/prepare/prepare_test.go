@@ -60,6 +60,8 @@ func TestFind(t *testing.T) {
 	}
 }
 
+func keepNothing(string) error { return nil }
+
 // Each case copies x, writes through it, and then looks at both trees.
 func TestCopySharesNoWritableFile(t *testing.T) {
 	for _, c := range []struct{ name, before, after, want string }{
@@ -79,7 +81,7 @@ func TestCopySharesNoWritableFile(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			dir := t.TempDir()
 			shell(t, dir, "mkdir from to; "+c.before)
-			if err := Copy(t.Context(), dir+"/from", dir+"/to", []string{"x"}); err != nil {
+			if err := Copy(t.Context(), dir+"/from", dir+"/to", []string{"x"}, keepNothing); err != nil {
 				t.Fatal(err)
 			}
 			if got := shell(t, dir, c.after); got != c.want {
@@ -96,7 +98,7 @@ func TestCopyRefuses(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		shell(t, dir, "mkdir from to; "+before)
-		if err := Copy(t.Context(), dir+"/from", dir+"/to", []string{"d/x"}); err == nil {
+		if err := Copy(t.Context(), dir+"/from", dir+"/to", []string{"d/x"}, keepNothing); err == nil {
 			t.Errorf("it did not refuse %s", name)
 		}
 	}

@@ -119,7 +119,7 @@ func (c *Checkout) checkOut(ctx context.Context, folder string, m submodule) err
 	if err := c.register(folder, m); err != nil {
 		return err
 	}
-	commands := [][]string{{"update-ref", "--no-deref", "HEAD", m.commit}, {"read-tree", "HEAD"}}
+	commands := [][]string{{"update-ref", "--create-reflog", "--no-deref", "HEAD", m.commit}, {"read-tree", "HEAD"}}
 	if len(files) == 0 {
 		commands[1] = slices.Concat(git.WithoutLFS, []string{"read-tree", "--reset", "-u", "HEAD"})
 	}

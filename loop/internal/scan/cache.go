@@ -20,7 +20,7 @@ const (
 	fileCost = 8 << 10
 	// worthSaving is how much reading a cache must spare to pay for its writing.
 	worthSaving = 4 << 20
-	// filesWorthCaching is that amount as a number of small files.
+	// FilesWorthCaching is that amount as a number of small files.
 	FilesWorthCaching = worthSaving / fileCost
 )
 

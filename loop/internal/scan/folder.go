@@ -36,13 +36,13 @@ func (s Stamp) racy(now time.Time) bool {
 
 // A Folder is what the last scan learnt of one on disk.
 type Folder struct {
-	stamp Stamp  // under which items is complete
+	stamp Stamp  // under which Items is complete
 	Items []Item // sorted by name
 
 	inherited, filter checkpoint.Filter
 	rules             checkpoint.Rules
 	listing           checkpoint.Sum
-	listed            bool // listing is that of rules and items
+	listed            bool // listing is that of rules and Items
 	repository        *repository
 }
 

@@ -21,7 +21,7 @@ import (
 type repository struct {
 	own, common  string
 	head, branch string
-	rules        checkpoint.Rules // without ignore
+	rules        checkpoint.Rules // without Ignore
 
 	headFrom, indexFrom, configFrom changeDetector
 	files                           git.Files

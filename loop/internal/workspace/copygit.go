@@ -3,8 +3,10 @@ package workspace
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/vernier-loops/vernier/internal/disk"
@@ -12,14 +14,6 @@ import (
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/scan"
 )
-
-// copyFolder, in a copy's .git, marks it as one and holds what makes a reset quick.
-const copyFolder = "vernier"
-
-func isCopy(top string) bool {
-	info, err := os.Lstat(filepath.Join(top, ".git", copyFolder))
-	return err == nil && info.IsDir()
-}
 
 // repository gives a copy a new .git, which borrows the objects of the source's.
 func (r *reset) repository(m checkpoint.Manifest) error {
@@ -78,15 +72,15 @@ func (r *reset) repository(m checkpoint.Manifest) error {
 }
 
 func emptyGitFolder(own string) error {
-	if info, err := os.Lstat(own); err != nil || !info.IsDir() || !isCopy(filepath.Dir(own)) {
+	if info, err := os.Lstat(own); err != nil || !info.IsDir() || !git.IsCopy(filepath.Dir(own)) {
 		if err := disk.RemoveAll(own); err != nil {
 			return err
 		}
-		return os.MkdirAll(filepath.Join(own, copyFolder), 0o777)
+		return os.MkdirAll(filepath.Join(own, git.CopyFolder), 0o777)
 	}
 	entries, err := os.ReadDir(own)
 	for _, e := range entries {
-		if e.Name() != copyFolder {
+		if e.Name() != git.CopyFolder {
 			err = cmp.Or(err, disk.RemoveAll(filepath.Join(own, e.Name())))
 		}
 	}
@@ -136,7 +130,7 @@ func (r *reset) gitFiles(m checkpoint.Manifest, config string) (map[string]strin
 // index builds the copy's index, or takes the one that it had after the last reset to the same state.
 func (r *reset) index(m checkpoint.Manifest, head, objects string) error {
 	top := r.copy.top
-	index, spare := filepath.Join(top, ".git", "index"), filepath.Join(top, ".git", copyFolder, "index")
+	index, spare := filepath.Join(top, ".git", "index"), filepath.Join(top, ".git", git.CopyFolder, "index")
 	key := fmt.Sprintln(m.Index, head, objects)
 	// The spare holds the key, the sum of the index, and the index.
 	saved, ok := strings.CutPrefix(git.ReadFile(spare), key)
@@ -182,10 +176,38 @@ func refreshIndex(top string) error {
 func MoveObjects(top string, moved func(path string) string) error {
 	file := filepath.Join(top, ".git", "objects", "info", "alternates")
 	was := strings.TrimSpace(git.ReadFile(file))
-	if !isCopy(top) || was == "" || moved(was) == was {
+	if !git.IsCopy(top) || was == "" || moved(was) == was {
 		return nil
 	}
 	return disk.WriteFile(file, []byte(moved(was)+"\n"), 0o666)
 }
 
-func copyCache(top string) string { return filepath.Join(top, ".git", copyFolder, "stat.db") }
+func copyCache(top string) string { return filepath.Join(top, ".git", git.CopyFolder, "stat.db") }
+
+// keepIdentity has commits in a copy bear the name that they would in the source. The user's config
+// may give that by the repository's path, with includeIf. These keys are no change to a watched config.
+func keepIdentity(source, copy string) error {
+	identity := func(top string) (map[string]string, error) {
+		out, err := git.Run(top, nil, "config", "-z", "--get-regexp", `^user\.(name|email)$`)
+		if git.Declined(err) {
+			return nil, nil
+		}
+		values := map[string]string{}
+		for _, setting := range git.Lines(out) {
+			key, value, _ := strings.Cut(setting, "\n")
+			values[key] = value
+		}
+		return values, err
+	}
+	want, err := identity(source)
+	if err != nil || len(want) == 0 {
+		return err
+	}
+	has, err := identity(copy)
+	for _, key := range slices.Sorted(maps.Keys(want)) {
+		if err == nil && has[key] != want[key] {
+			_, err = git.Run(copy, nil, "config", "--local", "--replace-all", "--", key, want[key])
+		}
+	}
+	return err
+}

@@ -1,10 +1,8 @@
 package workspace
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
+	"github.com/vernier-loops/vernier/loop/internal/worktree"
 )
 
 // RestoreHead puts HEAD, the branch and the index of a worktree or copy back as
@@ -29,7 +27,7 @@ func (t *Tree) RestoreHead(id string) error {
 	if files.Err != nil {
 		return files.Err
 	}
-	if own == common && !isCopy(t.top) {
+	if own == common && !git.IsCopy(t.top) {
 		return fmt.Errorf("%s is not a worktree of a run, so its HEAD and index are left alone", t.top)
 	}
 	// What a git command leaves when it is killed or stops halfway.
@@ -61,39 +59,20 @@ func (t *Tree) SaveCommits(since, path string) (saved bool, err error) {
 	if err != nil || !m.Git {
 		return false, err
 	}
-	gained := []string{"HEAD"}
-	if m.Head != "" {
-		gained = append(gained, "^"+m.Head)
+	if _, err := worktree.Bundle(t.top, m.Head, path); err != nil {
+		return false, fmt.Errorf("cannot save its commits: %w", err)
 	}
-	args := slices.Concat([]string{"rev-list", "--ignore-missing", "-1"}, gained, []string{"--"})
-	newest, err := git.Run(t.top, nil, args...)
-	if err != nil {
-		return false, err
-	}
-	if newest == "" {
-		_, missing := os.Stat(path)
-		return missing == nil, nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return false, err
-	}
-	err = disk.Write(path, 0o600, func(out io.Writer) error {
-		bundle := git.Command(context.Background(), t.top, append([]string{"bundle", "create", "-"}, gained...)...)
-		bundle.Stdout = out
-		return bundle.Run()
-	})
-	if err != nil {
-		return false, fmt.Errorf("cannot save its commits with `git bundle`: %w", err)
-	}
-	return true, nil
+	_, missing := os.Stat(path)
+	return missing == nil, nil
 }
 
 func setHead(top, branch, commit string) error {
 	const why = "vernier: back to a checkpoint"
 	if branch == "" && commit == "" {
 		return nil
-	} else if branch == "" {
-		_, err := git.Run(top, nil, "update-ref", "-m", why, "--no-deref", "HEAD", commit)
+	}
+	if branch == "" {
+		_, err := git.Run(top, nil, "update-ref", "--create-reflog", "-m", why, "--no-deref", "HEAD", commit)
 		return err
 	}
 	args := []string{"update-ref", "--create-reflog", "-m", why, branch, commit}
@@ -103,7 +82,7 @@ func setHead(top, branch, commit string) error {
 	if _, err := git.Run(top, nil, args...); err != nil {
 		return err
 	}
-	_, err := git.Run(top, nil, "symbolic-ref", "HEAD", branch)
+	_, err := git.Run(top, nil, slices.Concat(git.WithReflog, []string{"symbolic-ref", "-m", why, "HEAD", branch})...)
 	return err
 }
 

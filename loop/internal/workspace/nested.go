@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/lastcopy"
 	"github.com/vernier-loops/vernier/loop/internal/prepare"
@@ -148,7 +149,7 @@ func (s *repositorySearch) takeBack(dir string, was, left checkpoint.Version) (g
 // usersTop is the top of the run's own tree.
 func (t *Tree) SaveRepositories(changes []checkpoint.Span, usersTop, saveDir string) error {
 	folders := map[string]bool{}
-	if isCopy(t.top) {
+	if git.IsCopy(t.top) {
 		withWork, err := lastcopy.LeftBehind(t.top, usersTop)
 		if err != nil {
 			return err

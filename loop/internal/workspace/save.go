@@ -21,9 +21,20 @@ import (
 func savedName(m checkpoint.Manifest, name string) string {
 	saved := checkpoint.NameAsBytes(m.Outer(name))
 	if disk.Within(saved, "..") || saved == "." {
-		return "_above/" + name
+		return aboveWorkdir + name
 	}
 	return saved
+}
+
+// aboveWorkdir begins the saved name of a file that lies above the workdir.
+const aboveWorkdir = "_above/"
+
+// treeName returns the path below the top that has a saved name.
+func treeName(m checkpoint.Manifest, saved string) string {
+	if name, above := strings.CutPrefix(saved, aboveWorkdir); above && len(m.Prefix) > 0 {
+		return name
+	}
+	return filepath.Join(string(m.Prefix), saved)
 }
 
 // versionAt returns what an absolute path holds.

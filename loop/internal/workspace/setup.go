@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 )
@@ -132,32 +131,4 @@ func (t *Tree) isWork(past Past, name string, version checkpoint.Version, before
 		}
 	}
 	return false, nil
-}
-
-// keepIdentity has commits in a copy bear the name that they would in the source. The user's config
-// may give that by the repository's path, with includeIf. These keys are no change to a watched config.
-func keepIdentity(source, copy string) error {
-	identity := func(top string) (map[string]string, error) {
-		out, err := git.Run(top, nil, "config", "-z", "--get-regexp", `^user\.(name|email)$`)
-		if git.Declined(err) {
-			return nil, nil
-		}
-		values := map[string]string{}
-		for _, setting := range git.Lines(out) {
-			key, value, _ := strings.Cut(setting, "\n")
-			values[key] = value
-		}
-		return values, err
-	}
-	want, err := identity(source)
-	if err != nil || len(want) == 0 {
-		return err
-	}
-	has, err := identity(copy)
-	for _, key := range slices.Sorted(maps.Keys(want)) {
-		if err == nil && has[key] != want[key] {
-			_, err = git.Run(copy, nil, "config", "--local", "--replace-all", "--", key, want[key])
-		}
-	}
-	return err
 }

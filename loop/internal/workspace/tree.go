@@ -74,7 +74,7 @@ func Open(s *checkpoint.Store, workdir string, o Options) (*Tree, error) {
 // watch gives the tree a scanner for its top. A copy has its own cache, which goes when the copy does.
 func (t *Tree) watch() {
 	cache := t.options.Cache
-	if isCopy(t.top) {
+	if git.IsCopy(t.top) {
 		cache = copyCache(t.top)
 	}
 	t.scanner = scan.New(t.store, t.top, t.skip, cache)
@@ -244,6 +244,9 @@ func (t *Tree) File(id, name string) ([]byte, fs.FileMode, error) {
 	}
 	return data, fs.FileMode(at.Mode).Perm(), err
 }
+
+// Blobs reads the contents that the tree's checkpoints name. It must be closed.
+func (t *Tree) Blobs() *checkpoint.Blobs { return t.store.Blobs(t.top) }
 
 // Own stores what the patch between two checkpoints would otherwise borrow from git.
 func (t *Tree) Own(before, after string) error { return t.store.Own(t.top, before, after) }

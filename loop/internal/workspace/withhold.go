@@ -46,7 +46,7 @@ func (t *Tree) LeaveOut(names []string) error {
 			}
 		}
 	}
-	if len(gone) == 0 || !isCopy(t.top) {
+	if len(gone) == 0 || !git.IsCopy(t.top) {
 		return nil
 	}
 	tracked, err := git.Run(t.top, nil, "ls-files", "-z")

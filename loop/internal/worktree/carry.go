@@ -106,7 +106,13 @@ func (c Carry) Do() (ids []string, err error) {
 	return ids, s.err
 }
 
-func firstOf(parents []string) string { return append(slices.Clip(parents), "")[0] }
+// firstOf returns the first parent, or "" if there is none.
+func firstOf(parents []string) string {
+	if len(parents) == 0 {
+		return ""
+	}
+	return parents[0]
+}
 
 // An entry is a file of a commit. Its mode is all zeros if the commit has no such file.
 type entry struct{ mode, blob string }

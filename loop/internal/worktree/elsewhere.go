@@ -12,7 +12,7 @@ import (
 type Elsewhere struct {
 	// Branches are other branches with such commits.
 	Branches []string
-	// Detached are commits that were left on no branch. Only the worktree's own log keeps them.
+	// Detached are commits that were left on no branch.
 	Detached []string
 	// Stashes are the ids of stashes.
 	Stashes []string
@@ -56,9 +56,8 @@ func (w Worktree) Elsewhere() (found Elsewhere, err error) {
 			list = append(list, "--contains="+commit)
 		}
 		found.Branches = strings.Fields(s.git(append(list, "refs/heads")...))
-		unnamed := s.commitsNotIn(made, "--not", "--branches", "--tags", "--remotes")
-		found.Detached = slices.DeleteFunc(left, func(commit string) bool { return !unnamed[commit] })
 	}
+	found.Detached = s.onNoBranch(append(left, w.kept(s)...))
 
 	// The stash is shared with the user.
 	for _, entry := range s.reflog("refs/stash") {

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 )
@@ -127,6 +125,6 @@ func isScript(file string) bool {
 }
 
 func writtenAfter(file string, since time.Time) bool {
-	var stat unix.Stat_t
-	return unix.Lstat(file, &stat) == nil && time.Unix(stat.Ctim.Unix()).After(since)
+	changed, err := disk.ChangeTime(file)
+	return err == nil && changed.After(since)
 }

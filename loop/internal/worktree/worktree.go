@@ -35,6 +35,26 @@ func Check(workdir string) (head string, dirty bool, err error) {
 	return head, status != "", cmp.Or(baseErr, err)
 }
 
+// RelativeRemotes returns the remotes whose address is a relative path, each with the absolute one.
+// Git reads such a path from the top of the tree in which it runs, so a worktree cannot reach them.
+func RelativeRemotes(workdir string) map[string]string {
+	top, remotes := git.Root(disk.RealPath(workdir)), map[string]string{}
+	out, _ := git.Run(top, nil, "config", "-z", "--get-regexp", `^remote\..*\.url$`) // It fails if there are none.
+	for _, setting := range git.Lines(out) {
+		key, url, _ := strings.Cut(setting, "\n")
+		if git.AbsoluteURL(top, url) == url {
+			continue
+		}
+		name := strings.TrimSuffix(strings.TrimPrefix(key, "remote."), ".url")
+		// This gives the address as any `insteadOf` has rewritten it.
+		url, _ = git.Run(top, nil, "remote", "get-url", "--", name)
+		if absolute := git.AbsoluteURL(top, url); absolute != url {
+			remotes[name] = absolute
+		}
+	}
+	return remotes
+}
+
 func worktreeBase(workdir string) (top, commit string, err error) {
 	top = git.Root(disk.RealPath(workdir))
 	if top == "" {
@@ -75,7 +95,7 @@ func (w Worktree) Add() error {
 		where = []string{w.Path, w.Branch}
 	}
 	// Set-up fetches LFS files, after the lock is let go.
-	args := slices.Concat(git.WithoutLFS, []string{"worktree", "add", "--quiet"}, where)
+	args := slices.Concat(git.WithoutLFS, git.WithReflog, []string{"worktree", "add", "--quiet"}, where)
 	_, err := git.RunHolding(lock, w.Repository, args...)
 	return err
 }
@@ -190,7 +210,7 @@ func (w Worktree) Relink() error {
 	return disk.WriteFile(link, []byte("gitdir: "+own+"\n"), 0o666)
 }
 
-// Remove deletes the worktree and its branch, merged or not. Either may be gone already, or half made.
+// Remove deletes the worktree, its branch and its kept commits, merged or not. Each may be gone already, or half made.
 // A branch that is not the run's own stays.
 func (w Worktree) Remove() error { return w.remove(true) }
 
@@ -215,8 +235,11 @@ func (w Worktree) remove(withBranch bool) error {
 		_ = os.Remove(filepath.Dir(own)) // Like git, leave no empty list.
 	}
 	var files git.Files
-	if !withBranch || !files.IsTop(w.Repository) {
+	if !files.IsTop(w.Repository) {
 		return files.Err
+	}
+	if err := w.dropKept(); err != nil || !withBranch {
+		return err
 	}
 	if owns, err := w.OwnsBranch(); !owns {
 		return err
