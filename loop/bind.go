@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/amount"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -99,11 +100,9 @@ func (pl *Plan) bindExecutor(s *Step) {
 	}
 	ids := slices.Sorted(maps.Keys(p.Executors))
 	if s.ExecutorBy != stored.ByStep {
-		s.fail(
-			fmt.Errorf("step %q is bound by %s to executor %q, which does not exist\n%s",
-				s.StepID, s.ExecutorBy, s.Resolved,
-				sentences(suggest.DidYouMean(s.Resolved, ids), "the executors are: "+some(ids))),
-		)
+		hint := sentences(suggest.DidYouMean(s.Resolved, ids), "the executors are: "+some(ids))
+		s.fail(fmt.Errorf("step %q is bound by %s to executor %q, which does not exist\n%s",
+			s.StepID, s.ExecutorBy, s.Resolved, hint))
 		return
 	}
 	installed := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return pl.locate(id) != nil })
@@ -133,12 +132,6 @@ func (pl *Plan) locate(id string) error {
 }
 
 // some lists names, and counts those past the twentieth.
-func some(names []string) string {
-	const most = 20
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+func some(names []string) string { return amount.Some(names, 20) }
 
 func sentences(parts ...string) string { return strings.TrimSpace(strings.Join(parts, " ")) }

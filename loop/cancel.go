@@ -3,7 +3,6 @@ package loop
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -54,11 +53,4 @@ func (p *Project) Cancel(ctx context.Context, ref string, d Drive) (*Result, err
 		case <-time.After(replyPoll):
 		}
 	}
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
-	}
-	return err
 }

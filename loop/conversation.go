@@ -105,8 +105,8 @@ func (a *agent) keepConversation(r *journal.Result, kept *executor.Kept) error {
 
 func digestOfText(text string) string { return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text))) }
 
-// onlyNew leaves out of a message what the conversation that the attempt takes up has had already.
-func (a *agent) onlyNew(m message) message {
+// onlyNew leaves out of a prompt what the conversation that the attempt takes up has had already.
+func (a *agent) onlyNew(p prompt) prompt {
 	talk, record := a.work.Talk, a.work.Started.Conversation
 	var parts, folders []string
 	if record.Task != a.from.Task {
@@ -119,7 +119,7 @@ func (a *agent) onlyNew(m message) message {
 		parts = append(parts, "Do the same task again, from where things stand now.")
 	}
 	held := func(s *skills.Skill) bool { return a.from.Evidence[s.Name] != "" }
-	m.bound = slices.DeleteFunc(slices.Clone(m.bound), held)
+	p.bound = slices.DeleteFunc(slices.Clone(p.bound), held)
 	for _, c := range a.copies {
 		if c.earlier != "" && record.Branched {
 			folders = append(folders, "\n- "+c.pin.Name+": "+c.dir)
@@ -129,8 +129,8 @@ func (a *agent) onlyNew(m message) message {
 		parts = append(parts, "The files of your skills are now in these folders:"+strings.Join(folders, ""))
 	}
 	if !record.Branched && !a.from.Kept.Compacted {
-		m.offered, m.output = nil, nil
+		p.offered, p.output = nil, nil
 	}
-	m.text = strings.Join(parts, "\n\n")
-	return m
+	p.text = strings.Join(parts, "\n\n")
+	return p
 }

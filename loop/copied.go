@@ -43,8 +43,8 @@ func (r *Run) bringTrees(m *move) error {
 	if current && exists(top) {
 		return copyTree(top, m.path(top))
 	}
-	r.Warnings = append(r.Warnings, fmt.Sprintf("its tree in %s has gone on without this copy of the project, "+
-		"or is gone; a new one is made from the run's last checkpoint", top))
+	r.warnf("its tree in %s has gone on without this copy of the project, "+
+		"or is gone; a new one is made from the run's last checkpoint", top)
 	source := r.state.Meta.Source
 	if w := r.state.Meta.Worktree; w != nil {
 		source = w.Repository
@@ -77,9 +77,4 @@ func copyTree(from, to string) error {
 		return fmt.Errorf("cannot copy the run's tree: %w", err)
 	}
 	return nil
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

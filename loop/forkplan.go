@@ -37,7 +37,7 @@ func (pl *Plan) Pin(dir string) (map[string]journal.Binding, error) {
 	if err := pins.sync(); err != nil {
 		return nil, err
 	}
-	return bindings, writePinned(runfolder.Folder(dir).Plan(), pinnedPlan{
+	return bindings, writeJSON(runfolder.Folder(dir).Plan(), pinnedPlan{
 		Pinned: journal.Pinned{Digest: bundle.Digest(), Language: bundle.Language, Bindings: bindings},
 		Input:  pl.Input, Budget: pl.Budget, Sandbox: pl.options.Sandbox, Only: pl.only,
 		Secrets: slices.Concat(pl.project.Secrets, pl.options.secrets),
@@ -47,11 +47,11 @@ func (pl *Plan) Pin(dir string) (map[string]journal.Binding, error) {
 // PlanPinned plans a run of what Plan.Pin has stored in dir. Without an Input it has the pinned one.
 func (p *Project) PlanPinned(dir string, o Options) (*Plan, error) {
 	var saved pinnedPlan
-	if err := readPinned(runfolder.Folder(dir).Plan(), &saved); err != nil {
+	if err := readJSON(runfolder.Folder(dir).Plan(), &saved); err != nil {
 		return nil, err
 	}
 	pins := newPins(dir)
-	bundle, err := pins.bundle(&journal.Meta{Pinned: saved.Pinned})
+	bundle, err := readBundle(pins.loopFile(), saved.Pinned)
 	if err != nil {
 		return nil, err
 	}

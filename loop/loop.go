@@ -101,15 +101,8 @@ func (p *Project) Root() string {
 	if abs, err := filepath.Abs(root); err == nil {
 		root = abs
 	}
-	return resolved(root)
-}
-
-// resolved follows the links in as much of a path as exists. Agents judge a path by where it leads.
-func resolved(path string) string {
-	if real, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
-		return cmp.Or(real, path)
-	}
-	return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
+	// Agents judge a path by where it leads.
+	return disk.RealPath(root)
 }
 
 // MakeRoot creates that folder, private to its owner and ignored by git.

@@ -116,8 +116,8 @@ func (r *Run) lastLocation() journal.Location {
 // follow links the run's trees to the repository in its new place, and notes the move in the record.
 func (r *Run) follow(m *move, resumed *journal.Resumed) error {
 	resumed.Location, resumed.SetupDue = &m.to, m.newTree
-	r.Warnings = append(r.Warnings, fmt.Sprintf("the run's project was in %s, and has been moved or copied; "+
-		"the run goes on here, in %s", m.from.Project, m.path(r.state.Workdir)))
+	r.warnf("the run's project was in %s, and has been moved or copied; "+
+		"the run goes on here, in %s", m.from.Project, m.path(r.state.Workdir))
 	folder := runfolder.Root(cmp.Or(m.to.Trees, m.to.Home)).Run(r.ID())
 	if _, err := os.Stat(m.to.Trees); err == nil {
 		if err := treeroot.Claim(m.to.Trees, runfolder.Root(m.to.Home)); err != nil {
@@ -154,8 +154,7 @@ func (r *Run) warnOfOtherProject() {
 		workdir = began.Project
 	}
 	if began.Project != here.Project && !disk.Within(workdir, here.Project) && !r.trees.holds(workdir) {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("the run belongs to %s, and goes on there, not in this project",
-			workdir))
+		r.warnf("the run belongs to %s, and goes on there, not in this project", workdir)
 	}
 }
 

@@ -1,13 +1,11 @@
 package loop
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 
 	copier "github.com/otiai10/copy"
 
-	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
@@ -84,7 +82,7 @@ func (p *Project) OriginOf(folder, dir string, alone bool) (*Origin, error) {
 	if o.kept.Checkpoint, err = tree.Checkpoint(); err != nil {
 		return nil, err
 	}
-	return o, writePinned(runfolder.Folder(dir).Origin(), o.kept)
+	return o, writeJSON(runfolder.Folder(dir).Origin(), o.kept)
 }
 
 // Address is that of the step which comes next, or "" at the start of a loop.
@@ -132,7 +130,7 @@ func (o *Origin) Save(dir string) error {
 	if err := o.copyInto(dir); err != nil {
 		return err
 	}
-	return writePinned(runfolder.Folder(dir).Origin(), saved)
+	return writeJSON(runfolder.Folder(dir).Origin(), saved)
 }
 
 // SaveForPool copies a saved origin to dir, without the repository's .git/config, which may hold credentials.
@@ -147,7 +145,7 @@ func (o *Origin) SaveForPool(dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	return writePinned(to.Origin(), saved)
+	return writeJSON(to.Origin(), saved)
 }
 
 // Adopt has a run that another machine began from this origin share its checkpoints, in place of a copy of them.
@@ -159,26 +157,7 @@ func (o *Origin) Adopt(dir string) error {
 // OpenOrigin reads what Save or OriginOf has stored in dir.
 func OpenOrigin(dir string) (*Origin, error) {
 	o := &Origin{dir: dir}
-	err := readPinned(runfolder.Folder(dir).Origin(), &o.kept)
+	err := readJSON(runfolder.Folder(dir).Origin(), &o.kept)
 	o.Source = o.kept.Source
 	return o, err
-}
-
-func writePinned(path string, v any) error {
-	raw, err := json.Marshal(v)
-	if err != nil {
-		return err
-	}
-	return disk.WriteFile(path, raw, 0o600)
-}
-
-func readPinned(path string, v any) error {
-	raw, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(raw, v); err != nil {
-		return fmt.Errorf("%s is damaged: %w", path, err)
-	}
-	return nil
 }

@@ -46,7 +46,7 @@ func (p *Project) OriginOfCommit(folder, commit, dir string) (*Origin, error) {
 	if git.Root(disk.RealPath(folder)) == git.Root(disk.RealPath(p.Dir)) {
 		o.kept.Setup = new(p.setupFor(folder, ""))
 	}
-	return o, writePinned(runfolder.Folder(dir).Origin(), o.kept)
+	return o, writeJSON(runfolder.Folder(dir).Origin(), o.kept)
 }
 
 // LeaveOut has the copies of a stored origin lack some files. choose picks them from the files of its tree,
@@ -69,5 +69,5 @@ func (o *Origin) LeaveOut(choose func(files []string) []string) error {
 	}
 	slices.Sort(files)
 	o.kept.LeftOut = append(o.kept.LeftOut, choose(files)...)
-	return writePinned(runfolder.Folder(o.dir).Origin(), o.kept)
+	return writeJSON(runfolder.Folder(o.dir).Origin(), o.kept)
 }

@@ -59,10 +59,6 @@ func (p *pins) saveLoop(b spec.Bundle) error {
 	return os.WriteFile(p.loopFile(), raw, 0o400)
 }
 
-func (p *pins) bundle(meta *journal.Meta) (spec.Bundle, error) {
-	return readBundle(p.loopFile(), meta.Pinned)
-}
-
 func readBundle(path string, pinned journal.Pinned) (b spec.Bundle, err error) {
 	raw, err := os.ReadFile(path)
 	if err == nil {

@@ -205,11 +205,11 @@ func (pl *Plan) Err() error {
 // is its source, where the run will give the snapshot.
 func (pl *Plan) Prompt(s *Step) (string, error) {
 	env := pl.knownEnv(s)
-	m := message{
+	p := prompt{
 		text: s.Spec.Prompt.Preview(env), delivery: s.Delivery, bound: usable(s.Skills), offered: usable(s.Offered),
 		output: s.Spec.Output,
 	}
-	return m.compose(s.can)
+	return p.compose(s.can)
 }
 
 // knownEnv is what a step's expressions can read before the run: the input, unless the step is in a used loop.
@@ -238,5 +238,14 @@ func (s *Step) fail(err error) {
 // writes reports whether any step of the loop may change a file.
 func writes(l *spec.Loop) (found bool) {
 	walkLoop(l, func(_ string, _ int, step *spec.Step) { found = found || len(step.Writes) > 0 })
+	return found
+}
+
+// cleansUp reports whether the loop, or a block in it, has `finally` steps.
+func cleansUp(l *spec.Loop) bool {
+	found := len(l.Finally) > 0
+	walkLoop(l, func(_ string, _ int, step *spec.Step) {
+		found = found || len(step.Finally) > 0 || step.Loop != nil && len(step.Loop.Finally) > 0
+	})
 	return found
 }

@@ -30,46 +30,46 @@ func offerOf(can executor.Capabilities) string {
 	return stored.ViaPath
 }
 
-// message is what an agent is sent.
-type message struct {
+// prompt is what an agent is sent.
+type prompt struct {
 	text, notes, delivery string
 	bound, offered        []*skills.Skill
 	output                *contract.Schema
 }
 
 // compose adds the notes, the skills and the form of the answer, to the text.
-func (m message) compose(can executor.Capabilities) (string, error) {
-	parts := []string{m.text}
-	if m.notes != "" {
-		parts = append(parts, m.notes)
+func (p prompt) compose(can executor.Capabilities) (string, error) {
+	parts := []string{p.text}
+	if p.notes != "" {
+		parts = append(parts, p.notes)
 	}
 	switch {
-	case len(m.bound) == 0:
-	case m.delivery == stored.ViaNative:
+	case len(p.bound) == 0:
+	case p.delivery == stored.ViaNative:
 		directive := "## Agent Skills\n\n" +
 			"Before you start, load each of these skills with your skill tool, and follow it:\n"
-		for _, skill := range m.bound {
+		for _, skill := range p.bound {
 			directive += fmt.Sprintf("\n- /%s:%s", executor.PluginName, skill.Name)
 		}
 		parts = append(parts, directive)
 	default:
-		fences, err := skills.Fence(m.bound)
+		fences, err := skills.Fence(p.bound)
 		if err != nil {
 			return "", err
 		}
 		parts = append(parts, fences)
 	}
 	if via := offerOf(can); via != stored.ViaNative {
-		if block, _ := skills.Index(m.offered, skills.IndexOptions{MCP: via == stored.ViaMCP}); block != "" {
+		if block, _ := skills.Index(p.offered, skills.IndexOptions{MCP: via == stored.ViaMCP}); block != "" {
 			parts = append(parts, block)
 		}
 	}
-	if m.output != nil && !can.Schema {
+	if p.output != nil && !can.Schema {
 		const lead = "## Answer format\n\nEnd with your answer as one JSON value that meets this JSON Schema:\n\n"
-		parts = append(parts, lead+string(m.output.JSON()))
+		parts = append(parts, lead+string(p.output.JSON()))
 	}
 	if len(parts) == 1 {
-		return m.text, nil
+		return p.text, nil
 	}
 	for i, part := range parts {
 		parts[i] = strings.TrimRight(part, "\n")

@@ -52,7 +52,7 @@ func (p *Project) PlanRedo(ref string, o Redo) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	warnings, err := origin.vetRedo(l)
+	warnings, err := parent.vet(l, origin.kept.Records)
 	if err != nil {
 		return nil, fmt.Errorf("today's loop cannot go on from the results of run %s:\n%w", parent.ID(), err)
 	}
@@ -139,19 +139,6 @@ func (r *Run) treeGone(workdir string) error {
 	return err
 }
 
-// vetRedo says why a loop cannot go on from the origin's records.
-func (o *Origin) vetRedo(l *spec.Loop) (warnings []string, err error) {
-	meta := *o.run.state.Meta
-	if l.ID != meta.LoopID {
-		return nil, fmt.Errorf("the loop keeps its id: it was %q, and is now %q", meta.LoopID, l.ID)
-	}
-	s, err := foldOnto(o.run, &meta, o.kept.Records)
-	if err != nil {
-		return nil, err
-	}
-	return s.Vet(l)
-}
-
 // grouped puts together the files that changed between the same two checkpoints.
 func grouped(spans []checkpoint.Span) (groups []journal.FileChanges) {
 	index := map[[2]string]int{}
@@ -209,12 +196,8 @@ func (r *Run) warnOfChangesSince(parent *Run) error {
 	if spans, err = tree.Differing(spans); err != nil || len(spans) == 0 {
 		return err
 	}
-	paths := make([]string, len(spans))
-	for i, span := range spans {
-		paths[i] = span.Path
-	}
-	r.Warnings = append(r.Warnings, fmt.Sprintf("changed since run %s left them, "+
-		"and what passed there is reused all the same: %s", parent.ID(), some(paths)))
+	r.warnf("changed since run %s left them, and what passed there is reused all the same: %s",
+		parent.ID(), namesOf(spans))
 	return nil
 }
 

@@ -26,7 +26,7 @@ func (r *Run) planReload(o Resume, m *move) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	warnings, err := r.vet(l)
+	warnings, err := r.vet(l, r.past[1:])
 	if err != nil {
 		return nil, r.notReloaded(err)
 	}
@@ -73,16 +73,17 @@ func (r *Run) notReloaded(why error) error {
 		"nothing was recorded; `vernier fork %[1]s --at STEP` starts a new run with them", r.ID(), why)
 }
 
-// vet says why the run's records could not be followed by those of another loop.
-func (r *Run) vet(l *spec.Loop) (warnings []string, err error) {
-	if l.ID != r.loop.ID {
-		return nil, fmt.Errorf("the loop keeps its id: it was %q, and is now %q", r.loop.ID, l.ID)
+// vet says why another loop could not go on from some of the run's records, which follow its first.
+func (r *Run) vet(l *spec.Loop, records []journal.Record) (warnings []string, err error) {
+	meta := r.state.Meta
+	if l.ID != meta.LoopID {
+		return nil, fmt.Errorf("the loop keeps its id: it was %q, and is now %q", meta.LoopID, l.ID)
 	}
-	trial, err := foldOnto(r, r.state.Meta, r.past[1:])
+	s, err := foldOnto(r, meta, records)
 	if err != nil {
 		return nil, err
 	}
-	return trial.Vet(l)
+	return s.Vet(l)
 }
 
 // inheritAll is inherit, with what a run's flags must have said about steps that they could not name.

@@ -13,7 +13,6 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
-	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/internal/unfit"
 	"github.com/vernier-loops/vernier/journal"
@@ -21,18 +20,6 @@ import (
 	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/spec"
 )
-
-// Gate is a question or an escalation that waits for a person.
-type Gate = state.Gate
-
-// ErrGateGone is wrapped by the error about an answer whose gate no longer waits.
-var ErrGateGone = errors.New("what it was meant for no longer waits")
-
-// gateGone is an ErrGateGone with its own text.
-type gateGone string
-
-func (e gateGone) Error() string { return string(e) }
-func (gateGone) Unwrap() error   { return ErrGateGone }
 
 // Resume says what changes as a run is picked up. With none of it set, the run
 // goes on from where it was, and passes no gate.
@@ -97,15 +84,10 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 	if err := r.startSupervisor(); err != nil {
 		return nil, err
 	}
-	var records []journal.Record
-	if r.recorder.journal, records, err = journal.Open(runfolder.Folder(dir).Journal()); err != nil {
-		return nil, err
-	}
 	r.restoring.approved = o.Answer != nil && o.Answer.Verdict == journal.Approve
-	if err := r.refold(records); err != nil {
+	if err := r.openJournal(); err != nil {
 		return nil, err
 	}
-	r.past = records
 	if outcome := r.state.Outcome; outcome != nil && outcome.Status.Finished() {
 		if !reflect.ValueOf(o).IsZero() && !o.away {
 			return nil, fmt.Errorf("run %s is already %s; `vernier fork` starts a new run from one of its steps, "+
@@ -113,7 +95,7 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 		}
 		return r, nil
 	}
-	if err := r.mayDrive(records); err != nil {
+	if err := r.mayDrive(r.past); err != nil {
 		return nil, err
 	}
 	if r.state.Meta.Repository != nil && !o.away {
@@ -124,7 +106,8 @@ func (p *Project) Resume(ref string, o Resume) (_ *Run, err error) {
 		return nil, r.errStartCutShort()
 	}
 	r.cancelledAgain = o.cancel != "" && r.state.Stopping()
-	if records, err = r.changes(o); err != nil {
+	records, err := r.resumeRecords(o)
+	if err != nil {
 		return nil, err
 	}
 	if err := r.takeEdit(records, o.Edit); err != nil {
@@ -177,8 +160,8 @@ func (r *Run) waitedElsewhere() time.Duration {
 	return max(min(time.Since(paused), wait.Until.Sub(paused)), 0)
 }
 
-// changes checks what a resume asks for, and returns its records.
-func (r *Run) changes(o Resume) ([]journal.Record, error) {
+// resumeRecords checks what a resume asks for, and returns its records.
+func (r *Run) resumeRecords(o Resume) ([]journal.Record, error) {
 	answers, err := r.answers(o)
 	if err != nil {
 		return nil, err
@@ -239,18 +222,9 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	if !o.away && o.Reload == nil {
 		resumed.Drift = r.drift(move)
 	}
-	if len(resumed.Drift) > 0 && o.cancel == "" {
-		r.Warnings = append(r.Warnings,
-			"changed or gone since the run began, so it goes on with its pinned copy: "+some(resumed.Drift)+
-				"\n`resume --reload` takes today's files")
-	}
-	if was := r.trees.store.Head(r.state.Checkpoint()).Branch; was != "" && o.cancel == "" {
-		if now, _ := git.Output(context.Background(), pl.Workdir, "symbolic-ref", "--quiet", "HEAD"); now != was {
-			short := func(ref string) string { return strings.TrimPrefix(ref, "refs/heads/") }
-			r.Warnings = append(r.Warnings, fmt.Sprintf("the run left its workdir on branch %s, "+
-				"and goes on there on %s; its earlier changes may be missing",
-				short(was), cmp.Or(short(now), "no branch")))
-		}
+	if o.cancel == "" {
+		r.warnOfDrift(resumed.Drift)
+		r.warnOfOtherBranch(pl.Workdir)
 	}
 	if pl.Workdir != r.state.Workdir {
 		resumed.Workdir = pl.Workdir
@@ -278,6 +252,27 @@ func (r *Run) changes(o Resume) ([]journal.Record, error) {
 	}
 	first := []journal.Record{{Type: journal.TypeResumed, Resumed: resumed}}
 	return slices.Concat(first, rebound, waitsEnded, notes, answers), nil
+}
+
+func (r *Run) warnOfDrift(changed []string) {
+	if len(changed) > 0 {
+		r.warnf("changed or gone since the run began, so it goes on with its pinned copy: %s\n"+
+			"`resume --reload` takes today's files", some(changed))
+	}
+}
+
+// warnOfOtherBranch says so if the workdir is no longer on the branch that the run left it on.
+func (r *Run) warnOfOtherBranch(workdir string) {
+	was := r.trees.store.Head(r.state.Checkpoint()).Branch
+	if was == "" {
+		return
+	}
+	now, _ := git.Output(context.Background(), workdir, "symbolic-ref", "--quiet", "HEAD") // A detached HEAD has none.
+	if now != was {
+		short := func(ref string) string { return strings.TrimPrefix(ref, "refs/heads/") }
+		r.warnf("the run left its workdir on branch %s, and goes on there on %s; its earlier changes may be missing",
+			short(was), cmp.Or(short(now), "no branch"))
+	}
 }
 
 // replan binds the run's pinned loop, with what a resume changes.
@@ -312,79 +307,6 @@ func (r *Run) rebind(pl *Plan, o Resume) ([]journal.Record, error) {
 	return []journal.Record{{Type: journal.TypeRebind, Rebind: &journal.Rebind{Bindings: bindings}}}, r.pins.sync()
 }
 
-func cleansUp(l *spec.Loop) bool {
-	found := len(l.Finally) > 0
-	walkLoop(l, func(_ string, _ int, step *spec.Step) {
-		found = found || len(step.Finally) > 0 || step.Loop != nil && len(step.Loop.Finally) > 0
-	})
-	return found
-}
-
 func (pl *Plan) clearsOffer(s *Step) bool {
 	return len(s.Offered) == 0 && len(pl.pinned[s.StepID].Offered) > 0
-}
-
-// answers returns the records of a person's answer, one for each gate that it is meant for.
-func (r *Run) answers(o Resume) (records []journal.Record, err error) {
-	if o.Answer == nil {
-		return nil, nil
-	}
-	if r.parkedOnSecrets() {
-		return r.answerSecrets(o)
-	}
-	all := r.gates()
-	gates := slices.DeleteFunc(slices.Clone(all), func(g Gate) bool {
-		return o.Step != "" && !g.Within(o.Step) || o.Seen != 0 && g.Seq > o.Seen
-	})
-	switch {
-	case len(gates) > 0:
-	case len(all) == 0:
-		return nil, gateGone(fmt.Sprintf("run %s is not waiting for a person; `vernier resume %[1]s` goes on with it",
-			r.ID()))
-	case o.Step != "" && !slices.ContainsFunc(all, func(g Gate) bool { return g.Within(o.Step) }):
-		return nil, gateGone(fmt.Sprintf("no step %q is waiting; these are: %s", o.Step, addresses(all)))
-	default:
-		return nil, gateGone(fmt.Sprintf("the run has moved on since you looked, so the answer was not recorded\n"+
-			"%s waits now; `vernier show %s` says for what", addresses(all), r.ID()))
-	}
-	// A change out of scope holds up every branch that saw it, and a retry grants nothing that needs a second look.
-	alike := !slices.ContainsFunc(gates, func(g Gate) bool {
-		return g.Cause != journal.CauseScope || !slices.Equal(g.Paths, gates[0].Paths) ||
-			!slices.Equal(g.Artifacts, gates[0].Artifacts)
-	})
-	verdict := o.Answer.Verdict
-	if verdict == journal.Recheck && o.Rollback {
-		return nil, errors.New("--rollback would undo the very work that --recheck is to check; leave one out")
-	}
-	if verdict == journal.TryAgain || verdict == journal.Recheck {
-		retriable := slices.DeleteFunc(slices.Clone(gates), func(g Gate) bool { return !g.Takes(verdict) })
-		if len(retriable) > 0 {
-			gates, alike = retriable, true
-		}
-	}
-	if len(gates) > 1 && !alike && !o.All {
-		return nil, fmt.Errorf("%d steps are waiting: %s\nname one with --step, or answer them all with --all",
-			len(gates), addresses(gates))
-	}
-	for _, g := range gates {
-		record, err := answer(g, *o.Answer)
-		if err != nil {
-			return nil, err
-		}
-		records = append(records, *record)
-	}
-	return records, nil
-}
-
-func answer(g Gate, a journal.Answer) (*journal.Record, error) {
-	a.By = cmp.Or(a.By, os.Getenv("USER"))
-	return state.Answer(g, a)
-}
-
-func addresses(gates []Gate) string {
-	list := make([]string, len(gates))
-	for i, g := range gates {
-		list[i] = g.Address
-	}
-	return some(list)
 }

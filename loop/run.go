@@ -21,7 +21,7 @@ import (
 
 // Run is a run that this process holds. Drive it or Close it, from one goroutine.
 type Run struct {
-	// Warnings say where the sources of a resumed run differ from what it pinned.
+	// Warnings say what a person should know as it starts or is resumed, such as sources that differ from its pins.
 	Warnings []string
 	// Reloaded shows a person what a reload has changed: a line for each binding, and then a unified diff.
 	Reloaded string
@@ -77,6 +77,10 @@ func (r *Run) Dir() string { return r.dir }
 
 // Loop returns the loop as the run has last pinned it.
 func (r *Run) Loop() *spec.Loop { return r.loop }
+
+func (r *Run) warnf(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
 
 func (r *Run) startSupervisor() (err error) {
 	r.supervisor, err = proc.Start()
@@ -147,6 +151,14 @@ func (r *Run) fold(record *journal.Record) error {
 	return nil
 }
 
+// openJournal folds the records of a stored run whose lock is held, and gets ready to append more.
+func (r *Run) openJournal() (err error) {
+	if r.recorder.journal, r.past, err = journal.Open(runfolder.Folder(r.dir).Journal()); err != nil {
+		return err
+	}
+	return r.refold(r.past)
+}
+
 // refold rebuilds the state of a stored run, from its records and its pinned loop.
 func (r *Run) refold(records []journal.Record) error {
 	if len(records) == 0 || records[0].Meta == nil {
@@ -155,7 +167,7 @@ func (r *Run) refold(records []journal.Record) error {
 	if records[0].Meta.Format == 0 {
 		return fmt.Errorf("run %s was made by the Node.js tool, so it can only be listed and shown", r.ID())
 	}
-	bundle, err := r.pins.bundle(records[0].Meta)
+	bundle, err := readBundle(r.pins.loopFile(), records[0].Meta.Pinned)
 	if err != nil {
 		return err
 	}

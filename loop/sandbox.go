@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/executor/proc"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/scope"
 	"github.com/vernier-loops/vernier/loop/internal/state"
@@ -26,7 +27,7 @@ func (d *driver) sandbox(workdir string, writes []string, commits bool) (_ *proc
 	// Granting a shared temp folder would grant all that lies in it.
 	for _, shared := range []string{os.TempDir(), "/dev/shm"} {
 		temp, err := filepath.EvalSymlinks(shared)
-		if err == nil && !within(temp, workdir) && !within(temp, d.trees.root) {
+		if err == nil && !disk.Within(workdir, temp) && !disk.Within(d.trees.root, temp) {
 			box.Write = append(box.Write, temp)
 		}
 	}
@@ -42,8 +43,8 @@ func (d *driver) sandbox(workdir string, writes []string, commits bool) (_ *proc
 	}
 	for _, folder := range scope.New(writes).Folders() {
 		// A link must not lead the grant, or a folder that is made for it, out of the workdir.
-		path := resolved(filepath.Join(top, folder))
-		if !within(top, path) {
+		path := disk.RealPath(filepath.Join(top, folder))
+		if !disk.Within(path, top) {
 			continue
 		}
 		// The kernel can grant only a folder that exists. For a scope of one file, that is the file's.
@@ -58,7 +59,7 @@ func (d *driver) sandbox(workdir string, writes []string, commits bool) (_ *proc
 			}
 		}
 		// The path may have been a link that led nowhere until now.
-		if real := resolved(path); within(top, real) {
+		if real := disk.RealPath(path); disk.Within(real, top) {
 			box.Write = append(box.Write, real)
 		}
 	}

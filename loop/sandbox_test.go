@@ -5,10 +5,12 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 func TestNoLinkLeadsASandboxGrantOutOfTheWorkdir(t *testing.T) {
-	top := resolved(t.TempDir())
+	top := disk.RealPath(t.TempDir())
 	workdir, outside := filepath.Join(top, "project"), filepath.Join(top, "outside")
 	for _, dir := range []string{filepath.Join(workdir, "src"), filepath.Join(outside, "deep")} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -29,7 +31,7 @@ func TestNoLinkLeadsASandboxGrantOutOfTheWorkdir(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, granted := range box.Write {
-		if real := resolved(granted); within(outside, real) || within(real, outside) {
+		if real := disk.RealPath(granted); disk.Within(real, outside) || disk.Within(outside, real) {
 			t.Errorf("%s is granted", granted)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/proc"
@@ -29,16 +30,19 @@ func (p *Project) ServeSkills(
 			return err
 		}
 		defer func() { err = errors.Join(err, supervisor.Close()) }()
-		server.RunTool = func(
-			ctx context.Context, skill *skills.Skill, argv []string, stdin []byte,
-		) (string, string, int, error) {
-			stdout, stderr := &executor.Text{}, &executor.Text{Limit: maxDetail}
-			exit, err := supervisor.Run(ctx, proc.Command{
-				Argv: argv, Dir: p.Dir, Env: append(os.Environ(), "VERNIER_SKILL_DIR="+skill.Dir),
-				Stdin: bytes.NewReader(stdin), Stdout: stdout, Stderr: stderr,
-			})
-			return stdout.String(), stderr.String(), exit.Code, err
-		}
+		server.RunTool = toolRunner(supervisor, proc.Command{Dir: p.Dir, Env: os.Environ()})
 	}
 	return server.Serve(ctx, in, out)
+}
+
+// toolRunner runs the tools of skills in the folder, the environment and the sandbox of a command.
+func toolRunner(supervisor *proc.Supervisor, like proc.Command) serve.ToolRunner {
+	return func(ctx context.Context, skill *skills.Skill, argv []string, stdin []byte) (string, string, int, error) {
+		stdout, stderr := &executor.Text{}, &executor.Text{Limit: maxDetail}
+		c := like
+		c.Argv, c.Env = argv, slices.Concat(like.Env, []string{"VERNIER_SKILL_DIR=" + skill.Dir})
+		c.Stdin, c.Stdout, c.Stderr = bytes.NewReader(stdin), stdout, stderr
+		exit, err := supervisor.Run(ctx, c)
+		return stdout.String(), stderr.String(), exit.Code, err
+	}
 }

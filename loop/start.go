@@ -37,8 +37,8 @@ func NewRunID(loopID string) string {
 	return fmt.Sprintf("%s-%s-%x", loopID, time.Now().UTC().Format("20060102150405"), suffix)
 }
 
-// start makes the run. makeCopy, if set, gives it a private copy as its workdir.
-func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err error) {
+// start makes the run. giveTree, if set, gives it its workdir: a private copy, or the tree of an earlier run.
+func (pl *Plan) start(giveTree func(*Run, *journal.Meta) error) (_ *Run, err error) {
 	if pl.Input == nil {
 		pl.checkInput()
 	}
@@ -65,7 +65,7 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 	if err := r.startSupervisor(); err != nil {
 		return nil, err
 	}
-	begun, err := r.begin(meta, pl.inWorktree() && makeCopy == nil, makeCopy != nil, o.Base)
+	begun, err := r.begin(meta, pl.inWorktree() && giveTree == nil, giveTree != nil, o.Base)
 	if err != nil {
 		return nil, errors.Join(err, r.release())
 	}
@@ -90,8 +90,8 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 	if meta.Pinned.Bindings, err = r.pins.bindings(pl.Steps); err != nil {
 		return nil, err
 	}
-	if makeCopy != nil {
-		err = makeCopy(r, meta)
+	if giveTree != nil {
+		err = giveTree(r, meta)
 	} else if meta.Worktree != nil {
 		err = addWorktree(meta)
 	}
@@ -101,7 +101,7 @@ func (pl *Plan) start(makeCopy func(*Run, *journal.Meta) error) (_ *Run, err err
 	if err := r.occupy(meta.Location, meta.Workdir); err != nil {
 		return nil, err
 	}
-	if meta.Worktree != nil && makeCopy == nil {
+	if meta.Worktree != nil && giveTree == nil {
 		if meta.SetupDue, err = r.newSetup(meta, meta.Workdir, meta.Setup).examine(meta.Workdir); err != nil {
 			return nil, err
 		}

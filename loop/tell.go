@@ -12,7 +12,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/vernier-loops/vernier/internal/address"
-	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/journal"
@@ -58,14 +57,10 @@ func (r *Run) storeNote(note journal.Note) (_ Receipt, err error) {
 	if r.lock, err = journal.Acquire(r.dir); err != nil {
 		return Receipt{}, err
 	}
-	var records []journal.Record
-	if r.recorder.journal, records, err = journal.Open(runfolder.Folder(r.dir).Journal()); err != nil {
+	if err := r.openJournal(); err != nil {
 		return Receipt{}, err
 	}
-	if err := r.refold(records); err != nil {
-		return Receipt{}, err
-	}
-	if err := r.mayDrive(records); err != nil {
+	if err := r.mayDrive(r.past); err != nil {
 		return Receipt{}, err
 	}
 	if r.state.Meta.Repository != nil && !r.project.away {
@@ -110,7 +105,7 @@ func (r *Run) noteRecord(note journal.Note) (*journal.Record, error) {
 	case r.state.Meta.Trial != nil:
 		return nil, fmt.Errorf("run %s is a trial of eval %s, whose result a note would distort",
 			r.ID(), r.state.Meta.Trial.EvalID)
-	case len(r.state.UndeliveredNotes()) >= maxWaitingNotes:
+	case r.state.UndeliveredNotes() >= maxWaitingNotes:
 		return nil, fmt.Errorf("%d notes wait for an agent of run %s already, which is the limit",
 			maxWaitingNotes, r.ID())
 	}
@@ -131,7 +126,7 @@ func (pl *Plan) CheckNote(note journal.Note) error {
 
 // checkNoteStep refuses a note that no agent of the loop could get. An empty step means any.
 func checkNoteStep(runID string, l *spec.Loop, step string) error {
-	agents := agentPaths(slices.Concat(l.Steps, l.Finally), agentPath{})
+	agents := agentPaths(l)
 	switch {
 	case len(agents) == 0:
 		return fmt.Errorf("loop %s has no agent step, so no agent would get the note", l.ID)
@@ -161,20 +156,15 @@ type agentPath struct {
 	ids []string
 }
 
-// agentPaths lists the agent steps among steps. The stepID of around is the prefix of their ids.
-func agentPaths(steps []*spec.Step, around agentPath) (all []agentPath) {
-	for _, step := range steps {
-		inner := agentPath{around.stepID, append(slices.Clip(around.ids), step.ID)}
-		all = append(all, agentPaths(slices.Concat(step.Steps, step.Finally), inner)...)
-		inner.stepID += step.ID
-		switch step.Kind {
-		case spec.Agent:
-			all = append(all, inner)
-		case spec.Uses:
-			inner.stepID += "."
-			all = append(all, agentPaths(slices.Concat(step.Loop.Steps, step.Loop.Finally), inner)...)
+// agentPaths lists the agent steps of a loop.
+func agentPaths(l *spec.Loop) (all []agentPath) {
+	var ids []string
+	walkLoop(l, func(id string, depth int, step *spec.Step) {
+		ids = append(ids[:depth], step.ID)
+		if step.Kind == spec.Agent {
+			all = append(all, agentPath{id, slices.Clone(ids)})
 		}
-	}
+	})
 	return all
 }
 

@@ -67,8 +67,8 @@ func (r *Run) placeTrees(at *journal.Location, needed bool) error {
 	}
 	root, err := r.project.MakeTreesRoot()
 	if root == at.Home {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("%s cannot be made, so the run's trees lie inside the project; "+
-			"`worktree.dir` in the config names another place", at.Trees))
+		r.warnf("%s cannot be made, so the run's trees lie inside the project; "+
+			"`worktree.dir` in the config names another place", at.Trees)
 		at.Trees = ""
 	}
 	return err

@@ -51,7 +51,9 @@ func (r *Run) newTrees(at journal.Location, workdir string) *trees {
 func (t *trees) private() bool { return t.holds(t.workdir) }
 
 // holds reports whether a path is among vernier's own folders.
-func (t *trees) holds(path string) bool { return within(t.root, path) || within(string(t.place), path) }
+func (t *trees) holds(path string) bool {
+	return disk.Within(path, t.root) || disk.Within(path, string(t.place))
+}
 
 // environ is what children inherit. In a private tree, the variables that
 // a git hook has set must not lead git to the user's repository.
@@ -64,11 +66,6 @@ func (t *trees) environ() []string {
 
 // ceiling keeps git, in a copy that has no repository, from finding one of the user's around it.
 func (t *trees) ceiling() string { return "GIT_CEILING_DIRECTORIES=" + t.root + ":" + string(t.place) }
-
-func within(folder, path string) bool {
-	rel, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(rel)
-}
 
 func (t *trees) open(ref state.Tree) (*watched, error) {
 	if w := t.byAddress[ref.Address]; w != nil {

@@ -147,11 +147,8 @@ func openFile(skill *skills.Skill, name string) (*os.File, error) {
 		return nil, err
 	}
 	if !slices.Contains(files, name) {
-		return nil, errors.New(
-			strings.TrimSpace(
-				fmt.Sprintf("%.200q is not one of the skill's files. %s", name, suggest.DidYouMean(name, files)),
-			),
-		)
+		why := fmt.Sprintf("%.200q is not one of the skill's files. %s", name, suggest.DidYouMean(name, files))
+		return nil, errors.New(strings.TrimSpace(why))
 	}
 	dir, own := filepath.Split(skill.Path())
 	if name == "SKILL.md" {

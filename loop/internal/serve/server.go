@@ -22,6 +22,11 @@ type Event struct {
 	Event, Skill, Tool, Reason string
 }
 
+// ToolRunner runs a granted tool, and must return once ctx is done. Calls may overlap.
+type ToolRunner func(
+	ctx context.Context, skill *skills.Skill, argv []string, stdin []byte,
+) (stdout, stderr string, exitCode int, err error)
+
 // Server says what is served. Each Serve or Listen starts from Active again.
 type Server struct {
 	// Skills are valid and on the disk: built-in ones are unpacked.
@@ -31,10 +36,7 @@ type Server struct {
 	// Tools names the skills' tools that are granted. No other exists.
 	Tools   []string
 	Version string
-	// RunTool runs a granted tool, and must return once ctx is done. Calls may overlap.
-	RunTool func(
-		ctx context.Context, skill *skills.Skill, argv []string, stdin []byte,
-	) (stdout, stderr string, exitCode int, err error)
+	RunTool ToolRunner
 	// OnEvent, if set, is called for one event at a time, before the agent gets its answer.
 	OnEvent func(Event)
 
@@ -114,8 +116,11 @@ func (v *service) setActive(skill string, active bool, reason string) {
 	if active {
 		event = stored.SkillActivated
 	}
-	const longestReason = 500
-	v.emit(Event{Event: event, Skill: skill, Reason: fmt.Sprintf("%.*s", longestReason, reason)})
+	// The mark lets the recorder mask a secret that the cut goes through.
+	if short := fmt.Sprintf("%.500s", reason); short != reason {
+		reason = short + "…"
+	}
+	v.emit(Event{Event: event, Skill: skill, Reason: reason})
 }
 
 func (v *service) isActive(skill string) bool {

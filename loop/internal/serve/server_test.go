@@ -347,3 +347,9 @@ func TestServeEndsWithItsContext(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestALongReasonIsCutWithAMark(t *testing.T) {
+	f := newFixture(t)
+	f.serve().call("get_skill", args{"name": "note", "reason": strings.Repeat("é", 501)}, "NOTE BODY")
+	f.recorded("activated note " + strings.Repeat("é", 500) + "…")
+}

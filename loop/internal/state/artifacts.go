@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -172,11 +173,8 @@ func (s *State) ArtifactEdits(found artifact.Set, answered string) (edits []jour
 // undoableArtifacts holds the version that a rollback of n's attempt gives to each artifact.
 func (n *node) undoableArtifacts() artifact.Set {
 	undone := artifact.Set{}
-	for _, set := range []artifact.Set{n.try.artifactsBefore, n.artifactsOutOfScope} {
-		for name, version := range set {
-			undone[name] = version
-		}
-	}
+	maps.Copy(undone, n.try.artifactsBefore)
+	maps.Copy(undone, n.artifactsOutOfScope)
 	return undone
 }
 

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -173,7 +172,7 @@ func (s *State) check(n *node) *Action {
 	if w.Started != nil {
 		w.Writes, w.Artifacts = w.Started.Writes, w.Started.Artifacts
 	}
-	w.Changed = slices.Sorted(maps.Keys(n.value.changes.files))
+	w.Changed = n.value.changes.paths()
 	for _, c := range own {
 		w.Checks = append(w.Checks, PendingCheck{Check: c})
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/amount"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/meter"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -117,7 +118,7 @@ func (a account) overspent() (key, why string) {
 		why = fmt.Sprintf("the budget of $%g%s is spent: $%.4g so far", b.USD, a.whose(), m.USD)
 		if m.Unpriced > 0 {
 			why += fmt.Sprintf(", and %s of unknown cost, counted at $%.4g each",
-				count(m.Unpriced, "attempt"), a.highestUSD)
+				amount.Count(m.Unpriced, "attempt"), a.highestUSD)
 		}
 		return "usd", why
 	case a.costUnknown():

@@ -100,7 +100,7 @@ func (s *State) runPatch(n *node) string {
 
 func (c changes) spans() []checkpoint.Span {
 	spans := make([]checkpoint.Span, 0, len(c.files))
-	for _, path := range slices.Sorted(maps.Keys(c.files)) {
+	for _, path := range c.paths() {
 		spans = append(spans, checkpoint.Span{Path: path, From: c.files[path].from, To: c.files[path].to})
 	}
 	return spans

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/amount"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -139,7 +140,7 @@ func (s *State) talk(n *node, b journal.Binding, env spec.Env) (t Talk, err erro
 	}
 	if len(c.undone) > 0 {
 		undone := "These files were rolled back after your last turn, so the changes that you made to them are gone: "
-		t.News = paragraphs(t.News, undone+listUpTo(slices.Sorted(maps.Keys(c.undone)), 100))
+		t.News = paragraphs(t.News, undone+amount.Some(slices.Sorted(maps.Keys(c.undone)), 100))
 	}
 	return t, nil
 }

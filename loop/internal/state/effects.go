@@ -40,13 +40,9 @@ func (s *State) noteConcurrent(n *node) {
 	}
 }
 
-func (s *State) concurrentWith(n *node) (others []*node) {
-	for _, other := range s.live {
-		if other != n && other.tree == n.tree && other.inFlight() && other.try != nil && other.try.base != "" {
-			others = append(others, other)
-		}
-	}
-	return others
+// concurrentWith returns the other attempts that are in flight in n's tree.
+func (s *State) concurrentWith(n *node) []*node {
+	return slices.DeleteFunc(s.othersInFlight(n), func(other *node) bool { return other.tree != n.tree })
 }
 
 // end tells the concurrent attempts how this one left the tree.

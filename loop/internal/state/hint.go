@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/amount"
 	"github.com/vernier-loops/vernier/internal/language"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -148,7 +149,7 @@ func (n *node) halfDoneHint() string {
 	if len(n.halfDone) == 0 {
 		return ""
 	}
-	files := listUpTo(slices.Sorted(maps.Keys(n.halfDone)), 100)
+	files := amount.Some(slices.Sorted(maps.Keys(n.halfDone)), 100)
 	return "Work on this task was cut off. It had changed these files, which may be half done: " + files
 }
 
@@ -161,7 +162,7 @@ func (a *attempt) interruptionHint() string {
 	case len(files) == 0:
 		return lead + "It had changed no files."
 	}
-	return lead + "It had changed these files, which may be half done: " + listUpTo(files, 100)
+	return lead + "It had changed these files, which may be half done: " + amount.Some(files, 100)
 }
 
 func (a *attempt) writes() string {
@@ -177,46 +178,4 @@ func (a *attempt) writesAndArtifacts() string {
 		all = append(all, artifactLabel(name))
 	}
 	return cmp.Or(strings.Join(all, ", "), "nothing")
-}
-
-func paragraphs(parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(p string) bool { return p == "" }), "\n\n")
-}
-
-func indent(text string) string {
-	return "    " + strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n    ")
-}
-
-// brief keeps the first and last lines of a long text, which is where tools put the cause.
-func brief(text string) string {
-	lines := strings.Split(strings.TrimSpace(text), "\n")
-	if len(lines) > 12 {
-		lines = slices.Concat(lines[:5], []string{"..."}, lines[len(lines)-6:])
-	}
-	for i, line := range lines {
-		if len(line) > 400 {
-			lines[i] = strings.ToValidUTF8(line[:400], "") + "..."
-		}
-	}
-	return strings.Join(lines, "\n")
-}
-
-func list(names []string) string { return listUpTo(names, 10) }
-
-func listUpTo(names []string, most int) string {
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
-
-func count(n int, noun string) string {
-	switch {
-	case n == 1:
-	case strings.HasSuffix(noun, "s"):
-		noun += "es"
-	default:
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -301,9 +301,8 @@ func (s *State) finish(n *node, err string) {
 
 // abandon ends a node that is not going to do its work.
 func (s *State) abandon(n *node, err string) {
-	entered := n.phase != entering && (n.phase != gated && n.phase != answered || n.before != entering)
 	switch {
-	case !n.isBlock() || !entered:
+	case !n.hasOpened():
 		n.fail(err)
 		s.noteFailure(n)
 		if n.undoDue() {

@@ -25,14 +25,14 @@ type DueNote struct {
 // NextNote returns the number for a new note.
 func (s *State) NextNote() int { return s.lastNote + 1 }
 
-// UndeliveredNotes returns the notes that no model has got, oldest first.
-func (s *State) UndeliveredNotes() (notes []journal.Note) {
+// UndeliveredNotes counts the notes that no model has got.
+func (s *State) UndeliveredNotes() (count int) {
 	for _, n := range s.notes {
 		if !n.delivered {
-			notes = append(notes, n.Note)
+			count++
 		}
 	}
-	return notes
+	return count
 }
 
 // IsFor reports whether a note is meant for the attempt at a place.

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/amount"
 	"github.com/vernier-loops/vernier/internal/language"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/artifact"
@@ -211,7 +212,7 @@ func (n *node) pauseDue() bool {
 func (n *node) pauseRecord() *Action {
 	wait := &journal.Wait{
 		DurationMs: max(n.step.Every.Milliseconds(), 1), Pause: true,
-		Reason: "the pause after " + count(n.pass, "pass"),
+		Reason: "the pause after " + amount.Count(n.pass, "pass"),
 	}
 	return record(n, journal.Record{Type: journal.TypeWait, Wait: wait})
 }

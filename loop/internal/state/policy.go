@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/amount"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -34,7 +35,7 @@ func (s *State) decide(n *node) journal.Decision {
 	class, why := executor.Class(r.Class), n.try.fault()
 	switch {
 	case n.leftScope():
-		d := n.scopeEscalation(s.Meta.Worktree != nil && n.tree.Address == "")
+		d := s.scopeEscalation(n)
 		if why != "" {
 			d.Summary += "; also, " + why
 		}
@@ -59,7 +60,7 @@ func (s *State) decide(n *node) journal.Decision {
 		return d
 
 	case (class == executor.Gone || class == executor.Overflow) && n.try.tookUp():
-		return n.again(at + ": " + r.Error + "; it runs again in a fresh conversation")
+		return n.retryConversation(at + ": " + r.Error + "; it runs again in a fresh conversation")
 
 	case class == executor.Budget:
 		return s.cutByBudget(n)
@@ -79,7 +80,8 @@ func (s *State) decide(n *node) journal.Decision {
 		return d
 
 	case s.missedSkill(n) && voided(r):
-		return n.again(fmt.Sprintf("%s lost %s in a compaction, and gets that again", at, list(n.try.unloaded())))
+		lost := list(n.try.unloaded())
+		return n.retryConversation(fmt.Sprintf("%s lost %s in a compaction, and gets that again", at, lost))
 
 	case s.missedSkill(n) && n.try.started.Skills.Delivery != stored.ViaPrompt:
 		d := journal.Decision{
@@ -112,7 +114,7 @@ func (s *State) decide(n *node) journal.Decision {
 	d := journal.Decision{Kind: journal.Retry, Cause: journal.CauseFailed, Summary: at + ": " + why}
 	if used >= n.limit || s.isOnly(n) || n.try.rechecks > 0 {
 		d = s.giveUp(n, journal.CauseFailed,
-			fmt.Sprintf("%s failed after %s: %s", n.address, count(used, "attempt"), why))
+			fmt.Sprintf("%s failed after %s: %s", n.address, amount.Count(used, "attempt"), why))
 	}
 	d.RetryHint = n.try.failureHint()
 	return d
@@ -137,8 +139,8 @@ func (s *State) whatApprovalKeeps(n *node) string {
 	return ""
 }
 
-// again decides on an attempt that its conversation, and not its work, has let down.
-func (n *node) again(summary string) journal.Decision {
+// retryConversation decides on an attempt that failed because of its conversation, and not of its work.
+func (n *node) retryConversation(summary string) journal.Decision {
 	d := journal.Decision{
 		Kind: journal.Retry, Cause: journal.CauseConversation, Free: true, Summary: summary, RetryHint: n.hint,
 	}
@@ -152,11 +154,11 @@ func (n *node) again(summary string) journal.Decision {
 // leftScope reports whether n has a change out of scope that is not yet undone or approved.
 func (n *node) leftScope() bool { return len(n.outOfScope)+len(n.artifactsOutOfScope) > 0 }
 
-// scopeEscalation reports n's changes out of scope. shared says that its tree has the user's git config and hooks.
-func (n *node) scopeEscalation(shared bool) journal.Decision {
+// scopeEscalation reports n's changes out of scope.
+func (s *State) scopeEscalation(n *node) journal.Decision {
 	d := journal.Decision{Kind: journal.Escalate, Cause: journal.CauseScope, Free: true}
 	if len(n.outOfScope) > 0 {
-		d = n.treeEscalation(shared)
+		d = n.treeEscalation(s.Meta.Worktree != nil && n.tree.Address == "")
 	}
 	if len(n.artifactsOutOfScope) > 0 {
 		summary, hint := n.artifactEscalation()
@@ -165,6 +167,7 @@ func (n *node) scopeEscalation(shared bool) journal.Decision {
 	return d
 }
 
+// treeEscalation is for those in its tree. shared says that the tree has the user's git config and hooks.
 func (n *node) treeEscalation(shared bool) journal.Decision {
 	all, who := slices.Sorted(maps.Keys(n.outOfScope)), n.place().Address
 	// A change to what is shared may be the user's, so no agent is told to undo it.
@@ -198,7 +201,7 @@ func (s *State) giveUp(n *node, cause journal.Cause, summary string) journal.Dec
 	return journal.Decision{Kind: journal.Escalate, Cause: cause, Summary: summary}
 }
 
-// mayPark reports whether n may wait for a person.
+// mayPark reports whether the run may wait for a person.
 func (s *State) mayPark() bool { return s.stop == nil && !s.Meta.NoPark }
 
 // decision makes the record of d. A run that may not wait, or is stopping, stops instead.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vernier-loops/vernier/internal/amount"
 	"github.com/vernier-loops/vernier/internal/language"
 	"github.com/vernier-loops/vernier/journal"
 )
@@ -18,7 +19,7 @@ func (s *State) afterPass(n *node) *Action {
 		if met {
 			return s.decision(n, journal.Decision{
 				Kind:    journal.Continue,
-				Summary: fmt.Sprintf("%s is done after %s", n.address, count(n.pass, "pass")),
+				Summary: fmt.Sprintf("%s is done after %s", n.address, amount.Count(n.pass, "pass")),
 			})
 		}
 	}
@@ -27,7 +28,7 @@ func (s *State) afterPass(n *node) *Action {
 	}
 	a := &Action{Kind: Rebase}
 	if len(n.step.While) == 0 {
-		a = s.again(n, "")
+		a = s.anotherPass(n, "")
 	}
 	a.Work = s.work(n)
 	a.Work.NotBefore = n.notBefore
@@ -38,18 +39,18 @@ func (s *State) afterPass(n *node) *Action {
 func (s *State) afterWhile(n *node) *Action {
 	switch {
 	case n.leftScope():
-		return s.decision(n, n.scopeEscalation(s.Meta.Worktree != nil && n.tree.Address == ""))
+		return s.decision(n, s.scopeEscalation(n))
 	case n.try.contract == nil:
 		return s.decision(n,
 			journal.Decision{Kind: journal.Stop, Cause: journal.CauseCancelled, Summary: n.address + " was stopped"})
 	case n.try.contract.Valid:
-		return s.again(n, "its `while` still holds")
+		return s.anotherPass(n, "its `while` still holds")
 	}
 	failed := n.try.failedChecks()
 	// One check that says no settles it, whatever the others would have said.
 	if i := slices.IndexFunc(failed, func(c journal.Check) bool { return !c.Undecided }); i >= 0 {
 		summary := fmt.Sprintf("%s is done after %s: `%s` no longer holds",
-			n.address, count(n.pass, "pass"), failed[i].Label)
+			n.address, amount.Count(n.pass, "pass"), failed[i].Label)
 		if n.pass == 0 && failed[i].Detail != "" {
 			// A block that did nothing may have been pointed at the wrong file.
 			summary += ": " + brief(failed[i].Detail)
@@ -65,8 +66,8 @@ func (s *State) afterWhile(n *node) *Action {
 	})
 }
 
-// again starts another pass, if one is left.
-func (s *State) again(n *node, why string) *Action {
+// anotherPass starts one, if one is left. why is what calls for it.
+func (s *State) anotherPass(n *node, why string) *Action {
 	feedback := ""
 	if n.pass > 0 && n.step.Feedback != nil {
 		var err error
@@ -98,14 +99,14 @@ func (s *State) again(n *node, why string) *Action {
 	case why == "":
 		d = journal.Decision{
 			Kind:    journal.Continue,
-			Summary: fmt.Sprintf("%s is done after %s", n.address, count(n.pass, "pass")),
+			Summary: fmt.Sprintf("%s is done after %s", n.address, amount.Count(n.pass, "pass")),
 		}
 	default:
 		if feedback != "" {
 			why += "; the last feedback: " + brief(feedback)
 		}
 		d = s.giveUp(n, journal.CausePasses,
-			fmt.Sprintf("%s has had its %s, and %s", n.address, count(n.pass, "pass"), why))
+			fmt.Sprintf("%s has had its %s, and %s", n.address, amount.Count(n.pass, "pass"), why))
 	}
 	if d.Kind != journal.Continue {
 		d.RetryHint = paragraphs(feedback, s.sentBackHint(n, feedback))
@@ -117,5 +118,5 @@ func idlePasses(n int) string {
 	if n == 1 {
 		return "its last pass"
 	}
-	return "its last " + count(n, "pass")
+	return "its last " + amount.Count(n, "pass")
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/vernier-loops/vernier/loop/spec"
 )
 
+// What a program needs that moves runs between machines, as a pool's workers do.
+
 // Leg is the stretch of a run since Drive.Relay was last called.
 type Leg struct {
 	// Records are good until Relay returns.
