@@ -135,7 +135,7 @@ func (o *testOptions) save(ctx context.Context, c *config.Config, names []string
 		}
 		r.Setup, r.Ignore = cmp.Or(old.Setup, r.Setup), old.Ignore
 	}
-	r.SetUpWith(o.setup)
+	r.SetUpWith(o.setup, c.Secrets())
 	if r, err = r.Settle(ctx, c); err != nil {
 		return "", fmt.Errorf("run %s cannot be recorded: %w", o.record, err)
 	}
@@ -174,7 +174,7 @@ func (o *testOptions) replay(ctx context.Context, c *config.Config, path string)
 	r, err := replay.Read(path)
 	var replayed *replay.Replayed
 	if err == nil {
-		r.SetUpWith(o.setup)
+		r.SetUpWith(o.setup, c.Secrets())
 		if o.update {
 			r.PrepareUpdate()
 		}

@@ -97,7 +97,7 @@ func (r *Recording) describe(c *config.Config, meta *journal.Meta) error {
 		r.Branch = marks{{runIDMark, meta.RunID}}.hide(meta.Branch.Name)
 	}
 	if meta.Setup.Given {
-		r.SetUpWith(meta.Setup.Command)
+		r.Setup = text(meta.Setup.Command)
 	}
 	for id, b := range meta.Pinned.Bindings {
 		if b.ExecutorBy == stored.ByFlag {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/language"
+	"github.com/vernier-loops/vernier/internal/secret"
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -226,8 +227,10 @@ func (r *Recording) Write(path string) error {
 	return disk.WriteFile(path, raw, 0o666)
 }
 
-// SetUpWith replaces the recording's setup command, unless command is empty.
-func (r *Recording) SetUpWith(command string) { r.Setup = cmp.Or(text(command), r.Setup) }
+// SetUpWith replaces the recording's setup command, unless command is empty. Each secret in it becomes a mark.
+func (r *Recording) SetUpWith(command string, secrets *secret.Set) {
+	r.Setup = cmp.Or(text(secrets.Replace(command, secretMark)), r.Setup)
+}
 
 // PrepareUpdate has a replay read the loop as a new run would, and not in the language of the recorded run.
 func (r *Recording) PrepareUpdate() { r.updating = true }
