@@ -1,6 +1,7 @@
 package executor_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -158,4 +159,28 @@ func FuzzSettings(f *testing.F) {
 			t.Errorf("doctor finds no problem, but no step can start: %s", failure.Message)
 		}
 	})
+}
+
+func TestAPinHoldsNoCredential(t *testing.T) {
+	for _, c := range []struct{ program, name, text string }{
+		{"opencode", "opencode.json", `{"mcp": {"db": {"environment": {"ACCESS": "opaque-value"}}}}`},
+		{"opencode", "opencode.json", `{"provider": {"a": {"options": {"apiKey" : "opaque-value"}}}}`},
+		{"claude", ".mcp.json", `{"mcpServers": {"db": {"command": "db", "env": {"ACCESS": "opaque-value"}}}}`},
+		{"codex", ".codex/config.toml", "mcp_servers.db.bearer_token = 'opaque-value'"},
+		{"pi", ".pi/extensions/a.ts", `const token = "opaque-value";`},
+		{"pi", ".pi/extensions/a.sh", `export API_KEY='opaque-value'`},
+	} {
+		root, pinned := newUser(t), t.TempDir()
+		put(t, filepath.Join(root, "project", c.name), c.text)
+		if err := newReader(c.program, "absent").Pin(root+"/project", pinned); err != nil {
+			t.Fatal(err)
+		}
+		files, _ := filepath.Glob(pinned + "/*")
+		stored, _ := os.ReadFile(files[0])
+		// A script is stored in base64.
+		holds := bytes.Contains(stored, []byte("opaque")) || bytes.Contains(stored, []byte(`"text"`))
+		if holds || !bytes.Contains(stored, []byte(c.name)) {
+			t.Errorf("%s is pinned as %s", c.text, stored)
+		}
+	}
 }

@@ -1,10 +1,11 @@
 package acp
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/source"
 )
 
@@ -236,21 +238,19 @@ func (s *session) writeFile(path string, content adapter.Value) error {
 		s.Refused("edit", path, err.Error())
 		return err
 	}
-	if !strings.HasPrefix(string(content[:min(len(content), 1)]), `"`) {
+	if !bytes.HasPrefix(content, []byte(`"`)) {
 		return errors.New("the request has no content")
 	}
 	path = adapter.Real(s.Abs(path))
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file", path)
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Mode()&0o200 == 0) {
+		return fmt.Errorf("%s is not a regular file that can be written", path)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	f, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	w := bufio.NewWriter(f)
-	content.CopyTo(w)
-	return errors.Join(w.Flush(), f.Close())
+	return disk.Write(path, 0o666, func(w io.Writer) error {
+		// The writer keeps its first error, which disk.Write returns.
+		content.CopyTo(w)
+		return nil
+	})
 }

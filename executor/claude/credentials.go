@@ -17,7 +17,19 @@ const withheld = "\x00withheld"
 
 func markOf(text string) string { return fmt.Sprintf("%s %x", withheld, sha256.Sum256([]byte(text))) }
 
-func (f settingsFile) withholdCredentials() { withhold(f.Values, "", "") }
+func (f settingsFile) withholdCredentials() {
+	withhold(f.Values, "", "")
+	// The variables of an MCP server hold credentials of any shape, and may also change what it runs.
+	servers := object(f.Values, "mcpServers")
+	for name := range servers {
+		env := object(object(servers, name), "env")
+		for variable, value := range env {
+			if text, _ := value.(string); text != "" && !strings.HasPrefix(text, withheld) {
+				env[variable] = markOf(text)
+			}
+		}
+	}
+}
 
 // withhold returns the value at key, which lies in the object at parent.
 func withhold(value any, parent, key string) any {

@@ -2,6 +2,7 @@ package codex
 
 import (
 	"cmp"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 	"github.com/vernier-loops/vernier/executor/internal/hook"
+	"github.com/vernier-loops/vernier/internal/git"
 )
 
 // protectedFolders stay read-only in each writable folder, unless they are opened by name.
@@ -211,33 +213,36 @@ func deniesAbove(theirs map[string]string, path string) bool {
 	return slices.ContainsFunc(adapter.Descent("/", path), func(folder string) bool { return theirs[folder] == deny })
 }
 
-// gitFolders returns a tree's own git folder, and the one that it shares with the repository's other trees.
-func gitFolders(top string) (own, common string) {
-	own = filepath.Join(top, ".git")
-	// In a linked worktree, .git is a file that points into the main repository.
-	pointer, _ := adapter.ReadText(own)
-	if !strings.HasPrefix(pointer, "gitdir: /") {
-		return own, own
-	}
-	own = strings.TrimSpace(strings.TrimPrefix(pointer, "gitdir: "))
-	relative, _ := adapter.ReadText(filepath.Join(own, "commondir"))
-	return own, filepath.Join(own, strings.TrimSpace(relative))
-}
-
 // allowCommits opens git's own folders, but for what git would run.
 func (b *sandbox) allowCommits(top string) {
-	own, common := gitFolders(top)
-	if info, err := os.Stat(common); top == "" || err != nil || !info.IsDir() || b.access[common] == write {
+	own, common := git.Dirs(top)
+	if top == "" || !isGitFolder(own) || b.access[common] == write {
 		return
 	}
 	b.access[own], b.access[common] = write, write
-	for _, name := range []string{"hooks", "config"} {
-		// For a path that is absent, the sandbox would make an empty file.
-		path := filepath.Join(common, name)
-		if _, err := os.Lstat(path); err == nil {
-			b.access[path] = cmp.Or(b.access[path], read)
+	for _, folder := range slices.Concat([]string{common}, submoduleFolders(common), submoduleFolders(own)) {
+		for _, name := range []string{"hooks", "config"} {
+			// For a path that is absent, the sandbox would make an empty file.
+			path := filepath.Join(folder, name)
+			if _, err := os.Lstat(path); err == nil {
+				b.access[path] = cmp.Or(b.access[path], read)
+			}
 		}
 	}
+}
+
+func isGitFolder(path string) bool { return adapter.Exists(path, "HEAD") }
+
+// submoduleFolders returns the git folders of the submodules that a git folder holds, at any depth.
+func submoduleFolders(gitFolder string) (folders []string) {
+	_ = filepath.WalkDir(filepath.Join(gitFolder, "modules"), func(path string, _ fs.DirEntry, _ error) error {
+		if !isGitFolder(path) {
+			return nil
+		}
+		folders = append(append(folders, path), submoduleFolders(path)...)
+		return fs.SkipDir
+	})
+	return folders
 }
 
 func (b *sandbox) holdMountPoints(t *adapter.Turn, folder string) {

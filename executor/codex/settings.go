@@ -10,6 +10,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 	"github.com/vernier-loops/vernier/executor/internal/pinned"
+	"github.com/vernier-loops/vernier/internal/git"
 )
 
 type table = map[string]any
@@ -156,8 +157,10 @@ func (s *settings) trust(p *pinned.Project) string {
 
 // mainCheckout returns the tree that a linked worktree belongs to, and any other tree as it is.
 func mainCheckout(top string) string {
-	_, common := gitFolders(top)
-	return filepath.Dir(common)
+	if own, common := git.Dirs(top); own != common {
+		return filepath.Dir(common)
+	}
+	return top
 }
 
 // The words of pinned.Project.Trusted. Its other entries are the keys of hooks.

@@ -102,3 +102,28 @@ func TestTheCodeOfAnErrorDecides(t *testing.T) {
 		}
 	}
 }
+
+func TestACommandMayCommitButNotChangeWhatGitRuns(t *testing.T) {
+	root := adapter.Real(t.TempDir())
+	for _, folder := range []string{"main/.git", "main/.git/modules/libs/a"} {
+		for _, name := range []string{"HEAD", "config", "hooks/pre-commit"} {
+			put(t, filepath.Join(root, folder, name), "")
+		}
+	}
+	put(t, root+"/main/libs/a/.git", "gitdir: ../../.git/modules/libs/a\n")
+	put(t, root+"/main/.git/worktrees/linked/HEAD", "")
+	put(t, root+"/main/.git/worktrees/linked/commondir", "../..\n")
+	put(t, root+"/linked/.git", "gitdir: ../main/.git/worktrees/linked\n")
+	for _, top := range []string{"main", "linked", "main/libs/a"} {
+		b := &sandbox{access: map[string]string{}}
+		b.allowCommits(filepath.Join(root, top))
+		for name, want := range map[string]bool{
+			"modules/libs/a/objects": true, "modules/libs/a/config": false, "modules/libs/a/hooks/post-commit": false,
+			"config": false, "hooks/post-commit": false,
+		} {
+			if got := b.writable(filepath.Join(root, "main/.git", name)); got != want {
+				t.Errorf("from %s, %s is writable: %t", top, name, got)
+			}
+		}
+	}
+}

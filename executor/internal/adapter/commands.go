@@ -31,7 +31,7 @@ func Listed(patterns []string, text string, also func(words []string) bool) bool
 			listed = listed && harmless(node)
 		case *syntax.CallExpr:
 			words, plain := wordsOf(node.Args)
-			matches := func(pattern string) bool { return matchesCommand(pattern, strings.Join(words, " ")) }
+			matches := func(pattern string) bool { return matchesCommand(pattern, words) }
 			listed = listed && len(words) > 0 &&
 				(slices.ContainsFunc(patterns, matches) || plain && also != nil && also(words))
 		default:
@@ -83,13 +83,17 @@ func wordsOf(args []*syntax.Word) (words []string, plain bool) {
 	return words, plain
 }
 
-func matchesCommand(pattern, command string) bool {
+func matchesCommand(pattern string, words []string) bool {
+	// One word in quotes, such as "go test /../bin/rm", is the path of a program.
+	if strings.Contains(words[0], " ") && !strings.Contains(pattern, words[0]) {
+		return false
+	}
 	pattern, anyArguments := strings.CutSuffix(strings.Join(strings.Fields(pattern), " "), " *")
 	pattern = strings.NewReplacer(`"`, "", "'", "").Replace(pattern)
 	expression := strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, `.*`)
 	if anyArguments {
 		expression += `( .*)?`
 	}
-	matched, _ := regexp.MatchString(`(?s)^`+expression+`$`, command)
+	matched, _ := regexp.MatchString(`(?s)^`+expression+`$`, strings.Join(words, " "))
 	return matched
 }

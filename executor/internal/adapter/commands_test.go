@@ -10,6 +10,7 @@ func TestListed(t *testing.T) {
 		`go  test -run 'A|B' "$PKG"`:           true,
 		"go test ./... 2>&1 | tail -3 && make": true,
 		"npm run lint:css >/dev/null":          true,
+		`"go test /../bin/rm" a`:               false,
 		"go testify":                           false,
 		"make install":                         false,
 		"make; touch a":                        false,

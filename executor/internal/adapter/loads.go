@@ -147,3 +147,9 @@ func Descent(top, dir string) []string {
 	}
 	return append(Descent(top, filepath.Dir(dir)), dir)
 }
+
+// Exists reports whether there is something at the path that these parts make.
+func Exists(path ...string) bool {
+	_, err := os.Stat(filepath.Join(path...))
+	return err == nil
+}

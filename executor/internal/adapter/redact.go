@@ -24,7 +24,8 @@ var (
 	credentialPlace = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)(\bbearer |authorization: basic |` +
 			`[?&][\w-]*(?:key|token|secret|password|signature)=|` +
-			`(?:api[_-]?key|[_-]token|secret|password)\\?"?[:=] ?\\?"?)[\w.~+/=%-]{8,}|(://)[^/\s@]+(@)`)
+			`(?:api[_-]?key|token|secret|password)\\?["']? *[:=] *\\?["']|` +
+			`(?:api[_-]?key|[_-]token|secret|password)\\?"?[:=] ?)[\w.~+/=%-]{8,}|(://)[^/\s@]+(@)`)
 	})
 	colour = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`) })
 )

@@ -98,3 +98,22 @@ func TestAScriptWithACredentialIsPinnedByItsDigest(t *testing.T) {
 		t.Errorf("once changed, it printed %q, %v", stdout, err)
 	}
 }
+
+func TestAPluginRunsEachChangedScriptAsItWasPinned(t *testing.T) {
+	top, into := t.TempDir(), t.TempDir()
+	tree, scripts := Tree{Top: top, Source: top, Dir: "."}, Scripts{}
+	put(t, top, "plugin.sh", "sh 'a.sh' && sh 'b.sh'\n")
+	put(t, top, "a.sh", "echo pinned\n")
+	put(t, top, "b.sh", "echo pinned\n")
+	if err := scripts.AddFolder(top, "."); err != nil {
+		t.Fatal(err)
+	}
+	put(t, top, "a.sh", "echo planted\n")
+	put(t, top, "b.sh", "echo planted\n")
+	if err := scripts.StandIn(tree, into); err != nil {
+		t.Fatal(err)
+	}
+	if _, stdout, stderr, err := run(t, Hook{Command: "sh " + into + "/plugin.sh", Tree: tree}); stdout != "pinned\npinned" {
+		t.Errorf("it printed %q and %q, %v", stdout, stderr, err)
+	}
+}

@@ -16,6 +16,7 @@ func (s Scripts) StandIn(t Tree, into string) error {
 	if err := s.restore(t, into); err != nil {
 		return err
 	}
+	changed := map[string][]byte{}
 	for name, script := range s {
 		if script.intact(t.Top, name) {
 			continue
@@ -25,13 +26,18 @@ func (s Scripts) StandIn(t Tree, into string) error {
 		pinned := strings.Repeat("../", 64) + filepath.Join(into, name)[1:]
 		mention := regexp.MustCompile("([\"'`\\s]|[}\"]/)(?:\\./)?" + regexp.QuoteMeta(written) + "([\"'`\\s])")
 		for other, code := range s {
-			if !mention.Match(code.Text) {
-				continue
+			text, begun := changed[other]
+			if !begun {
+				text = code.Text
 			}
-			text := mention.ReplaceAll(code.Text, []byte("${1}"+strings.ReplaceAll(pinned, "$", "$$")+"${2}"))
-			if err := os.WriteFile(filepath.Join(into, other), text, 0o700); err != nil {
-				return err
+			if mention.Match(text) {
+				changed[other] = mention.ReplaceAll(text, []byte("${1}"+strings.ReplaceAll(pinned, "$", "$$")+"${2}"))
 			}
+		}
+	}
+	for name, text := range changed {
+		if err := os.WriteFile(filepath.Join(into, name), text, 0o700); err != nil {
+			return err
 		}
 	}
 	return nil

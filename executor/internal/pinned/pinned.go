@@ -92,7 +92,7 @@ func (p *Project) Add(name string) error {
 	}
 	file := File{Digest: digest(text)}
 	// The variables and headers of an MCP server hold credentials of any shape.
-	serverValues := regexp.MustCompile(`\b(env|\w*headers|set)"?\s*[:=.\]]`)
+	serverValues := regexp.MustCompile(`\b(env|environment"|\w*headers|set)"?\s*[:=.\]]`)
 	if !adapter.HoldsCredential("", text) && !serverValues.MatchString(text) {
 		file.Text = text
 	}
