@@ -85,8 +85,11 @@ func prepareOpencode(t *adapter.Turn) (adapter.Launch, quirks, error) {
 }
 
 func prepareGemini(t *adapter.Turn) (adapter.Launch, quirks, error) {
-	l, err := geminiconfig.Prepare(t, true)
-	return l, quirks{configured: true, ownFiles: true, thought: l.Log}, err
+	home, err := geminiconfig.NewHome(t, true)
+	if err != nil {
+		return adapter.Launch{}, quirks{}, err
+	}
+	return home.Launch, quirks{configured: true, ownFiles: true, thought: home.Launch.Log}, nil
 }
 
 func examineGemini(ctx context.Context, p adapter.Program, source string) executor.Findings {
@@ -106,10 +109,10 @@ const sessionFile = "acp-session"
 
 // unknownProgram decides whether such a program can take up the attempt's conversation.
 func unknownProgram(t *adapter.Turn) (quirks, error) {
-	c := t.Conversation
-	if c == nil || c.ID == "" {
+	if !t.TakesUp() {
 		return quirks{}, nil
 	}
+	c := t.Conversation
 	if c.Branch {
 		return quirks{}, fmt.Errorf("%w: the agent keeps it, and cannot make a copy of it as it was", adapter.ErrGone)
 	}

@@ -58,7 +58,7 @@ func (s *session) merge(r *report) *toolCall {
 	if call == nil {
 		call = &toolCall{}
 		s.Answer.Reset()
-		if len(s.calls) >= 256 {
+		if len(s.calls) >= adapter.MaxCalls {
 			clear(s.calls)
 		}
 		s.calls[r.ToolCallID] = call

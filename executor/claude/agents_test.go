@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// No test may depend on how fast the program starts.
-	shortPatience, longPatience = time.Minute, time.Minute
+	shortSilence, longSilence = time.Minute, time.Minute
 	et.Main(m)
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 // attempt is a turn, and the part of the user's set-up that applies to it.
@@ -26,7 +27,7 @@ func newAttempt(t *adapter.Turn) (*attempt, error) {
 		return nil, err
 	}
 	a.Files = slices.DeleteFunc(a.Files, func(f settingsFile) bool {
-		return !adapter.Within(t.Dir, filepath.Join(t.Workdir, f.Dir))
+		return !disk.Within(t.Dir, filepath.Join(t.Workdir, f.Dir))
 	})
 	for _, f := range a.Files {
 		if f.Fault != "" {

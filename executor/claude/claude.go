@@ -65,7 +65,7 @@ func (e *Executor) start(ctx context.Context, req executor.Request, schema strin
 }
 
 func launch(t *adapter.Turn, schema string) (adapter.Launch, error) {
-	if takesUp(t.Request) && !exists(conversationFile(*t.Conversation)) {
+	if t.TakesUp() && !adapter.Exists(conversationFile(*t.Conversation)) {
 		return adapter.Launch{}, adapter.ErrGone
 	}
 	a, err := newAttempt(t)
@@ -83,7 +83,7 @@ func launch(t *adapter.Turn, schema string) (adapter.Launch, error) {
 		prompt += t.AskForJSON()
 	}
 	state := []string{a.in.home, filepath.Join(t.Home("XDG_CACHE_HOME", ".cache"), "claude-cli-nodejs")}
-	if takesUp(t.Request) {
+	if t.TakesUp() {
 		state = append(state, t.Conversation.Dir)
 	}
 	s := newStream(t, getenv)
@@ -127,7 +127,7 @@ func (a *attempt) arguments() (args []string, getenv func(string) string, err er
 	if err != nil {
 		return nil, nil, err
 	}
-	getenv = a.settleEnv(merged, a.switches())
+	getenv = a.resolveEnv(merged, a.switches())
 	// The = keeps a flag that takes several values from swallowing the user's arguments.
 	args = append(args, "--tools="+strings.Join(tools, ","), "--settings", a.File("settings.json", a.JSON(merged)))
 	if instructions != "" {
@@ -150,7 +150,7 @@ func (a *attempt) arguments() (args []string, getenv func(string) string, err er
 	if a.MaxUSD > 0 && !a.Priced() {
 		args = append(args, "--max-budget-usd", strconv.FormatFloat(a.MaxUSD, 'f', -1, 64))
 	}
-	if takesUp(a.Request) {
+	if a.TakesUp() {
 		args = append(args, "--resume", conversationFile(*a.Conversation))
 	}
 	return args, getenv, nil

@@ -18,17 +18,9 @@ import (
 
 func conversationFile(c executor.Conversation) string { return filepath.Join(c.Dir, c.ID+".jsonl") }
 
-// takesUp reports whether a request goes on with a conversation.
-func takesUp(req executor.Request) bool { return req.Conversation != nil && req.Conversation.ID != "" }
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 // Attach returns the command that opens a conversation for a person, under their own settings.
 func (e *Executor) Attach(c executor.Conversation, dir string) (*exec.Cmd, error) {
-	if !exists(conversationFile(c)) {
+	if !adapter.Exists(conversationFile(c)) {
 		return nil, adapter.ErrGone
 	}
 	args := []string{"--resume", conversationFile(c)}
@@ -47,7 +39,7 @@ func (s *stream) keepConversation(home string) {
 	if !s.ended {
 		s.readLastCost(file)
 	}
-	if takesUp(s.Request) {
+	if s.TakesUp() {
 		s.Kept = &executor.Kept{ID: s.Conversation.ID, Total: s.total, Compacted: s.compacted}
 		return
 	}
@@ -64,7 +56,7 @@ func (s *stream) keepConversation(home string) {
 }
 
 func (s *stream) findConversation(home string) string {
-	if takesUp(s.Request) {
+	if s.TakesUp() {
 		return conversationFile(*s.Conversation)
 	}
 	if s.session == "" || filepath.Base(s.session) != s.session {
@@ -73,7 +65,7 @@ func (s *stream) findConversation(home string) string {
 	projects, _ := os.ReadDir(filepath.Join(home, "projects"))
 	for _, project := range projects {
 		file := filepath.Join(home, "projects", project.Name(), s.session+".jsonl")
-		if exists(file) {
+		if adapter.Exists(file) {
 			return file
 		}
 	}

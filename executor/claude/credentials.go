@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,14 +14,14 @@ import (
 
 const withheld = "\x00withheld"
 
-func markOf(text string) string { return fmt.Sprintf("%s %x", withheld, sha256.Sum256([]byte(text))) }
+func markOf(text string) string { return withheld + " " + adapter.Digest(text) }
 
 func (f settingsFile) withholdCredentials() {
 	withhold(f.Values, "", "")
 	// The variables of an MCP server hold credentials of any shape, and may also change what it runs.
-	servers := object(f.Values, "mcpServers")
+	servers := adapter.Section(f.Values, "mcpServers")
 	for name := range servers {
-		env := object(object(servers, name), "env")
+		env := adapter.Section(servers, name, "env")
 		for variable, value := range env {
 			if text, _ := value.(string); text != "" && !strings.HasPrefix(text, withheld) {
 				env[variable] = markOf(text)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
+	"github.com/vernier-loops/vernier/internal/amount"
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 const subscription = "subscription"
@@ -67,29 +69,13 @@ func (x *examination) warn(format string, args ...any) {
 	x.Warnings = append(x.Warnings, fmt.Sprintf(format, args...))
 }
 
-// inheritable lists something as kept if the executor inherits that part, and otherwise as left out.
-func (x *examination) inheritable(part executor.Inherited, what string) {
-	if x.program.Inherits(part) {
-		x.Kept = append(x.Kept, what)
-	} else {
-		x.LeftOut = append(x.LeftOut, fmt.Sprintf(`%s; "inherit": [%q] keeps that`, what, part))
-	}
-}
-
-func count(n int, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
-}
-
 func (x *examination) login(ctx context.Context) {
 	values, helper := map[string]string{}, ""
 	for _, f := range x.Files {
-		if f.Origin == inPlugin || !adapter.Within(x.in.project, filepath.Join(x.in.project, f.Dir)) {
+		if f.Origin == inPlugin || !disk.Within(x.in.project, filepath.Join(x.in.project, f.Dir)) {
 			continue
 		}
-		for name, value := range object(f.Values, "env") {
+		for name, value := range adapter.Section(f.Values, "env") {
 			values[name] = fmt.Sprint(value)
 		}
 		if f.Values["apiKeyHelper"] != nil {
@@ -124,17 +110,18 @@ func (x *examination) rules(f settingsFile) {
 	var file struct{ Permissions rules }
 	f.decode(&file)
 	if n := len(file.Permissions.Deny) + len(file.Permissions.Ask); n > 0 {
-		x.Kept = append(x.Kept, fmt.Sprintf("%s in %s", count(n, "deny or ask rule"), f))
+		x.Kept = append(x.Kept, fmt.Sprintf("%s in %s", amount.Count(n, "deny or ask rule"), f))
 	}
 	if n := len(file.Permissions.Allow); n > 0 {
-		what := fmt.Sprintf("%s in %s", count(n, "allow rule"), f)
+		what := fmt.Sprintf("%s in %s", amount.Count(n, "allow rule"), f)
 		x.LeftOut = append(x.LeftOut, what+"; a step has only its own grants")
 	}
-	if object(f.Values, "sandbox")["enabled"] == true {
+	if adapter.Section(f.Values, "sandbox")["enabled"] == true {
 		x.Kept = append(x.Kept, fmt.Sprintf("the sandbox in %s", f))
 	}
 	if names := slices.Sorted(maps.Keys(f.servers())); len(names) > 0 {
-		x.inheritable(executor.InheritMCP, fmt.Sprintf("the MCP servers of %s (%s)", f, strings.Join(names, ", ")))
+		what := fmt.Sprintf("the MCP servers of %s (%s)", f, strings.Join(names, ", "))
+		x.program.Inheritable(&x.Findings, executor.InheritMCP, what)
 	}
 }
 
@@ -148,7 +135,7 @@ func (x *examination) hooks(f settingsFile) {
 				x.Problems = append(x.Problems, mcpGuardError(f).Error())
 			}
 		}
-		what := fmt.Sprintf("%s in %s", count(n, event+" hook"), f)
+		what := fmt.Sprintf("%s in %s", amount.Count(n, event+" hook"), f)
 		switch {
 		case n == 0:
 		case x.hooksAreOff():
@@ -158,18 +145,18 @@ func (x *examination) hooks(f settingsFile) {
 		case hookIsKept(event, false):
 			x.Kept = append(x.Kept, what)
 		default:
-			x.inheritable(executor.InheritHooks, what)
+			x.program.Inheritable(&x.Findings, executor.InheritHooks, what)
 		}
 	}
 }
 
 func (x *examination) instructions() {
 	var found []string
-	if exists(filepath.Join(x.in.home, "CLAUDE.md")) {
+	if adapter.Exists(x.in.home, "CLAUDE.md") {
 		found = append(found, "your own CLAUDE.md")
 	}
 	for _, name := range []string{"CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".claude/rules"} {
-		if exists(filepath.Join(x.in.project, name)) {
+		if adapter.Exists(x.in.project, name) {
 			found = append(found, name)
 		}
 	}
@@ -181,10 +168,10 @@ func (x *examination) instructions() {
 // extras lists subagents, slash commands, plugins and the user's own MCP servers.
 func (x *examination) extras() {
 	if names := x.defined("agents"); len(names) > 0 {
-		x.inheritable(executor.InheritAgents, count(len(names), "subagent"))
+		x.program.Inheritable(&x.Findings, executor.InheritAgents, amount.Count(len(names), "subagent"))
 	}
 	if names := x.defined("commands"); len(names) > 0 {
-		x.inheritable(executor.InheritCommands, count(len(names), "slash command"))
+		x.program.Inheritable(&x.Findings, executor.InheritCommands, amount.Count(len(names), "slash command"))
 	}
 	for _, path := range slices.Sorted(maps.Keys(x.Definitions)) {
 		if hasOwnHooks(x.Definitions[path]) {

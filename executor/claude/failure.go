@@ -20,7 +20,7 @@ func (s *stream) failure(e *event) *executor.Failure {
 	case e.Subtype == "error_max_budget_usd":
 		message := fmt.Sprintf("claude stopped at the $%.4g that was left of the budget", s.MaxUSD)
 		return fail(executor.Budget, message, "")
-	case e.Subtype != "success" && takesUp(s.Request) && s.session == "":
+	case e.Subtype != "success" && s.TakesUp() && s.session == "":
 		return fail(executor.Gone, said, "")
 	case e.Subtype != "success":
 		return fail(executor.Failed, said, "")

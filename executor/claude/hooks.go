@@ -11,6 +11,7 @@ import (
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 	"github.com/vernier-loops/vernier/executor/internal/hook"
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 const (
@@ -169,7 +170,7 @@ func (s *setup) addPlugins(in folders) error {
 // plugins returns the plugins that are enabled, as name@marketplace.
 func (s *setup) plugins() (names []string) {
 	for _, f := range s.Files {
-		for name, enabled := range object(f.Values, "enabledPlugins") {
+		for name, enabled := range adapter.Section(f.Values, "enabledPlugins") {
 			names = slices.DeleteFunc(names, func(other string) bool { return other == name })
 			if enabled != false {
 				names = append(names, name)
@@ -188,7 +189,7 @@ func (in folders) plugin(name string) (root string) {
 	// The program, too, finds no plugin without this file.
 	_ = adapter.ReadSettings(filepath.Join(in.home, "plugins", "installed_plugins.json"), &installed)
 	for _, entry := range installed.Plugins[name] {
-		if root == "" || entry.ProjectPath != "" && adapter.Within(in.project, entry.ProjectPath) {
+		if root == "" || entry.ProjectPath != "" && disk.Within(in.project, entry.ProjectPath) {
 			root = entry.InstallPath
 		}
 	}

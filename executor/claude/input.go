@@ -18,18 +18,18 @@ type input struct {
 
 // How long a program may print nothing. Once its input is closed, it refuses what it would have asked about.
 // The longer time is for a step whose `writes` may name a protected file or has exceptions.
-var shortPatience, longPatience = 3 * time.Second, 15 * time.Second
+var shortSilence, longSilence = 3 * time.Second, 15 * time.Second
 
 func newInput(writes []string) *input {
-	patience := shortPatience
+	limit := shortSilence
 	if strings.ContainsAny(strings.Join(writes, ""), ".!") {
-		patience = longPatience
+		limit = longSilence
 	}
 	outbox := adapter.NewOutbox()
 	// The program answers this at once, where its first event waits for the MCP servers to start.
 	ping := map[string]string{"subtype": "get_binary_version"}
 	outbox.Send(map[string]any{"type": "control_request", "request_id": "ping", "request": ping})
-	return &input{outbox, time.AfterFunc(patience, outbox.Close)}
+	return &input{outbox, time.AfterFunc(limit, outbox.Close)}
 }
 
 // say sends a message of the user's. It reports false if the input is closed.

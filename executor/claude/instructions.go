@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
+	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/scope"
 )
 
@@ -62,8 +64,8 @@ func (m *instructions) addMissing() {
 	a := m.attempt
 	top := a.in.top()
 	for _, dir := range adapter.Descent("/", filepath.Join(a.Source, strings.TrimPrefix(a.Dir, a.Workdir))) {
-		inRepository := adapter.Within(dir, top)
-		if !inRepository && adapter.Within(a.Dir, dir) {
+		inRepository := disk.Within(dir, top)
+		if !inRepository && disk.Within(a.Dir, dir) {
 			continue
 		}
 		// A repository's file must not pull in what lies outside it, for which the program would ask first.
@@ -73,7 +75,7 @@ func (m *instructions) addMissing() {
 		}
 		for _, path := range instructionsIn(dir) {
 			name, _ := filepath.Rel(a.Source, path)
-			if !inRepository || !exists(filepath.Join(a.Workdir, name)) {
+			if !inRepository || !adapter.Exists(a.Workdir, name) {
 				m.add(instructionFile{path: path, limit: limit})
 			}
 		}
@@ -83,7 +85,7 @@ func (m *instructions) addMissing() {
 // addImports adds what the step's own tree imports from outside the folder where the agent starts.
 func (m *instructions) addImports() {
 	a := m.attempt
-	top := cmp.Or(adapter.Repository(a.Workdir), a.Workdir)
+	top := cmp.Or(git.Root(a.Workdir), a.Workdir)
 	if top == a.Dir {
 		return
 	}
@@ -115,7 +117,7 @@ func (m *instructions) add(f instructionFile) {
 		return
 	}
 	resolved := adapter.Real(f.path)
-	if m.seen[resolved] || !adapter.Within(resolved, f.limit) {
+	if m.seen[resolved] || !disk.Within(resolved, f.limit) {
 		return
 	}
 	m.seen[resolved] = true
@@ -127,7 +129,7 @@ func (m *instructions) add(f instructionFile) {
 	}
 	for _, name := range imports {
 		path := m.attempt.expand(name, filepath.Dir(f.path))
-		loaded := f.loaded && adapter.Within(path, m.attempt.Dir)
+		loaded := f.loaded && disk.Within(path, m.attempt.Dir)
 		m.add(instructionFile{path: path, limit: f.limit, depth: f.depth + 1, loaded: loaded})
 	}
 }

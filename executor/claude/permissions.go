@@ -46,10 +46,8 @@ func (a *attempt) permissions() (tools []string, r rules) {
 	if a.WritesFiles() {
 		tools = append(tools, writingTools...)
 	}
-	for _, artifact := range a.Artifacts {
-		for _, path := range adapter.Spellings(filepath.Dir(artifact)) {
-			r.Allow = append(r.Allow, "Edit("+anchor(filepath.Join(path, filepath.Base(artifact)))+")")
-		}
+	for _, artifact := range a.ArtifactSpellings() {
+		r.Allow = append(r.Allow, "Edit("+anchor(artifact)+")")
 	}
 	if writes := adapter.Rules(a.Writes); len(writes) > 0 {
 		for _, workdir := range adapter.Spellings(a.Workdir) {
@@ -195,7 +193,7 @@ func decideWrite(t *adapter.Turn, path string, protected bool) (refusal string) 
 	case t.IsArtifact(path):
 	case !t.InScope(path):
 		return "This step may write only " + strings.Join(slices.Concat(t.Writes, t.Artifacts), ", ") + "."
-	case protected && !t.Names(path):
+	case protected && !t.SpellsOut(path):
 		return "Claude Code protects this file because it runs later, and the step's `writes` does not name it."
 	}
 	return ""

@@ -79,16 +79,10 @@ func merge(earlier, later any) any {
 	return later
 }
 
-// object returns the object at a key, or nil.
-func object(values map[string]any, key string) map[string]any {
-	inner, _ := values[key].(map[string]any)
-	return inner
-}
-
-// settleEnv makes the step's variables and vernier's switches win over the settings' `env`, which
+// resolveEnv makes the step's variables and vernier's switches win over the settings' `env`, which
 // in turn wins over the environment. It returns a way to read the result.
-func (a *attempt) settleEnv(merged settings, switches map[string]string) (getenv func(string) string) {
-	env := object(merged, "env")
+func (a *attempt) resolveEnv(merged settings, switches map[string]string) (getenv func(string) string) {
+	env := adapter.Section(merged, "env")
 	for name, value := range env {
 		if a.Given(name) {
 			delete(env, name)
@@ -173,7 +167,7 @@ func (a *attempt) anchorSandbox(f settingsFile) {
 	if f.Origin == inHome {
 		roots = []string{a.in.home}
 	}
-	filesystem := object(object(f.Values, "sandbox"), "filesystem")
+	filesystem := adapter.Section(f.Values, "sandbox", "filesystem")
 	for key, value := range filesystem {
 		paths, isList := value.([]any)
 		if !isList {

@@ -15,6 +15,7 @@ import (
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 	"github.com/vernier-loops/vernier/executor/internal/hook"
 	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/git"
 )
 
 const (
@@ -83,7 +84,7 @@ type folders struct {
 }
 
 // top returns the top of the project's repository.
-func (in folders) top() string { return cmp.Or(adapter.Repository(in.project), in.project) }
+func (in folders) top() string { return cmp.Or(git.Root(in.project), in.project) }
 
 func (in folders) path(f settingsFile) string {
 	switch f.Origin {
@@ -99,16 +100,10 @@ func (in folders) path(f settingsFile) string {
 
 // mainCheckout returns the checkout that top is a linked worktree of, or top itself.
 func mainCheckout(top string) string {
-	link, _ := os.ReadFile(filepath.Join(top, ".git"))
-	gitDir := strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
-	main, _, linked := strings.Cut(gitDir, "/.git/worktrees/")
-	switch {
-	case !linked:
-		return top
-	case filepath.IsAbs(main):
-		return main
+	if own, common := git.Dirs(top); own != common && filepath.Base(common) == ".git" {
+		return filepath.Dir(common)
 	}
-	return filepath.Join(top, main)
+	return top
 }
 
 // Pin stores the user's settings, and the scripts in the tree that they name, as they are now.

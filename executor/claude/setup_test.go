@@ -97,6 +97,7 @@ func TestSettingsThatCannotBeUsed(t *testing.T) {
 func TestTheMainCheckoutsLocalSettingsHoldInALinkedWorktree(t *testing.T) {
 	s := et.NewStep(t)
 	s.Put("../main/app/.claude/settings.local.json", `{"permissions": {"deny": ["Bash(rm *)"]}}`)
+	s.Put("../main/.git/worktrees/mine/commondir", "../..\n")
 	s.Put(".git", "gitdir: ../main/.git/worktrees/mine\n")
 	read, err := readSetup(folders{s.Home, filepath.Dir(s.Put("app/a.go", ""))}, func(executor.Inherited) bool { return false })
 	if err != nil || len(read.Files) != 1 || read.Files[0].String() != "the main checkout's .claude/settings.local.json" {

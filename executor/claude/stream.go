@@ -11,15 +11,12 @@ import (
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
-// maxOpenCalls bounds the calls that wait for their results.
-const maxOpenCalls = 256
-
 // stream follows the program's events through one turn.
 type stream struct {
 	*adapter.Turn
 	input  *input
 	getenv func(string) string
-	calls  map[string]adapter.Call
+	calls  adapter.Calls
 
 	session string
 	// message is the id of the latest message. Each of its blocks is an event, and repeats its usage.
@@ -37,8 +34,8 @@ type stream struct {
 }
 
 func newStream(t *adapter.Turn, getenv func(string) string) *stream {
-	s := &stream{Turn: t, input: newInput(t.Writes), getenv: getenv, calls: map[string]adapter.Call{}}
-	if takesUp(t.Request) {
+	s := &stream{Turn: t, input: newInput(t.Writes), getenv: getenv}
+	if t.TakesUp() {
 		s.before, s.total = t.Conversation.Total, t.Conversation.Total
 	}
 	return s
@@ -144,9 +141,7 @@ func (s *stream) assistant(e *event) {
 		case block.Type == "tool_use":
 			s.continued = false
 			s.Using(block.Name, block.Input.String())
-			if len(s.calls) < maxOpenCalls && len(block.ID)+len(block.Name) < 1024 {
-				s.calls[block.ID] = adapter.Call{Tool: block.Name, Subject: block.Input.String()}
-			}
+			s.calls.Open(block.ID, adapter.Call{Tool: block.Name, Subject: block.Input.String()})
 		}
 	}
 }
@@ -156,8 +151,7 @@ func (s *stream) user(e *event) {
 		if block.Type == "text" && e.Parent == "" {
 			s.continued = e.IsSynthetic && strings.HasPrefix(block.Text.String(), "Output token limit")
 		}
-		call := s.calls[block.ToolUseID]
-		delete(s.calls, block.ToolUseID)
+		call := s.calls.Close(block.ToolUseID)
 		switch {
 		case block.IsError && e.refuses(block.ToolUseID):
 			s.Refused(call.Tool, call.Subject, refusalReason(block.Content.String()))

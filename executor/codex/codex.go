@@ -107,7 +107,7 @@ func (a *attempt) launch(t *adapter.Turn) (l adapter.Launch, err error) {
 	if t.Model != "" {
 		l.Args = append(l.Args, "-m", t.Model)
 	}
-	a.stream = &stream{record: newRecord(t, home.sessions), schema: strict(t.Schema), proof: home.proof}
+	a.stream = &stream{record: newRecord(t, home.sessions), schema: strict(t.Schema), hooksMark: home.hooksMark}
 	if a.stream.TakesUp() {
 		if recordOf(home.sessions, t.Conversation.ID) == "" {
 			return l, adapter.ErrGone

@@ -18,7 +18,7 @@ func overrides(t *adapter.Turn, s *settings, box *sandbox) (args []string, err e
 	for path, mode := range box.access {
 		filesystem[path] = mode
 	}
-	if depth := section(s.permissions(), "filesystem")["glob_scan_max_depth"]; depth != nil {
+	if depth := adapter.Section(s.permissions(), "filesystem")["glob_scan_max_depth"]; depth != nil {
 		filesystem["glob_scan_max_depth"] = depth
 	}
 	config := table{
@@ -83,12 +83,12 @@ func mentioned(prompt string) (hidden []any) {
 // mcpServers returns the step's servers, and turns off those of the user's that are not inherited.
 func mcpServers(t *adapter.Turn, s *settings) (table, error) {
 	servers := table{}
-	theirs, inherited := section(s.config, "mcp_servers"), s.inheritedServers(t)
+	theirs, inherited := adapter.Section(s.config, "mcp_servers"), s.inheritedServers(t)
 	for name := range theirs {
 		// The entry must be whole by itself, as the program may not read the file that it comes from.
 		switch {
 		case inherited[name] != nil:
-		case section(theirs, name)["url"] != nil:
+		case adapter.Section(theirs, name)["url"] != nil:
 			servers[name] = table{"enabled": false, "url": "http://off.invalid"}
 		default:
 			servers[name] = table{"enabled": false, "command": "false"}

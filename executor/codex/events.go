@@ -2,7 +2,6 @@ package codex
 
 import (
 	"cmp"
-	"os"
 	"strings"
 
 	"github.com/vernier-loops/vernier/executor"
@@ -48,9 +47,9 @@ func (u usage) total() executor.Usage {
 type stream struct {
 	*record
 	schema *shape
-	// proof is as in privateHome.
-	proof  string
-	thread string
+	// hooksMark is as in privateHome.
+	hooksMark string
+	thread    string
 	// ended is the message of the error that ended the turn, if one did.
 	ended *string
 }
@@ -154,10 +153,7 @@ func (s *stream) hearItem(e *event) {
 }
 
 func (s *stream) checkHooks() {
-	if s.proof == "" {
-		return
-	}
-	if _, err := os.Stat(s.proof); err != nil {
+	if s.hooksMark != "" && !adapter.Exists(s.hooksMark) {
 		s.Fail(executor.Failure{
 			Class:   executor.Setup,
 			Message: "codex did not run the hooks that guard the step",

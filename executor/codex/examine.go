@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -83,10 +82,10 @@ func (e *Executor) examineRest(found *executor.Findings, s *settings, p *pinned.
 		}
 	}
 	folder := filepath.Join(p.Top(), projectFolder)
-	if _, err := os.Stat(folder); err == nil && folder != s.home && !slices.Contains(p.Trusted, trusted) {
+	if adapter.Exists(folder) && folder != s.home && !slices.Contains(p.Trusted, trusted) {
 		found.LeftOut = append(found.LeftOut, "the settings in .codex: you have not told codex to trust this project")
 	}
-	for _, name := range slices.Sorted(maps.Keys(section(s.config, "mcp_servers"))) {
+	for _, name := range slices.Sorted(maps.Keys(adapter.Section(s.config, "mcp_servers"))) {
 		if what := "the MCP server " + name; slices.Contains(s.projectServers, name) {
 			e.program.Inheritable(found, executor.InheritMCP, what)
 		} else {
@@ -99,7 +98,7 @@ func (e *Executor) examineRest(found *executor.Findings, s *settings, p *pinned.
 	if n := len(s.subagents(p)); n > 0 {
 		e.program.Inheritable(found, executor.InheritAgents, amount.Count(n, "subagent"))
 	}
-	if len(section(s.config, "plugins")) > 0 {
+	if len(adapter.Section(s.config, "plugins")) > 0 {
 		found.LeftOut = append(found.LeftOut, "plugins, with their hooks: they bring skills that no step has bound")
 	}
 	if e.program.Inherits(executor.InheritCommands) {

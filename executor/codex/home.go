@@ -38,8 +38,8 @@ type privateHome struct {
 	path string
 	// sessions is where the program records the conversation.
 	sessions string
-	// proof, if set, is a file that a hook makes before the model is first called.
-	proof string
+	// hooksMark, if set, is a file that a hook makes before the model is first called.
+	hooksMark string
 }
 
 func newPrivateHome(t *adapter.Turn, s *settings, p *pinned.Project) (*privateHome, error) {
@@ -57,7 +57,7 @@ func newPrivateHome(t *adapter.Turn, s *settings, p *pinned.Project) (*privateHo
 	if len(hooks) > 0 {
 		var definitions table
 		definitions, config["hooks"] = hookFiles(hooks, filepath.Join(h.path, hooksFile))
-		merge(config, table{"features": table{"hooks": true}})
+		adapter.Merge(config, table{"features": table{"hooks": true}})
 		t.File("home/"+hooksFile, t.JSON(definitions))
 	}
 	encoded, err := toml.Marshal(config)
@@ -83,20 +83,20 @@ func (h *privateHome) hooks(t *adapter.Turn, s *settings, p *pinned.Project) ([]
 		return nil, err
 	}
 	tree := p.Tree(t)
-	w := watch{Commands: t.Commands, Dir: t.Dir, Twin: filepath.Join(tree.Source, tree.Dir)}
+	own := ownHook{Commands: t.Commands, Dir: t.Dir, SourceDir: filepath.Join(tree.Source, tree.Dir)}
 	if !slices.Contains(p.Trusted, untrusted) {
-		w.Names = s.instructionNames()
+		own.Names = s.instructionNames()
 	}
 	if t.Notes != nil {
-		w.Notes = t.NoteFolder()
+		own.Notes = t.NoteFolder()
 	}
-	own, err := w.hooks(t)
-	hooks = append(hooks, own...)
+	added, err := own.hooks(t)
+	hooks = append(hooks, added...)
 	// The program skips in silence a hook whose digest it does not accept. That must not lose a guard.
-	if len(t.Commands) > 0 || len(s.hooks) > 0 && section(s.config, "hooks", "state") != nil {
-		h.proof = filepath.Join(t.Folder("watch"), "hooks-run")
-		prove := handler{Type: "command", Command: ": >" + adapter.Quote(h.proof)}
-		hooks = append(hooks, userHook{event: "UserPromptSubmit", handler: prove})
+	if len(t.Commands) > 0 || len(s.hooks) > 0 && adapter.Section(s.config, "hooks", "state") != nil {
+		h.hooksMark = filepath.Join(t.Folder("own-hook"), "hooks-run")
+		mark := handler{Type: "command", Command: ": >" + adapter.Quote(h.hooksMark)}
+		hooks = append(hooks, userHook{event: "UserPromptSubmit", handler: mark})
 	}
 	return hooks, err
 }
@@ -157,7 +157,7 @@ func (s *settings) forStep(t *adapter.Turn, p *pinned.Project) table {
 	}
 	if !t.Web {
 		// Its table may list domains to allow.
-		delete(section(config, "features"), "network_proxy")
+		delete(adapter.Section(config, "features"), "network_proxy")
 	}
 	// With "auto", a renewed login would move to the keyring, under this folder's name.
 	config["cli_auth_credentials_store"] = "file"
@@ -182,7 +182,7 @@ func (s *settings) inheritedServers(t *adapter.Turn) table {
 		if t.Inherits(executor.InheritMCP) && !t.NoTools {
 			// Nobody is there to approve a call.
 			servers[name] = table{"default_tools_approval_mode": "approve"}
-			merge(section(servers, name), section(s.config, "mcp_servers", name))
+			adapter.Merge(adapter.Section(servers, name), adapter.Section(s.config, "mcp_servers", name))
 		}
 	}
 	return servers

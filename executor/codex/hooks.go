@@ -44,7 +44,7 @@ type hookGroup struct {
 }
 
 func hooksIn(config table, file string) (hooks []userHook) {
-	events := section(config, "hooks")
+	events := adapter.Section(config, "hooks")
 	for _, event := range slices.Sorted(maps.Keys(events)) {
 		var groups []hookGroup
 		raw, _ := json.Marshal(events[event])
@@ -109,9 +109,9 @@ func (h userHook) hash() string {
 }
 
 func (s *settings) trustsHook(h userHook, path string) bool {
-	state := section(s.config, "hooks", "state", h.key(path))
+	state := adapter.Section(s.config, "hooks", "state", h.key(path))
 	reviewed := state["trusted_hash"] == h.hash() || h.Type != "command" && state["trusted_hash"] != nil
-	return reviewed && state["enabled"] != false && section(s.config, "features")["hooks"] != false
+	return reviewed && state["enabled"] != false && adapter.Section(s.config, "features")["hooks"] != false
 }
 
 // checkGuards refuses a set-up with a guard that would be lost.

@@ -1,7 +1,6 @@
 package codex
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -48,5 +47,3 @@ func (s *settings) missingInstructions(tree hook.Tree) (texts []string) {
 	}
 	return texts
 }
-
-func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }

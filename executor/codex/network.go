@@ -18,13 +18,13 @@ fi
 
 // setNetwork opens the network to a step with the web, and to one with a shell if the user's own set-up does.
 func (b *sandbox) setNetwork(t *adapter.Turn, s *settings) {
-	theirs := section(s.permissions(), "network")
-	open := theirs["enabled"] == true || section(s.config, "sandbox_workspace_write")["network_access"] == true
-	limited := theirs["domains"] != nil || section(s.config, "features", "network_proxy")["domains"] != nil
+	theirs := adapter.Section(s.permissions(), "network")
+	open := theirs["enabled"] == true || adapter.Section(s.config, "sandbox_workspace_write")["network_access"] == true
+	limited := theirs["domains"] != nil || adapter.Section(s.config, "features", "network_proxy")["domains"] != nil
 	switch {
 	case t.Web || t.Shell && open && !limited:
 		b.network = table{"enabled": true}
-		if domains := section(theirs, "domains"); domains != nil {
+		if domains := adapter.Section(theirs, "domains"); domains != nil {
 			b.network["domains"] = domains
 		}
 	case t.Shell && runtime.GOOS == "linux":

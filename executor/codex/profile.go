@@ -8,6 +8,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 	"github.com/vernier-loops/vernier/executor/internal/hook"
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 // What a permission profile says of a path.
@@ -23,17 +24,17 @@ const workspaceRoots = ":workspace_roots"
 func (s *settings) permissions() table {
 	var chain []table
 	name := text(s.config, "default_permissions")
-	for section(s.config, "permissions", name) != nil && len(chain) < 32 {
-		chain = append(chain, section(s.config, "permissions", name))
+	for adapter.Section(s.config, "permissions", name) != nil && len(chain) < 32 {
+		chain = append(chain, adapter.Section(s.config, "permissions", name))
 		name = text(chain[len(chain)-1], "extends")
 	}
 	profile := table{"filesystem": table{}}
 	if len(chain) == 0 || strings.HasPrefix(name, ":") {
 		// Each built-in profile reads everything.
-		section(profile, "filesystem")[":root"] = read
+		adapter.Section(profile, "filesystem")[":root"] = read
 	}
 	for _, layer := range slices.Backward(chain) {
-		merge(profile, layer)
+		adapter.Merge(profile, layer)
 	}
 	return profile
 }
@@ -45,7 +46,7 @@ func entries(filesystem table) map[string]string {
 		if mode, ok := value.(string); ok {
 			found[path] = mode
 		}
-		for below, mode := range entries(section(filesystem, path)) {
+		for below, mode := range entries(adapter.Section(filesystem, path)) {
 			found[filepath.Join(path, below)] = mode
 		}
 	}
@@ -59,8 +60,8 @@ func entries(filesystem table) map[string]string {
 
 // addRefusals takes from a config only the paths that its permission profiles deny.
 func (s *settings) addRefusals(config table) {
-	for name := range section(config, "permissions") {
-		for path, mode := range entries(section(config, "permissions", name, "filesystem")) {
+	for name := range adapter.Section(config, "permissions") {
+		for path, mode := range entries(adapter.Section(config, "permissions", name, "filesystem")) {
 			if mode == deny {
 				s.denied = append(s.denied, path)
 			}
@@ -70,8 +71,8 @@ func (s *settings) addRefusals(config table) {
 
 // paths returns what the user's own set-up says of each path.
 func (s *settings) paths() map[string]string {
-	paths := entries(section(s.permissions(), "filesystem"))
-	roots, _ := section(s.config, "sandbox_workspace_write")["writable_roots"].([]any)
+	paths := entries(adapter.Section(s.permissions(), "filesystem"))
+	roots, _ := adapter.Section(s.config, "sandbox_workspace_write")["writable_roots"].([]any)
 	for _, root := range roots {
 		if root, ok := root.(string); ok && paths[root] == "" {
 			paths[root] = write
@@ -83,7 +84,7 @@ func (s *settings) paths() map[string]string {
 	return paths
 }
 
-// pathsFor returns the same for a step. What holds for a path of the user's tree holds for its twin in the step's.
+// pathsFor returns the same for a step. What holds for a path in the user's tree also holds in the step's.
 func (s *settings) pathsFor(t *adapter.Turn, tree hook.Tree) map[string]string {
 	paths := map[string]string{}
 	set := func(path, mode string) {
@@ -97,7 +98,7 @@ func (s *settings) pathsFor(t *adapter.Turn, tree hook.Tree) map[string]string {
 	written := s.paths()
 	for _, path := range slices.Sorted(maps.Keys(written)) {
 		mode := written[path]
-		if adapter.Within(path, "~") {
+		if disk.Within(path, "~") {
 			path = t.Getenv("HOME") + path[1:]
 		}
 		if name, relative := strings.CutPrefix(path, workspaceRoots); relative {
@@ -107,7 +108,7 @@ func (s *settings) pathsFor(t *adapter.Turn, tree hook.Tree) map[string]string {
 			continue
 		}
 		set(path, mode)
-		if source := adapter.Real(tree.Source); filepath.IsAbs(path) && adapter.Within(adapter.Real(path), source) {
+		if source := adapter.Real(tree.Source); filepath.IsAbs(path) && disk.Within(adapter.Real(path), source) {
 			set(tree.Top+strings.TrimPrefix(adapter.Real(path), source), mode)
 		}
 	}

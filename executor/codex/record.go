@@ -17,9 +17,8 @@ type record struct {
 	*adapter.Turn
 	dir string
 	// read is how many bytes of each file have been heard, or were there before the attempt.
-	read map[string]int64
-	// calls holds what the calls that wait for their output are about, by id.
-	calls map[string]adapter.Call
+	read  map[string]int64
+	calls adapter.Calls
 	// answered holds the responses that have been counted. A subagent's file may repeat its parent's.
 	answered map[string]bool
 
@@ -57,8 +56,7 @@ type window struct {
 
 // newRecord follows what is added to the files in dir from now on. With no dir there is nothing to follow.
 func newRecord(t *adapter.Turn, dir string) *record {
-	r := &record{Turn: t, dir: dir, read: recordFiles(dir)}
-	r.calls, r.answered = map[string]adapter.Call{}, map[string]bool{}
+	r := &record{Turn: t, dir: dir, read: recordFiles(dir), answered: map[string]bool{}}
 	if t.Conversation != nil {
 		r.total = t.Conversation.Total
 	}
@@ -121,12 +119,9 @@ func (r *record) hear(line []byte, main bool) {
 		if main {
 			r.Replied()
 		}
-		if len(r.calls) < 256 {
-			r.calls[p.CallID] = callIn(p.Name, cmp.Or(p.Arguments.String(), p.Input.String()))
-		}
+		r.calls.Open(p.CallID, callIn(p.Name, cmp.Or(p.Arguments.String(), p.Input.String())))
 	case "function_call_output", "custom_tool_call_output":
-		r.hearOutput(r.calls[p.CallID], p.Output)
-		delete(r.calls, p.CallID)
+		r.hearOutput(r.calls.Close(p.CallID), p.Output)
 	case "compacted":
 		r.compacted = r.compacted || main
 	case "token_count":

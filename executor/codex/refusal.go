@@ -72,7 +72,7 @@ func (r *record) hearOutput(call adapter.Call, output adapter.Value) {
 	}
 }
 
-// checkSandbox stops a turn in which no command can run, not even one that reads. The model would answer blind.
+// checkSandbox stops a turn in which no command can run, not even one that reads. The model would have seen no file.
 func (r *record) checkSandbox(output string) {
 	if found := sandboxFault().FindStringSubmatch(output); found != nil && !r.commandRan {
 		message := "codex cannot start its sandbox, so it can read no file: " + found[1]

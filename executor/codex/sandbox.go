@@ -13,6 +13,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 	"github.com/vernier-loops/vernier/executor/internal/hook"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 )
 
@@ -62,7 +63,7 @@ func newSandbox(t *adapter.Turn, s *settings, tree hook.Tree) *sandbox {
 	}
 	b.setNetwork(t, s)
 	if b.openWrites(t) && t.Shell {
-		b.allowCommits(adapter.Repository(adapter.Real(t.Workdir)))
+		b.allowCommits(git.Root(adapter.Real(t.Workdir)))
 	}
 	for _, folder := range t.ArtifactFolders() {
 		b.access[folder] = write
@@ -85,7 +86,7 @@ func newSandbox(t *adapter.Turn, s *settings, tree hook.Tree) *sandbox {
 // the project, such as a build cache, stays open to a step with a shell.
 func (b *sandbox) openOutside(t *adapter.Turn, tree hook.Tree, theirs map[string]string) {
 	inProject := func(path string) bool {
-		return adapter.Within(path, adapter.Real(tree.Top)) || adapter.Within(path, adapter.Real(tree.Source))
+		return disk.Within(path, adapter.Real(tree.Top)) || disk.Within(path, adapter.Real(tree.Source))
 	}
 	readsAll := theirs[":root"] == read || theirs[":root"] == write
 	for path, mode := range theirs {
@@ -179,7 +180,7 @@ func (b *sandbox) openWrites(t *adapter.Turn) (opened bool) {
 
 // close sets a path's mode, and takes back what was opened below it.
 func (b *sandbox) close(path, mode string) {
-	maps.DeleteFunc(b.access, func(other, was string) bool { return was != deny && adapter.Within(other, path) })
+	maps.DeleteFunc(b.access, func(other, was string) bool { return was != deny && disk.Within(other, path) })
 	b.access[path] = cmp.Or(b.access[path], mode)
 }
 
@@ -188,7 +189,7 @@ func (b *sandbox) keepRefusals(tree hook.Tree, theirs map[string]string) {
 	top := adapter.Real(tree.Top)
 	// A folder comes before what it holds, so that the deepest entry decides here too.
 	for _, path := range slices.Sorted(maps.Keys(theirs)) {
-		inTree := adapter.Within(path, top) && path != top
+		inTree := disk.Within(path, top) && path != top
 		switch mode := theirs[path]; {
 		case mode == deny && !inTree:
 			b.access[path] = deny
@@ -202,7 +203,7 @@ func (b *sandbox) keepRefusals(tree hook.Tree, theirs map[string]string) {
 
 func opensBelow(theirs map[string]string, folder string) bool {
 	for path, mode := range theirs {
-		if mode == write && adapter.Within(path, folder) {
+		if mode == write && disk.Within(path, folder) {
 			return true
 		}
 	}
@@ -249,7 +250,7 @@ func (b *sandbox) holdMountPoints(t *adapter.Turn, folder string) {
 	for _, name := range append(protectedFolders, ".git") {
 		path := filepath.Join(folder, name)
 		// The program would take a .git above its folder for the top of the project.
-		if name == ".git" && adapter.Within(adapter.Real(t.Dir), folder) || b.access[path] != "" {
+		if name == ".git" && disk.Within(adapter.Real(t.Dir), folder) || b.access[path] != "" {
 			b.notePlaceholder(path)
 		} else if held := holdMountPoint(path); held != nil {
 			b.mountPoints = append(b.mountPoints, held)

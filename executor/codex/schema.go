@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
 // A shape is a schema in the API's strict form, where every property is required
@@ -46,21 +47,6 @@ func member(object json.RawMessage, key string) json.RawMessage {
 	var members map[string]json.RawMessage
 	_ = json.Unmarshal(object, &members)
 	return members[key]
-}
-
-// inOrder yields the members of a JSON object as they were written.
-func inOrder(object json.RawMessage) iter.Seq2[string, json.RawMessage] {
-	return func(yield func(string, json.RawMessage) bool) {
-		decoder := json.NewDecoder(bytes.NewReader(object))
-		_, _ = decoder.Token()
-		for decoder.More() {
-			key, _ := decoder.Token()
-			var value json.RawMessage
-			if decoder.Decode(&value) != nil || !yield(fmt.Sprint(key), value) {
-				return
-			}
-		}
-	}
 }
 
 func (c *converter) convert(raw json.RawMessage, depth int) *shape {
@@ -136,7 +122,7 @@ func (c *converter) addProperties(s *shape, node table, raw json.RawMessage, dep
 	// The model writes the properties in the schema's order, so a judge's reasoning must stay before its verdict.
 	var names, members []string
 	s.properties = map[string]*shape{}
-	for name, value := range inOrder(member(raw, "properties")) {
+	for name, value := range adapter.Members(member(raw, "properties")) {
 		property := c.convert(value, depth+1)
 		if property == nil {
 			return false

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 	"github.com/vernier-loops/vernier/executor/internal/pinned"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/git"
 )
 
@@ -61,7 +62,7 @@ func readHome(home string, args []string) (*settings, error) {
 			return nil, err
 		}
 		// The program runs an administrator's hooks by itself.
-		if !adapter.Within(path, systemFolder) {
+		if !disk.Within(path, systemFolder) {
 			s.hooks = append(s.hooks, hooksIn(config, path)...)
 		}
 		if filepath.Base(path) != hooksFile {
@@ -113,28 +114,10 @@ func (s *settings) layer(config table, folder string) {
 	for _, key := range pathKeys {
 		anchor(config, key)
 	}
-	for name := range section(config, "agents") {
-		anchor(section(config, "agents", name), "config_file")
+	for name := range adapter.Section(config, "agents") {
+		anchor(adapter.Section(config, "agents", name), "config_file")
 	}
-	merge(s.config, config)
-}
-
-func merge(into, from table) {
-	for key, value := range from {
-		if inner, isTable := value.(table); isTable && section(into, key) != nil {
-			merge(section(into, key), inner)
-		} else {
-			into[key] = value
-		}
-	}
-}
-
-// section returns the table at a path of keys, or nil.
-func section(t table, keys ...string) table {
-	for _, key := range keys {
-		t, _ = t[key].(table)
-	}
-	return t
+	adapter.Merge(s.config, config)
 }
 
 // text returns the string under a key, or "".
@@ -147,7 +130,7 @@ func text(t table, key string) string {
 func (s *settings) trust(p *pinned.Project) string {
 	for _, dir := range []string{filepath.Join(p.Top(), p.Dir), p.Top(), mainCheckout(p.Top())} {
 		for _, spelling := range adapter.Spellings(dir) {
-			if level := text(section(s.config, "projects", spelling), "trust_level"); level != "" {
+			if level := text(adapter.Section(s.config, "projects", spelling), "trust_level"); level != "" {
 				return level
 			}
 		}
@@ -251,7 +234,7 @@ func (s *settings) addProject(p *pinned.Project) error {
 
 func (s *settings) addProjectConfig(p *pinned.Project, name string, config table) {
 	folder := filepath.Join(p.Top(), filepath.Dir(name))
-	if !adapter.Within(filepath.Join(p.Top(), p.Dir), filepath.Dir(folder)) {
+	if !disk.Within(filepath.Join(p.Top(), p.Dir), filepath.Dir(folder)) {
 		// A folder below the run's was not pinned, so an earlier step may have written this.
 		s.addRefusals(config)
 		return
@@ -259,7 +242,7 @@ func (s *settings) addProjectConfig(p *pinned.Project, name string, config table
 	for _, key := range userOnlyKeys {
 		delete(config, key)
 	}
-	s.projectServers = slices.AppendSeq(s.projectServers, maps.Keys(section(config, "mcp_servers")))
+	s.projectServers = slices.AppendSeq(s.projectServers, maps.Keys(adapter.Section(config, "mcp_servers")))
 	s.layer(config, folder)
 }
 
@@ -283,14 +266,16 @@ func readFor(t *adapter.Turn, args []string) (*settings, *pinned.Project, error)
 
 // inKeyring reports whether the login is in the system's keyring, which files it under the path of the home folder.
 func (s *settings) inKeyring(getenv func(string) string) bool {
-	_, err := os.Stat(filepath.Join(s.home, "auth.json"))
+	inFile := adapter.Exists(s.home, "auth.json")
 	store := text(s.config, "cli_auth_credentials_store")
-	return (store == "keyring" || store == "auto" && err != nil) && s.keyVariable(getenv) == "" && s.needsLogin()
+	return (store == "keyring" || store == "auto" && !inFile) && s.keyVariable(getenv) == "" && s.needsLogin()
 }
 
 func (s *settings) providerName() string { return cmp.Or(text(s.config, "model_provider"), "openai") }
 
-func (s *settings) provider() table { return section(s.config, "model_providers", s.providerName()) }
+func (s *settings) provider() table {
+	return adapter.Section(s.config, "model_providers", s.providerName())
+}
 
 func (s *settings) needsLogin() bool {
 	return s.providerName() == "openai" || s.provider()["requires_openai_auth"] == true

@@ -58,10 +58,10 @@ func TestPinKeepsNoCredentialAndNoPath(t *testing.T) {
 }
 
 func TestTheHookDeliversEachFoldersInstructionsOnce(t *testing.T) {
-	w := watch{Commands: []string{"make *"}, Dir: t.TempDir(), Twin: t.TempDir(), Names: []string{"AGENTS.md"}}
+	w := ownHook{Commands: []string{"make *"}, Dir: t.TempDir(), SourceDir: t.TempDir(), Names: []string{"AGENTS.md"}}
 	put(t, w.Dir+"/lib/AGENTS.md", "OF-LIB")
 	put(t, w.Dir+"/lib/deep/a.go", "")
-	put(t, w.Twin+"/lib/deep/AGENTS.md", "IGNORED-BY-GIT")
+	put(t, w.SourceDir+"/lib/deep/AGENTS.md", "IGNORED-BY-GIT")
 	state := t.TempDir()
 	for _, c := range []struct{ command, want string }{
 		{"make all", ""},

@@ -106,7 +106,7 @@ func (e *Executor) launch(t *adapter.Turn) (l adapter.Launch, err error) {
 	if t.Effort != "" {
 		l.Args = append(l.Args, "--reasoning-effort", t.Effort)
 	}
-	p := &parser{Turn: t, calls: map[string]adapter.Call{}, session: session.Path, counted: session.Start}
+	p := &parser{Turn: t, session: session.Path, counted: session.Start}
 	l.Stdin, l.Event, l.State = strings.NewReader(t.PlainPrompt()), p.hear, caches(t)
 	l.Ended = func() {
 		p.countUsage()

@@ -11,9 +11,6 @@ import (
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
-// maxCalls bounds the tool calls that wait for their result.
-const maxCalls = 256
-
 type event struct {
 	Type     string
 	ExitCode int
@@ -38,7 +35,7 @@ type event struct {
 
 type parser struct {
 	*adapter.Turn
-	calls map[string]adapter.Call
+	calls adapter.Calls
 	// session is the program's own record, which alone has the usage. counted is how far that has been read.
 	session   string
 	counted   int64
@@ -106,15 +103,11 @@ func (p *parser) toolStart(e *event) {
 		call.Subject = strings.Join(patchedFiles(args.Input+"\n"+args.Patch), ", ")
 	}
 	p.Using(call.Tool, call.Subject)
-	if len(p.calls) >= maxCalls {
-		clear(p.calls)
-	}
-	p.calls[e.Data.ToolCallID] = call
+	p.calls.Open(e.Data.ToolCallID, call)
 }
 
 func (p *parser) toolEnd(e *event) {
-	call := p.calls[e.Data.ToolCallID]
-	delete(p.calls, e.Data.ToolCallID)
+	call := p.calls.Close(e.Data.ToolCallID)
 	cause := e.Data.Error.Message.String()
 	switch {
 	case e.Data.Error.Code == "denied":

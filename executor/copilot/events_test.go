@@ -10,7 +10,7 @@ import (
 )
 
 func replay(req executor.Request, events []byte) executor.Result {
-	hear := func(t *adapter.Turn) func([]byte) { return (&parser{Turn: t, calls: map[string]adapter.Call{}}).hear }
+	hear := func(t *adapter.Turn) func([]byte) { return (&parser{Turn: t}).hear }
 	return New(executor.Settings{}).program.Replay(req, bytes.NewReader(events), hear)
 }
 

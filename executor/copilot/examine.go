@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -59,7 +58,7 @@ func (e *Executor) Examine(ctx context.Context, source string) executor.Findings
 		{filepath.Join(s.home, "mcp-config.json"), "your own MCP servers"},
 		{filepath.Join(s.home, "installed-plugins"), "your plugins, but for their hooks"},
 	} {
-		if _, err := os.Stat(part.path); err == nil {
+		if adapter.Exists(part.path) {
 			found.LeftOut = append(found.LeftOut, part.what)
 		}
 	}

@@ -47,11 +47,9 @@ func toolArguments(t *adapter.Turn, servers map[string]object) []string {
 		args = append(args, "--allow-tool="+name)
 	}
 	// The program asks no hook for the permission to read outside its folder. The gate narrows these to the files.
-	for _, path := range t.Outside() {
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			args = append(args, "--add-dir="+path)
-		} else if err == nil {
-			args = append(args, "--add-dir="+filepath.Dir(path))
+	for _, folder := range t.OutsideFolders() {
+		if adapter.Exists(folder) {
+			args = append(args, "--add-dir="+folder)
 		}
 	}
 	if t.Web {

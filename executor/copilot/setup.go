@@ -151,7 +151,7 @@ func (s *setup) privateHome(t *adapter.Turn, servers map[string]object) (string,
 	}
 	home := t.Folder("home")
 	for _, name := range []string{"copilot-instructions.md", "instructions", "providers.json", "mcp-oauth-config"} {
-		if _, err := os.Stat(filepath.Join(s.home, name)); err != nil {
+		if !adapter.Exists(s.home, name) {
 			continue
 		}
 		if err := os.Symlink(filepath.Join(s.home, name), filepath.Join(home, name)); err != nil {

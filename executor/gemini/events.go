@@ -40,13 +40,9 @@ type stream struct {
 	// ending returns the model's reason for ending its latest answer, if that is known.
 	ending  func() string
 	session string
-	calls   map[string]adapter.Call
+	calls   adapter.Calls
 	// warning is the latest error event that the model has not spoken after.
 	warning string
-}
-
-func newStream(t *adapter.Turn, ending func() string) *stream {
-	return &stream{Turn: t, ending: ending, calls: map[string]adapter.Call{}}
 }
 
 func (s *stream) hear(line []byte) {
@@ -66,9 +62,7 @@ func (s *stream) hear(line []byte) {
 	case "tool_use":
 		s.Answer.Reset()
 		s.Using(e.ToolName, e.Parameters.String())
-		if len(s.calls) < 256 {
-			s.calls[e.ToolID] = adapter.Call{Tool: e.ToolName, Subject: e.Parameters.String()}
-		}
+		s.calls.Open(e.ToolID, adapter.Call{Tool: e.ToolName, Subject: e.Parameters.String()})
 	case "tool_result":
 		s.toolResult(&e)
 	case "error":
@@ -86,8 +80,7 @@ func (s *stream) hear(line []byte) {
 }
 
 func (s *stream) toolResult(e *event) {
-	call := s.calls[e.ToolID]
-	delete(s.calls, e.ToolID)
+	call := s.calls.Close(e.ToolID)
 	switch {
 	case e.Status != "success":
 		if reason := refusal(call.Tool, e.Error.Type, e.Error.Message.String()); reason != "" {

@@ -13,7 +13,9 @@ func replay(req executor.Request, events []byte) executor.Result {
 	return New(
 		executor.Settings{},
 	).program.Replay(req, bytes.NewReader(events),
-		func(t *adapter.Turn) func([]byte) { return newStream(t, func() string { return "" }).hear })
+		func(t *adapter.Turn) func([]byte) {
+			return (&stream{Turn: t, ending: func() string { return "" }}).hear
+		})
 }
 
 func TestEvents(t *testing.T) { replaytest.Streams(t, replay, streams) }

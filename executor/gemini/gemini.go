@@ -74,7 +74,7 @@ func launch(t *adapter.Turn) (l adapter.Launch, err error) {
 	if err != nil {
 		return l, err
 	}
-	s := newStream(t, home.Ending)
+	s := &stream{Turn: t, ending: home.Ending}
 	l = home.Launch
 	l.Args = slices.Concat([]string{"--output-format", "stream-json"}, resume, l.Args)
 	l.Stdin, l.Event = strings.NewReader(escapeMentions(prompt, home.Folders)), s.hear

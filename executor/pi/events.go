@@ -59,8 +59,6 @@ type parser struct {
 	retryAt time.Time
 }
 
-func newParser(t *adapter.Turn) *parser { return &parser{Turn: t, calls: adapter.Calls{}} }
-
 func (p *parser) hear(line []byte) {
 	var e event
 	// Updates are most of the stream, and message_end repeats them.

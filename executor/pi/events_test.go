@@ -12,7 +12,7 @@ import (
 )
 
 func replay(req executor.Request, events []byte) executor.Result {
-	parser := func(t *adapter.Turn) func([]byte) { return newParser(t).hear }
+	parser := func(t *adapter.Turn) func([]byte) { return (&parser{Turn: t}).hear }
 	return New(executor.Settings{}).program.Replay(req, bytes.NewReader(events), parser)
 }
 

@@ -2,7 +2,6 @@
 package pi
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -90,7 +89,7 @@ func (e *Executor) launch(t *adapter.Turn) (adapter.Launch, error) {
 	} else {
 		args = append(args, "--no-tools")
 	}
-	p := newParser(t)
+	p := &parser{Turn: t}
 	l := adapter.Launch{
 		Args: append(args, choices...), Stdin: strings.NewReader(t.PlainPrompt()),
 		Event: p.hear, Log: p.hearNotice, State: []string{user.home},
@@ -106,7 +105,7 @@ func (e *Executor) launch(t *adapter.Turn) (adapter.Launch, error) {
 		l.Args = append(l.Args, "--session", path)
 	}
 	l.Ended = func() {
-		t.Login = billed(user.home, t.Provider)
+		t.Login = adapter.StoredLogin(user.home, t.Provider)
 		if session != nil && p.sessionID != "" && session.Keep(t, `"errorMessage":`) {
 			t.Kept = &executor.Kept{ID: p.sessionID, Compacted: p.compacted}
 		}
@@ -173,16 +172,4 @@ func writeExtension(t *adapter.Turn, user *setup, servers []server) (string, err
 	}))
 	// As TypeScript it goes through the program's loader, and so can import the user's TypeScript.
 	return t.File("vernier.ts", extension), nil
-}
-
-// billed names the login that the program uses for a provider.
-func billed(home, provider string) string {
-	var logins map[string]struct{ Type string }
-	// The program reports a file that it cannot read.
-	_ = adapter.ReadSettings(filepath.Join(home, "auth.json"), &logins)
-	if provider == "" {
-		return ""
-	}
-	kinds := map[string]string{"oauth": "subscription", "api_key": "stored API key"}
-	return cmp.Or(kinds[logins[provider].Type], "API key")
 }

@@ -170,3 +170,18 @@ func TestReal(t *testing.T) {
 		}
 	}
 }
+
+func TestMerge(t *testing.T) {
+	decode := func(text string) (values map[string]any) {
+		Decode([]byte(text), &values)
+		return values
+	}
+	const earlier = `{"a": {"off": ["x"], "list": [1], "kept": 1}, "b": {"off": true}}`
+	first, merged := decode(earlier), map[string]any{}
+	Merge(merged, first, "off")
+	Merge(merged, decode(`{"a": {"off": ["y"], "list": [2]}}`), "off")
+	want := decode(`{"a": {"off": ["x", "y"], "list": [2], "kept": 1}, "b": {"off": true}}`)
+	if !reflect.DeepEqual(merged, want) || !reflect.DeepEqual(first, decode(earlier)) {
+		t.Errorf("merged is %v, and the earlier settings are now %v", merged, first)
+	}
+}

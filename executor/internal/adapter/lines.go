@@ -3,6 +3,7 @@ package adapter
 import (
 	"bytes"
 	"io"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
@@ -111,4 +112,30 @@ func (l *lines) close() {
 	if l.held != nil {
 		_ = unix.Munmap(l.held)
 	}
+}
+
+// ScanLines passes on each line of a file that is short enough to be an event.
+func ScanLines(path string, hear func(line []byte)) {
+	if f, err := os.Open(path); err == nil {
+		defer f.Close()
+		split := &lines{limit: maxLine, hear: hear}
+		defer split.close()
+		_, _ = io.Copy(split, f)
+	}
+}
+
+// FollowLines is ScanLines for a file that is still written. It starts at a byte, and returns where to start next.
+func FollowLines(path string, from int64, hear func(line []byte)) (next int64) {
+	f, err := os.Open(path)
+	if err != nil {
+		return from
+	}
+	defer f.Close()
+	split := &lines{limit: maxLine, hear: hear}
+	defer split.close()
+	n, _ := io.Copy(split, io.NewSectionReader(f, from, 1<<62))
+	// A last line with no end is read again next time.
+	unfinished := int64(split.size)
+	split.size = 0
+	return from + n - unfinished
 }

@@ -1,11 +1,9 @@
 package adapter
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/vernier-loops/vernier/executor"
 )
@@ -61,95 +59,4 @@ func (t *Turn) Ran(command string, output Value) {
 			t.Loaded(skill.Name, executor.Read)
 		}
 	}
-}
-
-// Abs resolves a path as the agent means it.
-func (t *Turn) Abs(path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(t.Dir, path)
-}
-
-// Real resolves the links in an absolute path that need not exist, dangling ones included.
-func Real(path string) string {
-	for range 40 {
-		parent := filepath.Dir(path)
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			return resolved
-		} else if parent == path {
-			return path
-		}
-		path = filepath.Join(Real(parent), filepath.Base(path))
-		target, err := os.Readlink(path)
-		if err != nil {
-			break
-		}
-		if _, err := os.Stat(path); !os.IsNotExist(err) {
-			break
-		}
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(filepath.Dir(path), target)
-		}
-		path = filepath.Clean(target)
-	}
-	return path
-}
-
-// Spellings returns the ways in which an agent may write an absolute path: as given, and with its links resolved.
-func Spellings(path string) []string {
-	if resolved := Real(path); resolved != path {
-		return []string{path, resolved}
-	}
-	return []string{path}
-}
-
-// Outside returns what the agent must be able to read beyond the folder where it starts.
-func (t *Turn) Outside() (paths []string) {
-	all := append([]string{t.Workdir, t.Plugin}, t.Readable...)
-	for _, skill := range t.Skills {
-		all = append(all, skill.Dir)
-	}
-next:
-	for _, path := range all {
-		for _, seen := range append(paths, t.Dir) {
-			if path == "" || Within(path, seen) {
-				continue next
-			}
-		}
-		paths = append(paths, path)
-	}
-	return paths
-}
-
-// Within reports whether path is folder or lies below it.
-func Within(path, folder string) bool {
-	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
-}
-
-// Repository returns the top of the git repository that holds dir, or "".
-func Repository(dir string) string {
-	for ; ; dir = filepath.Dir(dir) {
-		// An empty .git is none. The sandbox of codex makes such folders while it runs.
-		if _, err := os.Stat(filepath.Join(dir, ".git", "HEAD")); err == nil || errors.Is(err, syscall.ENOTDIR) {
-			return dir
-		}
-		if dir == filepath.Dir(dir) {
-			return ""
-		}
-	}
-}
-
-// Descent returns the folders from top down to dir, or only dir if it is not within top.
-func Descent(top, dir string) []string {
-	if top == "" || dir == top || !Within(dir, top) {
-		return []string{dir}
-	}
-	return append(Descent(top, filepath.Dir(dir)), dir)
-}
-
-// Exists reports whether there is something at the path that these parts make.
-func Exists(path ...string) bool {
-	_, err := os.Stat(filepath.Join(path...))
-	return err == nil
 }

@@ -35,6 +35,11 @@ func (p Program) Command() []string {
 	return slices.Clone(p.Default)
 }
 
+// Bare returns the words that start the program, without the one that makes it an ACP agent.
+func (p Program) Bare() []string {
+	return slices.DeleteFunc(p.Command(), func(word string) bool { return word == "acp" || word == "--acp" })
+}
+
 func (p Program) name() string {
 	if len(p.Default) > 0 {
 		return p.Default[0]
@@ -96,8 +101,6 @@ func (p Program) locate(env []string) (string, error) {
 	}
 	return "", fmt.Errorf("%s is not on the PATH; %s", name, advice)
 }
-
-func (p Program) installAdvice() string { return cmp.Or(p.Install, "install a newer "+p.name()) }
 
 // Getenv reads the environment that the program gets.
 func (p Program) Getenv(name string) string { return getenv(p.environ(nil), name) }

@@ -21,7 +21,7 @@ var (
 		return regexp.MustCompile(`\b(?:sk-[\w*-]{8,}|AIza[\w-]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|` +
 			`A[KS]IA[A-Z0-9]{16}|ya29\.[\w.-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`)
 	})
-	credentialPlace = sync.OnceValue(func() *regexp.Regexp {
+	credentialContext = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)(\bbearer |authorization: basic |` +
 			`[?&][\w-]*(?:key|token|secret|password|signature)=|` +
 			`(?:api[_-]?key|token|secret|password)\\?["']? *[:=] *\\?["']|` +
@@ -87,7 +87,7 @@ func redact(text string, secrets []secret) string {
 		text = strings.ReplaceAll(text, s.value, s.name)
 	}
 	text = credentialShape().ReplaceAllString(text, "[hidden]")
-	return credentialPlace().ReplaceAllString(text, "$1$2[hidden]$3")
+	return credentialContext().ReplaceAllString(text, "$1$2[hidden]$3")
 }
 
 // tidy takes colours and control characters out of what a program said.

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 // Rule is a glob of Request.Writes in the one form that adapters translate: it
@@ -36,7 +38,7 @@ func Rules(globs []string) (rules []Rule) {
 			case below:
 				rule.Glob += "/**/*"
 			}
-			if Within(rule.Glob, ".git") && !exclude || exclude && inGit != nil {
+			if disk.Within(rule.Glob, ".git") && !exclude || exclude && inGit != nil {
 				inGit = append(inGit, rule)
 			}
 			if !exclude || rules != nil {

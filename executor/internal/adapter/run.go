@@ -192,32 +192,6 @@ func (w lockedWriter) Write(p []byte) (int, error) {
 	return w.to.Write(p)
 }
 
-// ScanLines passes on each line of a file that is short enough to be an event.
-func ScanLines(path string, hear func(line []byte)) {
-	if f, err := os.Open(path); err == nil {
-		defer f.Close()
-		split := &lines{limit: maxLine, hear: hear}
-		defer split.close()
-		_, _ = io.Copy(split, f)
-	}
-}
-
-// FollowLines is ScanLines for a file that is still written. It starts at a byte, and returns where to start next.
-func FollowLines(path string, from int64, hear func(line []byte)) (next int64) {
-	f, err := os.Open(path)
-	if err != nil {
-		return from
-	}
-	defer f.Close()
-	split := &lines{limit: maxLine, hear: hear}
-	defer split.close()
-	n, _ := io.Copy(split, io.NewSectionReader(f, from, 1<<62))
-	// A last line with no end is read again next time.
-	unfinished := int64(split.size)
-	split.size = 0
-	return from + n - unfinished
-}
-
 // Replay gives the result of a recorded stream, as if a program had printed it and exited with 0.
 func (p Program) Replay(req executor.Request, stream io.Reader, parser func(*Turn) func(line []byte)) executor.Result {
 	t := p.newTurn(context.Background(), req)
@@ -229,4 +203,20 @@ func (p Program) Replay(req executor.Request, stream io.Reader, parser func(*Tur
 		t.Fail(t.unfinished(proc.Exit{}, &executor.Text{}, events))
 	}
 	return t.result(0)
+}
+
+// RunFirst runs a sub-command of the program before the attempt's own, in the same folder and environment.
+func (t *Turn) RunFirst(state []string, args ...string) error {
+	path, err := t.program.locate(t.env)
+	if err != nil {
+		return err
+	}
+	said := &executor.Text{Limit: 4096}
+	argv := slices.Concat([]string{path}, t.program.Bare()[1:], args)
+	command := proc.Command{Argv: argv, Dir: t.Dir, Env: t.env, Sandbox: t.sandbox(state), Stderr: said}
+	exit, err := t.Supervisor.Run(t.ctx, command)
+	if err == nil && exit.Code != 0 {
+		err = fmt.Errorf("%s %s exited with code %d: %s", t.program.name(), args[0], exit.Code, said)
+	}
+	return err
 }

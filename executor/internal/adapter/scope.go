@@ -36,6 +36,16 @@ func Among(files []string, resolved string) bool {
 	})
 }
 
+// ArtifactSpellings returns the ways in which an agent may write the paths of the step's artifacts.
+func (t *Turn) ArtifactSpellings() (paths []string) {
+	for _, file := range t.Artifacts {
+		for _, folder := range Spellings(filepath.Dir(file)) {
+			paths = append(paths, filepath.Join(folder, filepath.Base(file)))
+		}
+	}
+	return paths
+}
+
 // ArtifactFolders returns the folders of the step's artifacts, for a sandbox that cannot grant single files.
 func (t *Turn) ArtifactFolders() (folders []string) {
 	for _, file := range t.Artifacts {
@@ -47,17 +57,17 @@ func (t *Turn) ArtifactFolders() (folders []string) {
 	return slices.Compact(folders)
 }
 
-// Names reports whether a glob of the step's `writes` not only covers a path but spells it out: its first part that
-// begins with a dot or, if it has none, its last. That is asked of a file which runs later, such as .husky/pre-commit.
-func (t *Turn) Names(written string) bool {
+// SpellsOut reports whether a glob of the step's `writes` covers a path, and also names a part of it: the first that
+// begins with a dot or, if none does, the last. That is asked of a file which runs later, such as .husky/pre-commit.
+func (t *Turn) SpellsOut(written string) bool {
 	name := t.InWorkdir(written)
 	parts := strings.Split(name, "/")
-	telling := parts[len(parts)-1]
+	named := parts[len(parts)-1]
 	if i := slices.IndexFunc(parts, func(part string) bool { return strings.HasPrefix(part, ".") }); i >= 0 {
-		telling = parts[i]
+		named = parts[i]
 	}
 	spells := func(pattern string) bool {
-		matches, _ := path.Match(pattern, telling)
+		matches, _ := path.Match(pattern, named)
 		return matches && strings.IndexAny(strings.TrimPrefix(pattern, "."), "*?[") != 0
 	}
 	return t.InScope(written) && slices.ContainsFunc(Rules(t.Writes), func(rule Rule) bool {

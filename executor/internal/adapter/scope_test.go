@@ -27,7 +27,7 @@ func TestNames(t *testing.T) {
 		{"lefthook.*", "lefthook.yml", true},
 	} {
 		turn := Turn{Request: executor.Request{Workdir: "/project", Dir: "/project", Writes: strings.Fields(c.writes)}}
-		if got := turn.Names(c.path); got != c.want {
+		if got := turn.SpellsOut(c.path); got != c.want {
 			t.Errorf("with writes %q, Names(%q) = %t", c.writes, c.path, got)
 		}
 	}

@@ -12,9 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vernier-loops/vernier/internal/disk"
-
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 // exitGrace is how long a program that has given its result may take to exit.
@@ -90,6 +89,11 @@ func (t *Turn) Given(name string) bool {
 // Setenv sets a variable for the program, whatever the user has set.
 func (t *Turn) Setenv(name, value string) { t.env = append(t.env, name+"="+value) }
 
+// Unsetenv takes a variable away from the program.
+func (t *Turn) Unsetenv(name string) {
+	t.env = slices.DeleteFunc(t.env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+}
+
 // Home returns the folder in a variable or, if that is not set, a path in the program's home folder.
 func (t *Turn) Home(variable string, below ...string) string {
 	return home(t.env, variable, below)
@@ -134,6 +138,11 @@ func (t *Turn) PlainPrompt() string {
 		return "Task:\n\n" + t.Prompt
 	}
 	return t.Prompt
+}
+
+// AskForJSON is what to add to the prompt when the program's schema flag cannot take the step's schema.
+func (t *Turn) AskForJSON() string {
+	return "\n\nAnswer with nothing but JSON that is valid under this JSON Schema:\n\n" + string(t.Schema) + "\n"
 }
 
 // Working notes that the model has answered, so the attempt is no longer free.

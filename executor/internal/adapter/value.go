@@ -27,6 +27,12 @@ func Decode(raw []byte, into any) bool {
 	return err == nil || errors.As(err, &mismatch)
 }
 
+// Notice decodes a line of stderr that vernier's own plugin in the program printed, and reports whether it is one.
+func Notice(line []byte, into any) bool {
+	raw, found := bytes.CutPrefix(line, []byte("vernier: "))
+	return found && Decode(raw, into)
+}
+
 // Present reports whether there is a value other than null.
 func (v Value) Present() bool { return len(v) > 0 && string(v) != "null" }
 
@@ -86,55 +92,4 @@ func (v Value) pieces(yield func(string) bool) {
 func continues(text []byte) bool {
 	lowSurrogate := len(text) >= 6 && bytes.EqualFold(text[:3], []byte(`\ud`)) && text[3]|0x20 >= 'c'
 	return lowSurrogate || !utf8.RuneStart(text[0])
-}
-
-// Subject is the arguments of a tool call, as far as they say what it is about.
-type Subject struct {
-	FilePath      Value `json:"file_path"`
-	CamelFilePath Value `json:"filePath"`
-	Path          Value `json:"path"`
-	Command       Value `json:"command"`
-	Pattern       Value `json:"pattern"`
-	Skill         Value `json:"skill"`
-	URL           Value `json:"url"`
-	Query         Value `json:"query"`
-	// Raw is all the arguments.
-	Raw Value `json:"-"`
-}
-
-// UnmarshalJSON also keeps raw as it is.
-func (s *Subject) UnmarshalJSON(raw []byte) error {
-	type fields Subject
-	s.Raw = raw
-	Decode(raw, (*fields)(s))
-	return nil
-}
-
-func (s Subject) String() string {
-	for _, v := range []Value{s.FilePath, s.CamelFilePath, s.Command, s.Pattern, s.Path, s.Skill, s.URL, s.Query} {
-		if text := v.String(); text != "" {
-			return text
-		}
-	}
-	return ""
-}
-
-// Call is a tool call that waits for its result.
-type Call struct{ Tool, Subject string }
-
-// Calls holds the calls that may load a skill, by id.
-type Calls map[string]Call
-
-// Open remembers a call if it is about a skill. It keeps a bounded number.
-func (c Calls) Open(id string, call Call) {
-	if len(c) < 256 && len(id) < 1024 && (call.Tool == "Skill" || strings.Contains(call.Subject, "SKILL.md")) {
-		c[id] = call
-	}
-}
-
-// Close returns and forgets a call.
-func (c Calls) Close(id string) Call {
-	call := c[id]
-	delete(c, id)
-	return call
 }

@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -49,15 +50,6 @@ func (p Program) Version(ctx context.Context) (string, error) {
 	return strings.TrimSpace(line), err
 }
 
-// Examine returns the findings that every program has: whether it is too old.
-func (p Program) Examine(ctx context.Context) (found executor.Findings) {
-	found.Version, _ = p.Version(ctx)
-	if f := p.tooOld(found.Version); f != nil {
-		found.Problems = append(found.Problems, f.Message+"; "+f.Advice)
-	}
-	return found
-}
-
 // RequireVersion stops a program whose own events give a version below Program.Minimum.
 func (t *Turn) RequireVersion(version string) {
 	if f := t.program.tooOld(version); f != nil {
@@ -76,7 +68,7 @@ func (p Program) tooOld(text string) *executor.Failure {
 	return &executor.Failure{
 		Class:   executor.Setup,
 		Message: fmt.Sprintf("%s %s is too old: vernier needs %s or later", p.name(), version, p.Minimum),
-		Advice:  p.installAdvice(),
+		Advice:  cmp.Or(p.Install, "install a newer "+p.name()),
 	}
 }
 

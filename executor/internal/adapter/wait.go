@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// rideOut is how long a program may go on repeating failed calls once its turn has cost something.
-	rideOut = 2 * time.Minute
-	// firstWait is the longest that it may pause before that. The engine waits better, and nothing is lost.
-	firstWait = 15 * time.Second
+	// longestOutage is how long a program may go on repeating failed calls once its turn has cost something.
+	longestOutage = 2 * time.Minute
+	// longestFirstWait is how long it may pause before its turn has cost anything. Stopping it then loses nothing.
+	longestFirstWait = 15 * time.Second
 	// farthestReset is how far ahead the end of a usage limit is believed.
 	farthestReset = 366 * 24 * time.Hour
 )
@@ -92,16 +92,16 @@ func namedTime(message string, now time.Time) time.Time {
 }
 
 // Retrying notes that the program is about to repeat a failed call. Until the turn has cost something, the program
-// gets one more try. After that it may ride out a short outage. Otherwise it is stopped, and the engine waits.
+// gets one more try. After that it may wait out a short outage. Otherwise it is stopped, and the engine waits.
 func (t *Turn) Retrying(f executor.Failure) {
 	if t.retries == 0 {
 		t.failingSince = time.Now()
 	}
 	t.retries++
 	t.retried = f.Message
-	goOn := t.retries == 1 && f.RetryAfter <= firstWait
+	goOn := t.retries == 1 && f.RetryAfter <= longestFirstWait
 	if t.worked && (f.Class == executor.Outage || f.Class == executor.RateLimit) {
-		goOn = time.Since(t.failingSince)+f.RetryAfter <= rideOut
+		goOn = time.Since(t.failingSince)+f.RetryAfter <= longestOutage
 	}
 	if !goOn {
 		t.Fail(f)
@@ -109,5 +109,5 @@ func (t *Turn) Retrying(f executor.Failure) {
 		return
 	}
 	// Not every program says how long it pauses.
-	t.Progress(executor.Progress{Waits: max(f.RetryAfter, rideOut-time.Since(t.failingSince))})
+	t.Progress(executor.Progress{Waits: max(f.RetryAfter, longestOutage-time.Since(t.failingSince))})
 }

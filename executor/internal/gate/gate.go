@@ -17,6 +17,7 @@ import (
 	"syscall"
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
+	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/scope"
 )
 
@@ -43,7 +44,7 @@ func Of(t *adapter.Turn) Grants {
 // Read judges the reading of a file or a folder. A step that may run any command may read anything.
 func (g Grants) Read(path string) error {
 	resolved := g.Resolve(path)
-	holds := func(folder string) bool { return adapter.Within(resolved, adapter.Real(folder)) }
+	holds := func(folder string) bool { return disk.Within(resolved, adapter.Real(folder)) }
 	switch {
 	case g.NoTools:
 		return errors.New("this step may not read files")

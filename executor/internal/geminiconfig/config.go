@@ -32,17 +32,8 @@ type Home struct {
 	folder, endings string
 }
 
-// Prepare configures the program for the step. With ask, it asks its ACP client
+// NewHome configures the program for the step. With ask, it asks its ACP client
 // before each edit and command, and gets its MCP servers from there.
-func Prepare(t *adapter.Turn, ask bool) (adapter.Launch, error) {
-	h, err := NewHome(t, ask)
-	if err != nil {
-		return adapter.Launch{}, err
-	}
-	return h.Launch, nil
-}
-
-// NewHome is Prepare for a caller that reads what the program leaves in its home folder.
 func NewHome(t *adapter.Turn, ask bool) (*Home, error) {
 	s, err := readHome(t)
 	if err != nil {
@@ -101,7 +92,7 @@ func (h *Home) link(s *settings) error {
 	}
 	unshared := []string{"skills", "tmp", "history", "projects.json", trustFile, "trusted_hooks.json"}
 	for _, entry := range entries {
-		if name := entry.Name(); !slices.Contains(unshared, name) && !exists(h.folder, name) {
+		if name := entry.Name(); !slices.Contains(unshared, name) && !adapter.Exists(h.folder, name) {
 			if err := os.Symlink(filepath.Join(s.folder, name), filepath.Join(h.folder, name)); err != nil {
 				return err
 			}
@@ -152,10 +143,7 @@ func (s *settings) setEffort(effort string) {
 // setReading lets the program read the step's files outside its folder, and not what the user has told it to ignore.
 func (s *settings) setReading(t *adapter.Turn) error {
 	context := section(s.values, "context")
-	for _, path := range t.Outside() {
-		if info, err := os.Stat(path); err == nil && !info.IsDir() {
-			path = filepath.Dir(path)
-		}
+	for _, path := range t.OutsideFolders() {
 		context["includeDirectories"] = append(list(context, "includeDirectories"), path)
 	}
 	// With this, any @word in a prompt would send a file whose name holds the word.
@@ -217,7 +205,7 @@ func (s *settings) addMissingInstructions(t *adapter.Turn) {
 		var missing []string
 		for _, dir := range adapter.Descent(tree.Top, t.Dir) {
 			text, _ := adapter.ReadText(filepath.Join(tree.Source, strings.TrimPrefix(dir, tree.Top), name))
-			if text != "" && !exists(dir, name) {
+			if text != "" && !adapter.Exists(dir, name) {
 				missing = append(missing, text)
 			}
 		}

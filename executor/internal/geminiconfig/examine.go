@@ -46,27 +46,22 @@ func examine(found *executor.Findings, program adapter.Program, source string) e
 	return s.examineRules(found)
 }
 
-func exists(path ...string) bool {
-	_, err := os.Stat(filepath.Join(path...))
-	return err == nil
-}
-
 func (s *settings) examineFiles(found *executor.Findings, source string) {
 	for _, dir := range append([]string{s.folder}, adapter.Descent(s.project.Top(), source)...) {
 		for _, name := range s.instructionNames() {
-			if exists(dir, name) {
+			if adapter.Exists(dir, name) {
 				found.Kept = append(found.Kept, "the instructions in "+filepath.Join(dir, name))
 			}
 		}
 	}
-	if exists(source, ignoreFile) {
+	if adapter.Exists(source, ignoreFile) {
 		found.Kept = append(found.Kept, ignoreFile)
 	}
 	if entries, _ := os.ReadDir(filepath.Join(s.folder, "extensions")); len(entries) > 0 {
 		found.Kept = append(found.Kept, "extensions, with all their hooks, but without their skills and MCP servers")
 	}
 	own := filepath.Join(source, folderName) == s.folder
-	if exists(source, settingsFile) && !own && !slices.Contains(s.project.Trusted, trusted) {
+	if adapter.Exists(source, settingsFile) && !own && !slices.Contains(s.project.Trusted, trusted) {
 		found.LeftOut = append(found.LeftOut, settingsFile+": you have not told gemini to trust this folder")
 	}
 }
@@ -87,10 +82,10 @@ func (s *settings) examineParts(found *executor.Findings, program adapter.Progra
 			found.LeftOut = append(found.LeftOut, what+`: add it to "mcpServers", and to a step's tools`)
 		}
 	}
-	if exists(s.folder, "agents") || exists(source, folderName, "agents") {
+	if adapter.Exists(s.folder, "agents") || adapter.Exists(source, folderName, "agents") {
 		program.Inheritable(found, executor.InheritAgents, "subagents")
 	}
-	if exists(s.folder, "commands") || exists(source, folderName, "commands") {
+	if adapter.Exists(s.folder, "commands") || adapter.Exists(source, folderName, "commands") {
 		program.Inheritable(found, executor.InheritCommands, "slash commands")
 	}
 }

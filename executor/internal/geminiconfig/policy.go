@@ -3,7 +3,6 @@ package geminiconfig
 import (
 	"fmt"
 	"maps"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -53,7 +52,7 @@ func policy(t *adapter.Turn, s *settings, ask bool) ([]byte, error) {
 		}
 		for _, refusal := range refusing {
 			refusal["decision"], refusal["priority"] = "deny", lastPriority
-			rules = append(append(rules, refusal), twin(t, refusal)...)
+			rules = append(append(rules, refusal), inStepTree(t, refusal)...)
 		}
 	}
 	return toml.Marshal(object{"rule": rules})
@@ -135,8 +134,8 @@ func readRules(file string) (refusing []object, others int, err error) {
 	return refusing, len(theirs.Rule) - len(refusing), err
 }
 
-// twin returns, for a rule that names a path of the user's own tree, the same rule for the step's tree.
-func twin(t *adapter.Turn, r object) []object {
+// inStepTree returns, for a rule that names a path of the user's own tree, the same rule for the step's tree.
+func inStepTree(t *adapter.Turn, r object) []object {
 	pattern, _ := r["argsPattern"].(string)
 	workdir := regexp.QuoteMeta(t.Workdir)
 	moved := strings.NewReplacer(regexp.QuoteMeta(t.Source), workdir, t.Source, workdir).Replace(pattern)
@@ -160,10 +159,8 @@ func mayChange(t *adapter.Turn) string {
 // artifactsPattern matches the absolute path of each of the step's artifacts.
 func artifactsPattern(t *adapter.Turn) string {
 	var paths []string
-	for _, artifact := range t.Artifacts {
-		for _, folder := range adapter.Spellings(filepath.Dir(artifact)) {
-			paths = append(paths, regexp.QuoteMeta(filepath.Join(folder, filepath.Base(artifact))))
-		}
+	for _, artifact := range t.ArtifactSpellings() {
+		paths = append(paths, regexp.QuoteMeta(artifact))
 	}
 	return "(?:" + strings.Join(paths, "|") + ")"
 }

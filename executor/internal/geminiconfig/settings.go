@@ -10,6 +10,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 	"github.com/vernier-loops/vernier/executor/internal/pinned"
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 type object = map[string]any
@@ -56,21 +57,7 @@ func readHome(env environment) (*settings, error) {
 func (s *settings) layer(values object, file string) {
 	s.hooks = append(s.hooks, hooksIn(values, file)...)
 	delete(values, "hooks")
-	merge(s.values, values)
-}
-
-func merge(into, from object) {
-	for key, value := range from {
-		inner, isObject := value.(object)
-		switch {
-		case isObject:
-			merge(section(into, key), inner)
-		case slices.Contains(addedUp, key):
-			into[key] = append(list(into, key), list(from, key)...)
-		default:
-			into[key] = value
-		}
-	}
+	adapter.Merge(s.values, values, addedUp...)
 }
 
 // section returns the object at a path of keys, and makes it if it is absent.
@@ -116,7 +103,7 @@ func (s *settings) trusts(dir string) (bool, error) {
 		if levels[path] == "TRUST_PARENT" {
 			covered = filepath.Dir(path)
 		}
-		if adapter.Within(adapter.Real(dir), adapter.Real(covered)) {
+		if disk.Within(adapter.Real(dir), adapter.Real(covered)) {
 			verdict = levels[path] != "DO_NOT_TRUST"
 		}
 	}
@@ -179,7 +166,7 @@ func Pin(program adapter.Program, source, into string) error {
 // policyFiles returns the files that hold the user's own rules.
 func (s *settings) policyFiles() (files []string) {
 	for _, path := range append(texts(s.values, "policyPaths"), filepath.Join(s.folder, "policies")) {
-		if adapter.Within(path, "~") {
+		if disk.Within(path, "~") {
 			path = s.env.Getenv("HOME") + path[1:]
 		} else if !filepath.IsAbs(path) {
 			path = filepath.Join(s.project.Top(), s.project.Dir, path)

@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
+	"github.com/vernier-loops/vernier/internal/disk"
 )
 
 // maxText is the size of the largest script whose bytes are pinned. A larger one is pinned by its digest.
@@ -95,7 +96,7 @@ func (s Scripts) Named(t Tree, command, folder string) Scripts {
 		return ""
 	})
 	for name, script := range s {
-		if len(named) > 0 && adapter.Within(name, folder) {
+		if len(named) > 0 && disk.Within(name, folder) {
 			named[name] = script
 		}
 	}
@@ -217,7 +218,7 @@ func (s Script) restore(t Tree, name, to string) error {
 	switch {
 	case s.Digest == "":
 		return nil
-	case s.Digest == fmt.Sprintf("%x", sha256.Sum256(s.Text)):
+	case s.Digest == adapter.Digest(string(s.Text)):
 		return os.WriteFile(to, s.Text, 0o700)
 	}
 	for _, top := range []string{t.Top, t.Source} {

@@ -72,9 +72,9 @@ func (s *setup) defaultAgent() string {
 
 // subagents returns the names of the agents that the user has described for another to call.
 func (s *setup) subagents() []string {
-	agents := section(s.values, "agent")
+	agents := adapter.Section(s.values, "agent")
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(agents)), func(name string) bool {
-		agent := section(agents, name)
+		agent := adapter.Section(agents, name)
 		return agent["description"] == nil || agent["mode"] == "primary" || agent["disable"] == true ||
 			name == s.defaultAgent()
 	})
@@ -93,7 +93,7 @@ func (s *setup) choicesOf(agent string) object {
 	choices := object{}
 	keys := []string{"description", "model", "variant", "prompt", "temperature", "top_p", "steps", "options"}
 	for _, key := range keys {
-		if value, set := section(section(s.values, "agent"), agent)[key]; set {
+		if value, set := adapter.Section(s.values, "agent", agent)[key]; set {
 			choices[key] = value
 		}
 	}

@@ -39,7 +39,7 @@ type Attempt struct {
 // Prepare configures the program for the step. Over ACP, it asks its client before each edit and command, and gets
 // the step's MCP servers from there.
 func Prepare(t *adapter.Turn, overACP bool) (*Attempt, error) {
-	project, err := pinned.Load(t, ReadProject)
+	project, err := pinned.Load(t, readProject)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (s *setup) configFor(t *adapter.Turn, overACP bool) (object, error) {
 	}
 	config["agent"] = s.agents(t, rules, inherited, overACP)
 	config["mcp"], config["instructions"] = servers, s.instructions(t)
-	merge(config, object{"experimental": object{"continue_loop_on_deny": true}})
+	adapter.Merge(config, object{"experimental": object{"continue_loop_on_deny": true}})
 	return config, nil
 }
 
@@ -107,12 +107,12 @@ func (s *setup) servers(t *adapter.Turn, overACP bool) (entries object, inherite
 		inherited = s.projectServers
 	}
 	for _, name := range inherited {
-		entries[name] = section(s.values, "mcp")[name]
+		entries[name] = adapter.Section(s.values, "mcp")[name]
+	}
+	if overACP {
+		return entries, inherited, nil
 	}
 	for _, server := range t.Servers {
-		if overACP {
-			break
-		}
 		entry := object{"type": "remote", "url": server.URL}
 		if server.URL == "" {
 			entry = object{"type": "local", "command": t.Starter(server)}
@@ -155,8 +155,8 @@ func (s *setup) writeConfig(t *adapter.Turn, config object) error {
 		last["model"] = t.Model
 	}
 	for _, name := range s.alwaysRead {
-		if section(config, "mcp")[name] == nil {
-			merge(last, object{"mcp": object{name: object{"enabled": false}}})
+		if adapter.Section(config, "mcp")[name] == nil {
+			adapter.Merge(last, object{"mcp": object{name: object{"enabled": false}}})
 		}
 	}
 	t.Setenv(contentVariable, string(t.JSON(last)))

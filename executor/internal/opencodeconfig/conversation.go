@@ -79,7 +79,7 @@ func idsOf(raw json.RawMessage) (ids struct{ ID, MessageID string }) {
 // takeUp imports the conversation that the attempt goes on with, if there is one.
 func (a *Attempt) takeUp() error {
 	t := a.turn
-	if t.Conversation == nil || t.Conversation.ID == "" {
+	if !t.TakesUp() {
 		return nil
 	}
 	document, session, err := export(t.Conversation.Dir)

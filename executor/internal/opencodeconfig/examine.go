@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,7 +15,7 @@ import (
 // Examine says which login will be billed, and what of the user's set-up holds under vernier.
 func Examine(program adapter.Program, source string) (found executor.Findings) {
 	program.WarnOfInherited(&found, executor.InheritCommands)
-	project, err := ReadProject(source)
+	project, err := readProject(source)
 	var s *setup
 	if err == nil {
 		s, err = readSetup(program.Getenv, project)
@@ -27,7 +26,7 @@ func Examine(program adapter.Program, source string) (found executor.Findings) {
 	}
 	model, _ := s.values["model"].(string)
 	provider, _, _ := strings.Cut(cmp.Or(program.Settings.Model, model), "/")
-	found.Login = billed(program.Getenv, provider)
+	found.Login = adapter.StoredLogin(folder(program.Getenv, "data"), provider)
 
 	for _, file := range s.files {
 		rules := append(file.list(), file.Agent[s.defaultAgent()].list()...)
@@ -56,8 +55,7 @@ func (s *setup) examinePlugins(program adapter.Program, found *executor.Findings
 		found.Kept = append(found.Kept, "the guards and logins of the plugins "+strings.Join(names, ", "))
 		program.Inheritable(found, executor.InheritHooks, "the other hooks of those plugins")
 	}
-	always := filepath.Join(program.Getenv("HOME"), ".opencode")
-	if slices.ContainsFunc(inFolder(always, pluginFolders), exists) {
+	if hasFolder(filepath.Join(program.Getenv("HOME"), ".opencode"), "plugin") {
 		found.Warnings = append(found.Warnings,
 			"opencode runs all the hooks of the plugins in ~/.opencode; move them to ~/.config/opencode")
 	}
@@ -68,7 +66,7 @@ func (s *setup) examineExtras(program adapter.Program, found *executor.Findings)
 		what := "the project's MCP servers " + strings.Join(s.projectServers, ", ")
 		program.Inheritable(found, executor.InheritMCP, what)
 	}
-	own := slices.DeleteFunc(slices.Sorted(maps.Keys(section(s.values, "mcp"))), func(name string) bool {
+	own := slices.DeleteFunc(slices.Sorted(maps.Keys(adapter.Section(s.values, "mcp"))), func(name string) bool {
 		return slices.Contains(s.projectServers, name)
 	})
 	if len(own) > 0 {
@@ -80,14 +78,14 @@ func (s *setup) examineExtras(program adapter.Program, found *executor.Findings)
 	project := filepath.Join(s.project.Top(), s.project.Dir, ".opencode")
 	for _, dir := range []string{folder(program.Getenv, "config"), project} {
 		for _, kind := range []string{"command", "tool"} {
-			if slices.ContainsFunc(inFolder(dir, []string{kind, kind + "s"}), exists) {
+			if hasFolder(dir, kind) {
 				found.LeftOut = append(found.LeftOut, fmt.Sprintf("the %ss defined in %s", kind, dir))
 			}
 		}
 	}
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+// hasFolder reports whether a settings folder has the folder for a kind of thing, in the singular or the plural.
+func hasFolder(dir, kind string) bool {
+	return adapter.Exists(dir, kind) || adapter.Exists(dir, kind+"s")
 }

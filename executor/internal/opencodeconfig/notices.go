@@ -1,8 +1,6 @@
 package opencodeconfig
 
 import (
-	"cmp"
-	"path/filepath"
 	"time"
 
 	"github.com/vernier-loops/vernier/executor"
@@ -82,27 +80,15 @@ func retrying(message string, next time.Time) executor.Failure {
 	if wait := time.Until(next); wait > time.Minute && f.Class == executor.RateLimit {
 		adapter.ResetsAt(&f, next)
 	} else {
-		f.RetryAfter = max(f.RetryAfter, wait)
+		f.RetryAfter = max(f.RetryAfter, adapter.Wait(wait.Seconds()))
 	}
 	return f
 }
 
 func (a *Attempt) ended() {
 	t := a.turn
-	t.Login = billed(t.Getenv, t.Provider)
+	t.Login = adapter.StoredLogin(folder(t.Getenv, "data"), t.Provider)
 	if t.Conversation != nil && a.kept.ID != "" {
 		t.Kept = &a.kept
 	}
-}
-
-// billed names the login that the program uses for a provider.
-func billed(getenv func(string) string, provider string) string {
-	if provider == "" {
-		return ""
-	}
-	var logins map[string]struct{ Type string }
-	// The program reports a file that it cannot read.
-	_ = adapter.ReadSettings(filepath.Join(folder(getenv, "data"), "auth.json"), &logins)
-	kinds := map[string]string{"oauth": "subscription", "api": "stored API key", "wellknown": "organization's login"}
-	return cmp.Or(kinds[logins[provider].Type], "API key")
 }

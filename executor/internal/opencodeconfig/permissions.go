@@ -4,14 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
+	"github.com/vernier-loops/vernier/internal/git"
 )
 
 // userRule is one of the user's permissions. Of those that match a call, the last one decides.
@@ -46,30 +47,20 @@ func (r toolRules) list() (rules []userRule) {
 			rules = append(rules, userRule{tool, "*", "deny"})
 		}
 	}
-	eachKey(r.Permission, func(tool string, patterns json.RawMessage) {
-		eachKey(patterns, func(pattern string, action json.RawMessage) {
+	for tool, patterns := range adapter.Members(asObject(r.Permission)) {
+		for pattern, action := range adapter.Members(asObject(patterns)) {
 			rules = append(rules, userRule{tool, pattern, strings.Trim(string(action), `"`)})
-		})
-	})
+		}
+	}
 	return rules
 }
 
-// eachKey goes through an object in its order. A string stands for an object that has it under "*".
-func eachKey(raw json.RawMessage, visit func(key string, value json.RawMessage)) {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	first, _ := decoder.Token()
-	if _, isString := first.(string); isString {
-		visit("*", raw)
+// asObject turns a string into the object that it stands for, which has it under "*".
+func asObject(raw json.RawMessage) json.RawMessage {
+	if bytes.HasPrefix(bytes.TrimSpace(raw), []byte(`"`)) {
+		return fmt.Appendf(nil, `{"*": %s}`, raw)
 	}
-	for first == json.Delim('{') && decoder.More() {
-		var value json.RawMessage
-		token, err := decoder.Token()
-		if err != nil || decoder.Decode(&value) != nil {
-			return
-		}
-		key, _ := token.(string)
-		visit(key, value)
-	}
+	return raw
 }
 
 // matches matches as the program does: * and ? stand for any characters, and "git *" also matches "git".
@@ -171,14 +162,12 @@ func permissions(t *adapter.Turn, rules []userRule, inherited []string, overACP 
 // writable returns the patterns for the step's scope and its artifacts.
 func writable(t *adapter.Turn) *ordered {
 	// They start at the top of the repository, or at the root if there is none.
-	top := cmp.Or(adapter.Repository(adapter.Real(t.Dir)), "/")
+	top := cmp.Or(git.Root(adapter.Real(t.Dir)), "/")
 	prefix, _ := filepath.Rel(top, adapter.Real(t.Workdir))
 	files := edits(strings.TrimPrefix(prefix+"/", "./"), adapter.Rules(t.Writes))
-	for _, artifact := range t.Artifacts {
-		for _, folder := range adapter.Spellings(filepath.Dir(artifact)) {
-			name, _ := filepath.Rel(top, filepath.Join(folder, filepath.Base(artifact)))
-			files.set(name, "allow")
-		}
+	for _, artifact := range t.ArtifactSpellings() {
+		name, _ := filepath.Rel(top, artifact)
+		files.set(name, "allow")
 	}
 	return files
 }
@@ -209,10 +198,7 @@ func outside(t *adapter.Turn, rules []userRule) *ordered {
 		folders = every("allow")
 		folders.restrict(rules, "external_directory")
 	}
-	for _, readable := range t.Outside() {
-		if info, err := os.Stat(readable); err == nil && !info.IsDir() {
-			readable = filepath.Dir(readable)
-		}
+	for _, readable := range t.OutsideFolders() {
 		for _, path := range adapter.Spellings(readable) {
 			folders.set(filepath.Join(path, "*"), "allow")
 		}

@@ -79,7 +79,7 @@ func (p plugin) installed(getenv func(string) string) string {
 		spec += "@latest"
 	}
 	dir := filepath.Join(folder(getenv, "cache"), "packages", spec)
-	if _, err := os.Stat(filepath.Join(dir, "node_modules", p.Name)); err != nil {
+	if !adapter.Exists(dir, "node_modules", p.Name) {
 		return ""
 	}
 	return dir
@@ -91,7 +91,7 @@ func loadedFile(t *adapter.Turn) string { return filepath.Join(t.Folder("plugins
 // RequirePlugin stops a program that is at work without vernier's plugin, and so without the user's guards.
 // It reports whether all is well.
 func (a *Attempt) RequirePlugin() bool {
-	a.loaded = a.loaded || exists(loadedFile(a.turn))
+	a.loaded = a.loaded || adapter.Exists(loadedFile(a.turn))
 	if a.loaded {
 		return true
 	}

@@ -53,8 +53,8 @@ type toolRules struct {
 	Tools      map[string]bool
 }
 
-// ReadProject reads the project's settings and plugins, and the scripts that those name.
-func ReadProject(source string) (*pinned.Project, error) {
+// readProject reads the project's settings and plugins, and the scripts that those name.
+func readProject(source string) (*pinned.Project, error) {
 	project := pinned.New(source)
 	for _, name := range configFiles(project.Folders()) {
 		if err := project.Add(name); err != nil {
@@ -75,9 +75,9 @@ func ReadProject(source string) (*pinned.Project, error) {
 	return project, project.AddCode(code...)
 }
 
-// Pin stores what ReadProject reads.
+// Pin stores what readProject reads.
 func Pin(source, into string) error {
-	project, err := ReadProject(source)
+	project, err := readProject(source)
 	if err != nil {
 		return err
 	}
@@ -184,7 +184,7 @@ func (s *setup) addProject() error {
 		if err != nil {
 			return err
 		}
-		s.projectServers = slices.AppendSeq(s.projectServers, maps.Keys(section(values, "mcp")))
+		s.projectServers = slices.AppendSeq(s.projectServers, maps.Keys(adapter.Section(values, "mcp")))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.project.Files)) {
 		if path.Ext(name) != ".md" {
@@ -226,29 +226,6 @@ func (s *setup) add(origin, dir, text string) (values object, err error) {
 	for _, spec := range specs {
 		s.addPluginSpec(dir, spec)
 	}
-	if added, ok := values["instructions"].([]any); ok {
-		earlier, _ := s.values["instructions"].([]any)
-		values["instructions"] = slices.Concat(earlier, added)
-	}
-	merge(s.values, values)
+	adapter.Merge(s.values, values, "instructions")
 	return values, nil
-}
-
-// merge copies values into settings. Objects are merged, and any other value is replaced.
-func merge(settings, values object) {
-	for key, value := range values {
-		if inner, ok := value.(object); ok {
-			merged := object{}
-			maps.Copy(merged, section(settings, key))
-			merge(merged, inner)
-			value = merged
-		}
-		settings[key] = value
-	}
-}
-
-// section returns the object under a key, or nil.
-func section(values object, key string) object {
-	inner, _ := values[key].(object)
-	return inner
 }

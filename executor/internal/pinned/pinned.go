@@ -3,7 +3,6 @@ package pinned
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 	"github.com/vernier-loops/vernier/executor/internal/hook"
 	"github.com/vernier-loops/vernier/internal/disk"
+	"github.com/vernier-loops/vernier/internal/git"
 )
 
 const fileName = "project.json"
@@ -41,7 +41,7 @@ type File struct {
 
 // New returns a project with no files, for a run that works in source.
 func New(source string) *Project {
-	top := cmp.Or(adapter.Repository(source), source)
+	top := cmp.Or(git.Root(source), source)
 	dir, _ := filepath.Rel(top, source)
 	return &Project{Dir: dir, Files: map[string]File{}, Scripts: hook.Scripts{}, top: top}
 }
@@ -90,7 +90,7 @@ func (p *Project) Add(name string) error {
 	if text == "" {
 		return err
 	}
-	file := File{Digest: digest(text)}
+	file := File{Digest: adapter.Digest(text)}
 	// The variables and headers of an MCP server hold credentials of any shape.
 	serverValues := regexp.MustCompile(`\b(env|environment"|\w*headers|set)"?\s*[:=.\]]`)
 	if !adapter.HoldsCredential("", text) && !serverValues.MatchString(text) {
@@ -124,7 +124,7 @@ func (p *Project) Text(name string) (string, error) {
 	}
 	path := filepath.Join(p.top, name)
 	text, err := adapter.ReadText(path)
-	if err == nil && digest(text) != file.Digest {
+	if err == nil && adapter.Digest(text) != file.Digest {
 		err = fmt.Errorf("%s has changed since the run began, and no copy was kept, as it may hold a credential; "+
 			"put it back, or start a new run", path)
 	}
@@ -139,5 +139,3 @@ func (p *Project) Decode(name string, into any) error {
 	}
 	return adapter.ParseSettings(filepath.Join(p.top, name), text, into)
 }
-
-func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }

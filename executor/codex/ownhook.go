@@ -15,52 +15,53 @@ import (
 	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
-const watchArgument = "--run-as-vernier-codex-hook"
+const ownHookArgument = "--run-as-vernier-codex-hook"
 
 // maxStopReason is a length at which the program does not yet cut the middle out of what a Stop hook says.
 const maxStopReason = 8000
 
-// watch is vernier's own hook, which the program runs before each call of a tool. It does two things that the
+// ownHook is vernier's own hook, which the program runs before each call of a tool. It does two things that the
 // program cannot: it holds commands to the step's list, and it delivers the instructions of folders below the step's.
 // It also runs after each call and after the last answer, to deliver a person's notes.
-type watch struct {
+type ownHook struct {
 	Commands []string
-	// Dir is the folder where the agent starts, and Twin the same one in the user's own tree.
-	Dir, Twin string
+	// Dir is the folder where the agent starts, and SourceDir the same one in the user's own tree.
+	Dir, SourceDir string
 	// Names are the files that may hold a folder's instructions, of which the first counts.
 	Names []string
 	// Notes, if set, is the attempt's NoteFolder.
 	Notes string `json:",omitempty"`
 }
 
-// hooks returns the hooks that run w during an attempt.
-func (w watch) hooks(t *adapter.Turn) (hooks []userHook, err error) {
+// hooks returns the hooks that run it during an attempt.
+func (h ownHook) hooks(t *adapter.Turn) (hooks []userHook, err error) {
 	self, err := os.Executable()
-	command := adapter.Quote(self) + " " + watchArgument + " " + adapter.Quote(t.File("watch/watch.json", t.JSON(w)))
-	if w.Notes != "" {
+	file := t.File("own-hook/hook.json", t.JSON(h))
+	command := adapter.Quote(self) + " " + ownHookArgument + " " + adapter.Quote(file)
+	if h.Notes != "" {
 		// A failure here must neither hide a call's result nor keep the turn from ending.
 		afterCall := handler{Type: "command", Command: command + " || true", ContextLimit: new(0)}
 		afterAnswer := handler{Type: "command", Command: command + " || true"}
 		hooks = []userHook{{event: "PostToolUse", handler: afterCall}, {event: "Stop", handler: afterAnswer}}
 	}
-	if len(w.Commands) > 0 {
+	if len(h.Commands) > 0 {
 		// If it cannot be started, nothing runs.
 		command += " || exit 2"
 	}
 	// With a limit of 0, the program does not cut the instructions.
-	h := handler{Type: "command", Command: command, ContextLimit: new(0)}
-	return append(hooks, userHook{event: "PreToolUse", handler: h}), err
+	beforeCall := handler{Type: "command", Command: command, ContextLimit: new(0)}
+	return append(hooks, userHook{event: "PreToolUse", handler: beforeCall}), err
 }
 
 // Taking over here needs no help from main, so it works in any program that links this package.
 func init() {
-	if len(os.Args) != 3 || os.Args[1] != watchArgument {
+	if len(os.Args) != 3 || os.Args[1] != ownHookArgument {
 		return
 	}
-	var w watch
-	err := adapter.ReadSettings(os.Args[2], &w)
+	var h ownHook
+	err := adapter.ReadSettings(os.Args[2], &h)
 	if err == nil {
-		err = w.run(filepath.Dir(os.Args[2]), os.Stdin, os.Stdout)
+		err = h.run(filepath.Dir(os.Args[2]), os.Stdin, os.Stdout)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -71,7 +72,7 @@ func init() {
 }
 
 // run returns an error for a call that is refused. It notes in the folder state which instructions it has delivered.
-func (w watch) run(state string, stdin io.Reader, stdout io.Writer) error {
+func (h ownHook) run(state string, stdin io.Reader, stdout io.Writer) error {
 	var call struct {
 		Event    string                   `json:"hook_event_name"`
 		Subagent string                   `json:"agent_id"`
@@ -86,18 +87,18 @@ func (w watch) run(state string, stdin io.Reader, stdout io.Writer) error {
 		if call.Subagent != "" {
 			return nil
 		}
-		return w.deliverNotes(call.Event, stdout)
+		return h.deliverNotes(call.Event, stdout)
 	}
 	command := call.Input.Command
-	if call.Tool == "Bash" && len(w.Commands) > 0 && !adapter.Listed(w.Commands, command, readsOnly) {
-		return fmt.Errorf("this step may read files, and run only: %s", strings.Join(w.Commands, ", "))
+	if call.Tool == "Bash" && len(h.Commands) > 0 && !adapter.Listed(h.Commands, command, readsOnly) {
+		return fmt.Errorf("this step may read files, and run only: %s", strings.Join(h.Commands, ", "))
 	}
 	var instructions []string
-	for _, folder := range w.foldersIn(command) {
-		name, text := firstFile(w.Names, filepath.Join(w.Dir, folder), filepath.Join(w.Twin, folder))
+	for _, folder := range h.foldersIn(command) {
+		name, text := firstFile(h.Names, filepath.Join(h.Dir, folder), filepath.Join(h.SourceDir, folder))
 		// Calls run side by side, and only one of them can make the folder.
-		if text != "" && os.Mkdir(filepath.Join(state, digest(folder)), 0o700) == nil {
-			heading := fmt.Sprintf("# %s instructions for %s\n\n", name, filepath.Join(w.Dir, folder))
+		if text != "" && os.Mkdir(filepath.Join(state, adapter.Digest(folder)), 0o700) == nil {
+			heading := fmt.Sprintf("# %s instructions for %s\n\n", name, filepath.Join(h.Dir, folder))
 			instructions = append(instructions, heading+text)
 		}
 	}
@@ -110,12 +111,12 @@ func (w watch) run(state string, stdin io.Reader, stdout io.Writer) error {
 }
 
 // deliverNotes adds the waiting notes to the next request. After a last answer, they make the turn go on.
-func (w watch) deliverNotes(event string, stdout io.Writer) error {
+func (h ownHook) deliverNotes(event string, stdout io.Writer) error {
 	limit := math.MaxInt
 	if event == "Stop" {
 		limit = maxStopReason
 	}
-	text := strings.Join(adapter.TakeNotes(w.Notes, limit), "\n\n")
+	text := strings.Join(adapter.TakeNotes(h.Notes, limit), "\n\n")
 	if text == "" {
 		return nil
 	}
@@ -127,8 +128,8 @@ func (w watch) deliverNotes(event string, stdout io.Writer) error {
 }
 
 // foldersIn returns the folders below Dir that hold a path which a command or a patch names, relative to Dir.
-func (w watch) foldersIn(command string) (folders []string) {
-	for _, spelling := range adapter.Spellings(w.Dir) {
+func (h ownHook) foldersIn(command string) (folders []string) {
+	for _, spelling := range adapter.Spellings(h.Dir) {
 		command = strings.ReplaceAll(command, spelling+"/", "")
 	}
 	seen := map[string]bool{".": true}
@@ -136,8 +137,8 @@ func (w watch) foldersIn(command string) (folders []string) {
 		if !filepath.IsLocal(word) {
 			continue
 		}
-		for _, path := range adapter.Descent(w.Dir, filepath.Join(w.Dir, word))[1:] {
-			folder := strings.TrimPrefix(path, w.Dir+"/")
+		for _, path := range adapter.Descent(h.Dir, filepath.Join(h.Dir, word))[1:] {
+			folder := strings.TrimPrefix(path, h.Dir+"/")
 			if info, err := os.Lstat(path); err != nil || !info.IsDir() {
 				break
 			}
