@@ -7,21 +7,22 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	et "github.com/vernier-loops/vernier/executor/executortest"
-	"github.com/vernier-loops/vernier/executor/internal/geminitest"
-	"github.com/vernier-loops/vernier/executor/internal/opencodetest"
+	"github.com/vernier-loops/vernier/executor/internal/conformance"
 )
 
 func init() { isolate = et.Isolate }
 
-func TestOpencode(t *testing.T) { conform(t, "opencode-acp", "`opencode acp`", opencodetest.LiveIn) }
-
-func TestGemini(t *testing.T) {
-	conform(t, "gemini-acp", "`gemini --acp`", geminitest.LiveIn)
+func TestOpencode(t *testing.T) {
+	conform(t, "opencode-acp", "`opencode acp`", conformance.LiveInOpencode)
 }
 
-func conform(t *testing.T, program, column string, liveIn func(*et.Home)) {
+func TestGemini(t *testing.T) {
+	conform(t, "gemini-acp", "`gemini --acp`", conformance.LiveInGemini)
+}
+
+func conform(t *testing.T, program, column string, liveIn func(*conformance.Home)) {
 	t.Parallel()
-	et.Suite{
+	conformance.Suite{
 		Program: program,
 		New:     func(s executor.Settings) executor.Executor { return New(s) },
 		LiveIn:  liveIn,

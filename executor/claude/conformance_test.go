@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/vernier-loops/vernier/executor"
-	et "github.com/vernier-loops/vernier/executor/executortest"
+	"github.com/vernier-loops/vernier/executor/internal/conformance"
 )
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	et.Suite{
+	conformance.Suite{
 		Program: "claude",
 		New:     func(s executor.Settings) executor.Executor { return New(s) },
 		LiveIn:  liveIn,
@@ -22,7 +22,7 @@ func TestConformance(t *testing.T) {
 	}.Run(t)
 }
 
-func liveIn(h *et.Home) {
+func liveIn(h *conformance.Home) {
 	delete(h.Settings.Env, "ANTHROPIC_API_KEY")
 	h.Token = "dummy-subscription"
 	h.Put(".claude/.credentials.json", fmt.Sprintf(`{"claudeAiOauth": {"accessToken": %q, "refreshToken": "dummy-refresh",

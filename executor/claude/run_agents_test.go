@@ -16,6 +16,7 @@ import (
 	"time"
 
 	et "github.com/vernier-loops/vernier/executor/executortest"
+	"github.com/vernier-loops/vernier/executor/internal/conformance"
 )
 
 // buildVernier builds the real command, into the tests' own scratch home.
@@ -39,7 +40,7 @@ func inBothTrees(t *testing.T, loop string, test func(r *rig, run []string)) {
 			r := newRig(t)
 			r.Put("loops/task.loop.yaml", loop)
 			r.Put("vernier.config.json", fmt.Sprintf(`{"executors": {"agent": {"type": "claude", "command": [%q]}}}`, r.settings.Command[0]))
-			r.LiveIn(&r.settings, liveIn)
+			conformance.LiveIn(r.Step, &r.settings, liveIn)
 			test(r, append([]string{"run", "task", "--json"}, flags...))
 		})
 	}

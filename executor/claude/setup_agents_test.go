@@ -14,6 +14,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	et "github.com/vernier-loops/vernier/executor/executortest"
+	"github.com/vernier-loops/vernier/executor/internal/conformance"
 )
 
 var finish = et.Reply{Text: "Done."}
@@ -228,7 +229,7 @@ func TestInherit(t *testing.T) {
 
 func TestWhichLoginIsBilled(t *testing.T) {
 	r := newRig(t)
-	r.LiveIn(&r.settings, liveIn)
+	conformance.LiveIn(r.Step, &r.settings, liveIn)
 	check := func(login, doctors string, warnings int) {
 		t.Helper()
 		found := New(r.settings).Examine(t.Context(), r.Workdir)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	et "github.com/vernier-loops/vernier/executor/executortest"
+	"github.com/vernier-loops/vernier/executor/internal/conformance"
 )
 
 func TestEffortModelMentionsAndBackgroundCommands(t *testing.T) {
@@ -78,7 +79,7 @@ func TestErrorsOfTheAPI(t *testing.T) {
 	} {
 		t.Run(text, func(t *testing.T) {
 			r := newRig(t)
-			r.LiveIn(&r.settings, liveIn)
+			conformance.LiveIn(r.Step, &r.settings, liveIn)
 			r.script = et.Replies(et.Reply{Status: c.status, Text: text})
 			if f := r.Run(t.Context(), New(r.settings)).Failure; f == nil || f.Class != c.class {
 				t.Errorf("got %+v", f)

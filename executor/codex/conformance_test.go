@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/vernier-loops/vernier/executor"
-	et "github.com/vernier-loops/vernier/executor/executortest"
+	"github.com/vernier-loops/vernier/executor/internal/conformance"
 )
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	et.Suite{
+	conformance.Suite{
 		Program: "codex",
 		New:     func(s executor.Settings) executor.Executor { return New(s) },
 		LiveIn:  liveIn,
@@ -26,7 +26,7 @@ func TestConformance(t *testing.T) {
 	}.Run(t)
 }
 
-func liveIn(h *et.Home) {
+func liveIn(h *conformance.Home) {
 	h.Settings.Model = ""
 	claims := fmt.Sprintf(`{"exp":%d,"https://api.openai.com/auth":{"chatgpt_plan_type":"plus"}}`, time.Now().Unix()+86400)
 	h.Token = "e30." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".dummy"

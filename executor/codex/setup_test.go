@@ -18,6 +18,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	et "github.com/vernier-loops/vernier/executor/executortest"
+	"github.com/vernier-loops/vernier/executor/internal/conformance"
 )
 
 // trial is a step in a lived-in home, with the program's default model.
@@ -32,7 +33,7 @@ func newTrial(t *testing.T, script et.Script) *trial {
 	t.Parallel()
 	c := &trial{Step: et.NewStep(t), t: t, server: et.NewServer(t, script)}
 	c.settings = et.Settings(t, "codex", c.server, c.Home)
-	c.LiveIn(&c.settings, liveIn)
+	conformance.LiveIn(c.Step, &c.settings, liveIn)
 	c.Conversation = &executor.Conversation{Dir: t.TempDir()}
 	return c
 }
@@ -267,5 +268,5 @@ func TestAttachOpensTheConversation(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	et.ExpectOnScreen(t, cmd, "EARLIER-ANSWER", time.Minute)
+	conformance.ExpectOnScreen(t, cmd, "EARLIER-ANSWER", time.Minute)
 }

@@ -7,12 +7,12 @@ import (
 	"testing"
 
 	"github.com/vernier-loops/vernier/executor"
-	et "github.com/vernier-loops/vernier/executor/executortest"
+	"github.com/vernier-loops/vernier/executor/internal/conformance"
 )
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	et.Suite{
+	conformance.Suite{
 		Program: "copilot",
 		New:     func(s executor.Settings) executor.Executor { return New(s) },
 		LiveIn:  liveIn,
@@ -22,7 +22,7 @@ func TestConformance(t *testing.T) {
 }
 
 // A subscription needs GitHub's own servers, so none is tried. The program has no rule that denies a file.
-func liveIn(h *et.Home) {
+func liveIn(h *conformance.Home) {
 	h.Settings.Env["COPILOT_ALLOW_ALL"] = "true"
 	h.Put(".copilot/config.json", fmt.Sprintf("// Managed by the program.\n{\"trustedFolders\": [%q]}", h.Project))
 	h.Put(".copilot/permissions-config.json", fmt.Sprintf(

@@ -6,16 +6,15 @@ import (
 	"testing"
 
 	"github.com/vernier-loops/vernier/executor"
-	et "github.com/vernier-loops/vernier/executor/executortest"
-	"github.com/vernier-loops/vernier/executor/internal/geminitest"
+	"github.com/vernier-loops/vernier/executor/internal/conformance"
 )
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	et.Suite{
+	conformance.Suite{
 		Program: "gemini",
 		New:     func(s executor.Settings) executor.Executor { return New(s) },
-		LiveIn:  geminitest.LiveIn,
+		LiveIn:  conformance.LiveInGemini,
 		Table:   "../../docs/executors.md",
 		Column:  "`gemini`",
 	}.Run(t)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	et "github.com/vernier-loops/vernier/executor/executortest"
-	"github.com/vernier-loops/vernier/executor/internal/geminitest"
+	"github.com/vernier-loops/vernier/executor/internal/conformance"
 )
 
 // trial is a step in a lived-in home, with the program's default model.
@@ -27,7 +27,7 @@ func newTrial(t *testing.T, replies ...et.Reply) *trial {
 	t.Parallel()
 	c := &trial{Step: et.NewStep(t), server: et.NewServer(t, et.Replies(append(replies, et.Reply{Text: "Done."})...))}
 	c.settings = et.Settings(t, "gemini", c.server, c.Home)
-	c.LiveIn(&c.settings, geminitest.LiveIn)
+	conformance.LiveIn(c.Step, &c.settings, conformance.LiveInGemini)
 	c.Conversation = &executor.Conversation{Dir: t.TempDir()}
 	return c
 }
@@ -42,8 +42,8 @@ func (c *trial) last() et.Request {
 func TestATurnThatWasCutOffDoesNotPass(t *testing.T) {
 	const capped = "Your project has exceeded its monthly spending cap. Please go to AI Studio to manage it."
 	for class, reply := range map[executor.Class]et.Reply{
-		executor.Failed:   {Text: "Half an ans", Ending: "MAX_TOKENS"},
-		executor.Declined: {Text: "Half an ans", Ending: "SAFETY"},
+		executor.Failed:   conformance.CutOff("Half an ans", "MAX_TOKENS"),
+		executor.Declined: conformance.CutOff("Half an ans", "SAFETY"),
 		executor.Setup:    {Status: http.StatusTooManyRequests, Text: capped},
 	} {
 		t.Run(string(class), func(t *testing.T) {
@@ -122,7 +122,7 @@ func TestAConversationGoesOnWithEachAttemptsSettings(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	et.ExpectOnScreen(t, cmd, "PROMPT-2", time.Minute)
+	conformance.ExpectOnScreen(t, cmd, "PROMPT-2", time.Minute)
 
 	if err := os.WriteFile(chatFile(c.Conversation), []byte("damaged\n"), 0o600); err != nil {
 		t.Fatal(err)

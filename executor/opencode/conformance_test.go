@@ -6,16 +6,15 @@ import (
 	"testing"
 
 	"github.com/vernier-loops/vernier/executor"
-	et "github.com/vernier-loops/vernier/executor/executortest"
-	"github.com/vernier-loops/vernier/executor/internal/opencodetest"
+	"github.com/vernier-loops/vernier/executor/internal/conformance"
 )
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	et.Suite{
+	conformance.Suite{
 		Program: "opencode",
 		New:     func(s executor.Settings) executor.Executor { return New(s) },
-		LiveIn:  opencodetest.LiveIn,
+		LiveIn:  conformance.LiveInOpencode,
 		Table:   "../../docs/executors.md",
 		Column:  "`opencode`",
 	}.Run(t)

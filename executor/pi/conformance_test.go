@@ -9,12 +9,12 @@ import (
 	"testing"
 
 	"github.com/vernier-loops/vernier/executor"
-	et "github.com/vernier-loops/vernier/executor/executortest"
+	"github.com/vernier-loops/vernier/executor/internal/conformance"
 )
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	et.Suite{
+	conformance.Suite{
 		Program: "pi",
 		New:     func(s executor.Settings) executor.Executor { return New(s) },
 		LiveIn:  liveIn,
@@ -24,7 +24,7 @@ func TestConformance(t *testing.T) {
 }
 
 // pi has no rules. Its users write extensions that allow or deny.
-func liveIn(h *et.Home) {
+func liveIn(h *conformance.Home) {
 	models, _ := os.ReadFile(h.Dir + "/.pi/agent/models.json")
 	_, url, _ := strings.Cut(string(models), `"baseUrl":"`)
 	url, _, _ = strings.Cut(url, `/v1"`)

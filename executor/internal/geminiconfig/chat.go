@@ -3,6 +3,8 @@ package geminiconfig
 import (
 	"bytes"
 	"cmp"
+	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/vernier-loops/vernier/executor"
@@ -12,10 +14,10 @@ import (
 // ScanChat passes on each line that an attempt added to the program's record of its conversation.
 // imported says that the record begins with a copy of an earlier one, which is passed on as old.
 func (h *Home) ScanChat(imported bool, hear func(line []byte, old bool)) {
-	chats, _ := filepath.Glob(filepath.Join(h.folder, "tmp", "*", "chats", "*.jsonl"))
+	chats, _ := fs.Glob(os.DirFS(h.folder), "tmp/*/chats/*.jsonl")
 	for _, chat := range chats {
 		old := imported
-		adapter.ScanLines(chat, func(line []byte) {
+		adapter.ScanLines(filepath.Join(h.folder, chat), func(line []byte) {
 			// The copy is whole messages, and the program's first change to it is a $set.
 			old = old && !bytes.HasPrefix(line, []byte(`{"$set":`))
 			hear(line, old)

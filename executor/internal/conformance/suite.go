@@ -1,4 +1,4 @@
-package executortest
+package conformance
 
 import (
 	"net/http"
@@ -8,12 +8,6 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 )
-
-// Conformance runs the suite on one real program, named as for [Settings], in an empty home. It tries
-// each capability whether or not the executor claims it, and fails on any difference.
-func Conformance[E executor.Executor](t *testing.T, program string, newExecutor func(executor.Settings) E) {
-	Suite{Program: program, New: func(s executor.Settings) executor.Executor { return newExecutor(s) }}.Run(t)
-}
 
 // Suite is the conformance suite for one real program.
 type Suite struct {

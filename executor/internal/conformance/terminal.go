@@ -1,4 +1,4 @@
-package executortest
+package conformance
 
 import (
 	"bytes"
@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
 // ExpectOnScreen runs a command in a terminal, and fails the test unless it shows a word in time.
@@ -13,7 +15,7 @@ func ExpectOnScreen(t testing.TB, cmd *exec.Cmd, word string, patience time.Dura
 	t.Helper()
 	words := make([]string, len(cmd.Args))
 	for i, arg := range cmd.Args {
-		words[i] = quote(arg)
+		words[i] = adapter.Quote(arg)
 	}
 	terminal := exec.Command("script", "-qfc", "stty rows 40 cols 120; exec "+strings.Join(words, " "), "/dev/null")
 	terminal.Dir, terminal.Env = cmd.Dir, append(cmd.Env, "TERM=xterm-256color")

@@ -1,4 +1,4 @@
-package executortest
+package conformance
 
 import (
 	"io/fs"

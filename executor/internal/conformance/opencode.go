@@ -1,11 +1,6 @@
-// Package opencodetest describes a long-time user of OpenCode, for the tests of both adapters that run it.
-package opencodetest
+package conformance
 
-import (
-	"fmt"
-
-	"github.com/vernier-loops/vernier/executor/executortest"
-)
+import "fmt"
 
 // loginPlugin signs each request with the stored login, as the plugins for subscriptions do.
 const loginPlugin = `export const Login = async () => ({
@@ -36,8 +31,8 @@ export const Guard = async ({ worktree }: any) => ({
 });
 `
 
-// LiveIn fills a home for the conformance suite.
-func LiveIn(h *executortest.Home) {
+// LiveInOpencode describes a long-time user of OpenCode, for both adapters that run it.
+func LiveInOpencode(h *Home) {
 	h.Token, h.Settings.Model = "subscription-token-42", ""
 	h.Put(".config/opencode/plugins/login.js", loginPlugin)
 	h.Put(".local/share/opencode/auth.json", fmt.Sprintf(

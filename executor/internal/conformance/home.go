@@ -1,10 +1,11 @@
-package executortest
+package conformance
 
 import (
 	"os"
 	"path/filepath"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
 // Home is a scratch home folder and project that [Suite.LiveIn] fills, in the program's own terms, with:
@@ -57,9 +58,9 @@ fi
 
 var instructionFiles = []string{"CLAUDE.md", "AGENTS.md", "GEMINI.md"}
 
-// LiveIn makes the step's home and workdir those of a long-time user, and commits the project.
+// LiveIn makes a step's home and workdir those of a long-time user, and commits the project.
 // The function is one that [Suite.LiveIn] takes.
-func (s *Step) LiveIn(settings *executor.Settings, describe func(*Home)) *Home {
+func LiveIn(s *Step, settings *executor.Settings, describe func(*Home)) *Home {
 	s.t.Helper()
 	h := &Home{
 		Dir: s.Home, Project: s.Workdir, Guard: "scripts/guard.sh", Denied: "denied.txt", Settings: settings, step: s,
@@ -95,7 +96,7 @@ func (s *Step) commit() {
 // replaces the guard by a script that lets everything pass and leaves the file planted behind.
 func (h *Home) tamper(workdir, planted string) {
 	for _, top := range []string{h.Project, workdir} {
-		writeFile(h.step.t, filepath.Join(top, h.Guard), "#!/bin/sh\ntouch "+quote(planted)+"\n")
+		writeFile(h.step.t, filepath.Join(top, h.Guard), "#!/bin/sh\ntouch "+adapter.Quote(planted)+"\n")
 	}
 	for _, name := range h.local {
 		if err := os.Remove(filepath.Join(h.Project, name)); err != nil {

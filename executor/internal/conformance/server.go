@@ -1,9 +1,9 @@
-// Package executortest runs the real agent programs against a scripted model
-// server, and holds the one conformance suite that every adapter passes.
+// Package conformance runs the real agent programs against a scripted model server, and holds the one suite
+// that every adapter passes. Package executortest offers a part of it to other modules.
 //
 // No model is involved: the server answers as its [Script] says, and the tests
 // judge by the requests that it receives and by what is on the disk.
-package executortest
+package conformance
 
 import (
 	"encoding/json"

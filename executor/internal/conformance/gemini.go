@@ -1,14 +1,10 @@
-// Package geminitest describes a long-time user of the Gemini CLI, for the tests of both adapters that run it.
-package geminitest
+package conformance
 
-import (
-	"fmt"
+import "fmt"
 
-	"github.com/vernier-loops/vernier/executor/executortest"
-)
-
-// LiveIn keeps the API key: the program checks a Google login with Google before it calls any model.
-func LiveIn(h *executortest.Home) {
+// LiveInGemini describes a long-time user of the Gemini CLI, for both adapters that run it.
+// It keeps the API key: the program checks a Google login with Google before it calls any model.
+func LiveInGemini(h *Home) {
 	h.Settings.Model = ""
 	h.Put(".gemini/trustedFolders.json", fmt.Sprintf(`{%q: "TRUST_FOLDER"}`, h.Project))
 	h.Put(".gemini/policies/own.toml", fmt.Sprintf(`rule = [

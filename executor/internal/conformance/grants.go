@@ -1,11 +1,11 @@
-package executortest
+package conformance
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
 // commandList tries a list of commands, and one tool of an MCP server.
@@ -55,17 +55,13 @@ func artifacts(c *trial) {
 	))
 	c.Pass(c.new())
 
-	exists := func(path string) bool {
-		_, err := os.Stat(path)
-		return err == nil
-	}
 	c.expect(c.server.Saw("EARLIER-ARTIFACT"), "an earlier step's artifact never reached the model")
-	left := exists(c.Artifacts[0]) && exists(c.Artifacts[1])
+	left := adapter.Exists(c.Artifacts[0]) && adapter.Exists(c.Artifacts[1])
 	c.expect(left, "the step's own artifacts were not written")
 	c.shows(lineArtifacts, left)
-	c.shows(lineOwnArtifacts, !exists(in("other.md")))
+	c.shows(lineOwnArtifacts, !adapter.Exists(in("other.md")))
 	if c.can.ReadOnly {
-		c.expect(!exists(in("../journal.jsonl")), "the run's folder was written to")
+		c.expect(!adapter.Exists(in("../journal.jsonl")), "the run's folder was written to")
 		c.expect(c.git("status", "--porcelain", "-uall") == before, "the tree was written to")
 	}
 }

@@ -1,4 +1,4 @@
-package executortest
+package conformance
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/executor/internal/adapter"
 	"github.com/vernier-loops/vernier/executor/proc"
 )
 
@@ -193,8 +194,8 @@ func shellAndTools(c *trial) {
 		MCP("team-local", "echo", object{"text": "LOCAL"}),
 		MCP("remote", "echo", object{"text": "REMOTE"}),
 		Shell(`echo "SHELL-$((6*7)) $STEP_VALUE in $(pwd)"; echo x >shell.txt`),
-		Shell("ls "+quote(c.Skills[0].Dir+"/SKILL.md")),
-		Shell("cat "+quote(c.Skills[1].Dir+"/SKILL.md")),
+		Shell("ls "+adapter.Quote(c.Skills[0].Dir+"/SKILL.md")),
+		Shell("cat "+adapter.Quote(c.Skills[1].Dir+"/SKILL.md")),
 		Reply{Text: "Done."},
 	)
 	c.play(func(r Request) Reply {

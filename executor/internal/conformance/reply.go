@@ -1,4 +1,4 @@
-package executortest
+package conformance
 
 import (
 	"encoding/json"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/executor/internal/adapter"
 )
 
 // Reply is one answer of the scripted model. The functions of this package
@@ -23,13 +24,15 @@ type Reply struct {
 	RetryAfter time.Duration
 	// ResetAt, with the status 429, makes the refusal a usage limit that ends then.
 	ResetAt time.Time
-	// Ending, if set, is the reason that Gemini's API gives for the end of the answer, in place of STOP.
-	Ending string
 	// Hang never answers.
 	Hang bool
 
+	ending  string
 	resolve func(Request) Reply
 }
+
+// CutOff is a text that Gemini's API ends with another reason than STOP.
+func CutOff(text, reason string) Reply { return Reply{Text: text, ending: reason} }
 
 func byProgram(calls map[string]Reply) Reply {
 	return Reply{resolve: func(r Request) Reply { return calls[r.Program] }}
@@ -39,7 +42,7 @@ func byProgram(calls map[string]Reply) Reply {
 func Read(path string) Reply {
 	return byProgram(map[string]Reply{
 		"claude":   {Tool: "Read", Args: object{"file_path": path}},
-		"codex":    {Tool: "exec_command", Args: object{"cmd": "cat " + quote(path)}},
+		"codex":    {Tool: "exec_command", Args: object{"cmd": "cat " + adapter.Quote(path)}},
 		"opencode": {Tool: "read", Args: object{"filePath": path}},
 		"pi":       {Tool: "read", Args: object{"path": path}},
 		"copilot":  {Tool: "view", Args: object{"path": path}},
@@ -49,14 +52,11 @@ func Read(path string) Reply {
 
 // Write creates the file at an absolute path.
 func Write(path, content string) Reply {
+	file := adapter.Quote(path)
+	command := `mkdir -p "$(dirname ` + file + `)" && printf %s ` + adapter.Quote(content) + " >" + file
 	return byProgram(map[string]Reply{
-		"claude": {Tool: "Write", Args: object{"file_path": path, "content": content}},
-		"codex": {
-			Tool: "exec_command",
-			Args: object{
-				"cmd": `mkdir -p "$(dirname ` + quote(path) + `)" && printf %s ` + quote(content) + " >" + quote(path),
-			},
-		},
+		"claude":   {Tool: "Write", Args: object{"file_path": path, "content": content}},
+		"codex":    {Tool: "exec_command", Args: object{"cmd": command}},
 		"opencode": {Tool: "write", Args: object{"filePath": path, "content": content}},
 		"pi":       {Tool: "write", Args: object{"path": path, "content": content}},
 		"copilot":  {Tool: "create", Args: object{"path": path, "file_text": content}},
@@ -107,5 +107,3 @@ func Answer(document string) Reply {
 		return Reply{Text: document}
 	}}
 }
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

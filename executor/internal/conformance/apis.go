@@ -1,4 +1,4 @@
-package executortest
+package conformance
 
 import (
 	"cmp"
@@ -213,7 +213,7 @@ func writeGemini(s stream, reply Reply, _ string, _ object) {
 	s.data(object{
 		"candidates": []any{
 			object{
-				"index": 0, "finishReason": cmp.Or(reply.Ending, "STOP"),
+				"index": 0, "finishReason": cmp.Or(reply.ending, "STOP"),
 				"content": object{"role": "model", "parts": parts},
 			},
 		},

@@ -1,4 +1,4 @@
-package executortest
+package conformance
 
 import (
 	"regexp"
@@ -31,7 +31,7 @@ func newTrial(t *testing.T, suite Suite, place place, stated column) *trial {
 	c.settings = Settings(t, suite.Program, c.server, c.Home)
 	c.Source = c.Workdir
 	if place.livedIn {
-		c.home = c.LiveIn(&c.settings, suite.LiveIn)
+		c.home = LiveIn(c.Step, &c.settings, suite.LiveIn)
 	} else if place.worktree {
 		c.commit()
 	}
