@@ -132,7 +132,7 @@ func (d *driver) runCommit(ctx context.Context, s *setting, argv []string, messa
 	if err != nil {
 		return "", err
 	}
-	printed := &sharedText{text: executor.Text{Limit: maxDetail}}
+	printed := &executor.Text{Limit: maxDetail}
 	c := s.command(argv)
 	c.Stdin, c.Stdout = strings.NewReader(d.recorder.secrets.Mask(message)+"\n"), io.MultiWriter(log, printed)
 	c.Stderr = c.Stdout
@@ -143,11 +143,11 @@ func (d *driver) runCommit(ctx context.Context, s *setting, argv []string, messa
 	if fault := log.Close(); fault != nil {
 		return "", fault
 	}
-	refusal = commandFailure(exit, err, printed.text.String())
+	refusal = commandFailure(exit, err, printed.String())
 	if refusal == "" {
 		return "", nil
 	}
-	if printed.text.Truncated() {
+	if printed.Truncated() {
 		refusal += "\nAll that it printed is in " + filepath.Join(d.dir, commitLog)
 	}
 	return refusal, s.ownFault()

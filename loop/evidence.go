@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/journal"
@@ -200,15 +199,3 @@ func namedIn(text, dir string) (paths []string) {
 
 // endsPath reports whether a character in prose is no longer part of a path before it.
 func endsPath(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("\"'`,;:()[]<>\\", r) }
-
-// sharedText collects what several streams print.
-type sharedText struct {
-	mu   sync.Mutex
-	text executor.Text
-}
-
-func (s *sharedText) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.Write(p)
-}

@@ -317,7 +317,7 @@ func (s *treeSetup) runHook(ctx context.Context, ended *journal.SetupEnded) erro
 
 // command runs one with its output in the log, and returns why it failed.
 func (s *treeSetup) command(ctx context.Context, c proc.Command) error {
-	printed := &sharedText{text: executor.Text{Limit: maxDetail}}
+	printed := &executor.Text{Limit: maxDetail}
 	out := io.MultiWriter(s.log, printed)
 	c.Stdout, c.Stderr = out, out
 	c.Env = slices.Concat(git.Environ(), []string{s.ceiling, "PWD=" + c.Dir}, c.Env)
@@ -328,7 +328,7 @@ func (s *treeSetup) command(ctx context.Context, c proc.Command) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if why := commandFailure(exit, err, printed.text.String()); why != "" {
+	if why := commandFailure(exit, err, printed.String()); why != "" {
 		return errors.New(why)
 	}
 	return nil

@@ -1,13 +1,10 @@
 package loop
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/vernier-loops/vernier/internal/disk"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
@@ -30,23 +27,13 @@ type setupNotes struct {
 }
 
 func (r *Run) setupNotes() (setupNotes, error) {
-	notes, path := setupNotes{Start: r.state.Meta.Checkpoint}, runfolder.Folder(r.dir).SetupNotes()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return notes, ignoreMissing(err)
-	}
-	if err := json.Unmarshal(data, &notes); err != nil {
-		return notes, fmt.Errorf("%s: %w", path, err)
-	}
-	return notes, nil
+	notes := setupNotes{Start: r.state.Meta.Checkpoint}
+	err := readJSON(runfolder.Folder(r.dir).SetupNotes(), &notes)
+	return notes, ignoreMissing(err)
 }
 
 func (n setupNotes) write(runDir string) error {
-	data, err := json.Marshal(n)
-	if err != nil {
-		return err
-	}
-	return disk.WriteFile(runfolder.Folder(runDir).SetupNotes(), data, 0o600)
+	return writeJSON(runfolder.Folder(runDir).SetupNotes(), n)
 }
 
 // takeSetupNotes gives a run those of the run whose tree it takes over.
