@@ -98,6 +98,7 @@ func (d *driver) start(w *state.Work) error {
 	var perform performer
 	conclude := func(*journal.Result, executor.Result) error { return nil }
 	ownFault := func() error { return nil }
+	startCommand := func() {}
 	if kind := w.Step.Kind; kind != spec.Agent && kind != spec.Command {
 		perform = d.memory(w)
 	} else {
@@ -112,9 +113,7 @@ func (d *driver) start(w *state.Work) error {
 			return err
 		}
 		w.Started.ExecutorID, ownFault = journal.ScriptExecutor, s.ownFault
-		if kind == spec.Command {
-			perform = script(w, s, files)
-		} else {
+		if kind == spec.Agent {
 			a, err := d.newAgent(w, s, files)
 			if err != nil {
 				return err
@@ -125,12 +124,15 @@ func (d *driver) start(w *state.Work) error {
 			perform = func(context.Context) executor.Result {
 				return notStarted(executor.Failed, fmt.Sprintf("its cwd, %s, is not a folder", s.dir))
 			}
+		} else if kind == spec.Command {
+			startCommand, perform = script(w, s, files)
 		}
 	}
 	if err := d.append(&journal.Record{Type: journal.TypeStepStarted, Place: w.Place, Started: w.Started}); err != nil {
 		return err
 	}
 	d.started++
+	d.queued = append(d.queued, startCommand)
 	timeout, expiry := d.deadline(w)
 	d.launch(w, func(ctx context.Context) func() error {
 		ctx, cancel := withTimeout(ctx, timeout, expiry)

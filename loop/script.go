@@ -24,7 +24,8 @@ import (
 const maxDetail = 8 << 10
 
 // script runs a `run` step. Its command is prepared from now on, and so while the driver waits for the sync.
-func script(w *state.Work, s *setting, files *evidence) performer {
+// The driver calls start as soon as the sync is over, so that the command need not wait for its job.
+func script(w *state.Work, s *setting, files *evidence) (start func(), _ performer) {
 	var text executor.Text
 	printed := &executor.Text{Limit: maxDetail}
 	files.copy = printed
@@ -34,9 +35,9 @@ func script(w *state.Work, s *setting, files *evidence) performer {
 	if w.Stdin != "" {
 		c.Stdin = strings.NewReader(w.Stdin)
 	}
-	run := s.supervisor.Prepare(c)
-	return func(ctx context.Context) executor.Result {
-		exit, err := run(ctx)
+	command := s.supervisor.Prepare(c)
+	return command.Start, func(ctx context.Context) executor.Result {
+		exit, err := command.Run(ctx)
 		files.flush()
 		out := executor.Result{
 			Text:      strings.TrimRight(text.String(), "\r\n"),

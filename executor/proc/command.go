@@ -55,7 +55,7 @@ func (c Command) request() (r request, err error) {
 	if len(c.Argv) == 0 || c.Argv[0] == "" {
 		return r, errors.New("the command is empty")
 	}
-	r = request{kind: requestRun, argv: c.Argv}
+	r = request{kind: requestPrepare, argv: c.Argv}
 	if i := slices.IndexFunc(c.Argv, hasNUL); i >= 0 {
 		return r, fmt.Errorf("argument %d contains a NUL byte", i)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -17,94 +18,124 @@ import (
 // error is ctx's, unless the command had ended by itself before it could be told.
 // A stream that fails ends the tree too, and its error is returned.
 // A command that never ran gives a *StartError. A code other than 0 is no error.
-func (s *Supervisor) Run(ctx context.Context, c Command) (Exit, error) { return s.Prepare(c)(ctx) }
+func (s *Supervisor) Run(ctx context.Context, c Command) (Exit, error) { return s.Prepare(c).Run(ctx) }
 
-// Prepare returns a function that is Run for c, and that may be called once. Meanwhile it finds the program and
-// makes its pipes in the background. Nothing is started, and no stream of c is used, before that call.
-func (s *Supervisor) Prepare(c Command) func(context.Context) (Exit, error) {
-	ready := make(chan *prepared, 1)
-	go func() {
-		p := new(prepared)
-		p.err = p.open(c)
-		ready <- p
-	}()
-	return func(ctx context.Context) (Exit, error) {
-		p := <-ready
-		defer p.ruleset.Close()
-		return s.run(ctx, c, p)
-	}
-}
-
-// prepared is all that a command needs to start. If it never does, its files are closed as garbage.
-type prepared struct {
+// Prepared is a command that waits to be started. If it never is, it is dropped when its supervisor closes.
+type Prepared struct {
+	supervisor *Supervisor
+	command    Command
+	// ready is closed once the fields below it are set. err says that the command cannot be started.
+	ready   chan struct{}
 	request request
-	ruleset *os.File
 	streams *streams
+	call    *call
 	err     error
+	// decided is done by whichever comes first: the start, or the end of Run's context.
+	decided sync.Once
 }
 
-func (p *prepared) open(c Command) (err error) {
+// Prepare finds c's program, makes its pipes and hands it to the supervisor, all in the background.
+// Nothing is started, and no stream of c is used, before Start or Run.
+func (s *Supervisor) Prepare(c Command) *Prepared {
+	p := &Prepared{supervisor: s, command: c, ready: make(chan struct{})}
+	go func() {
+		defer close(p.ready)
+		p.err = p.handOver()
+	}()
+	return p
+}
+
+func (p *Prepared) handOver() (err error) {
+	s, c := p.supervisor, p.command
 	if p.request, err = c.request(); err != nil {
-		return err
+		return p.startError(err)
 	}
+	var ruleset *os.File
 	if c.Sandbox != nil {
-		if p.ruleset, err = c.Sandbox.ruleset(); err != nil {
-			return err
+		if ruleset, err = c.Sandbox.ruleset(); err != nil {
+			return p.startError(err)
 		}
+		defer ruleset.Close()
 	}
-	p.streams, err = openStreams(c)
-	return err
+	if p.streams, err = openStreams(c); err != nil {
+		return p.startError(err)
+	}
+	p.call = s.register(&p.request)
+	child := p.streams.child
+	if err := s.send(p.request, child[fileStdin], child[fileStdout], child[fileStderr], ruleset); err != nil {
+		s.forget(p.request.id)
+		p.streams.discard()
+		return s.sendFailure(err)
+	}
+	p.streams.handedOver()
+	return nil
 }
 
-func (s *Supervisor) run(ctx context.Context, c Command, p *prepared) (Exit, error) {
-	r, streams := p.request, p.streams
+// Start starts the command if it is ready, and never waits. Run must follow, and starts it otherwise.
+func (p *Prepared) Start() {
+	select {
+	case <-p.ready:
+		p.decided.Do(p.start)
+	default:
+	}
+}
+
+func (p *Prepared) start() {
+	if p.err == nil {
+		// If this cannot be sent, the supervisor is going, and await will say so.
+		_ = p.supervisor.send(request{kind: requestStart, id: p.request.id})
+	}
+}
+
+// drop has the supervisor let go of a command that will not start.
+func (p *Prepared) drop(why error) {
+	if p.err == nil {
+		p.supervisor.forget(p.request.id)
+		_ = p.supervisor.send(request{kind: requestEnd, id: p.request.id}) // One that is gone holds nothing.
+		_ = p.streams.finish()                                             // Nothing was read or written.
+	}
+	p.err = why
+}
+
+// Run is Supervisor.Run for the prepared command. It may be called once.
+func (p *Prepared) Run(ctx context.Context) (Exit, error) {
+	<-p.ready
 	if err := ctx.Err(); err != nil {
-		streams.discard()
-		return Exit{}, err
+		p.decided.Do(func() { p.drop(err) })
 	}
-	unstarted := func(err error) (Exit, error) {
-		failure := &StartError{Err: err}
-		if len(c.Argv) > 0 {
-			failure.Program = c.Argv[0]
-		}
-		if errno, ok := errors.AsType[syscall.Errno](err); ok && isShortage(errno) {
-			s.noteFault(failure)
-		}
-		return Exit{}, failure
-	}
+	p.decided.Do(p.start)
 	if p.err != nil {
-		return unstarted(p.err)
+		return Exit{}, p.err
 	}
 
-	waiting := s.register(&r)
-	err := s.send(r, streams.child[fileStdin], streams.child[fileStdout], streams.child[fileStderr], p.ruleset)
-	streams.handedOver()
-	if err != nil {
-		s.mu.Lock()
-		delete(s.waiting, r.id)
-		s.mu.Unlock()
-		err = s.sendFailure(err)
-		if !errors.Is(err, errClosed) {
-			s.noteFault(err)
-		}
-		return Exit{}, errors.Join(err, streams.finish())
-	}
-
-	last, err := s.await(ctx, r.id, waiting, streams.failed)
+	p.streams.startInput()
+	last, err := p.supervisor.await(ctx, p.request.id, p.call, p.streams.failed)
 	if last.kind == replyExited && errors.Is(err, ctx.Err()) {
 		err = nil
 	}
-	late := streams.finish()
+	late := p.streams.finish()
 	if err == nil {
 		err = late
 	}
 	switch last.kind {
 	case replyFailed:
-		return unstarted(r.explain(syscall.Errno(last.value)))
+		return Exit{}, p.startError(p.request.explain(syscall.Errno(last.value)))
 	case replyExited, replyTerminated:
 		return exitOf(syscall.WaitStatus(last.value)), err
 	}
 	return Exit{}, err
+}
+
+// startError says that the command never ran, and tells the supervisor if the machine is to blame.
+func (p *Prepared) startError(err error) error {
+	failure := &StartError{Err: err}
+	if len(p.command.Argv) > 0 {
+		failure.Program = p.command.Argv[0]
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && isShortage(errno) {
+		p.supervisor.noteFault(failure)
+	}
+	return failure
 }
 
 // isShortage reports whether an errno says that the machine failed, and not that a command is wrong.
@@ -129,11 +160,20 @@ func (s *Supervisor) register(r *request) *call {
 	return c
 }
 
-// sendFailure prefers the supervisor's death to the broken pipe that it caused.
+func (s *Supervisor) forget(id uint32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.waiting, id)
+}
+
+// sendFailure notes a request that could not be sent. It prefers the supervisor's death to the broken pipe.
 func (s *Supervisor) sendFailure(err error) error {
 	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) {
 		<-s.gone
-		return s.cause()
+		err = s.cause()
+	}
+	if !errors.Is(err, errClosed) {
+		s.noteFault(err)
 	}
 	return err
 }

@@ -247,13 +247,33 @@ func TestAPreparedCommandStartsOnlyWhenItIsCalled(t *testing.T) {
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := cancelled(ended); !errors.Is(err, context.Canceled) {
+	if _, err := cancelled.Run(ended); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
-	if _, err := called(t.Context()); err != nil {
+	if _, err := called.Run(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	if log, _ := os.ReadFile(filepath.Join(dir, "log")); string(log) != "first\ncalled\n" {
 		t.Errorf("got %q", log)
+	}
+}
+
+func TestAStartedCommandIsEndedByItsRun(t *testing.T) {
+	s, dir := supervisor(t), t.TempDir()
+	printed, output := io.Pipe()
+	cmd := shell(dir, "echo started; sleep 60")
+	cmd.Stdout = output
+	command := s.Prepare(cmd)
+	<-command.ready
+	command.Start()
+	if _, err := io.ReadFull(printed, make([]byte, len("started\n"))); err != nil {
+		t.Fatal(err)
+	}
+
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	exit, err := command.Run(ended)
+	if exit.Signal != "SIGTERM" || !errors.Is(err, context.Canceled) {
+		t.Errorf("got %+v and %v", exit, err)
 	}
 }

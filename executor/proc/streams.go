@@ -59,11 +59,8 @@ func openStreams(c Command) (*streams, error) {
 	return s, nil
 }
 
-// discard closes the pipes of a command that will not start. s may be nil.
+// discard closes the pipes of a command that will not start.
 func (s *streams) discard() {
-	if s == nil {
-		return
-	}
 	for _, f := range append(s.child[:], s.input) {
 		f.Close()
 	}
@@ -72,7 +69,7 @@ func (s *streams) discard() {
 	}
 }
 
-// handedOver closes the driver's copies of the command's outputs, and begins to copy all streams.
+// handedOver closes the driver's copies of the command's outputs, and begins to read them.
 // The driver's copy of stdin stays open, so that a command which does not read raises no SIGPIPE in the driver.
 func (s *streams) handedOver() {
 	s.child[fileStdout].Close()
@@ -80,6 +77,9 @@ func (s *streams) handedOver() {
 	for _, o := range s.outputs {
 		s.copying.Go(func() { s.copy(o) })
 	}
+}
+
+func (s *streams) startInput() {
 	if s.from != nil {
 		go s.feed()
 	}

@@ -29,13 +29,30 @@ func init() {
 type supervision struct {
 	link *os.File
 	mu   sync.Mutex
-	jobs map[uint32]*job
+	// prepared are the commands that wait to be started, and jobs those that have been.
+	prepared map[uint32]*preparedJob
+	jobs     map[uint32]*job
 	// started wakes reap, terminating wakes sweep, and idle wakes a supervisor that waits to exit.
 	started, terminating chan struct{}
 	idle                 *sync.Cond
 	// list is the file of Track, or nil, and boot the bootID for it.
 	list *os.File
 	boot string
+}
+
+// preparedJob is a command that has arrived with its files.
+type preparedJob struct {
+	request request
+	files   [fileCount]int
+	tree    *tree
+}
+
+func (p *preparedJob) closeFiles() {
+	for _, fd := range p.files {
+		if fd >= 0 {
+			syscall.Close(fd)
+		}
+	}
 }
 
 // job is one command, from its start until its tree is gone.
@@ -57,8 +74,11 @@ func supervise() {
 	// Only the driver ends a supervisor. Ignored signals would be inherited; caught ones are not.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
 	s := &supervision{
-		link: os.NewFile(linkFD, "driver"), jobs: map[uint32]*job{},
-		started: make(chan struct{}, 1), terminating: make(chan struct{}, 1),
+		link:        os.NewFile(linkFD, "driver"),
+		prepared:    map[uint32]*preparedJob{},
+		jobs:        map[uint32]*job{},
+		started:     make(chan struct{}, 1),
+		terminating: make(chan struct{}, 1),
 	}
 	s.idle = sync.NewCond(&s.mu)
 	go s.reap()
@@ -70,20 +90,22 @@ func supervise() {
 		}
 		s.mu.Lock()
 		switch r.kind {
-		case requestRun:
-			s.start(r, files)
+		case requestPrepare:
+			s.prepare(r, files)
+		case requestStart:
+			s.start(r.id)
 		case requestEnd:
-			if j := s.jobs[r.id]; j != nil {
-				j.cutShort = !j.exited
-				s.terminate(j, 0, cancelGrace)
-			}
+			s.end(r.id)
 		case requestTrack:
 			s.track(os.NewFile(uintptr(files[0]), "processes"))
 		case requestHold:
 			// The file has arrived, and stays open until this process exits.
 		}
 		s.mu.Unlock()
-		if r.kind == requestRun {
+		switch r.kind {
+		case requestPrepare:
+			s.awaitRequestIfIdle()
+		case requestStart:
 			s.follow(r.id)
 		}
 	}
@@ -96,28 +118,41 @@ func supervise() {
 	}
 }
 
-func (s *supervision) start(r request, files [fileCount]int) {
-	j := &job{tree: newTree(r.env[len(r.env)-1]), id: r.id, over: make(chan struct{})}
+func (s *supervision) prepare(r request, files [fileCount]int) {
+	s.prepared[r.id] = &preparedJob{request: r, files: files, tree: newTree(r.env[len(r.env)-1])}
 	// The mark is on the list before any process has it.
-	s.jobs[r.id] = j
 	s.writeList()
+}
+
+func (s *supervision) start(id uint32) {
+	p := s.prepared[id]
+	delete(s.prepared, id)
+	j := &job{tree: p.tree, id: id, over: make(chan struct{})}
 	var err error
-	j.leader, err = spawn(r, files, j.over)
-	for _, fd := range files {
-		if fd >= 0 {
-			syscall.Close(fd)
-		}
-	}
+	j.leader, err = spawn(p.request, p.files, j.over)
+	p.closeFiles()
 	if err != nil {
-		delete(s.jobs, r.id)
 		close(j.over)
 		errno := syscall.EINVAL
 		errors.As(err, &errno)
-		s.send(reply{replyFailed, r.id, uint32(errno)})
+		s.send(reply{replyFailed, id, uint32(errno)})
 		return
 	}
+	s.jobs[id] = j
 	s.writeList()
-	s.send(reply{replyStarted, r.id, uint32(j.leader)})
+	s.send(reply{replyStarted, id, uint32(j.leader)})
+}
+
+// end drops a command that has not started, and terminates one that has.
+func (s *supervision) end(id uint32) {
+	if p := s.prepared[id]; p != nil {
+		delete(s.prepared, id)
+		p.closeFiles()
+	}
+	if j := s.jobs[id]; j != nil {
+		j.cutShort = !j.exited
+		s.terminate(j, 0, cancelGrace)
+	}
 }
 
 // follow sees that a command which has just started is reaped. If it is the only one and ends within a moment,
@@ -129,14 +164,20 @@ func (s *supervision) follow(id uint32) {
 	if j != nil && alone && exitsSoon(j.leader) {
 		_ = s.reapOne(j.leader, syscall.WNOHANG) // It fails if reap was awake, and came first.
 	}
+	if !s.awaitRequestIfIdle() {
+		wake(s.started)
+	}
+}
+
+// awaitRequestIfIdle waits a moment for the next request if no command runs, and reports whether none did.
+func (s *supervision) awaitRequestIfIdle() bool {
 	s.mu.Lock()
 	idle := len(s.jobs) == 0
 	s.mu.Unlock()
 	if idle {
 		awaitRequestBriefly()
-	} else {
-		wake(s.started)
 	}
+	return idle
 }
 
 func spawn(r request, files [fileCount]int, over <-chan struct{}) (int, error) {

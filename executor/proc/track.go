@@ -100,6 +100,9 @@ func (s *supervision) writeList() {
 		return
 	}
 	l := processList{Boot: s.boot, Supervisor: os.Getpid(), Written: ticks()}
+	for _, p := range s.prepared {
+		l.Commands = append(l.Commands, listedCommand{Mark: p.tree.mark, Began: p.tree.began})
+	}
 	for _, j := range s.jobs {
 		l.Commands = append(l.Commands, listedCommand{Mark: j.mark, Leader: j.leader, Began: j.began})
 	}

@@ -12,13 +12,14 @@ import (
 
 // What a driver asks.
 const (
-	requestRun uint32 = iota
+	requestPrepare uint32 = iota
+	requestStart
 	requestEnd
 	requestHold
 	requestTrack
 )
 
-// The files that may come with requestRun, in the order in which they are sent.
+// The files that may come with requestPrepare, in the order in which they are sent.
 const (
 	fileStdin = iota
 	fileStdout
