@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/vernier-loops/vernier/internal/abandon"
 )
 
 // Extract finds the JSON in an answer, which may be bare, in a code fence or in prose, and conforms it.
@@ -15,6 +17,10 @@ import (
 // its own lines or ends the answer. It judges only that one: an earlier draft or a quoted example
 // never passes for a final answer that is wrong, or that is only nearly JSON, as {passed: false} is.
 func (s *Schema) Extract(text string) (json.RawMessage, error) {
+	return abandon.OnDone(s.context(), func() (json.RawMessage, error) { return s.extract(text) })
+}
+
+func (s *Schema) extract(text string) (json.RawMessage, error) {
 	text = strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF"))
 	if text == "" {
 		return nil, errors.New("the answer is empty, but must be JSON")

@@ -13,18 +13,21 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"weak"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
+	"github.com/vernier-loops/vernier/internal/abandon"
 	"github.com/vernier-loops/vernier/internal/source"
 )
 
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 // The zero Schema accepts only the empty object.
 type Schema struct {
-	doc       json.RawMessage
-	compiled  *jsonschema.Schema
-	validator *validator
+	doc json.RawMessage
+	// compiled is nil in the zero Schema.
+	compiled func() *validator
 	// ctx, if set, ends its validations.
 	ctx context.Context
 }
@@ -38,6 +41,31 @@ func Compile(name string, doc []byte, load func(name string) ([]byte, error)) (*
 	if err != nil {
 		return nil, err
 	}
+	v, err := compile(whole)
+	if err != nil {
+		return nil, err
+	}
+	fields := properties(v.root)
+	for _, field := range slices.Sorted(maps.Keys(fields)) {
+		if value := defaultOf(fields[field]); value != nil {
+			err := v.validate(context.Background(), fields[field], withDefaults(fields[field], value), 0)
+			if err != nil {
+				return nil, fmt.Errorf("the default of %q does not fit: %w", field, err)
+			}
+		}
+	}
+	// A compiled schema takes a hundred times the memory of its text, so one may be let go until it is first used.
+	unused := weak.Make(v)
+	return &Schema{doc: whole, compiled: sync.OnceValue(func() *validator {
+		v := unused.Value()
+		if v == nil {
+			v, _ = compile(whole) // It has compiled before.
+		}
+		return v
+	})}, nil
+}
+
+func compile(doc []byte) (*validator, error) {
 	c := jsonschema.NewCompiler()
 	c.ExtractAnnotations = true
 	v := newValidator()
@@ -45,31 +73,26 @@ func Compile(name string, doc []byte, load func(name string) ([]byte, error)) (*
 	c.LoadURL = func(url string) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("%s is not fetched; save it as a file and refer to it by a relative path", url)
 	}
-	if err := c.AddResource(schemaURL, bytes.NewReader(whole)); err != nil {
-		return nil, schemaError(err)
+	err := c.AddResource(schemaURL, bytes.NewReader(doc))
+	if err == nil {
+		v.root, err = c.Compile(schemaURL)
 	}
-	compiled, err := c.Compile(schemaURL)
 	if err != nil {
 		return nil, schemaError(err)
 	}
-	v.takeReferences(compiled)
-	s, fields := &Schema{doc: whole, compiled: compiled, validator: v}, properties(compiled)
-	for _, field := range slices.Sorted(maps.Keys(fields)) {
-		if value := defaultOf(fields[field]); value != nil {
-			if err := s.validate(fields[field], withDefaults(fields[field], value), 0); err != nil {
-				return nil, fmt.Errorf("the default of %q does not fit: %w", field, err)
-			}
-		}
-	}
-	return s, nil
+	v.takeReferences(v.root)
+	return v, nil
 }
 
-// WithContext returns the same schema, whose Conform and Extract give up when ctx ends. Their error is then its cause.
+// WithContext returns the same schema, whose Conform, Extract and FromText give up when ctx ends.
+// Their error is then its cause.
 func (s *Schema) WithContext(ctx context.Context) *Schema {
 	bound := *s
 	bound.ctx = ctx
 	return &bound
 }
+
+func (s *Schema) context() context.Context { return cmp.Or(s.ctx, context.Background()) }
 
 func schemaError(err error) error {
 	var invalid *jsonschema.ValidationError
@@ -92,22 +115,30 @@ func (s *Schema) JSON() json.RawMessage {
 	return s.doc
 }
 
-func (s *Schema) root() *jsonschema.Schema {
-	if s.compiled == nil {
-		return &jsonschema.Schema{
-			Types:                []string{"object"},
-			AdditionalProperties: false,
-			MinProperties:        -1,
-			MaxProperties:        -1,
-		}
+func (s *Schema) validator() *validator {
+	if s.compiled != nil {
+		return s.compiled()
 	}
-	return s.compiled
+	v := newValidator()
+	v.root = &jsonschema.Schema{
+		Types:                []string{"object"},
+		AdditionalProperties: false,
+		MinProperties:        -1,
+		MaxProperties:        -1,
+	}
+	return v
 }
+
+func (s *Schema) root() *jsonschema.Schema { return s.validator().root }
 
 // Conform fills in defaults, validates the result and returns it as compact JSON.
 // The error lists each path that does not fit, and why.
 func (s *Schema) Conform(raw []byte) (json.RawMessage, error) {
-	raw = []byte(source.Decode(raw))
+	text := source.Decode(raw)
+	return abandon.OnDone(s.context(), func() (json.RawMessage, error) { return s.conform([]byte(text)) })
+}
+
+func (s *Schema) conform(raw []byte) (json.RawMessage, error) {
 	value, err := Decode(raw)
 	if err != nil {
 		return nil, err
@@ -132,11 +163,7 @@ func (s *Schema) Conform(raw []byte) (json.RawMessage, error) {
 
 // validate holds a value of size bytes to a part of the schema.
 func (s *Schema) validate(part *jsonschema.Schema, value any, size int) error {
-	v := s.validator
-	if v == nil {
-		v = newValidator()
-	}
-	return v.validate(cmp.Or(s.ctx, context.Background()), part, value, size)
+	return s.validator().validate(s.context(), part, value, size)
 }
 
 // fill adds defaults to value in place, and reports whether it added any. nested counts

@@ -9,11 +9,16 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
+	"github.com/vernier-loops/vernier/internal/abandon"
 )
 
 // FromText gives the JSON for a field's value as typed on a command line. A string is taken
 // as it is, a list is JSON or comma-separated, and anything else is JSON.
 func (s *Schema) FromText(field, text string) (json.RawMessage, error) {
+	return abandon.OnDone(s.context(), func() (json.RawMessage, error) { return s.fromText(field, text) })
+}
+
+func (s *Schema) fromText(field, text string) (json.RawMessage, error) {
 	fields := properties(s.root())
 	schema := fields[field]
 	if schema == nil {

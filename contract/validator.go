@@ -22,6 +22,7 @@ const (
 // reference said of each object and list. Without that, a recursive schema with choices takes time that doubles
 // with each level of the value.
 type validator struct {
+	root *jsonschema.Schema
 	// turn is full while a validation uses the other fields.
 	turn chan struct{}
 	// remembers is false if a reference may say different things of one value.

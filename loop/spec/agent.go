@@ -16,11 +16,11 @@ import (
 const Continue = "continue"
 
 // grants reads what an agent step may do.
-func (r *reader) grants(n *document.Node, s *Step) {
-	s.Tools = r.names(n, "tools")
+func (r *reader) grants(n *document.Node, s *Step, at site) {
+	s.Tools = r.names(n, "tools", at)
 	switch shell := get(n, "shell"); {
 	case shell != nil && shell.Kind == yaml.SequenceNode:
-		s.Commands = r.commandPatterns(shell)
+		s.Commands = readKey(r, n, "shell", at, r.commandPatterns)
 		s.Shell = len(s.Commands) > 0
 	case shell != nil && shell.Tag == "!!str" && shell.Value != "true" && shell.Value != "false":
 		r.Faultf(shell, "`shell` must be true or false, or a list of commands, but is %s", document.Describe(shell)).
@@ -50,7 +50,7 @@ func (r *reader) grants(n *document.Node, s *Step) {
 
 func listsAny(n *document.Node) bool { return n != nil && (n.Value != "" || len(n.Content) > 0) }
 
-func (r *reader) commandPatterns(list *document.Node) (patterns []string) {
+func (r *reader) commandPatterns(list *document.Node, _ site) (patterns []string) {
 	for _, item := range list.Content {
 		switch pattern := strings.TrimSpace(r.fixed(item, "shell")); {
 		case pattern == "" || slices.Contains(patterns, pattern):

@@ -25,7 +25,11 @@ func (s *loading) noteArtifactsFolder() {
 // ArtifactNames renders the step's `artifacts`, or its `edit`. One whole expression may give a list of names.
 func (s *Step) ArtifactNames(env Env) (names []string, err error) {
 	for _, t := range s.artifactTemplates() {
-		texts, err := t.names(env, s.Edit == nil)
+		list := t.whole()
+		if s.Edit != nil {
+			list = nil // `edit` takes one name.
+		}
+		texts, err := t.paths(env, list, "an artifact needs a name", func(text string) string { return text })
 		if err != nil {
 			return nil, err
 		}
@@ -46,51 +50,6 @@ func (s *Step) artifactTemplates() []*Template {
 		return []*Template{s.Edit}
 	}
 	return s.Artifacts
-}
-
-// names renders a name or, if many are allowed and it is one whole expression, perhaps a list of them.
-func (t *Template) names(env Env, many bool) (names []string, err error) {
-	part := func(e *Expr, value any) (string, error) {
-		switch value.(type) {
-		case []any, map[string]any, nil, bool:
-		default:
-			if text, err := e.format(value); text != "" || err != nil {
-				return text, err
-			}
-		}
-		return "", e.pos(0).Faultf("an artifact needs a name from %s, but got %s", e, shown(value))
-	}
-	if e := t.whole(); e != nil && many {
-		value, err := e.eval(env)
-		if err != nil {
-			return nil, err
-		}
-		values, isList := plain(value).([]any)
-		if !isList {
-			values = []any{plain(value)}
-		}
-		for _, value := range values {
-			name, err := part(e, value)
-			if err != nil {
-				return nil, err
-			}
-			names = append(names, name)
-		}
-		return names, nil
-	}
-	name, err := t.joinValues(env, part)
-	return []string{name}, err
-}
-
-// joinValues renders the template with the text that show gives for each expression's value.
-func (t *Template) joinValues(env Env, show func(*Expr, any) (string, error)) (string, error) {
-	return t.join(func(p part) (string, error) {
-		value, err := p.expr.eval(env)
-		if err != nil {
-			return "", err
-		}
-		return show(p.expr, plain(value))
-	})
 }
 
 // MayName reports whether two names of artifacts can be the same, whatever their expressions give.

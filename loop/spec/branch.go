@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/vernier-loops/vernier/internal/document"
@@ -15,7 +14,7 @@ func (r *reader) branch(n *document.Node) *Template {
 	}
 	r.later = append(r.later, func() {
 		for _, p := range t.parts {
-			if p.expr != nil && p.expr.named != nil && !p.expr.knownBeforeRun() {
+			if p.expr != nil && p.expr.sound && !p.expr.knownBeforeRun() {
 				r.Fail(p.expr.pos(0).
 					Faultf("`branch` is named before the run, so it can read only `input` and `run.id`"))
 			}
@@ -25,13 +24,7 @@ func (r *reader) branch(n *document.Node) *Template {
 }
 
 func (e *Expr) knownBeforeRun() bool {
-	for name := range e.names {
-		switch {
-		case name == "input":
-		case name == "run" && slices.Equal(slices.Collect(maps.Keys(e.run)), []string{"id"}):
-		default:
-			return false
-		}
-	}
-	return true
+	run := e.demandOf("run")
+	return e.readsOnly("input", "run") && run != nil &&
+		!slices.ContainsFunc(run, func(field string) bool { return field != "id" })
 }

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -46,7 +47,7 @@ func (r *reader) checks(n *document.Node, key string, at site) (checks []*Check)
 		r.Faultf(n, "`%s` must be a list of checks, but is %s", key, document.Describe(n)).Hintf(example)
 		return nil
 	}
-	for _, item := range n.Content {
+	for _, item := range document.Consume(n) {
 		if item.Kind != yaml.MappingNode {
 			r.Faultf(item, "a check must be a map of keys and values, but is %s", document.Describe(item)).
 				Hintf(example)
@@ -118,11 +119,12 @@ func (r *reader) fileCheck(n *document.Node, c *Check, at site) {
 
 // String gives the command as it was written, for people to read.
 func (r *Run) String() string {
-	args := []string{r.Shell}
+	var text strings.Builder
+	text.WriteString(r.Shell)
 	for _, arg := range r.Argv {
-		args = append(args, arg.String())
+		text.WriteString(" " + arg.String())
 	}
-	return strings.TrimSpace(strings.Join(args, " "))
+	return strings.TrimSpace(text.String())
 }
 
 func (r *reader) command(n *document.Node, at site) *Run {
@@ -137,7 +139,8 @@ func (r *reader) command(n *document.Node, at site) *Run {
 		case n.Content[0].Kind == yaml.ScalarNode && n.Content[0].Value == "" && !document.IsNull(n.Content[0]):
 			r.Faultf(n.Content[0], "the program's name is empty")
 		}
-		for _, item := range n.Content {
+		run.Argv = slices.Grow(run.Argv, len(n.Content))
+		for _, item := range document.Consume(n) {
 			if arg := r.template(item, "run", at); arg != nil {
 				run.Argv = append(run.Argv, arg)
 			}

@@ -12,16 +12,7 @@ func (r *reader) end(n *document.Node, s *Step, at site) {
 	}
 }
 
-// refuseStepsAfterEnd reports the first step that an `end` with no `if` keeps from ever running.
-func (r *reader) refuseStepsAfterEnd(list *document.Node, steps []*Step) {
-	if len(steps) != len(list.Content) {
-		return
-	}
-	for i := 1; i < len(steps); i++ {
-		if end := steps[i-1]; end.Kind == End && get(list.Content[i-1], "if") == nil {
-			r.Faultf(list.Content[i], "step %q can never run, as %q ends the run before it", steps[i].ID, end.ID).
-				Hintf("give %q an `if`", end.ID)
-			return
-		}
-	}
+// refuseStepAfterEnd reports a step that an `end` with no `if` keeps from ever running.
+func (r *reader) refuseStepAfterEnd(n *document.Node, s, end *Step) {
+	r.Faultf(n, "step %q can never run, as %q ends the run before it", s.ID, end.ID).Hintf("give %q an `if`", end.ID)
 }

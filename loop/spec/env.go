@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"slices"
 	"time"
 
 	"github.com/expr-lang/expr/checker/nature"
@@ -59,22 +60,50 @@ type ItemValue struct {
 	Step  func(id string) StepValue
 }
 
-// demand is the set of fields that an expression can read. nil means all.
-type demand map[string]bool
+// demand has the fields that an expression can read of a value. nil means all.
+type demand []string
 
-func (d demand) wants(field string) bool { return d == nil || d[field] }
+func (d demand) wants(field string) bool { return d == nil || slices.Contains(d, field) }
+
+// demandOf returns what e reads of the value at a path, such as steps.a.
+func (e *Expr) demandOf(value ...string) demand {
+	d := demand{}
+	for _, path := range e.paths {
+		switch {
+		case len(path) < len(value) || !slices.Equal(path[:len(value)], value):
+		case len(path) == len(value):
+			return nil
+		default:
+			d = append(d, path[len(value)])
+		}
+	}
+	return d
+}
+
+func (e *Expr) readsVariable(name string) bool {
+	return slices.ContainsFunc(e.paths, func(path []string) bool { return path[0] == name })
+}
+
+// readsOnly reports whether e reads no variable but these.
+func (e *Expr) readsOnly(names ...string) bool {
+	return !slices.ContainsFunc(e.paths, func(path []string) bool { return !slices.Contains(names, path[0]) })
+}
 
 // read is a step that an expression names.
 type read struct {
 	placement *placement
-	fields    demand
-	// repeat is the block whose last pass `previous` means.
+	// repeat is the block whose last pass `previous` means. It is nil for a step read through `steps`.
 	repeat *placement
 }
 
-// askedFields are in a step's value only for an expression that names them. They are
-// left out where a step is used whole, as in `${{ steps.a }}`, since passes can be large.
-const askedFields = "passes changedInPass"
+// These fields are there only for an expression that names them. They are left out where a step
+// or the run is used whole, as in `${{ steps.a }}`: passes can be large, and the first release had none of them.
+const (
+	askedOfStep = "passes changedInPass"
+	askedOfRun  = "artifacts status branch base"
+)
+
+func (e *Expr) asks(field string) bool { return slices.Contains(e.asked, field) }
 
 // variables builds what e reads of env, and no more.
 func (e *Expr) variables(env Env) map[string]any {
@@ -89,48 +118,49 @@ func (e *Expr) variables(env Env) map[string]any {
 	if env.Input == nil {
 		vars["input"] = map[string]any{}
 	}
-	if e.names["run"] {
-		run := map[string]any{"id": env.RunID, "dir": env.RunDir}
-		if e.run.wants("diff") {
-			run["diff"] = call(env.RunDiff)
-		}
-		if e.named["artifacts"] {
-			run["artifacts"] = runfolder.Folder(env.RunDir).Artifacts()
-		}
-		if e.named["status"] {
-			run["status"] = env.RunStatus
-		}
-		if e.named["branch"] || e.named["base"] {
-			run["branch"], run["base"] = env.RunBranch, env.RunBase
-		}
-		vars["run"] = run
+	if e.readsVariable("run") {
+		vars["run"] = e.runValue(env)
 	}
-	steps := make(map[string]any, len(e.reads))
-	for id, r := range e.reads {
-		steps[id] = e.stepValue(r.placement, env.Step, r.fields)
+	steps, previous := map[string]any{}, map[string]any{}
+	for _, r := range e.reads {
+		id := r.placement.step.ID
+		if r.repeat == nil {
+			steps[id] = e.stepValue(r.placement, env.Step, e.demandOf("steps", id))
+			continue
+		}
+		var find func(string) StepValue
+		if env.Previous != nil {
+			find = func(id string) StepValue { return env.Previous(r.repeat.step.ID, id) }
+		}
+		previous[id] = e.stepValue(r.placement, find, e.demandOf("previous", id))
 	}
 	vars["steps"] = steps
-	if len(e.previous) > 0 {
-		vars["previous"] = e.previousSteps(env)
+	if len(previous) > 0 {
+		vars["previous"] = previous
 	}
-	if env.OnRead != nil {
-		for name := range e.names {
-			env.OnRead(vars[name])
+	for name, value := range vars {
+		if env.OnRead != nil && e.readsVariable(name) {
+			env.OnRead(value)
 		}
 	}
 	return vars
 }
 
-func (e *Expr) previousSteps(env Env) map[string]any {
-	steps := make(map[string]any, len(e.previous))
-	for id, r := range e.previous {
-		var find func(string) StepValue
-		if env.Previous != nil {
-			find = func(id string) StepValue { return env.Previous(r.repeat.step.ID, id) }
-		}
-		steps[id] = e.stepValue(r.placement, find, r.fields)
+func (e *Expr) runValue(env Env) map[string]any {
+	run := map[string]any{"id": env.RunID, "dir": env.RunDir}
+	if e.demandOf("run").wants("diff") {
+		run["diff"] = call(env.RunDiff)
 	}
-	return steps
+	if e.asks("artifacts") {
+		run["artifacts"] = runfolder.Folder(env.RunDir).Artifacts()
+	}
+	if e.asks("status") {
+		run["status"] = env.RunStatus
+	}
+	if e.asks("branch") || e.asks("base") {
+		run["branch"], run["base"] = env.RunBranch, env.RunBase
+	}
+	return run
 }
 
 func call[T any](f func() T) (value T) {
@@ -147,7 +177,7 @@ func (e *Expr) stepValue(p *placement, find func(string) StepValue, d demand) ma
 	}
 	out := map[string]any{}
 	for field, typ := range p.typ.Fields {
-		if d.wants(field) && (e.named[field] || !has(askedFields, field)) {
+		if d.wants(field) && (e.asks(field) || !has(askedOfStep, field)) {
 			out[field] = e.field(p, &v, field, typ)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/checker/nature"
@@ -24,24 +25,24 @@ type Expr struct {
 	from   document.Passage
 	offset int
 
-	// nature is its type, once it is no longer unchecked.
-	nature    nature.Nature
-	unchecked bool
-	// program is compiled on first use, and without types: a typed program would
-	// panic on an absent optional field, or on a number that happens to be whole.
-	program func() (*vm.Program, error)
+	// nature is its type, once it is no longer unchecked. sound says that the check found no fault.
+	nature           nature.Nature
+	unchecked, sound bool
 	// limited says that maxElements holds for it.
 	limited bool
+	// program is kept from the second evaluation on. It is large, and most expressions are evaluated once.
+	evaluated atomic.Bool
+	program   atomic.Pointer[vm.Program]
 	// list stands in for the program where `in` is a YAML list.
 	list []any
 
-	names map[string]bool // the variables that it reads
-	named map[string]bool // the fields that it names
-	// reads and previous have, by id, what it reads of `steps` and of `previous`.
-	reads, previous map[string]*read
-	run             demand
-	inItems         demand
-	paths           [][]string // for Explain
+	// paths has each variable that it reads, followed by the fields that it reads of that by name.
+	paths [][]string
+	// asked has those of askedOfStep and askedOfRun that it names.
+	asked []string
+	// reads has the steps that it names, and inItems what it reads inside their items and passes.
+	reads   []read
+	inItems demand
 }
 
 // String returns the expression as it was written.
@@ -100,7 +101,7 @@ func (e *Expr) eval(env Env) (any, error) {
 	if e.list != nil {
 		return e.list, nil
 	}
-	program, err := e.program()
+	program, err := e.compiled()
 	if err != nil {
 		return nil, e.fault(err)
 	}
@@ -113,6 +114,19 @@ func (e *Expr) eval(env Env) (any, error) {
 		return nil, e.fault(err).Hintf("%s", e.Explain(env))
 	}
 	return value, nil
+}
+
+// compiled returns a program without types. A typed one would panic on an absent
+// optional field, or on a number that happens to be whole.
+func (e *Expr) compiled() (*vm.Program, error) {
+	if program := e.program.Load(); program != nil {
+		return program, nil
+	}
+	program, err := compile(e.code)
+	if e.evaluated.Swap(true) {
+		e.program.Store(program)
+	}
+	return program, err
 }
 
 // pos returns the position of a character of the code. expr counts in code points.

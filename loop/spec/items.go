@@ -1,7 +1,7 @@
 package spec
 
 import (
-	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -24,6 +24,8 @@ func (r *reader) items(n *document.Node, at site) *Expr {
 		}
 	}
 	code := document.AppendJSON(nil, r.asWritten(n))
+	for range document.Consume(n) { // The nodes make room for the values.
+	}
 	value, err := contract.Decode(code)
 	if err != nil {
 		r.Faultf(n, "`in`: %v", err)
@@ -43,39 +45,55 @@ func (r *reader) asWritten(list *document.Node) *document.Node {
 	if rules := r.bundle.Language; !rules.Has(language.ItemsAsWritten) || rules.NumericItems {
 		return list
 	}
-	numbers := map[string][]*document.Node{}
-	list = copyNumbers(list, "", numbers)
-	for _, sameKey := range numbers {
-		if !slices.ContainsFunc(sameKey, changesAsNumber) {
-			continue
-		}
-		r.itemsAsText = true
-		for _, n := range sameKey {
-			n.Tag = "!!str"
-		}
+	asText := map[string]bool{}
+	findChanging(list, "", asText)
+	if len(asText) == 0 {
+		return list
 	}
-	return list
+	r.itemsAsText = true
+	return withText(list, "", asText)
 }
 
-// copyNumbers copies a tree, whose nodes an alias may share, and notes each copied number by the keys that lead to it.
-func copyNumbers(n *document.Node, keys string, numbers map[string][]*document.Node) *document.Node {
-	out := *n
-	if document.IsNumber(n) {
-		numbers[keys] = append(numbers[keys], &out)
+// keysOf adds to the keys that lead to a list or a map the one that leads to its content at i.
+func keysOf(keys string, n *document.Node, i int) string {
+	if n.Kind == yaml.SequenceNode {
+		return keys + "[]"
 	}
-	out.Content = slices.Clone(n.Content)
+	return keys + "." + n.Content[i-i%2].Value
+}
+
+// findChanging notes the keys that lead to each number that would not be written back the same.
+func findChanging(n *document.Node, keys string, found map[string]bool) {
+	if !found[keys] && document.IsNumber(n) && changesAsNumber(n) {
+		found[keys] = true
+	}
 	for i, inner := range n.Content {
-		switch {
-		case n.Kind == yaml.SequenceNode:
-			out.Content[i] = copyNumbers(inner, keys+"[]", numbers)
-		case i%2 == 1:
-			out.Content[i] = copyNumbers(inner, keys+"."+n.Content[i-1].Value, numbers)
+		if n.Kind == yaml.SequenceNode || i%2 == 1 {
+			findChanging(inner, keysOf(keys, n, i), found)
+		}
+	}
+}
+
+// withText copies a tree, whose nodes an alias may share, with text in place of the numbers at some keys.
+func withText(n *document.Node, keys string, asText map[string]bool) *document.Node {
+	out := *n
+	if asText[keys] && document.IsNumber(n) {
+		out.Tag = "!!str"
+	}
+	out.Content = make([]*document.Node, len(n.Content))
+	for i, inner := range document.Consume(n) {
+		out.Content[i] = inner
+		if n.Kind == yaml.SequenceNode || i%2 == 1 {
+			out.Content[i] = withText(inner, keysOf(keys, &out, i), asText)
 		}
 	}
 	return &out
 }
 
 func changesAsNumber(n *document.Node) bool {
+	if whole, err := strconv.Atoi(n.Value); err == nil {
+		return strconv.Itoa(whole) != n.Value
+	}
 	value, err := contract.Decode([]byte(n.Value))
 	if err != nil {
 		return true

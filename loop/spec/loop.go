@@ -76,10 +76,8 @@ type Step struct {
 	Role                 string
 	RolePos              source.Pos
 	Skills, Offer, Tools []Name
-	Shell                bool
-	// Commands, if any, are the patterns that narrow Shell. NoTools is `reads: false`.
+	// Commands, if any, are the patterns that narrow Shell.
 	Commands []string
-	NoTools  bool
 	// Conversation is empty for a fresh one, Continue, or the id of the step whose conversation it takes up.
 	Conversation string
 	// MaxWait is nil unless the step says how long to wait for a usage limit or an outage.
@@ -106,17 +104,13 @@ type Step struct {
 	Writes   []*Template
 	// Artifacts are names in the run's folder of artifacts.
 	Artifacts []*Template
-	// Revert is `outOfScope: revert`, and RerunAsk is `rerun: ask`.
-	Revert, RerunAsk bool
 	// Attempts and Timeout are never zero. On a repeat, Timeout bounds the checks of While.
-	Attempts     int
-	Timeout      time.Duration
-	AllowFailure bool
+	Attempts int
+	Timeout  time.Duration
 	// Idle is how long an attempt may give no output, or zero.
 	Idle time.Duration
-	// Budget and Rollback, which is `onFailure: rollback`, are for each item of an each.
-	Budget   Budget
-	Rollback bool
+	// Budget is for each item of an each.
+	Budget Budget
 	// Cwd fails to render a path that leaves the workdir.
 	Cwd *Template
 	Env []Var
@@ -128,14 +122,21 @@ type Step struct {
 	// Stall and Every are zero for a repeat that does not have them.
 	Stall int
 	Every time.Duration
-	// KeepsPasses says that an expression reads a repeat's `passes`.
-	KeepsPasses bool
-	In          *Expr
+	In    *Expr
 	// Concurrency is how many branches of an each or a parallel block may run at once.
 	Concurrency int
-	Worktree    bool
+
+	// The flags stand together, which makes a step a tenth smaller.
+
+	Shell, AllowFailure, Worktree bool
+	// NoTools is `reads: false`, Revert is `outOfScope: revert`, and RerunAsk is `rerun: ask`.
+	NoTools, Revert, RerunAsk bool
+	// Rollback is `onFailure: rollback`, which is for each item of an each.
+	Rollback bool
 	// RetryConflicts is `onConflict: retry`.
 	RetryConflicts bool
+	// KeepsPasses says that an expression reads a repeat's `passes`.
+	KeepsPasses bool
 }
 
 // Name is a skill's or a tool's name, and where it was written.

@@ -43,7 +43,6 @@ func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*sour
 		"iteration": integer(),
 		"hint":      text(),
 	}
-	e.names, e.reads, e.previous = map[string]bool{}, map[string]*read{}, map[string]*read{}
 	for _, node := range o.nodes {
 		fail := func(at ast.Node, format string, args ...any) document.Reported {
 			faults = append(faults, e.pos(at.Location().From).Faultf(format, args...))
@@ -59,7 +58,6 @@ func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*sour
 			continue
 		}
 		name, each := variable.Value, at.nearest(Each)
-		e.names[name] = true
 		switch id, member := o.field(node); {
 		case name == "run" && id == "status" && !at.inFinally():
 			fail(member, "`run.status` has a value only in `finally` steps")
@@ -81,8 +79,8 @@ func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*sour
 				fail(member, "%s", why).Hintf("%s", hint)
 				continue
 			}
-			previous[id], env[name] = r.placements[id].nature(), *object(previous)
-			e.previous[id] = &read{placement: r.placements[id], fields: demand{}, repeat: repeat}
+			previous[id], env[name] = r.natureOf(r.placements[id]), *object(previous)
+			e.addRead(read{r.placements[id], repeat})
 		case name == "steps" && r.placements[id] == nil:
 			fail(member, "there is no step %q", id).
 				Hintf("%s", suggest.Choices(id, "the steps are", slices.Sorted(maps.Keys(r.placements))))
@@ -91,13 +89,20 @@ func (r *reader) resolve(e *Expr, o *shape, at site) (env fields, faults []*sour
 			if why, hint := at.hidden(r.placements[id], field); why != "" {
 				fail(member, "%s", why).Hintf("%s", hint)
 			} else {
-				steps[id], e.reads[id] = r.placements[id].nature(), &read{placement: r.placements[id], fields: demand{}}
+				steps[id] = r.natureOf(r.placements[id])
+				e.addRead(read{placement: r.placements[id]})
 			}
 		case !has(variables, name):
 			fail(node, "unknown name %q", name).Hintf("%s", r.nameHint(name, o.called[node]))
 		}
 	}
 	return env, faults
+}
+
+func (e *Expr) addRead(r read) {
+	if !slices.Contains(e.reads, r) {
+		e.reads = append(e.reads, r)
+	}
 }
 
 func (r *reader) nameHint(name string, called bool) string {

@@ -68,18 +68,20 @@ func (o *shape) field(node ast.Node) (string, *ast.MemberNode) {
 	return "", nil
 }
 
-// demands works out which fields the checked expression can read, since some cost a patch to make.
-func (e *Expr) demands(o *shape) {
-	e.run, e.inItems, e.named = demand{}, demand{}, map[string]bool{}
+// noteReads works out which fields the checked expression can read, since some cost a patch to make.
+func (e *Expr) noteReads(o *shape) {
+	e.inItems = demand{}
 	whole := false
 	for _, node := range o.nodes {
 		name, member := o.field(node)
-		e.named[name] = true
+		if has(askedOfStep, name) || has(askedOfRun, name) {
+			e.asked = append(e.asked, name)
+		}
 		if typ := *node.Nature(); holdsSteps(typ) {
 			indexed := typ.Kind == reflect.Slice && (o.iterated[node] || o.members[node] != nil)
 			whole = whole || member == nil && !indexed
-			if !isNamedStep(node) {
-				e.inItems[name] = true
+			if !isNamedStep(node) && !e.inItems.wants(name) {
+				e.inItems = append(e.inItems, name)
 			}
 		}
 		variable, ok := node.(*ast.IdentifierNode)
@@ -91,27 +93,10 @@ func (e *Expr) demands(o *shape) {
 			path = append(path, name)
 		}
 		e.paths = append(e.paths, path)
-		switch path[0] {
-		case "run":
-			e.run = e.run.with(path[1:])
-		case "steps":
-			e.reads[path[1]].fields = e.reads[path[1]].fields.with(path[2:])
-		case "previous":
-			e.previous[path[1]].fields = e.previous[path[1]].fields.with(path[2:])
-		}
 	}
 	if whole {
 		e.inItems = nil
 	}
-}
-
-// with adds the first field of a path. An empty path reads the whole value.
-func (d demand) with(path []string) demand {
-	if d == nil || len(path) == 0 {
-		return nil
-	}
-	d[path[0]] = true
-	return d
 }
 
 func isNamedStep(node ast.Node) bool {

@@ -46,17 +46,19 @@ func (p *placement) inRepeatAround(at site) bool {
 
 // notePassesRead marks each repeat whose `passes` the expression can read. The others keep none.
 func (e *Expr) notePassesRead() {
-	if !e.named["passes"] {
+	if !e.asks("passes") {
 		return
 	}
-	for _, reads := range []map[string]*read{e.reads, e.previous} {
-		for _, r := range reads {
-			if r.fields.wants("passes") {
-				r.placement.keepPasses()
-			}
-			if e.inItems.wants("passes") {
-				r.placement.keepPassesInside()
-			}
+	for _, r := range e.reads {
+		variable := "steps"
+		if r.repeat != nil {
+			variable = "previous"
+		}
+		if e.demandOf(variable, r.placement.step.ID).wants("passes") {
+			r.placement.keepPasses()
+		}
+		if e.inItems.wants("passes") {
+			r.placement.keepPassesInside()
 		}
 	}
 }
@@ -79,5 +81,6 @@ func (p *placement) keepPassesInside() {
 
 // ReadsPrevious reports whether the template reads `previous.<id>`.
 func (t *Template) ReadsPrevious(id string) bool {
-	return slices.ContainsFunc(t.parts, func(p part) bool { return p.expr != nil && p.expr.previous[id] != nil })
+	isPrevious := func(r read) bool { return r.repeat != nil && r.placement.step.ID == id }
+	return t.hasExpr(func(e *Expr) bool { return slices.ContainsFunc(e.reads, isPrevious) })
 }

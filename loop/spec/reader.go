@@ -25,6 +25,12 @@ type reader struct {
 	// stepDefaults is the loop's `defaults`, and defaultsTaken has the keys of it that a step has taken.
 	stepDefaults  *document.Node
 	defaultsTaken map[string]bool
+	// sharedDefaults has those that have been read, and inDefault is the one being read.
+	sharedDefaults map[defaultUse]*sharedDefault
+	inDefault      *sharedDefault
+	// stepTypes has the fields of each type of step. recalled and remembered are the outputs of those kinds.
+	stepTypes            map[stepType]fields
+	recalled, remembered *nature.Nature
 	// clock orders the steps and expressions of the file as a run reaches them.
 	clock int
 	// size and depth count steps and nesting, through the loops that it uses.
@@ -34,12 +40,15 @@ type reader struct {
 	config *conf.Config
 }
 
-func (s *loading) reader(name, text string) *reader {
+func (s *loading) reader(name, content string) *reader {
 	return &reader{
-		Reader:     document.Reader{Doc: document.New(s.show(name), text), Faults: &s.faults},
+		Reader:     document.Reader{Doc: document.New(s.show(name), content), Faults: &s.faults},
 		loading:    s,
 		name:       name,
 		placements: map[string]*placement{},
+		stepTypes:  map[stepType]fields{},
+		recalled:   object(fields{"rules": listOf(text())}),
+		remembered: object(fields{"id": text()}),
 	}
 }
 

@@ -27,13 +27,22 @@ func (r *reader) steps(n *document.Node, key string, parent *placement) []*Step 
 		r.Faultf(n, "`steps` is empty").Hintf("add a step, such as `- {id: hello, run: echo hello}`")
 	}
 	steps := make([]*Step, 0, len(n.Content))
-	for _, item := range n.Content {
-		if !r.Full() && r.IsMap(item, "a step") {
-			steps = append(steps, r.step(item, parent, key == "finally"))
+	// ended is the step before, if it ends the run whatever happens. Only the first step after one is reported.
+	var ended *Step
+	reportsEnd := parent == nil || parent.step.Kind != Parallel
+	for _, item := range document.Consume(n) {
+		if r.Full() || !r.IsMap(item, "a step") {
+			continue
 		}
-	}
-	if parent == nil || parent.step.Kind != Parallel {
-		r.refuseStepsAfterEnd(n, steps)
+		s := r.step(item, parent, key == "finally")
+		steps = append(steps, s)
+		if ended != nil && reportsEnd {
+			r.refuseStepAfterEnd(item, s, ended)
+			reportsEnd = false
+		}
+		if s.Kind == End && get(item, "if") == nil {
+			ended = s
+		}
 	}
 	return steps
 }
@@ -64,10 +73,10 @@ func (r *reader) step(n *document.Node, parent *placement, final bool) *Step {
 		s.Output, p.output = r.schema(get(n, "output"), "output", true)
 	case Recall:
 		s.Topic = r.filled(get(n, "recall"), "recall", before)
-		p.output = object(fields{"rules": listOf(text())})
+		p.output = r.recalled
 	case Remember:
 		r.remember(get(n, "remember"), s, before)
-		p.output = object(fields{"id": text()})
+		p.output = r.remembered
 	case Uses:
 		r.uses(n, p, before)
 	case End:
@@ -184,8 +193,8 @@ func (r *reader) agent(n *document.Node, s *Step, at site) {
 				Hintf("set an agent's command and model under `executors` in the config")
 		}
 	}
-	s.Skills, s.Offer = r.names(n, "skills"), r.names(n, "offer")
-	r.grants(n, s)
+	s.Skills, s.Offer = r.names(n, "skills", at), r.names(n, "offer", at)
+	r.grants(n, s, at)
 	s.Conversation = r.conversation(get(n, "conversation"), at)
 	s.MaxWait = r.maxWait(get(n, "maxWait"))
 	s.Attempts = r.defaults().AgentAttempts
@@ -205,14 +214,16 @@ func (r *reader) file(n *document.Node, key string) (name, text string, ok bool)
 	return name, text, err == nil
 }
 
-func (r *reader) names(n *document.Node, key string) (names []Name) {
-	seen := map[string]bool{}
-	for _, item := range r.List(get(n, key), key) {
-		if name := r.fixed(item, key); name != "" && !seen[name] {
-			seen[name], names = true, append(names, Name{name, r.Doc.Pos(item)})
+func (r *reader) names(step *document.Node, key string, at site) []Name {
+	return readKey(r, step, key, at, func(n *document.Node, _ site) (names []Name) {
+		seen := map[string]bool{}
+		for _, item := range r.List(n, key) {
+			if name := r.fixed(item, key); name != "" && !seen[name] {
+				seen[name], names = true, append(names, Name{name, r.Doc.Pos(item)})
+			}
 		}
-	}
-	return names
+		return names
+	})
 }
 
 // work reads what agents and commands have in common.
@@ -226,18 +237,25 @@ func (r *reader) work(n *document.Node, p *placement, at site) {
 	s.Revert = r.OneOf(outOfScope, "outOfScope", "escalate", "revert") == "revert"
 	rerun := cmp.Or(get(n, "rerun"), scalar(defaults.Rerun))
 	s.RerunAsk = r.OneOf(rerun, "rerun", "auto", "ask") == "ask"
-	s.Writes = r.writes(get(n, "writes"), at)
+	s.Writes = readKey(r, n, "writes", at, r.writes)
 	s.Artifacts = r.artifacts(get(n, "artifacts"), at)
-	s.Cwd = r.filled(get(n, "cwd"), "cwd", at)
-	if s.Cwd != nil {
-		s.Cwd.local = true
-		if !filepath.IsLocal(s.Cwd.sample()) {
-			r.Fail(s.Cwd.outside(s.Cwd.String()))
+	s.Cwd = readKey(r, n, "cwd", at, r.cwd)
+	s.Env = readKey(r, n, "env", at, r.env)
+	s.Contract = readKey(r, n, "contract", r.site(p, inContract), r.contract)
+}
+
+func (r *reader) cwd(n *document.Node, at site) *Template {
+	folder := r.filled(n, "cwd", at)
+	if folder != nil {
+		folder.local = true
+		if !filepath.IsLocal(folder.sample()) {
+			r.Fail(folder.outside(folder.String()))
 		}
 	}
-	s.Env = r.env(get(n, "env"), at)
-	s.Contract = r.checks(get(n, "contract"), "contract", r.site(p, inContract))
+	return folder
 }
+
+func (r *reader) contract(n *document.Node, at site) []*Check { return r.checks(n, "contract", at) }
 
 func (r *reader) writes(n *document.Node, at site) (globs []*Template) {
 	for _, item := range r.List(n, "writes") {

@@ -13,7 +13,8 @@ import (
 // Template is text that may hold ${{ expressions }}. What they give is never expanded again.
 // Its errors are *source.Fault.
 type Template struct {
-	from  document.Passage
+	from document.Passage
+	// parts is nil for a text with no ${{ in it.
 	parts []part
 	local bool // it is a folder that must be inside the workdir
 }
@@ -28,13 +29,15 @@ type part struct {
 func (t *Template) String() string { return t.from.Text() }
 
 // Static reports whether the template holds no expression.
-func (t *Template) Static() bool {
-	return !slices.ContainsFunc(t.parts, func(p part) bool { return p.expr != nil })
-}
+func (t *Template) Static() bool { return !t.hasExpr(func(*Expr) bool { return true }) }
 
 // UsesHint reports whether the template reads `hint`.
 func (t *Template) UsesHint() bool {
-	return slices.ContainsFunc(t.parts, func(p part) bool { return p.expr != nil && p.expr.names["hint"] })
+	return t.hasExpr(func(e *Expr) bool { return e.readsVariable("hint") })
+}
+
+func (t *Template) hasExpr(matches func(*Expr) bool) bool {
+	return slices.ContainsFunc(t.parts, func(p part) bool { return p.expr != nil && matches(p.expr) })
 }
 
 // Render fills in the expressions. Lists and objects become JSON.
@@ -49,9 +52,8 @@ func (t *Template) Render(env Env) (string, error) {
 // Preview fills in the expressions that need only the input, and leaves the others as written.
 func (t *Template) Preview(env Env) string {
 	text, _ := t.join(func(p part) (string, error) {
-		names := p.expr.names
-		if names != nil && (len(names) == 0 || len(names) == 1 && names["input"] && env.Input != nil) {
-			if text, err := p.expr.Text(env); err == nil {
+		if e := p.expr; e.sound && (e.readsOnly() || env.Input != nil && e.readsOnly("input")) {
+			if text, err := e.Text(env); err == nil {
 				return text, nil
 			}
 		}
@@ -63,40 +65,13 @@ func (t *Template) Preview(env Env) string {
 // Globs renders one entry of `writes`. A value stands for itself and is never a pattern.
 // One whole expression may give a list, and so several globs.
 func (t *Template) Globs(env Env) ([]string, error) {
-	var globs []string
-	literal := func(e *Expr, value any) (string, error) {
-		switch value.(type) {
-		case []any, map[string]any, nil, bool:
-		default:
-			if text, err := e.format(value); text != "" || err != nil {
-				return scope.Literal(text), err
-			}
-		}
-		// Left empty, "src/${{ x }}" would cover all of src.
-		return "", e.pos(0).Faultf("`writes` needs a path from %s, but got %s", e, shown(value))
+	e, negation := t.wholeGlob()
+	globs, err := t.paths(env, e, "`writes` needs a path", scope.Literal)
+	if err != nil {
+		return nil, err
 	}
-	if e, negation := t.wholeGlob(); e != nil {
-		value, err := e.eval(env)
-		if err != nil {
-			return nil, err
-		}
-		values, isList := plain(value).([]any)
-		if !isList {
-			values = []any{value}
-		}
-		for _, value := range values {
-			glob, err := literal(e, value)
-			if err != nil {
-				return nil, err
-			}
-			globs = append(globs, negation+glob)
-		}
-	} else {
-		glob, err := t.joinValues(env, literal)
-		if err != nil {
-			return nil, err
-		}
-		globs = []string{glob}
+	for i := range globs {
+		globs[i] = negation + globs[i]
 	}
 	for _, glob := range globs {
 		if err := scope.Check(glob); err != nil {
@@ -106,8 +81,51 @@ func (t *Template) Globs(env Env) ([]string, error) {
 	return globs, nil
 }
 
+// paths renders a path or, if whole is set and gives a list, one for each element. Each value passes through
+// escape. need begins the fault of a value that cannot be part of a path.
+func (t *Template) paths(env Env, whole *Expr, need string, escape func(string) string) ([]string, error) {
+	show := func(e *Expr, value any) (string, error) {
+		switch value.(type) {
+		case []any, map[string]any, nil, bool:
+		default:
+			if text, err := e.format(value); text != "" || err != nil {
+				return escape(text), err
+			}
+		}
+		// Left empty, "src/${{ x }}" would cover all of src.
+		return "", e.pos(0).Faultf("%s from %s, but got %s", need, e, shown(value))
+	}
+	if whole == nil {
+		path, err := t.join(func(p part) (string, error) {
+			value, err := p.expr.eval(env)
+			if err != nil {
+				return "", err
+			}
+			return show(p.expr, plain(value))
+		})
+		return []string{path}, err
+	}
+	value, err := whole.eval(env)
+	if err != nil {
+		return nil, err
+	}
+	values, isList := plain(value).([]any)
+	if !isList {
+		values = []any{plain(value)}
+	}
+	var paths []string
+	for _, value := range values {
+		path, err := show(whole, value)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
 func (t *Template) wholeGlob() (e *Expr, negation string) {
-	if len(t.parts) == 2 && t.parts[0].text == "!" {
+	if len(t.parts) == 2 && t.parts[0].text == "!" && t.parts[1].expr != nil {
 		return t.parts[1].expr, "!"
 	}
 	return t.whole(), ""
@@ -128,6 +146,9 @@ func (t *Template) sample() string {
 }
 
 func (t *Template) join(fill func(part) (string, error)) (string, error) {
+	if t.parts == nil {
+		return t.String(), nil
+	}
 	var b strings.Builder
 	for _, p := range t.parts {
 		text := p.text
@@ -176,6 +197,10 @@ func (r *reader) filled(n *document.Node, key string, at site) *Template {
 
 func (r *reader) parseTemplate(from document.Passage, at site) *Template {
 	t, text := &Template{from: from}, from.Text()
+	if !strings.Contains(text, "${{") {
+		return t
+	}
+	t.parts = []part{}
 	literal := func(text string) {
 		if text != "" {
 			t.parts = append(t.parts, part{text: text})

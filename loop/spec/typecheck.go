@@ -4,14 +4,12 @@ import (
 	"errors"
 	"reflect"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/expr-lang/expr/checker"
 	"github.com/expr-lang/expr/conf"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
-	"github.com/expr-lang/expr/vm"
 
 	"github.com/vernier-loops/vernier/internal/document"
 	"github.com/vernier-loops/vernier/internal/language"
@@ -54,17 +52,23 @@ func (r *reader) newExpr(from document.Passage, start, end int, want result, at 
 	code := strings.TrimLeftFunc(from.Text()[start:end], unicode.IsSpace)
 	e := &Expr{code: strings.TrimSpace(code), from: from, offset: end - len(code), unchecked: true}
 	e.limited = r.bundle.Language.Has(language.LimitedWork)
-	e.program = sync.OnceValues(func() (*vm.Program, error) { return compile(e.code) })
-	r.later = append(r.later, func() {
-		if faults := r.typecheck(e, want, at); len(faults) > 0 {
-			if hyphen := r.hyphenFault(e); hyphen != nil {
-				faults = []*source.Fault{hyphen}
-			}
-			r.Fail(faults...)
-		}
-		e.unchecked = false
-	})
+	if r.inDefault != nil {
+		r.inDefault.exprs = append(r.inDefault.exprs, wantedExpr{e, want})
+	}
+	r.later = append(r.later, func() { r.checkExpr(e, want, at) })
 	return e
+}
+
+func (r *reader) checkExpr(e *Expr, want result, at site) {
+	faults := r.typecheck(e, want, at)
+	e.unchecked, e.sound = false, len(faults) == 0
+	if e.sound {
+		return
+	}
+	if hyphen := r.hyphenFault(e); hyphen != nil {
+		faults = []*source.Fault{hyphen}
+	}
+	r.Fail(faults...)
 }
 
 func (r *reader) typecheck(e *Expr, want result, at site) []*source.Fault {
@@ -112,7 +116,7 @@ func (r *reader) typecheck(e *Expr, want result, at site) []*source.Fault {
 			Hintf(`filter(split(text, "\n"), # != "") makes a list of lines, and keys(object) a list of names`))
 	}
 	e.nature = got
-	e.demands(o)
+	e.noteReads(o)
 	e.notePassesRead()
 	return nil
 }

@@ -26,7 +26,7 @@ func (r *reader) uses(n *document.Node, p *placement, at site) {
 	}
 	used := s.Loop
 	if used.Returns != nil {
-		p.output = known(used.returns)
+		p.output = &used.returns
 	}
 	if used.Trust == "draft" && !r.draft {
 		r.Faultf(ref, "loop %q is a draft, which refuses to run", used.ID).
@@ -158,12 +158,12 @@ func (r *reader) fits(v *Value, want nature.Nature, used *Loop) {
 	}
 	for i, inner := range v.inner {
 		if v.node.Kind == yaml.SequenceNode {
-			r.fits(inner, elementOf(want), used)
+			r.fits(&inner, elementOf(want), used)
 			continue
 		}
 		key := v.node.Content[2*i]
 		if field, ok := fieldsOf(want)[key.Value]; ok {
-			r.fits(inner, field, used)
+			r.fits(&inner, field, used)
 		} else if want.Strict {
 			r.Faultf(key, "loop %q has no input %q", used.ID, key.Value).
 				Hintf("%s", cmp.Or(suggest.Choices(key.Value, "it takes", fieldNames(want)), "it takes no input"))

@@ -15,7 +15,7 @@ import (
 // Value is a tree of lists and maps with templates at its leaves, as in `with` and `returns`.
 type Value struct {
 	node     *document.Node
-	inner    []*Value
+	inner    []Value
 	template *Template // nil for a number, a boolean or null
 }
 
@@ -67,15 +67,20 @@ func (r *reader) value(n *document.Node, key string, want nature.Nature, at site
 	if n == nil {
 		return nil
 	}
-	v := &Value{node: n}
+	return new(r.valueOf(n, key, want, at))
+}
+
+func (r *reader) valueOf(n *document.Node, key string, want nature.Nature, at site) Value {
+	v := Value{node: n}
 	switch {
 	case n.Kind == yaml.MappingNode:
 		for name, inner := range pairs(n) {
-			v.inner = append(v.inner, r.value(inner, name.Value, fieldsOf(want)[name.Value], at))
+			v.inner = append(v.inner, r.valueOf(inner, name.Value, fieldsOf(want)[name.Value], at))
 		}
 	case n.Kind == yaml.SequenceNode:
-		for _, inner := range n.Content {
-			v.inner = append(v.inner, r.value(inner, key, elementOf(want), at))
+		v.inner = make([]Value, len(n.Content))
+		for i, inner := range n.Content {
+			v.inner[i] = r.valueOf(inner, key, elementOf(want), at)
 		}
 	case document.IsNull(n) && n.Value != "":
 	case n.Tag != "!!bool" && !document.IsNumber(n) || want.Kind == reflect.String:
@@ -86,7 +91,7 @@ func (r *reader) value(n *document.Node, key string, want nature.Nature, at site
 
 func (v *Value) static() bool {
 	return (v.template == nil || v.template.Static()) &&
-		!slices.ContainsFunc(v.inner, func(inner *Value) bool { return !inner.static() })
+		!slices.ContainsFunc(v.inner, func(inner Value) bool { return !inner.static() })
 }
 
 // nature is the value's type, once its expressions are checked.
