@@ -76,7 +76,8 @@ func (d *driver) closeWorktree(o *journal.Outcome) error {
 	return nil
 }
 
-// keepDetached is for a driver that leaves a run unfinished, which it may stay until git's logs have expired.
+// keepDetached gives refs to the commits on a detached HEAD of an unfinished run. That is due before a rollback
+// moves HEAD, and when the driver leaves, as the run may wait until git's logs have expired.
 func (d *driver) keepDetached() {
 	finished := d.state.Outcome != nil && d.state.Outcome.Status.Finished()
 	if w := d.state.Meta.Worktree; w != nil && !finished {

@@ -109,6 +109,9 @@ func (d *driver) undoChanges(w *state.Work) (*journal.Rollback, error) {
 	if w.Undo.Head != "" {
 		record.KeptCommits = d.othersHaveCommitted(w, now)
 		if !record.KeptCommits {
+			if record.SavedCommits == "" {
+				d.keepDetached()
+			}
 			if err := tree.RestoreHead(w.Undo.Head); err != nil {
 				return nil, err
 			}
