@@ -94,7 +94,7 @@ func (r *Run) result(held bool) *Result {
 		res.Status, res.Decision.Summary, res.Output = s.Outcome.Status, s.Outcome.Summary, s.Outcome.Output
 		res.Decision.End, res.CommitMessage = s.Outcome.End, s.Outcome.CommitMessage
 		res.OffBranch, res.Warnings = s.Outcome.OffBranch, s.Outcome.Warnings
-		res.Outstanding = res.Status.Finished() && s.Meta.Trial == nil && r.tally.Outstanding()
+		res.Outstanding = res.Status.Finished() && s.Meta.Trial == nil && timeline.Outstanding()
 	case held:
 		res.Status, res.Decision.Summary = journal.Running, "it is running"
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/internal/stored"
+	"github.com/vernier-loops/vernier/internal/transcript"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 )
@@ -127,10 +128,7 @@ func (d *driver) warnOfNotes(o *journal.Outcome) {
 		if len(note.Deliveries) > 0 {
 			continue
 		}
-		text := strings.Join(strings.Fields(note.Text), " ")
-		if short := fmt.Sprintf("%.200s", text); short != text {
-			text = short + "…"
-		}
+		text := transcript.Brief(note.Text)
 		o.Warnings = append(o.Warnings, fmt.Sprintf("no agent got note %d: %s", note.Number, text))
 	}
 }

@@ -116,7 +116,8 @@ func lastConversation(run *loop.Result, step string) (started, result *journal.R
 	if step != "" {
 		what = fmt.Sprintf("step %q of %s", step, what)
 	}
-	return nil, nil, fmt.Errorf("%s has no conversation: only an agent's attempt that has ended can leave one", what)
+	return nil, nil, fmt.Errorf("%s has no conversation: only an agent's attempt that has ended can leave one, "+
+		"and only if its executor keeps them", what)
 }
 
 // copyConversation makes a person's copy. It stays in the run's folder, as it may be the only record of what they say.

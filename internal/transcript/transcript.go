@@ -104,13 +104,22 @@ func RetryNote(cause string) []Entry {
 	return []Entry{{Kind: Note, Text: "The agent tries its model again: " + cause}}
 }
 
-// Brief returns the start of a text on one line.
+// Brief returns the first 200 characters of a text, with one space wherever it has white space.
 func Brief(text string) string {
 	const limit = 200
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + "…"
+	var line []rune
+	for word := range strings.FieldsSeq(text) {
+		if len(line) > 0 {
+			line = append(line, ' ')
+		}
+		for _, r := range word {
+			if len(line) >= limit {
+				return string(line[:limit-1]) + "…"
+			}
+			line = append(line, r)
+		}
 	}
-	return strings.Join(strings.Fields(text), " ")
+	return string(line)
 }
 
 // Words returns the words of a JSON string or of content blocks, and any other value as JSON.

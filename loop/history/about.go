@@ -6,11 +6,9 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/transcript"
 	"github.com/vernier-loops/vernier/journal"
 )
-
-// aboutLength is the most characters of a text that stands for a value, a question or an answer.
-const aboutLength = 200
 
 // About says in a few words what the run is about, from its input. It is empty for a run without one.
 func (t *Timeline) About() string {
@@ -33,7 +31,7 @@ func (t *Timeline) About() string {
 			parts = append(parts, name+": "+text)
 		}
 	}
-	return oneLine(strings.Join(parts, ", "))
+	return transcript.Brief(strings.Join(parts, ", "))
 }
 
 // Needs says what the run waits for a person to do: the first open question or escalation. It is empty if none is.
@@ -42,13 +40,13 @@ func (t *Timeline) Needs() string {
 	case t.Outcome != nil && t.Outcome.Status.Finished():
 		return ""
 	case len(t.gates) > 0 && t.gates[0].Kind == KindAsk:
-		return oneLine(t.gates[0].Title() + " asks: " + t.gates[0].Note)
+		return transcript.Brief(t.gates[0].Title() + " asks: " + t.gates[0].Note)
 	case len(t.gates) > 0 && t.gates[0].Kind == KindRun:
-		return oneLine(t.gates[0].Note)
+		return transcript.Brief(t.gates[0].Note)
 	case len(t.gates) > 0:
-		return oneLine(t.gates[0].Title() + ": " + t.gates[0].Note)
+		return transcript.Brief(t.gates[0].Title() + ": " + t.gates[0].Note)
 	case t.Outcome != nil && (t.Outcome.Status == journal.NeedsHuman || t.Outcome.SetupFailed):
-		return oneLine(t.Outcome.Summary)
+		return transcript.Brief(t.Outcome.Summary)
 	}
 	return ""
 }
@@ -89,7 +87,7 @@ var namingKeys = []string{"title", "name", "task", "summary", "text", "path", "f
 func nameOfValue(value json.RawMessage) string {
 	var text string
 	if json.Unmarshal(value, &text) == nil {
-		return oneLine(text)
+		return transcript.Brief(text)
 	}
 	var object map[string]json.RawMessage
 	_ = json.Unmarshal(value, &object)
@@ -100,22 +98,5 @@ func nameOfValue(value json.RawMessage) string {
 			}
 		}
 	}
-	return oneLine(string(value))
-}
-
-// oneLine returns the start of a text, with one space wherever it has white space.
-func oneLine(text string) string {
-	var line []rune
-	for word := range strings.FieldsSeq(text) {
-		if len(line) > 0 {
-			line = append(line, ' ')
-		}
-		for _, r := range word {
-			if len(line) >= aboutLength {
-				return string(line[:aboutLength-1]) + "…"
-			}
-			line = append(line, r)
-		}
-	}
-	return string(line)
+	return transcript.Brief(string(value))
 }

@@ -159,8 +159,8 @@ func passAround(row *Row) *Row {
 }
 
 // Outstanding reports whether the run has a failure that no person has accepted, and no later pass has followed.
-func (t *Tally) Outstanding() bool {
-	return slices.ContainsFunc(t.timeline.failures.counted, func(f countedFailure) bool {
+func (t *Timeline) Outstanding() bool {
+	return slices.ContainsFunc(t.failures.counted, func(f countedFailure) bool {
 		for pass := passAround(f.part); pass != nil; pass = passAround(pass.Parent) {
 			if repeat := pass.Parent; repeat.pass != pass || repeat.accepted {
 				return false

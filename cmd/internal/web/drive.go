@@ -10,6 +10,7 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/cmd/internal/config"
+	"github.com/vernier-loops/vernier/internal/transcript"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -99,7 +100,7 @@ func (d *drives) drive(run *loop.Run, news *driveNews) {
 	case result.Status == journal.Interrupted:
 		d.notify(fmt.Sprintf("%s; `vernier resume %s` goes on with it", result.Decision.Summary, run.ID()))
 	default:
-		d.notify(fmt.Sprintf("run %s is %s: %s", run.ID(), result.Status, brief(result.Decision.Summary)))
+		d.notify(fmt.Sprintf("run %s is %s: %s", run.ID(), result.Status, transcript.Brief(result.Decision.Summary)))
 	}
 }
 

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/vernier-loops/vernier/internal/transcript"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
 )
@@ -76,8 +76,8 @@ var releasedStates = map[history.State]history.State{history.NeedsHuman: "waitin
 
 func rowOf(r *history.Row) row {
 	shown := row{
-		Index: r.Index, Address: r.Address, Kind: r.Kind, Name: brief(r.Name),
-		Status: r.State, State: cmp.Or(releasedStates[r.State], r.State), Note: brief(r.Note),
+		Index: r.Index, Address: r.Address, Kind: r.Kind, Name: transcript.Brief(r.Name),
+		Status: r.State, State: cmp.Or(releasedStates[r.State], r.State), Note: transcript.Brief(r.Note),
 		Start: r.StartMs, End: r.StartMs + r.Spent.TimeMs, Rev: r.Rev,
 		Skills: r.Skills, Items: len(r.Items), Wrote: r.Wrote, Reused: r.Reused,
 		Tokens: r.Spent.Tokens, USD: r.Spent.USD, Unpriced: r.Spent.Unpriced,
@@ -96,15 +96,6 @@ func rowOf(r *history.Row) row {
 		shown.Until = r.Until
 	}
 	return shown
-}
-
-// brief is the start of a text, on one line.
-func brief(text string) string {
-	const limit = 200
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return strings.Join(strings.Fields(text), " ")
 }
 
 // faults is what went wrong in one row.

@@ -234,7 +234,7 @@ func (f *followed) doing(v *runView, attempt *history.Row) {
 			if v.Doing == nil {
 				v.Doing = map[string]string{}
 			}
-			v.Doing[attempt.Address] = brief(e.Tool + " " + e.Subject)
+			v.Doing[attempt.Address] = transcript.Brief(e.Tool + " " + e.Subject)
 			return
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/vernier-loops/vernier/cmd/internal/app"
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/internal/transcript"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
@@ -152,7 +153,7 @@ func (s *Server) cancel(f *followed, _ *http.Request) (any, error) {
 	if err != nil {
 		return nil, conflict(err)
 	}
-	s.options.Notify(fmt.Sprintf("run %s is %s: %s", f.id, result.Status, brief(result.Decision.Summary)))
+	s.options.Notify(fmt.Sprintf("run %s is %s: %s", f.id, result.Status, transcript.Brief(result.Decision.Summary)))
 	return struct {
 		RunID  string         `json:"runId"`
 		Status journal.Status `json:"status"`

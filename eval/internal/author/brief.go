@@ -11,6 +11,7 @@ import (
 
 	"github.com/vernier-loops/vernier/eval/internal/edit"
 	"github.com/vernier-loops/vernier/executor"
+	"github.com/vernier-loops/vernier/internal/fence"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
 	"github.com/vernier-loops/vernier/internal/transcript"
@@ -193,12 +194,5 @@ func quote(w *strings.Builder, title, text string) {
 	if text = strings.Trim(text, "\n"); text == "" {
 		return
 	}
-	longest, run := 2, 0
-	for _, c := range text {
-		if run++; c != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	fmt.Fprintf(w, "\n%s:\n\n%s\n%s\n%[2]s\n", title, strings.Repeat("`", longest+1), text)
+	fmt.Fprintf(w, "\n%s:\n\n%s\n%s\n%[2]s\n", title, fence.For(text, 3), text)
 }

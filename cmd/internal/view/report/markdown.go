@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/vernier-loops/vernier/cmd/internal/view"
+	"github.com/vernier-loops/vernier/internal/fence"
 )
 
 // markdownEntries is the most entries of a list, which keeps the whole within a pull request's 65,536 characters.
@@ -64,7 +65,7 @@ func markdownList(b *strings.Builder, heading string, n int, entry func(i int) s
 // code returns the start of a text as a span of code.
 func code(text string) string {
 	text = view.Shorten(view.Line(view.Uncolored(text)), 200)
-	ticks := fenceFor(text, "`")
+	ticks := fence.For(text, 1)
 	if strings.Contains(text, "`") {
 		text = " " + text + " "
 	}
@@ -77,14 +78,6 @@ func fenced(text, indent string) string {
 	if len(text) > 600 {
 		text = strings.ToValidUTF8(text[:600], "") + "…"
 	}
-	fence := fenceFor(text, "```")
-	return strings.TrimSuffix(view.Indent(indent, fence+"text\n"+text+"\n"+fence), "\n")
-}
-
-// fenceFor lengthens a run of backticks until the text does not hold it.
-func fenceFor(text, fence string) string {
-	for strings.Contains(text, fence) {
-		fence += "`"
-	}
-	return fence
+	ticks := fence.For(text, 3)
+	return strings.TrimSuffix(view.Indent(indent, ticks+"text\n"+text+"\n"+ticks), "\n")
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/vernier-loops/vernier/internal/transcript"
 )
 
 // Failure is a step or an item that failed, where the run was allowed to go on.
@@ -103,7 +105,7 @@ func noteAnswer(attempt *Row) {
 	if !attempt.IsAgent() {
 		return
 	}
-	said := oneLine(attempt.Result.Text)
+	said := transcript.Brief(attempt.Result.Text)
 	for row := attempt; row != nil; row = row.Parent {
 		row.said = said
 	}
