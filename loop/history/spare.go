@@ -287,19 +287,30 @@ func (h *holdings) inFolder() (string, error) {
 }
 
 // copies returns the tops of the run's private copies. The last is that of a fork, and may not exist.
-func (h *holdings) copies() []string {
-	tops, _ := filepath.Glob(filepath.Join(h.trees.Trees(), "*", ".git")) // The pattern is sound.
-	for i := range tops {
-		tops[i] = filepath.Dir(tops[i])
+func (h *holdings) copies() ([]string, error) {
+	branches, err := os.ReadDir(h.trees.Trees())
+	if err != nil && !absent(err) {
+		return nil, err
 	}
-	return append(tops, h.trees.ForkTree())
+	var tops []string
+	for _, branch := range branches {
+		top := filepath.Join(h.trees.Trees(), branch.Name())
+		if _, err := os.Lstat(filepath.Join(top, ".git")); !absent(err) {
+			tops = append(tops, top)
+		}
+	}
+	return append(tops, h.trees.ForkTree()), nil
 }
 
 // inCopies lists what a fork's steps changed in its private copy, and what a person changed in any of the run's.
 func (h *holdings) inCopies() ([]lastcopy.File, error) {
 	workdir := h.usersWorkdir()
+	copies, err := h.copies()
+	if err != nil {
+		return nil, err
+	}
 	var files []lastcopy.File
-	for _, dir := range h.copies() {
+	for _, dir := range copies {
 		all, err := lastcopy.Under(dir, cmp.Or(git.Root(workdir), workdir))
 		if err != nil {
 			return nil, err

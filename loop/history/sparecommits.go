@@ -65,8 +65,12 @@ func (b *bundles) lastTreeOf(branch string) string {
 // inCommits looks at the repositories of the run's private copies, and at the bundles of its branches.
 func (h *holdings) inCommits() (string, error) {
 	usersTop := cmp.Or(git.Root(h.usersWorkdir()), h.usersWorkdir())
+	copies, err := h.copies()
+	if err != nil {
+		return "", err
+	}
 	var reasons []string
-	for _, top := range h.copies() {
+	for _, top := range copies {
 		names, err := lastcopy.InCopy(top, usersTop)
 		if err != nil {
 			return "", err
