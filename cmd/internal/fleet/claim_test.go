@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop"
 )
 
@@ -44,7 +43,6 @@ func TestAClaimHoldsOnlyWhileNobodyHasGoneOn(t *testing.T) {
 }
 
 func TestAnAnswerOutlastsWorkersThatCannotTakeTheRun(t *testing.T) {
-	approval := &answer{ID: "1", Resume: loop.Resume{Answer: &journal.Answer{Verdict: journal.Approve}}}
 	s := workflowState{report: report{Digest: "a", Step: "ship"}, Answer: approval}
 	for range 100 {
 		s.take(report{Digest: "a", Status: Waiting, Lacks: "no login\nlog in", Unopened: true}, time.Time{})

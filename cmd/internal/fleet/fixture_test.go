@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -73,6 +74,8 @@ func goOn(t *testing.T, w *worker, runID string, next task) report {
 	}
 }
 
+var approval = &answer{Resume: loop.Resume{Answer: &journal.Answer{Verdict: journal.Approve}}}
+
 func TestARunStoredInFormat1GoesOn(t *testing.T) {
 	// The run's steps are draft, slow, ship, learn and clean. Only ship asks.
 	for name, digest := range map[string]string{
@@ -99,8 +102,7 @@ func TestARunStoredInFormat1GoesOn(t *testing.T) {
 					t.Fatalf("before its question, it is %s", at.Status)
 				}
 			}
-			yes := &answer{Resume: loop.Resume{Answer: &journal.Answer{Verdict: journal.Approve}}}
-			at = goOn(t, w, storedRun, task{Digest: at.Digest, Answer: yes})
+			at = goOn(t, w, storedRun, task{Digest: at.Digest, Answer: approval})
 
 			r := &Run{RunID: storedRun, Status: at.Status, Digest: at.Digest}
 			pulled, err := p.Pull(t.Context(), r, project, project.Dir)
@@ -115,5 +117,69 @@ func TestARunStoredInFormat1GoesOn(t *testing.T) {
 				t.Errorf("the branch has %q, %v", text, err)
 			}
 		})
+	}
+}
+
+func TestATrialStoredInFormat2ComesHomeWhole(t *testing.T) {
+	const id = "grow-20261230055230-d303c3"
+	p, project := openFixture(t, "format-2")
+	r, err := p.describeStored(t.Context(), id)
+	check(t, err)
+	if l, err := p.store.layer(t.Context(), r.Digest); err != nil || l.Format != formatWithLinks {
+		t.Fatalf("its last layer is %+v, %v", l, err)
+	}
+	_, err = p.Pull(t.Context(), r, project, "")
+	check(t, err)
+	if v, err := project.Verify(id); err != nil || !v.OK || r.Status != journal.Done {
+		t.Errorf("it is %s, and verify gives %+v, %v", r.Status, v, err)
+	}
+	// The file's first line is only in the checkpoints that the trial shares with its starting point.
+	var patch strings.Builder
+	err = project.Diff(&patch, id, "")
+	if err != nil || !strings.HasSuffix(patch.String(), "@@ -1 +1,2 @@\n+row\n row\n") {
+		t.Errorf("its patch is %q, %v", patch.String(), err)
+	}
+}
+
+// The batch has a run that is done and pushed. The other was paused by the batch's budget, and then sent a note.
+func TestAStoredBatchGoesOn(t *testing.T) {
+	const held = "sha256:f6671a617595735445c4704722d19d970d57d2bfca4d4e4be1ba7b11c01dea59"
+	ctx, origin := t.Context(), t.TempDir()
+	p, project := openFixture(t, "format-2")
+	_, err := git.Output(ctx, project.Dir, "clone", "--quiet", "--bare", ".", origin)
+	check(t, err)
+	b, err := p.FindBatch(ctx, "logger")
+	check(t, err)
+	members, err := b.members(ctx)
+	check(t, err)
+	var lines []Job
+	for _, input := range []string{`{"name": "one"}`, `{"name": "two"}`} {
+		lines = append(lines, Job{Target: Target{URL: "/srv/origin.git"}, given: []byte(input)})
+	}
+	again := Submitted{Batch: b}
+	if lacking, _, err := again.lacking(ctx, Submission{Jobs: lines, Push: true}); err != nil || len(lacking) > 0 {
+		t.Fatalf("a second submit would queue %v, %v", lacking, err)
+	}
+	done, err := p.describeStored(ctx, members[1].RunID)
+	if err != nil || done.cause() != "pushed" || done.Push.Branch != "logger-two" {
+		t.Errorf("its finished run is %+v, %v", done, err)
+	}
+	r := &Run{RunID: members[0].RunID, Status: journal.Interrupted, Digest: held}
+	check(t, p.Complete(ctx, r))
+	if why, err := b.Over(ctx); err != nil || !r.Held() || why != "the batch's budget of $1.00 is spent" {
+		t.Fatalf("its paused run is %+v, and the batch says %q, %v", r, why, err)
+	}
+
+	check(t, b.SetBudget(ctx, Limits{USD: new(5.0)}))
+	agent := `{"type": "command", "command": ["sh", "-c", "grep -o 'lock file alone' | tee deps.txt"]}`
+	w := testWorker(t, p, agent, "/srv/origin.git", origin)
+	at := goOn(t, w, r.RunID, task{Digest: held})
+	at = goOn(t, w, r.RunID, task{Digest: at.Digest, Answer: approval})
+	text, err := git.Output(ctx, origin, "show", "logger-one:deps.txt")
+	if at.Status != journal.Done || text != "lock file alone" {
+		t.Errorf("it is then %s, and has pushed %q, %v", at.Status, text, err)
+	}
+	if cost, err := b.Cost(ctx); err != nil || cost.USD != 1 || cost.Tokens != 15 || cost.Unpriced != 1 {
+		t.Errorf("the batch has then cost %+v, %v", cost, err)
 	}
 }

@@ -20,16 +20,21 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// storedPool has the store of a run that lost its first worker, and no server.
-func storedPool(t *testing.T) (*Pool, *Run, *loop.Project) {
+// openFixture returns a pool with a copy of a fixture's store and no server, and a clone of its repository.
+func openFixture(t *testing.T, format string) (*Pool, *loop.Project) {
+	fixture := filepath.Join("../../../testdata", format, "pool")
 	dir, project := t.TempDir(), &loop.Project{Dir: filepath.Join(t.TempDir(), "app")}
-	check(t, os.CopyFS(dir, os.DirFS("../../../testdata/format-1/pool/store")))
-	_, err := git.Output(t.Context(), ".", "clone", "--quiet", "--branch=main",
-		"../../../testdata/format-1/pool/app.bundle", project.Dir)
+	check(t, os.CopyFS(dir, os.DirFS(filepath.Join(fixture, "store"))))
+	_, err := git.Output(t.Context(), fixture, "clone", "--quiet", "--branch=main", "app.bundle", project.Dir)
 	check(t, err)
 	s, err := openStore(t.Context(), dir, false)
 	check(t, err)
-	p := &Pool{store: s}
+	return &Pool{store: s, queue: "vernier"}, project
+}
+
+// storedPool has the store of a run that lost its first worker.
+func storedPool(t *testing.T) (*Pool, *Run, *loop.Project) {
+	p, project := openFixture(t, "format-1")
 	r, err := p.describeStored(t.Context(), storedRun)
 	check(t, err)
 	return p, r, project
