@@ -55,6 +55,30 @@ func TestAWritingStepWithAShellCanCommit(t *testing.T) {
 	}
 }
 
+func TestAStepInOrAboveASubmoduleCanCommitThere(t *testing.T) {
+	const commit = "git -c user.name=a -c user.email=a@example.com commit -qm x --allow-empty"
+	for _, start := range []string{".", "lib"} {
+		s := et.NewStep(t)
+		setup := exec.Command("sh", "-c", "git init -q . && git init -q lib && (cd lib && "+commit+") && "+
+			"git submodule -q add ./lib lib && git submodule -q absorbgitdirs")
+		setup.Dir = s.Workdir
+		if out, err := setup.CombinedOutput(); err != nil {
+			t.Fatal(err, string(out))
+		}
+		hook := s.Path(".git/modules/lib/hooks/post-commit")
+		server := et.NewServer(t, et.Replies(
+			et.Shell("cd '"+s.Path("lib")+"' && "+commit+" && echo COMMITTED-$((6*7))"),
+			et.Write(hook, "x"),
+			et.Reply{Text: "Done."},
+		))
+		s.Shell, s.Writes, s.Workdir, s.Dir = true, []string{"**"}, s.Path(start), s.Path(start)
+		s.Pass(New(et.Settings(t, "codex", server, s.Home)))
+		if _, err := os.Stat(hook); !server.Saw("COMMITTED-42") || err == nil {
+			t.Errorf("from %s, the results are %q", start, server.Requests()[2].Results)
+		}
+	}
+}
+
 func TestSchemas(t *testing.T) {
 	for name, c := range map[string]struct{ schema, answer, sent, output string }{
 		"optional": {`{"type":"object","properties":{"a":{"type":"integer"}}}`, `{"a":null}`, `"required":["a"]`, `{}`},
