@@ -74,7 +74,7 @@ func (s *session) merge(r *report) *toolCall {
 		paths = append(paths, place.Path)
 	}
 	if paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" }); len(paths) > 0 {
-		call.paths = paths
+		call.paths = slices.Compact(paths)
 	}
 	return call
 }

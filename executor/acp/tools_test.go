@@ -32,3 +32,12 @@ func TestAFileIsReplacedWhole(t *testing.T) {
 		t.Errorf("the earlier file has %q, and the new one %q with the mode %v: %v", old, now, info.Mode(), err)
 	}
 }
+
+func TestAPathThatACallRepeatsIsNamedOnce(t *testing.T) {
+	var r report
+	adapter.Decode([]byte(`{"rawInput": {"filePath": "/a"}, "locations": [{"path": "/a"}], "content": [{"path": "/a"}]}`), &r)
+	s := &session{Turn: &adapter.Turn{}, calls: map[string]*toolCall{}}
+	if got := s.merge(&r).subject(); got != "/a" {
+		t.Errorf("the subject is %q", got)
+	}
+}
