@@ -171,7 +171,7 @@ func (a *agent) run(ctx context.Context) executor.Result {
 			if p.Usage != nil {
 				p.Usage = new(*p.Usage)
 			}
-			a.tell(ctx, func() error { watch(a.work.Address, p); return nil })
+			a.onDriver(ctx, func() error { watch(a.work.Address, p); return nil })
 		}
 	}
 	out := a.executor.Run(ctx, a.request)
@@ -186,12 +186,12 @@ func (a *agent) run(ctx context.Context) executor.Result {
 
 var errTokensSpent = errors.New("the token budget was spent during the attempt")
 
-// tell has the driver do something, unless the attempt is over.
-func (a *agent) tell(ctx context.Context, news func() error) {
+// onDriver has the driver's goroutine make a call, unless the attempt is over.
+func (a *agent) onDriver(ctx context.Context, call func() error) {
 	a.files.silence.heldUp.Add(1)
 	defer a.files.silence.heldUp.Add(-1)
 	select {
-	case a.driver.events <- news:
+	case a.driver.events <- call:
 	case <-ctx.Done():
 	}
 }

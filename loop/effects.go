@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/vernier-loops/vernier/journal"
-	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
 	"github.com/vernier-loops/vernier/loop/internal/state"
 )
 
@@ -51,32 +50,4 @@ func (d *driver) rebase(w *state.Work) error {
 	}
 	taken := &journal.Checkpoint{Checkpoint: id}
 	return d.append(&journal.Record{Type: journal.TypeCheckpoint, Place: w.Place, Checkpoint: taken})
-}
-
-// spansOf returns what the attempts that step names have changed, by their records.
-func spansOf(records []journal.Record, step string) (spans []checkpoint.Span, found bool) {
-	index := map[string]int{}
-	note := func(paths []string, from, to string) {
-		for _, path := range paths {
-			if _, known := index[path]; !known {
-				index[path], spans = len(spans), append(spans, checkpoint.Span{Path: path, From: from})
-			}
-			spans[index[path]].To = to
-		}
-	}
-	for _, r := range records {
-		if !r.Within(step) {
-			continue
-		}
-		found = true
-		switch {
-		case r.Effects != nil:
-			note(r.Effects.Observation.Changed, r.Effects.Before, r.Effects.After)
-		case r.Rollback != nil:
-			note(r.Rollback.Paths, r.Rollback.After, r.Rollback.After)
-		case r.Merge != nil && r.Merge.Merged:
-			note(r.Merge.Changed, r.Merge.Before, r.Merge.After)
-		}
-	}
-	return spans, found
 }

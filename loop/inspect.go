@@ -2,23 +2,17 @@ package loop
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/vernier-loops/vernier/internal/address"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/journal"
 	"github.com/vernier-loops/vernier/loop/history"
-	"github.com/vernier-loops/vernier/loop/internal/checkpoint"
-	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/spec"
-	"github.com/vernier-loops/vernier/skills"
 )
 
 // Result is where a run stands.
@@ -109,20 +103,6 @@ func (r *Run) result(held bool) *Result {
 	return res
 }
 
-// read folds a stored run without taking hold of it.
-func (p *Project) read(ref string) (*Run, []journal.Record, error) {
-	dir, err := history.Find(p.Root(), ref)
-	if err != nil {
-		return nil, nil, err
-	}
-	records, err := journal.Read(runfolder.Folder(dir).Journal())
-	if err != nil {
-		return nil, nil, err
-	}
-	r := p.newRun(dir)
-	return r, records, r.refold(records)
-}
-
 // Inspect says where a run stands, live or not. It changes nothing. Unlike Drive, it masks the
 // secrets in the loop's `returns`.
 func (p *Project) Inspect(ref string) (*Result, error) {
@@ -154,82 +134,6 @@ func (p *Project) PinnedLoop(ref string) (*spec.Loop, error) {
 	return r.loop, nil
 }
 
-// Diff writes the patch of what a run has changed. With a step, given by id or
-// address, it covers only that step's attempts.
-func (p *Project) Diff(w io.Writer, ref, step string) error {
-	r, records, err := p.readWithoutAnswers(ref)
-	if err != nil {
-		return err
-	}
-	spans := r.state.Changes()
-	if step != "" {
-		var found bool
-		if spans, found = spansOf(records, step); !found {
-			return noSuchStep(r.ID(), step, records)
-		}
-	}
-	return r.writePatch(w, spans)
-}
-
-// DiffUndone is Diff for the changes that rollbacks have taken back. Of each file, it has the last that were undone.
-func (p *Project) DiffUndone(w io.Writer, ref, step string) error {
-	r, records, err := p.readWithoutAnswers(ref)
-	if err != nil {
-		return err
-	}
-	if _, found := spansOf(records, step); step != "" && !found {
-		return noSuchStep(r.ID(), step, records)
-	}
-	return r.writePatch(w, undoneSpans(records, step))
-}
-
-// undoneSpans leads from each file as a rollback within step left it, to that file as it was last recorded before.
-func undoneSpans(records []journal.Record, step string) []checkpoint.Span {
-	// Branches with trees of their own change the same paths, so each version is kept with its record.
-	type version struct {
-		journal.Place
-		checkpoint string
-	}
-	versions, undone := map[string][]version{}, map[string]checkpoint.Span{}
-	note := func(r journal.Record, paths []string, after string) {
-		for _, path := range paths {
-			versions[path] = append(versions[path], version{r.Place, after})
-		}
-	}
-	for _, r := range records {
-		switch {
-		case r.Effects != nil:
-			note(r, r.Effects.Observation.Changed, r.Effects.After)
-		case r.Merge != nil && r.Merge.Merged:
-			note(r, r.Merge.Changed, r.Merge.After)
-		case r.Rollback != nil && (step == "" || r.Within(step)):
-			whose := address.Address(r.Address).Step().String()
-			for _, path := range r.Rollback.Paths {
-				for _, v := range slices.Backward(versions[path]) {
-					if v.Within(whose) {
-						undone[path] = checkpoint.Span{Path: path, From: r.Rollback.After, To: v.checkpoint}
-						break
-					}
-				}
-			}
-		}
-	}
-	return slices.Collect(maps.Values(undone))
-}
-
-func (r *Run) writePatch(w io.Writer, spans []checkpoint.Span) error {
-	if len(spans) == 0 {
-		return nil
-	}
-	trees := r.newTrees(r.state.Meta.Location, r.readableTree())
-	defer trees.close()
-	tree, err := trees.open(state.Tree{})
-	if err != nil {
-		return err
-	}
-	return tree.Patch(w, spans)
-}
-
 // readableTree returns the run's workdir or, if that is gone, the nearest thing to it.
 func (r *Run) readableTree() string {
 	// A private copy may be in use by another run by now.
@@ -257,84 +161,4 @@ func noSuchStep(runID, step string, records []journal.Record) error {
 	known := slices.Sorted(maps.Keys(ids))
 	return fmt.Errorf("run %s has reached no step %q\n%s",
 		runID, step, sentences(suggest.DidYouMean(step, known), "its steps so far: "+some(known)))
-}
-
-// Verification is the result of checking a stored run.
-type Verification struct {
-	RunID string `json:"runId"`
-	OK    bool   `json:"ok"`
-	// Records and Skills count what was checked, and Sum is the end of the chain.
-	Records  int      `json:"records"`
-	Skills   int      `json:"skills"`
-	Sum      string   `json:"sum"`
-	Problems []string `json:"problems"`
-}
-
-// Verify checks a run's chain of records, that they follow from its pinned loop,
-// that its evidence is there, and every copy of its skills. It repairs nothing.
-func (p *Project) Verify(ref string) (*Verification, error) {
-	dir, err := history.Find(p.Root(), ref)
-	if err != nil {
-		return nil, err
-	}
-	r := p.newRun(dir)
-	records, err := journal.Read(runfolder.Folder(dir).Journal())
-	problems := []error{err}
-	if err == nil || len(records) > 0 {
-		problems = append(problems, r.refold(records))
-	}
-	v := &Verification{RunID: r.ID(), Records: len(records), Skills: len(r.pins.placed), Problems: []string{}}
-	for _, record := range records {
-		v.Sum = record.Sum
-		if record.Result == nil {
-			continue
-		}
-		for _, e := range record.Result.Evidence {
-			_, err := os.Stat(filepath.Join(dir, e.Path))
-			if filepath.IsLocal(e.Path) && errors.Is(err, os.ErrNotExist) {
-				problems = append(problems, fmt.Errorf("%s, the %s of %s, is missing", e.Path, e.Role, record.Address))
-			}
-		}
-	}
-	problems = append(problems, r.pins.verify()...)
-	if r.state != nil {
-		for _, id := range slices.Sorted(maps.Keys(r.state.Settings)) {
-			problems = append(problems, checkSettings(dir, id, r.state.Settings[id]))
-		}
-	}
-	for _, err := range problems {
-		if err != nil {
-			v.Problems = append(v.Problems, err.Error())
-		}
-	}
-	v.OK = len(v.Problems) == 0
-	return v, nil
-}
-
-func (p *pins) verify() (problems []error) {
-	digests := map[string][]string{}
-	copies := slices.Sorted(maps.Keys(p.placed))
-	for _, path := range copies {
-		pin := p.placed[path]
-		digests[pin.Name] = append(digests[pin.Name], pin.Digest)
-		problems = append(problems, p.check(pin))
-	}
-	plugins, _ := os.ReadDir(filepath.Join(p.dir, "skills-plugin"))
-	for _, plugin := range plugins {
-		folder := filepath.Join("skills-plugin", plugin.Name(), "skills")
-		inside, _ := os.ReadDir(filepath.Join(p.dir, folder))
-		for _, skill := range inside {
-			copies = append(copies, filepath.Join(folder, skill.Name()))
-		}
-	}
-	for _, path := range copies {
-		want := digests[filepath.Base(path)]
-		if pin, ok := p.placed[path]; ok {
-			want = []string{pin.Digest}
-		}
-		if digest, err := skills.Digest(filepath.Join(p.dir, path)); err != nil || !slices.Contains(want, digest) {
-			problems = append(problems, fmt.Errorf("the snapshot %s is not what the run pinned", path))
-		}
-	}
-	return problems
 }

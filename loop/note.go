@@ -87,10 +87,10 @@ func (a *agent) sendIntoTurn(note journal.Note) {
 func (a *agent) hearOfNotes(ctx context.Context, p executor.Progress) {
 	answered := p.Tool != "" || p.Usage != nil
 	if answered && len(a.work.Started.Notes) > 0 && !a.answered.Swap(true) {
-		a.tell(ctx, func() error { return a.confirmNotes(stored.ViaPrompt, a.work.Started.Notes...) })
+		a.onDriver(ctx, func() error { return a.confirmNotes(stored.ViaPrompt, a.work.Started.Notes...) })
 	}
 	if p.Noted != 0 {
-		a.tell(ctx, func() error { return a.confirmNotes(stored.ViaTurn, p.Noted) })
+		a.onDriver(ctx, func() error { return a.confirmNotes(stored.ViaTurn, p.Noted) })
 	}
 }
 
