@@ -18,9 +18,15 @@ func stepsOf(n int, command string) string {
 }
 
 // BenchmarkStep gives what a step of `true` takes from `submit` to the end of `--wait`, the start of its run included.
-func BenchmarkStep(b *testing.B) {
+func BenchmarkStep(b *testing.B) { timeSteps(b, startTemporal(b)) }
+
+// BenchmarkStepOnAFasterServer is BenchmarkStep with a server that looks for new tasks more often.
+func BenchmarkStepOnAFasterServer(b *testing.B) {
+	timeSteps(b, startTemporal(b, "--dynamic-config-value", "history.transferProcessorMaxPollRPS=500"))
+}
+
+func timeSteps(b *testing.B, server *temporalServer) {
 	const steps = 100
-	server := startTemporal(b)
 	s3, env := startS3(b)
 	for _, store := range []string{"file://" + b.TempDir(), s3} {
 		b.Run(store[:strings.Index(store, ":")], func(b *testing.B) {
