@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -102,9 +104,6 @@ func (c *runCopy) giveLFSObjects(ctx context.Context, dir string) error {
 	configured, _ := runGit(ctx, gitCall{dir: dir}, "config", "lfs.storage") // It fails if that is not set.
 	storage := git.Resolve(gitDir, cmp.Or(configured, lfsFolder))
 	for _, object := range objects {
-		if err := checkLFSObject(object); err != nil {
-			return err
-		}
 		if err := addLFSObject(storage, object); err != nil {
 			return err
 		}
@@ -112,21 +111,24 @@ func (c *runCopy) giveLFSObjects(ctx context.Context, dir string) error {
 	return nil
 }
 
-// checkLFSObject refuses an object whose content is not that of its id. Git LFS would check it out as it is.
-func checkLFSObject(object file) error {
-	content, err := os.Open(object.path)
-	if err != nil {
-		return err
+// checkLFSObjects refuses an object whose content is not that of its id, which must not get into a user's clone.
+func (c *runCopy) checkLFSObjects() error {
+	objects, err := lfsObjects(c.path(partExtra, lfsFolder))
+	for _, object := range objects {
+		content, err := os.Open(object.path)
+		if err != nil {
+			return err
+		}
+		sum := sha256.New()
+		_, err = io.Copy(sum, content)
+		if err := errors.Join(err, content.Close()); err != nil {
+			return err
+		}
+		if id := path.Base(object.name); hex.EncodeToString(sum.Sum(nil)) != id {
+			return fmt.Errorf("the stored run is damaged: the LFS object %s does not match its id", id)
+		}
 	}
-	defer content.Close()
-	sum := sha256.New()
-	if _, err := io.Copy(sum, content); err != nil {
-		return err
-	}
-	if id := path.Base(object.name); fmt.Sprintf("%x", sum.Sum(nil)) != id {
-		return fmt.Errorf("the stored run is damaged: the LFS object %s does not match its id", id)
-	}
-	return nil
+	return err
 }
 
 // pushLFSObjects does what the pre-push hook of Git LFS does, in the repository dir that has the run's commit.

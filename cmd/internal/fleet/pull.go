@@ -147,6 +147,9 @@ func (c *runCopy) branch(ctx context.Context, clone string, pulled *Pulled) erro
 		return fmt.Errorf("%s lacks the commit %.12s of %s, which the run began from; "+
 			"`git fetch` there, or name a clone with --into", git.Root(clone), r.Commit, r.URL)
 	}
+	if err := c.checkLFSObjects(); err != nil {
+		return err
+	}
 	if err := c.giveLFSObjects(ctx, clone); err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"archive/tar"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -79,5 +81,20 @@ func TestAPullRefusesDamageAndKeepsWhatIsHere(t *testing.T) {
 		""); err == nil ||
 		!strings.Contains(err.Error(), "not an earlier copy") {
 		t.Errorf("over another run: %v", err)
+	}
+}
+
+func TestAPullGivesACloneNoDamagedLFSObject(t *testing.T) {
+	p, r, project := storedPool(t)
+	last, err := p.store.layer(t.Context(), r.Digest)
+	check(t, err)
+	name := "extra/lfs/objects/00/00/" + strings.Repeat("0", 64)
+	last.Parent, last.Inline = r.Digest, archiveOf(t, []tar.Header{{Name: name, Mode: 0o600}}).Bytes()
+	r.Digest, err = p.store.putLayer(t.Context(), *last)
+	check(t, err)
+	_, err = p.Pull(t.Context(), r, project, project.Dir)
+	given, _ := lfsObjects(filepath.Join(project.Dir, ".git", lfsFolder))
+	if !strings.Contains(fmt.Sprint(err), "does not match its id") || len(given) > 0 {
+		t.Errorf("the clone has %v, after: %v", given, err)
 	}
 }
