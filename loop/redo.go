@@ -123,7 +123,7 @@ func (r *Run) errStartCutShort() error {
 }
 
 func (r *Run) nothingFailed() error {
-	if r.tally.Failures().Failed > 0 {
+	if r.tally.Timeline().Failures().Failed > 0 {
 		return fmt.Errorf("run %s has nothing to run again: "+
 			"its failures were in passes that a later pass has followed, or a person approved them", r.ID())
 	}

@@ -169,6 +169,3 @@ func (t *Timeline) Outstanding() bool {
 		return !f.accepted
 	})
 }
-
-// Failures is that of the run's Timeline.
-func (t *Tally) Failures() Failures { return t.timeline.Failures() }

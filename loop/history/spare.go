@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/amount"
 	"github.com/vernier-loops/vernier/internal/git"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/treeroot"
@@ -334,11 +335,4 @@ func (h *holdings) inCopies() ([]lastcopy.File, error) {
 	return files, nil
 }
 
-func firstOf(names []string) string {
-	const shown = 3
-	names = slices.Compact(names)
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}
+func firstOf(names []string) string { return amount.Some(slices.Compact(names), 3) }

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/clipperhouse/displaywidth"
+	"github.com/vernier-loops/vernier/internal/amount"
 )
 
 // Safe spells out, as \x1b or \u202e, whatever could steer a terminal, reorder
@@ -104,9 +105,4 @@ func Excerpt(text string, most int) string {
 func Shorten(text string, width int) string { return displaywidth.TruncateString(text, width, "…") }
 
 // Some lists the first few of names.
-func Some(names []string, most int) string {
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+func Some(names []string, most int) string { return amount.Some(names, most) }
