@@ -2,6 +2,7 @@ package loop
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -66,7 +67,7 @@ func (r *Run) answers(o Resume) (records []journal.Record, err error) {
 			len(gates), addresses(gates))
 	}
 	for _, g := range gates {
-		record, err := answerRecord(g, *o.Answer)
+		record, err := answerRecord(cmp.Or(r.state.Interrupt, r.project.Interrupt), g, *o.Answer)
 		if err != nil {
 			return nil, err
 		}
@@ -76,9 +77,9 @@ func (r *Run) answers(o Resume) (records []journal.Record, err error) {
 }
 
 // answerRecord returns the record of an answer to one gate, or why the gate cannot take it.
-func answerRecord(g Gate, a journal.Answer) (*journal.Record, error) {
+func answerRecord(ctx context.Context, g Gate, a journal.Answer) (*journal.Record, error) {
 	a.By = cmp.Or(a.By, os.Getenv("USER"))
-	return state.Answer(g, a)
+	return state.Answer(ctx, g, a)
 }
 
 func addresses(gates []Gate) string {

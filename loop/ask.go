@@ -66,7 +66,7 @@ func (d *driver) askUntilValid(ctx context.Context, g Gate) (answered bool) {
 		if a == nil {
 			return false
 		}
-		if _, refused = answerRecord(g, *a); refused == nil {
+		if _, refused = answerRecord(ctx, g, *a); refused == nil {
 			d.mail.put(&delivery{Message: Message{Answer: a, Step: g.Address, Seen: g.Seq}})
 			return true
 		}

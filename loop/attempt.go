@@ -13,6 +13,7 @@ import (
 
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/proc"
+	"github.com/vernier-loops/vernier/internal/abandon"
 	"github.com/vernier-loops/vernier/internal/language"
 	"github.com/vernier-loops/vernier/internal/runfolder"
 	"github.com/vernier-loops/vernier/internal/stored"
@@ -237,12 +238,9 @@ func recordedUsage(u executor.Usage) journal.Usage {
 	}
 }
 
-// validationGrace lets an answer that came just in time be checked, so that it is kept.
-const validationGrace = 500 * time.Millisecond
-
 // validate holds an answer to the step's schema, whatever its provider claims.
 func validate(ctx context.Context, rules language.Rules, step *spec.Step, out executor.Result, r *journal.Result) {
-	ctx, cancel := withGrace(ctx, validationGrace)
+	ctx, cancel := abandon.WithGrace(ctx)
 	defer cancel()
 	schema := step.Output.WithContext(ctx)
 	var err error

@@ -26,13 +26,13 @@ func (d *driver) check(w *state.Work) error {
 	if err != nil {
 		return err
 	}
-	acts := slices.ContainsFunc(w.Checks, func(c state.PendingCheck) bool {
-		return c.Argv != nil || c.Spec != nil && c.Spec.Func != ""
+	mayBeSlow := slices.ContainsFunc(w.Checks, func(c state.PendingCheck) bool {
+		return c.Argv != nil || c.Spec != nil && (c.Spec.Func != "" || c.File.Schema != nil)
 	})
 	record := func(checks []journal.Check) error {
 		return d.append(&journal.Record{Type: journal.TypeContract, Place: w.Place, Contract: state.Verdict(checks)})
 	}
-	if !acts {
+	if !mayBeSlow {
 		checks, fault := d.runChecks(d.base, w, s)
 		if fault != nil {
 			return fault
@@ -76,7 +76,7 @@ func (d *driver) runChecks(ctx context.Context, w *state.Work, s *setting) (_ []
 				c.Detail, c.Undecided = err.Error(), ctx.Err() != nil
 			}
 		default:
-			c.Passed, c.Detail = c.File.Check(s.dir, c.Path)
+			fileCheck(ctx, s, &c)
 		}
 		if !c.Passed && c.Spec != nil {
 			if fault := s.ownFault(); fault != nil {
@@ -88,6 +88,18 @@ func (d *driver) runChecks(ctx context.Context, w *state.Work, s *setting) (_ []
 		results[i] = c.Check
 	}
 	return results, nil
+}
+
+// fileCheck judges a check's file, and fills in its result.
+func fileCheck(ctx context.Context, s *setting, c *state.PendingCheck) {
+	file := c.File
+	if file.Schema != nil {
+		file.Schema = file.Schema.WithContext(ctx)
+	}
+	c.Passed, c.Detail = file.Check(s.dir, c.Path)
+	if !c.Passed && ctx.Err() != nil {
+		c.Detail, c.Undecided = fmt.Sprintf("%v, while %s was being checked", context.Cause(ctx), c.Path), true
+	}
 }
 
 // checkLog names the file for what an attempt's check prints. A `while` keeps none.

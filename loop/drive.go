@@ -161,7 +161,10 @@ func (d *driver) drive(ctx context.Context) error {
 		if err := d.receive(); err != nil {
 			return err
 		}
-		d.state.Interrupt = signal
+		d.state.Interrupt = nil
+		if signal != nil {
+			d.state.Interrupt = ctx
+		}
 		more, err := d.advance(d.interrupted != nil)
 		if err != nil {
 			return err
@@ -236,11 +239,9 @@ func (d *driver) advance(settle bool) (more bool, _ error) {
 			return false, actionError{err}
 		}
 		a := d.state.Next(state.Turn{Busy: d.busy, Settle: settle || unready, Hold: d.paused})
-		select {
-		case <-d.state.Interrupt:
-			// An expression may have been cut short, so the action is not to be trusted.
+		if interrupt := d.state.Interrupt; interrupt != nil && interrupt.Err() != nil {
+			// An expression or a check may have been cut short, so the action is not to be trusted.
 			return true, nil
-		default:
 		}
 		if err := d.trees.writePatches(d.state.Patches()); err != nil {
 			return false, actionError{err}

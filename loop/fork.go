@@ -35,7 +35,7 @@ type Fork struct {
 // Fork starts a new run in a private copy of the tree as it was before a step of
 // a stored run, with the results before that step reused. It needs its parent no further.
 func (p *Project) Fork(ctx context.Context, ref string, f Fork) (*Run, error) {
-	o, err := p.OriginAt(ref, f.At)
+	o, err := p.interruptedBy(ctx).OriginAt(ref, f.At)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func givenBudget(r *Run) (given Budget) {
 func (o *Origin) fits(l *spec.Loop) error {
 	meta := *o.run.state.Meta
 	meta.Parent = nil
-	if _, err := l.Input.Conform(meta.Inputs); err != nil {
+	if _, err := state.Conform(o.run.project.Interrupt, l.Input, meta.Inputs); err != nil {
 		return fmt.Errorf("the run's input no longer fits: %w", err)
 	}
 	fold := o.foldUnder
@@ -118,7 +118,7 @@ func (o *Origin) foldAndReload(l *spec.Loop, meta *journal.Meta) (*state.State, 
 	if err != nil {
 		return nil, err
 	}
-	warnings, err := s.Vet(l)
+	warnings, err := s.Vet(o.run.project.Interrupt, l)
 	o.Warnings = append(o.Warnings, warnings...)
 	return s, err
 }
@@ -146,7 +146,7 @@ func (o *Origin) foldUnder(l *spec.Loop, meta *journal.Meta) (*state.State, erro
 			if r.Result.Output == nil {
 				return nil, fmt.Errorf("step %q now has an `output`, which its recorded result lacks", r.StepID)
 			}
-			if _, err := step.Output.Conform(r.Result.Output); err != nil {
+			if _, err := state.Conform(o.run.project.Interrupt, step.Output, r.Result.Output); err != nil {
 				return nil, fmt.Errorf("the recorded result of %s no longer fits its `output`: %w", r.Address, err)
 			}
 		}

@@ -54,6 +54,9 @@ type Project struct {
 	ExtraEnv []string
 	// Version names the program that drives the runs, for their journals.
 	Version string
+	// Interrupt, if set, ends the check of an input against a schema in the calls that take no context,
+	// such as Plan and Resume. Their error then holds its cause.
+	Interrupt context.Context
 
 	// away is set by Away.
 	away bool
@@ -128,9 +131,16 @@ func (p *Project) Library() *skills.Library {
 	return skills.Open(sources)
 }
 
+// interruptedBy returns the project for a call that takes a context.
+func (p *Project) interruptedBy(ctx context.Context) *Project {
+	bound := *p
+	bound.Interrupt = ctx
+	return &bound
+}
+
 // Run plans a loop, starts it and drives it.
 func (p *Project) Run(ctx context.Context, l *spec.Loop, o Options, d Drive) (*Result, error) {
-	plan, err := p.Plan(l, o)
+	plan, err := p.interruptedBy(ctx).Plan(l, o)
 	if err != nil {
 		return nil, err
 	}

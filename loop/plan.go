@@ -13,6 +13,7 @@ import (
 	"github.com/vernier-loops/vernier/executor"
 	"github.com/vernier-loops/vernier/executor/proc"
 	"github.com/vernier-loops/vernier/journal"
+	"github.com/vernier-loops/vernier/loop/internal/state"
 	"github.com/vernier-loops/vernier/loop/spec"
 	"github.com/vernier-loops/vernier/skills"
 )
@@ -65,6 +66,8 @@ type Step struct {
 	ExecutorBy string `json:"executorBy,omitempty"`
 	// Fallbacks take over, in this order, while that executor is at a usage limit or down.
 	Fallbacks []string `json:"fallbacks,omitempty"`
+	// can is what the executor is capable of. Beside OK it takes the least memory.
+	can executor.Capabilities
 	// Why says what keeps it from running, unless it is OK.
 	OK  bool   `json:"ok"`
 	Why string `json:"why"`
@@ -80,10 +83,9 @@ type Step struct {
 
 	Spec *spec.Step `json:"-"`
 
-	// path has the blocks around it, outermost first, and then itself.
-	path     []*Step
+	// block is the step that holds it, or nil.
+	block    *Step
 	executor executor.Executor
-	can      executor.Capabilities
 	faults   []error
 }
 
@@ -130,8 +132,10 @@ func (pl *Plan) bind() {
 		}
 		s := &Step{StepID: id, Kind: step.Kind, Depth: depth, OK: true, Skills: []BoundSkill{}, Spec: step}
 		pl.Steps = append(pl.Steps, s)
-		blocks = append(blocks[:min(depth, len(blocks))], s)
-		s.path = slices.Clone(blocks)
+		if blocks = blocks[:min(depth, len(blocks))]; len(blocks) > 0 {
+			s.block = blocks[len(blocks)-1]
+		}
+		blocks = append(blocks, s)
 		switch step.Kind {
 		case spec.Agent:
 			s.Declared = step.Role
@@ -178,7 +182,8 @@ func (pl *Plan) checkInput() {
 		return
 	}
 	var err error
-	if pl.Input, err = pl.Loop.Input.Conform([]byte(cmp.Or(string(pl.options.Input), "{}"))); err != nil {
+	given := []byte(cmp.Or(string(pl.options.Input), "{}"))
+	if pl.Input, err = state.Conform(pl.project.Interrupt, pl.Loop.Input, given); err != nil {
 		pl.fault(fmt.Errorf("bad input for loop %q: %w\n"+
 			"pass each field as -i name=value, or all of them with --input JSON",
 			pl.Loop.ID, err))
@@ -226,6 +231,14 @@ func (pl *Plan) warnf(format string, args ...any) {
 	if warning := fmt.Sprintf(format, args...); !slices.Contains(pl.Warnings, warning) {
 		pl.Warnings = append(pl.Warnings, warning)
 	}
+}
+
+// outward returns the step and then the blocks around it.
+func (s *Step) outward() (path []*Step) {
+	for ; s != nil; s = s.block {
+		path = append(path, s)
+	}
+	return path
 }
 
 func (s *Step) fail(err error) {

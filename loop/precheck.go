@@ -20,7 +20,7 @@ func (pl *Plan) checkAgent(s *Step) {
 		return
 	}
 	usd, tokens := pl.Budget.USD > 0, pl.Budget.Tokens > 0
-	for _, owner := range s.path {
+	for _, owner := range s.outward() {
 		usd, tokens = usd || owner.Spec.Budget.USD > 0, tokens || owner.Spec.Budget.Tokens > 0
 	}
 	if usd && !s.can.Cost {

@@ -15,11 +15,11 @@ func (pl *Plan) checkRollback(s *Step) {
 	if !s.Spec.Rollback || pl.only != "" {
 		return
 	}
-	if !slices.ContainsFunc(s.path, func(b *Step) bool { return b.Spec.AllowFailure }) {
+	if !slices.ContainsFunc(s.outward(), func(b *Step) bool { return b.Spec.AllowFailure }) {
 		pl.warnf("`onFailure` does nothing for step %q: without `allowFailure`, a failure waits for a person", s.StepID)
 	}
 	inner := s
-	for _, block := range slices.Backward(s.path) {
+	for _, block := range s.outward() {
 		// A block's `finally` steps run after its branches, in the tree around it.
 		inBranch := !slices.Contains(block.Spec.Finally, inner.Spec)
 		inner = block

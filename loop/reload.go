@@ -83,7 +83,7 @@ func (r *Run) vet(l *spec.Loop, records []journal.Record) (warnings []string, er
 	if err != nil {
 		return nil, err
 	}
-	return s.Vet(l)
+	return s.Vet(r.project.Interrupt, l)
 }
 
 // inheritAll is inherit, with what a run's flags must have said about steps that they could not name.

@@ -90,7 +90,7 @@ func writeScripts(folder runfolder.Folder, step *spec.Step) error {
 		runs = append(runs, c.Run)
 	}
 	for _, run := range runs {
-		if run == nil || !shebang.NeedsFile(run.Interpreter) {
+		if run == nil || !shebang.NeedsFile(run.Interpreter()) {
 			continue
 		}
 		path := folder.Script(run.Shell)

@@ -80,15 +80,3 @@ func (t *timeout) Err() error {
 	}
 	return t.Context.Err()
 }
-
-// withGrace returns a context that ends some time after its parent, with the same cause.
-func withGrace(parent context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, func() {
-		time.AfterFunc(grace, func() { cancel(context.Cause(parent)) })
-	})
-	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
-}

@@ -201,7 +201,7 @@ func (o *submitOptions) check(s *invocation, ref string) (submission fleet.Submi
 		Push:      o.push,
 		Heartbeat: o.heartbeat.Duration,
 	}
-	if submission.Jobs, err = o.jobs(s, l); err != nil {
+	if submission.Jobs, err = o.jobs(c.Project.Interrupt, s, l); err != nil {
 		return submission, errors.Join(err, submission.Project.Examine(l, o.Options).Err())
 	}
 	o.Input = submission.Jobs[0].Input
@@ -227,7 +227,7 @@ func (o *submitOptions) check(s *invocation, ref string) (submission fleet.Submi
 	return submission, nil
 }
 
-func (o *submitOptions) jobs(s *invocation, l *spec.Loop) (jobs []fleet.Job, err error) {
+func (o *submitOptions) jobs(ctx context.Context, s *invocation, l *spec.Loop) (jobs []fleet.Job, err error) {
 	cwd, err := os.Getwd()
 	if err != nil {
 		return nil, err
@@ -250,6 +250,7 @@ func (o *submitOptions) jobs(s *invocation, l *spec.Loop) (jobs []fleet.Job, err
 			return nil, err
 		}
 	}
-	jobs, err = fleet.BatchFile{File: name, Dir: cwd, Default: given, Check: l.Input.Conform}.Parse(text)
+	input := l.Input.WithContext(ctx)
+	jobs, err = fleet.BatchFile{File: name, Dir: cwd, Default: given, Check: input.Conform}.Parse(text)
 	return jobs, cli.Typed("input", err)
 }

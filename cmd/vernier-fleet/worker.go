@@ -46,6 +46,7 @@ func work(ctx context.Context, s *invocation, o fleet.WorkerOptions) error {
 	if err != nil {
 		return err
 	}
+	c.Project.Interrupt = nil // After a signal, the worker's runs go on until it has drained.
 	o.Project, o.Config = c.Project, c
 	if o.Dir, err = workersDir(o.Dir); err != nil {
 		return err

@@ -224,10 +224,14 @@ func budgetText(b journal.Budget) string {
 
 func (p dryPlan) write(w io.Writer, color bool, steps []*loop.Step, describe func(*loop.Step) dryStep) {
 	line := func(label, text string) {
+		text = strings.TrimRight(text, "\n")
+		if text == "" {
+			return
+		}
 		label = view.Dim.Paint(color, fmt.Sprintf("  %-9s", label))
-		if text = strings.TrimRight(text, "\n"); strings.Contains(text, "\n") {
+		if strings.Contains(text, "\n") {
 			fmt.Fprint(w, strings.TrimRight(label, " "), "\n", view.Indent("    | ", text))
-		} else if text != "" {
+		} else {
 			fmt.Fprintln(w, label, view.Safe(text))
 		}
 	}

@@ -127,6 +127,14 @@ func (r *Run) String() string {
 	return strings.TrimSpace(text.String())
 }
 
+// Interpreter returns the program, with its options, that a first line such as #!/bin/bash names for Shell.
+func (r *Run) Interpreter() []string {
+	if !r.honoursShebang {
+		return nil
+	}
+	return shebang.Interpreter(r.Shell)
+}
+
 func (r *reader) command(n *document.Node, at site) *Run {
 	run := &Run{Pos: r.Doc.Pos(n)}
 	if n.Kind == yaml.SequenceNode {
@@ -160,9 +168,7 @@ func (r *reader) command(n *document.Node, at site) *Run {
 		r.Fail(from.CutShort(comment))
 	}
 	run.Shell = strings.ReplaceAll(shell, "$${{", "${{")
-	if r.bundle.Language.Has(language.Shebang) {
-		run.Interpreter = shebang.Interpreter(run.Shell)
-	}
+	run.honoursShebang = r.bundle.Language.Has(language.Shebang)
 	return run
 }
 

@@ -126,7 +126,7 @@ type Step struct {
 	// Concurrency is how many branches of an each or a parallel block may run at once.
 	Concurrency int
 
-	// The flags stand together, which makes a step a tenth smaller.
+	// The flags stand together, since each that stands alone takes eight bytes.
 
 	Shell, AllowFailure, Worktree bool
 	// NoTools is `reads: false`, Revert is `outOfScope: revert`, and RerunAsk is `rerun: ask`.
@@ -154,10 +154,11 @@ type Var struct {
 // Run is a command: either shell text or an argument list.
 type Run struct {
 	Shell string
-	// Interpreter is the program, with its options, that a first line such as #!/bin/bash names for Shell.
-	Interpreter []string
-	Argv        []*Template
-	Pos         source.Pos
+	Argv  []*Template
+	Pos   source.Pos
+
+	// honoursShebang is false in a loop that the first release pinned.
+	honoursShebang bool
 }
 
 // Check is one check of a contract or of `while`. Exactly one of Run, Assert, Path and Func is set.

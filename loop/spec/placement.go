@@ -12,7 +12,6 @@ import (
 type placement struct {
 	step   *Step
 	parent *placement
-	final  bool // it is one of its parent's `finally` steps
 	depth  int
 	// end is the reader's clock when the step is over.
 	end int
@@ -23,6 +22,8 @@ type placement struct {
 	typ     *nature.Nature
 	// settled says that typ will not change, as the `in` of each block that it describes has been checked.
 	settled bool
+	// final says that it is one of its parent's `finally` steps.
+	final bool
 }
 
 // site is where and when an expression is evaluated.

@@ -30,11 +30,18 @@ func (r *reader) steps(n *document.Node, key string, parent *placement) []*Step 
 	// ended is the step before, if it ends the run whatever happens. Only the first step after one is reported.
 	var ended *Step
 	reportsEnd := parent == nil || parent.step.Kind != Parallel
-	for _, item := range document.Consume(n) {
+	// Steps are allocated many at a time, since each by itself would waste a tenth of its memory.
+	var unused []Step
+	for i, item := range document.Consume(n) {
 		if r.Full() || !r.IsMap(item, "a step") {
 			continue
 		}
-		s := r.step(item, parent, key == "finally")
+		if len(unused) == 0 {
+			unused = make([]Step, min(len(n.Content)-i, 48))
+		}
+		s := &unused[0]
+		unused = unused[1:]
+		r.step(item, s, parent, key == "finally")
 		steps = append(steps, s)
 		if ended != nil && reportsEnd {
 			r.refuseStepAfterEnd(item, s, ended)
@@ -47,8 +54,8 @@ func (r *reader) steps(n *document.Node, key string, parent *placement) []*Step 
 	return steps
 }
 
-func (r *reader) step(n *document.Node, parent *placement, final bool) *Step {
-	s := &Step{ID: r.Text(get(n, "id"), "id"), Pos: r.Doc.Pos(n), Attempts: 1}
+func (r *reader) step(n *document.Node, s *Step, parent *placement, final bool) {
+	s.ID, s.Pos, s.Attempts = r.Text(get(n, "id"), "id"), r.Doc.Pos(n), 1
 	s.Timeout = time.Duration(r.defaults().TimeoutMs) * time.Millisecond
 	p := r.enter(s, n, parent, final)
 	s.Kind = r.kind(n, s)
@@ -85,7 +92,6 @@ func (r *reader) step(n *document.Node, parent *placement, final bool) *Step {
 		r.block(n, p, before)
 	}
 	p.end = r.tick()
-	return s
 }
 
 // failureKeys reads what makes a step fail, and what follows from that.

@@ -61,7 +61,8 @@ func (a *App) Config() (*config.Config, error) {
 	if err != nil {
 		return nil, Typed("config", err)
 	}
-	c.Project.Version, a.config, a.secrets = Version(), c, c.Secrets()
+	c.Project.Version, c.Project.Interrupt = Version(), a.context()
+	a.config, a.secrets = c, c.Secrets()
 	return c, nil
 }
 

@@ -168,7 +168,7 @@ func (a *App) askFields(ctx context.Context, doc json.RawMessage) (json.RawMessa
 			if text == "" && !f.required {
 				break
 			}
-			if value, err := schema.FromText(f.name, text); err != nil {
+			if value, err := schema.WithContext(ctx).FromText(f.name, text); err != nil {
 				fmt.Fprintln(a.Err, view.Safe(err.Error()))
 			} else {
 				values[f.name] = value

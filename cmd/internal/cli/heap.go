@@ -18,8 +18,11 @@ func putOffFirstCollection() {
 	paceAfterCollection(usual)
 }
 
-// A heap of more than largeHeap bytes may grow by a quarter between collections, and not double.
-const largeHeap, largeHeapPercent = 96 << 20, 25
+// A large heap may grow by a quarter between collections, and a huge one by an eighth. Others may double.
+const (
+	largeHeap, largeHeapPercent = 96 << 20, 25
+	hugeHeap, hugeHeapPercent   = 192 << 20, 12
+)
 
 // paceAfterCollection sets the pace after each collection, by how much of the heap was in use.
 func paceAfterCollection(usual int) {
@@ -27,9 +30,12 @@ func paceAfterCollection(usual int) {
 	runtime.AddCleanup(new([64]byte), func(usual int) {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(live)
-		if live[0].Value.Uint64() > largeHeap {
+		switch size := live[0].Value.Uint64(); {
+		case size > hugeHeap:
+			debug.SetGCPercent(hugeHeapPercent)
+		case size > largeHeap:
 			debug.SetGCPercent(largeHeapPercent)
-		} else {
+		default:
 			debug.SetGCPercent(usual)
 		}
 		paceAfterCollection(usual)

@@ -66,7 +66,7 @@ func (f *InputFlags) For(a *App, schema func() (*contract.Schema, error)) (json.
 		if !ok || key == "" {
 			errs = append(errs,
 				fmt.Errorf("-i %.80s: write a field, `=` and its value, as in -i task=\"Fix the login\"", pair))
-		} else if fields[key], err = s.FromText(key, text); err != nil {
+		} else if fields[key], err = s.WithContext(a.context()).FromText(key, text); err != nil {
 			errs = append(errs, fmt.Errorf("bad input -i %s: %w", key, err))
 		} else if given[key], err = joinLists(given[key], fields[key]); err != nil {
 			errs = append(errs, fmt.Errorf("-i %s is given twice, and is no list", key))

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vernier-loops/vernier/internal/abandon"
 	"github.com/vernier-loops/vernier/internal/source"
 	"github.com/vernier-loops/vernier/internal/suggest"
 	"github.com/vernier-loops/vernier/loop/spec"
@@ -130,6 +131,14 @@ func (c *Config) loopAt(path string) (*spec.Loop, error) {
 		}
 		return nil, &NoLoopError{fault}
 	}
+	// A large loop takes seconds, and so may the check of a `with` or a default against its schema.
+	ctx, cancel := abandon.WithGrace(c.Project.Interrupt)
+	defer cancel()
+	return abandon.OnDone(ctx, func() (*spec.Loop, error) { return c.load(path) })
+}
+
+// load loads a loop file, which may use the project's loops by id.
+func (c *Config) load(path string) (*spec.Loop, error) {
 	var ambiguous []error
 	l, err := spec.Loader{Find: func(id string) (string, []string) {
 		same := c.withID(id)

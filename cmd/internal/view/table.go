@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 
 	"github.com/clipperhouse/displaywidth"
@@ -23,11 +24,13 @@ type Table struct {
 }
 
 // Add appends a row.
-func (t *Table) Add(row ...Cell) {
+func (t *Table) Add(row ...Cell) { t.rows = append(t.rows, onOneLine(row)) }
+
+func onOneLine(row []Cell) Styled {
 	for i := range row {
 		row[i].Text = Line(row[i].Text)
 	}
-	t.rows = append(t.rows, row)
+	return row
 }
 
 // Cells returns texts with no style.
@@ -49,6 +52,21 @@ func (t *Table) Write(w io.Writer, color bool) {
 		}
 		rows = append([]Styled{header}, rows...)
 	}
+	t.write(w, color, slices.All(rows))
+}
+
+// WriteRows writes a table of many rows, with no header, and keeps none of them. It asks for each row twice.
+func (t *Table) WriteRows(w io.Writer, color bool, count int, row func(int) []Cell) {
+	t.write(w, color, func(yield func(int, Styled) bool) {
+		for n := range count {
+			if !yield(n, onOneLine(row(n))) {
+				return
+			}
+		}
+	})
+}
+
+func (t *Table) write(w io.Writer, color bool, rows iter.Seq2[int, Styled]) {
 	var widths []int
 	for _, row := range rows {
 		for i, cell := range row {

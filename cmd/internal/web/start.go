@@ -100,7 +100,7 @@ func (s *Server) startRun(r *http.Request) (any, error) {
 		q.Input = json.RawMessage("{}")
 	}
 	// The command would refuse it too, with advice about its flags.
-	if _, err := l.Input.Conform(q.Input); err != nil {
+	if _, err := l.Input.WithContext(r.Context()).Conform(q.Input); err != nil {
 		return nil, badRequest(fmt.Errorf("bad input for loop %q: %s", l.ID, c.Secrets().Mask(err.Error())))
 	}
 	// As an argument, the input would be of limited size, and other accounts could read it.

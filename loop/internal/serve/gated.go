@@ -102,14 +102,14 @@ func (v *service) call(ctx context.Context, tool *gatedTool, raw []byte) *mcp.Ca
 			"%s needs its skill. Call %s with the name %q, follow it, then call %[1]s again.",
 			tool.Name, skills.ToolGet, skill)
 	}
-	input, err := tool.input.Conform(raw)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(v.life, cancel)()
+	input, err := tool.input.WithContext(ctx).Conform(raw)
 	if err != nil {
 		v.record(Event{Event: stored.SkillToolBlocked, Skill: skill, Tool: tool.Name, Reason: "input.invalid"})
 		return refuse("input.invalid", skill, "%v", err)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(v.life, cancel)()
 	v.record(Event{Event: stored.SkillToolCalled, Skill: skill, Tool: tool.Name})
 	stdout, stderr, code, err := v.RunTool(ctx, tool.skill, tool.argv(), append(input, '\n'))
 	switch {

@@ -234,7 +234,7 @@ func artifactLabels(versions []journal.Artifact) (labels []string) {
 func (s *State) branchArtifacts(b *node) []string {
 	if b.artifacts == nil && s.loop.UsesArtifacts() {
 		b.artifacts = []string{}
-		visitSteps(b.branchSteps(b.branch.index), s.env(b, b.inner), func(step *spec.Step, env spec.Env) {
+		s.visitSteps(b.branchSteps(b.branch.index), s.env(b, b.inner), func(step *spec.Step, env spec.Env) {
 			names, _ := step.ArtifactNames(env) // The others are held apart as their attempts start.
 			b.artifacts = append(b.artifacts, names...)
 		})

@@ -125,7 +125,8 @@ func argv(run *spec.Run, env spec.Env) (args []string, err error) {
 	case run == nil:
 		return nil, nil
 	case len(run.Argv) == 0:
-		return shebang.Command(run.Interpreter, run.Shell, runfolder.Folder(env.RunDir).Script(run.Shell)), nil
+		script := runfolder.Folder(env.RunDir).Script(run.Shell)
+		return shebang.Command(run.Interpreter(), run.Shell, script), nil
 	}
 	for _, t := range run.Argv {
 		arg, err := t.Render(env)

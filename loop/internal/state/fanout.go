@@ -59,7 +59,7 @@ func (s *State) takeTurns(a, b *node) bool {
 func (s *State) branchWrites(b *node) [][]string {
 	if b.writes == nil {
 		b.writes = [][]string{}
-		visitSteps(b.branchSteps(b.branch.index), s.env(b, b.inner), func(step *spec.Step, env spec.Env) {
+		s.visitSteps(b.branchSteps(b.branch.index), s.env(b, b.inner), func(step *spec.Step, env spec.Env) {
 			if writes, err := globs(step, env); err == nil && len(writes) > 0 {
 				b.writes = append(b.writes, writes)
 			}
@@ -69,25 +69,25 @@ func (s *State) branchWrites(b *node) [][]string {
 }
 
 // visitSteps visits steps and those inside them, each with what its expressions can know before any has run.
-func visitSteps(steps []*spec.Step, env spec.Env, visit func(*spec.Step, spec.Env)) {
+func (s *State) visitSteps(steps []*spec.Step, env spec.Env, visit func(*spec.Step, spec.Env)) {
 	for _, step := range steps {
 		visit(step, env)
-		visitSteps(step.Finally, env, visit)
+		s.visitSteps(step.Finally, env, visit)
 		inner := env
 		switch step.Kind {
 		case spec.Each:
 			items, _ := step.In.List(env)
 			for inner.Index, inner.Item = range items {
-				visitSteps(step.Steps, inner, visit)
+				s.visitSteps(step.Steps, inner, visit)
 			}
 		case spec.Uses:
-			if block, err := opening(step, env); err == nil {
+			if block, err := s.opening(step, env); err == nil {
 				inner.Input, _ = contract.Decode(block.Input)
 				inner.Step = func(string) spec.StepValue { return spec.StepValue{} }
-				visitSteps(slices.Concat(step.Loop.Steps, step.Loop.Finally), inner, visit)
+				s.visitSteps(slices.Concat(step.Loop.Steps, step.Loop.Finally), inner, visit)
 			}
 		default:
-			visitSteps(step.Steps, env, visit)
+			s.visitSteps(step.Steps, env, visit)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -82,7 +83,7 @@ func (g Gate) Takes(v journal.Verdict) bool {
 }
 
 // Answer returns the record of a person's answer to g, or why g cannot take it.
-func Answer(g Gate, a journal.Answer) (*journal.Record, error) {
+func Answer(ctx context.Context, g Gate, a journal.Answer) (*journal.Record, error) {
 	// The gate of the closing commit has no address.
 	name := cmp.Or(g.Address, "the run")
 	switch {
@@ -100,7 +101,7 @@ func Answer(g Gate, a journal.Answer) (*journal.Record, error) {
 	switch {
 	case g.output != nil && a.Verdict == journal.Approve:
 		var err error
-		if a.Output, err = g.output.Conform([]byte(cmp.Or(string(a.Output), "{}"))); err != nil {
+		if a.Output, err = Conform(ctx, g.output, []byte(cmp.Or(string(a.Output), "{}"))); err != nil {
 			return nil, fmt.Errorf("the input does not fit the `output` of step %q: %w", g.StepID, err)
 		}
 	case a.Output != nil:

@@ -146,7 +146,7 @@ func (s *State) onEntry(n *node) *Action {
 	case !n.isBlock():
 		return s.start(n)
 	}
-	block, err := opening(n.step, env)
+	block, err := s.opening(n.step, env)
 	if err != nil {
 		return s.unevaluated(n, err)
 	}
@@ -188,7 +188,7 @@ func (s *State) ask(n *node, env spec.Env) *Action {
 	return a
 }
 
-func opening(step *spec.Step, env spec.Env) (*journal.Block, error) {
+func (s *State) opening(step *spec.Step, env spec.Env) (*journal.Block, error) {
 	block := &journal.Block{Kind: string(step.Kind)}
 	switch step.Kind {
 	case spec.Each:
@@ -210,7 +210,7 @@ func opening(step *spec.Step, env spec.Env) (*journal.Block, error) {
 				return nil, err
 			}
 		}
-		if block.Input, err = step.Loop.Input.Conform(with); err != nil {
+		if block.Input, err = s.conformWith(step, with); err != nil {
 			return nil, fmt.Errorf("`with` does not fit the input of loop %q: %w", step.Loop.ID, err)
 		}
 	}

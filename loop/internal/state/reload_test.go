@@ -1,6 +1,7 @@
 package state
 
 import (
+	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -23,7 +24,7 @@ func (s *simulation) reload(text string) (warnings []string, err error) {
 	if err != nil {
 		s.t.Fatalf("%v\n%s", err, text)
 	}
-	if warnings, err = s.refolded().Vet(l); err != nil {
+	if warnings, err = s.refolded().Vet(context.Background(), l); err != nil {
 		return nil, err
 	}
 	pinned := journal.Pinned{Digest: fmt.Sprint(len(s.records))}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
@@ -311,7 +312,7 @@ func (s *simulation) land(i int) {
 // answer gives a verdict at the first gate, and drives on.
 func (s *simulation) answer(verdict journal.Verdict, note string) {
 	s.t.Helper()
-	r, err := Answer(s.state.Gates()[0], journal.Answer{Verdict: verdict, Note: note})
+	r, err := Answer(context.Background(), s.state.Gates()[0], journal.Answer{Verdict: verdict, Note: note})
 	if err != nil {
 		s.t.Fatalf("%v", err)
 	}

@@ -7,6 +7,7 @@ package state
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"time"
@@ -33,8 +34,9 @@ type State struct {
 	Fallbacks map[string][]string
 	// HandOn says that another machine may have the login or the set-up that this one lacks. The driver sets it too.
 	HandOn bool
-	// Interrupt, once closed, makes long expressions fail. The driver sets it, and drops what Next then proposes.
-	Interrupt <-chan struct{}
+	// Interrupt, once it has ended, makes long expressions and checks fail. It may be nil.
+	// The driver sets it, and drops what Next then proposes.
+	Interrupt context.Context
 	// Loops must have the loop of each `reload` record by the time that it is applied.
 	Loops map[Pin]*spec.Loop
 	// Artifacts are the versions that the records give.

@@ -116,7 +116,7 @@ func (s *State) env(n *node, f *frame) spec.Env {
 		RunBranch: s.Meta.Branch.Name, RunBase: s.Meta.Branch.Base,
 		RunID: s.Meta.RunID, RunDir: s.dir, RunDiff: func() string { return s.runPatch(n) },
 		Attempt: n.used + 1, Iteration: max(n.place().Iteration, 1), Hint: s.fullHint(n),
-		OnRead: s.noteRead, Timeout: n.step.Timeout, Stop: s.Interrupt,
+		OnRead: s.noteRead, Timeout: n.step.Timeout, Stop: s.interruption().Done(),
 	}
 }
 

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
@@ -58,7 +59,7 @@ func (s *State) noteReached(r *journal.Record) {
 
 // Vet says why the run cannot go on with another loop, and warns of new steps that it runs only later.
 // It tries the reload, so s is of no further use.
-func (s *State) Vet(l *spec.Loop) (warnings []string, err error) {
+func (s *State) Vet(ctx context.Context, l *spec.Loop) (warnings []string, err error) {
 	before, after := placements(s.loop), placements(l)
 	was, now := byID(before), byID(after)
 	var faults []error
@@ -67,7 +68,7 @@ func (s *State) Vet(l *spec.Loop) (warnings []string, err error) {
 			faults = append(faults, keepsIdentity(p, now[p.id], started))
 		}
 	}
-	if _, err := l.Input.Conform(s.Meta.Inputs); err != nil {
+	if _, err := Conform(ctx, l.Input, s.Meta.Inputs); err != nil {
 		faults = append(faults, fmt.Errorf("the run's input no longer fits: %w", err))
 	}
 	if err := errors.Join(faults...); err != nil {
@@ -75,7 +76,7 @@ func (s *State) Vet(l *spec.Loop) (warnings []string, err error) {
 	}
 	for _, n := range s.live {
 		if n != s.root && n.phase != entering && n.branch == nil {
-			faults = append(faults, n.mayBecome(now[n.id].Step))
+			faults = append(faults, n.mayBecome(ctx, now[n.id].Step))
 		}
 	}
 	for _, p := range after {
@@ -169,13 +170,13 @@ func sortRequired(schema any) any {
 }
 
 // mayBecome refuses the keys that a step cannot gain once it is under way.
-func (n *node) mayBecome(now *spec.Step) error {
+func (n *node) mayBecome(ctx context.Context, now *spec.Step) error {
 	if now.Rollback && !n.step.Rollback && (n.step.Kind != spec.Each || n.children > 0) {
 		return now.Pos.Faultf("step %q is under way, so it cannot gain `onFailure: rollback`", n.id).
 			Hintf("`resume --retry --rollback` undoes an escalated attempt")
 	}
 	if n.input != nil {
-		if _, err := now.Loop.Input.Conform(n.input); err != nil {
+		if _, err := Conform(ctx, now.Loop.Input, n.input); err != nil {
 			return now.Pos.Faultf("step %q is under way, and the input that it was given no longer fits: %v", n.id, err)
 		}
 	}
