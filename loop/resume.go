@@ -152,7 +152,7 @@ func (r *Run) rerunAfterInterruption(records []journal.Record) func(address stri
 
 // waitedElsewhere returns how long a run that paused for a timed wait has spent on that wait since.
 func (r *Run) waitedElsewhere() time.Duration {
-	wait, outcome := r.tally.Waiting(), r.state.Outcome
+	wait, outcome := r.tally.Timeline().Waiting(), r.state.Outcome
 	if wait == nil || outcome == nil || outcome.Status != journal.Interrupted {
 		return 0
 	}

@@ -53,9 +53,6 @@ func (t *Tally) Add(r *journal.Record) {
 // Timeline describes the records that the tally has taken. Give the next ones to the tally, and not to it.
 func (t *Tally) Timeline() *Timeline { return &t.timeline }
 
-// Waiting is that of the run's Timeline.
-func (t *Tally) Waiting() *journal.Waiting { return t.timeline.Waiting() }
-
 // cell returns the index of a group's cell, which it makes if need be.
 func (t *Tally) cell(g group) int {
 	i, known := t.indexOf[g]
