@@ -8,6 +8,8 @@ import (
 	"io"
 	"math"
 	"strconv"
+
+	"github.com/vernier-loops/vernier/internal/document"
 )
 
 // Decode reads one JSON value. Whole numbers become int and the others float64.
@@ -69,22 +71,8 @@ func convertNumbers(value any) (_ any, err error) {
 	return value, nil
 }
 
-func encode(value any) (json.RawMessage, error) {
-	var out bytes.Buffer
-	e := json.NewEncoder(&out)
-	e.SetEscapeHTML(false)
-	err := e.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
-}
+// encode writes compact JSON.
+func encode(value any) (json.RawMessage, error) { return document.Encode(value, "") }
 
 // clip shortens a value that is quoted in a message.
-func clip(text string) string {
-	count := 0
-	for i := range text {
-		count++
-		if count > 60 {
-			return text[:i] + "…"
-		}
-	}
-	return text
-}
+func clip(text string) string { return document.Clip(text, 60) }

@@ -45,6 +45,7 @@ type Plan struct {
 	// only, if set, is the id of the one step that is to run.
 	only    string
 	located map[string]error
+	warned  map[string]bool
 	// redone has what the run of such a plan reuses.
 	redone *Origin
 	// runID and repository are set by Assign.
@@ -117,6 +118,7 @@ func (p *Project) newPlan(l *spec.Loop, o Options) *Plan {
 		options: o,
 		library: p.Library(),
 		located: map[string]error{},
+		warned:  map[string]bool{},
 		Budget: o.Budget.over(
 			journal.Budget{USD: l.Budget.USD, Tokens: l.Budget.Tokens, TimeMs: l.Budget.Time.Milliseconds()},
 		),
@@ -228,7 +230,8 @@ func (pl *Plan) knownEnv(s *Step) (env spec.Env) {
 func (pl *Plan) fault(err error) { pl.faults = append(pl.faults, err) }
 
 func (pl *Plan) warnf(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(pl.Warnings, warning) {
+	if warning := fmt.Sprintf(format, args...); !pl.warned[warning] {
+		pl.warned[warning] = true
 		pl.Warnings = append(pl.Warnings, warning)
 	}
 }

@@ -51,9 +51,10 @@ func (r *reader) grants(n *document.Node, s *Step, at site) {
 func listsAny(n *document.Node) bool { return n != nil && (n.Value != "" || len(n.Content) > 0) }
 
 func (r *reader) commandPatterns(list *document.Node, _ site) (patterns []string) {
+	seen := map[string]bool{}
 	for _, item := range list.Content {
 		switch pattern := strings.TrimSpace(r.fixed(item, "shell")); {
-		case pattern == "" || slices.Contains(patterns, pattern):
+		case pattern == "" || seen[pattern]:
 		case strings.HasPrefix(pattern, "*"):
 			r.Faultf(item, "a pattern of `shell` must begin with a program's name").
 				Hintf("write it as \"go test *\"; `shell: true` allows every command")
@@ -61,7 +62,7 @@ func (r *reader) commandPatterns(list *document.Node, _ site) (patterns []string
 			r.Faultf(item, "a pattern of `shell` is one command, so it cannot hold ; | & < > ` ( ) or a line break").
 				Hintf("list each command of a pipeline by itself")
 		default:
-			patterns = append(patterns, pattern)
+			seen[pattern], patterns = true, append(patterns, pattern)
 		}
 	}
 	return patterns

@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -147,26 +149,48 @@ func (r *reader) separateArtifacts(block *Step) {
 		}
 		return
 	}
-	var earlier []artifactWriter
+	earlier := writtenArtifacts{exactly: map[string]artifactWriter{}, inFolder: map[string]artifactWriter{}}
 	for branch := range block.Steps {
 		own := artifactWriters(block.Steps[branch:branch+1], map[*Loop]bool{})
 		for _, w := range own {
-			i := slices.IndexFunc(earlier, w.overlaps)
-			if i < 0 || r.Full() {
+			other, found := earlier.overlapping(w)
+			if !found || r.Full() {
 				continue
 			}
 			r.Fail(w.name.Pos().
 				Faultf("steps %q and %q run at the same time in %q, and their artifacts overlap: %q and %q",
-					earlier[i].step.ID, w.step.ID, block.ID, earlier[i].name, w.name).
+					other.step.ID, w.step.ID, block.ID, other.name, w.name).
 				Hintf("give each a name of its own"))
 		}
-		earlier = append(earlier, own...)
+		for _, w := range own {
+			earlier.add(w)
+		}
 	}
 }
 
-func (w artifactWriter) overlaps(other artifactWriter) bool {
-	this, _ := artifactname.Clean(w.name.sample()) // They have been checked.
-	that, _ := artifactname.Clean(other.name.sample())
-	_, _, found := artifactname.Overlap([]string{this}, []string{that})
-	return found
+// writtenArtifacts has the first writer of each name, and the first that writes in each folder.
+// It finds what artifactname.Overlap would, without comparing each pair.
+type writtenArtifacts struct{ exactly, inFolder map[string]artifactWriter }
+
+// key is the name in one spelling and one case.
+func (w artifactWriter) key() string {
+	name, _ := artifactname.Clean(w.name.sample()) // It has been checked.
+	return path.Clean(strings.ToLower(name))
+}
+
+func (a writtenArtifacts) add(w artifactWriter) {
+	name := w.key()
+	a.exactly[name] = cmp.Or(a.exactly[name], w)
+	for folder := path.Dir(name); folder != "."; folder = path.Dir(folder) {
+		a.inFolder[folder] = cmp.Or(a.inFolder[folder], w)
+	}
+}
+
+func (a writtenArtifacts) overlapping(w artifactWriter) (other artifactWriter, found bool) {
+	name := w.key()
+	other, found = a.inFolder[name]
+	for ; !found && name != "."; name = path.Dir(name) {
+		other, found = a.exactly[name]
+	}
+	return other, found
 }

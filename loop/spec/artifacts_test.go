@@ -23,6 +23,8 @@ func TestFaultsOfArtifacts(t *testing.T) {
 		{"- {id: p, parallel: true, steps: [{id: a, run: x, artifacts: [r]}, {id: b, run: x, artifacts: [‸R/s]}]}",
 			`overlap: "r" and "R/s"`},
 		{"- {id: p, parallel: true, steps: [{id: a, run: x, artifacts: [r]}, {id: b, ask: q, edit: ‸./r}]}", "overlap"},
+		{"- {id: p, parallel: true, steps: [{id: a, run: x, artifacts: [r/s/t]}, {id: b, run: x, artifacts: [r/u, ‸r/S]}]}",
+			`overlap: "r/s/t" and "r/S"`},
 	})
 }
 

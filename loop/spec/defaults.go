@@ -2,6 +2,7 @@ package spec
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/vernier-loops/vernier/internal/document"
 )
@@ -23,7 +24,7 @@ func (r *reader) withDefaults(n *document.Node, kind Kind) *document.Node {
 	filled := *n
 	filled.Content = slices.Clone(n.Content)
 	reads := get(n, "reads")
-	noTools := reads != nil && reads.Value == "false"
+	noTools := reads != nil && strings.EqualFold(reads.Value, "false")
 	for key, value := range pairs(r.stepDefaults) {
 		name := key.Value
 		takes := has(defaultKeys, name) && has(kind.keys(), name) && (!noTools || !has(toolKeys, name))

@@ -53,6 +53,8 @@ func TestDefaultsGoToTheStepsThatCanTakeThem(t *testing.T) {
 	equal(t, []any{agent.Idle, agent.Shell, agent.Budget.USD}, []any{time.Minute, true, 1.0})
 	equal(t, []any{command.Idle, command.Shell}, []any{time.Hour, false})
 
-	l = must(spec.Parse("a.loop.yaml", "defaults: {shell: true, writes: [a]}\nsteps: [{id: a, prompt: x, reads: false}]"))
-	equal(t, []any{l.Steps[0].Shell, len(l.Steps[0].Writes)}, []any{false, 0})
+	for _, no := range []string{"false", "False"} {
+		l = parse(t, "defaults: {shell: true, writes: [a]}\nsteps: [{id: a, prompt: x, reads: "+no+"}]")
+		equal(t, []any{l.Steps[0].Shell, len(l.Steps[0].Writes)}, []any{false, 0})
+	}
 }

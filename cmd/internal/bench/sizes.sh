@@ -110,8 +110,10 @@ load() {
   shape "flow expressions" yaml "$flow"'{id: a,ask: "' '${{1}}' '' '"}]'
   shape "flow arguments" yaml "$flow{id: a,run: [ls," 1 , ']}]'
   shape "flow items" yaml "$flow{id: a,steps: [{id: b,run: x}],each: {in: [" 1 , ']}}]'
+  shape "flow empty keys" yaml "$flow{id: a,steps: [{id: b,run: x}],each: {in: [" '{a,b,c,d,e,f,g,h}' , ']}}]'
   shape "json commands" json "$json" '{"id":%,"run":1}' , ']}'
   shape "json arguments" json "$json"'{"id":"a","run":["ls",' 1 , ']}]}'
+  shape "json returns" json "$json"'{"id":"a","run":1}],"returns":[' 1 , ']}'
   shape "json items" json "$json"'{"id":"a","steps":[{"id":"b","run":1}],"each":{"in":[' 1 , ']}}]}'
 }
 

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
 
@@ -20,7 +21,8 @@ type Editor struct {
 
 // Edit starts from the bytes of a config that loads.
 func Edit(raw []byte) *Editor {
-	if bytes.Contains(raw, []byte{0}) { // UTF-16 is saved as UTF-8.
+	// UTF-16 is saved as UTF-8.
+	if bytes.HasPrefix(raw, []byte("\xff\xfe")) || bytes.HasPrefix(raw, []byte("\xfe\xff")) {
 		raw = []byte(source.Decode(raw))
 	}
 	e := &Editor{text: strings.TrimPrefix(string(raw), "\ufeff"), newline: "\n"}
@@ -31,15 +33,27 @@ func Edit(raw []byte) *Editor {
 	if e.text != "" && !strings.HasSuffix(e.text, "\n") {
 		e.text += e.newline
 	}
-	if hujson.Extra(e.text).IsValid() {
+	if hujson.Extra(e.parsable()).IsValid() {
 		e.text += "{}" + e.newline
 	}
 	return e
 }
 
+// parsable returns the text with ? for each byte that is not UTF-8, such as a Latin-1 letter in a comment.
+// The parser would refuse those, and they are to be saved as they were.
+func (e *Editor) parsable() []byte {
+	raw := []byte(e.text)
+	for i, r := range e.text {
+		if r == utf8.RuneError && !strings.HasPrefix(e.text[i:], "\ufffd") {
+			raw[i] = '?'
+		}
+	}
+	return raw
+}
+
 // find returns the value under a top-level key, the whole for "", or nil.
 func (e *Editor) find(key string) *hujson.Value {
-	root, _ := hujson.Parse([]byte(e.text)) // It loaded, and every edit keeps it valid.
+	root, _ := hujson.Parse(e.parsable()) // It loaded, and every edit keeps it valid.
 	if key == "" {
 		return &root
 	}

@@ -19,7 +19,10 @@ func readText(text string) (*Config, error) {
 
 // FuzzConfig holds that a config is refused with a fault that points into it, or loads and takes an edit.
 func FuzzConfig(f *testing.F) {
-	for _, seed := range []string{everyKey, "", "\ufeff{\r\n\"bindings\": {}, // c\r\n}", `{"secrets": ["a=b"], "x": 1}`} {
+	for _, seed := range []string{
+		everyKey, "", "\ufeff{\r\n\"bindings\": {}, // c\r\n}", `{"secrets": ["a=b"], "x": 1}`,
+		"// caf\xe9\n{\"bindings\": {\"a\": \"codex\"}}", "// caf\xe9", "\xff\xfe",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {

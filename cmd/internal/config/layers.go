@@ -119,11 +119,7 @@ func (c *Config) checkUntracked(path string) error {
 // LocalFileIsIgnored reports whether git would leave the local config out of a commit. Without that file it is true.
 func (c *Config) LocalFileIsIgnored() bool {
 	isLocal := func(f File) bool { return f.Layer == LocalLayer }
-	if !slices.ContainsFunc(c.Files, isLocal) || git.Root(c.Project.Dir) == "" {
-		return true
-	}
-	_, err := git.Output(context.Background(), c.Project.Dir, "check-ignore", "--quiet", LocalFileName)
-	return err == nil
+	return !slices.ContainsFunc(c.Files, isLocal) || git.Root(c.Project.Dir) == "" || c.ignores(LocalFileName)
 }
 
 // give notes that the file being read has a setting, which replaces that of an earlier file.

@@ -44,7 +44,10 @@ func (done *Installed) saveBindingsLocally(dir string) error {
 	}
 	editor := config.Edit(raw)
 	done.setBindings(editor)
-	if err := errors.Join(excludeFromGit(dir), editor.Save(path)); err != nil {
+	if err := excludeFromGit(dir); err != nil {
+		return err
+	}
+	if err := editor.Save(path); err != nil {
 		return err
 	}
 	if isNew {
