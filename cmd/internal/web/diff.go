@@ -111,6 +111,7 @@ func (c *patchCutter) take(line []byte) {
 		c.notes = append(c.notes, line...)
 	case !f.inBody && !begins("@@"):
 		f.head = append(f.head, line...)
+		f.Cut = f.Cut || len(line) > c.limit
 		f.binary = begins("GIT binary patch")
 		f.inBody = f.binary
 	default:

@@ -72,6 +72,7 @@ func TestFilesPastTheLimitAreCounted(t *testing.T) {
 
 func FuzzCutPatch(f *testing.F) {
 	f.Add("# ignored: x\n"+filePatch("a", 3, 2)+"diff --git a/b b/b\nGIT binary patch\nliteral 1\nA+-\n\n", uint8(20))
+	f.Add("diff --git a/long b/long", uint8(14))
 	f.Fuzz(func(t *testing.T, text string, limit uint8) {
 		if p := cut(t, strings.NewReader(text), int(limit), ""); !p.Cut && p.Text != text {
 			t.Errorf("%q is not marked as cut", p.Text)
