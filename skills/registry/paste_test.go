@@ -106,6 +106,7 @@ func TestASkillIsFoundByItsDeclaredName(t *testing.T) {
 func FuzzAddress(f *testing.F) {
 	for _, address := range []string{
 		"acme/kit/skills/a#dev/x",
+		"//a:b@",
 		"git@example.com:acme/kit.git//skills@v1",
 		"https://example.com/a/b/-/tree/main/x?ref_type=heads",
 		"https://ann:token@example.com/a/b/blob/v1/SKILL.md#L1",
@@ -122,7 +123,8 @@ func FuzzAddress(f *testing.F) {
 			t.Errorf("git would take a part of %+v for an option", p)
 		}
 		u, err := url.Parse(p.url)
-		if err != nil {
+		// To git, an address with no scheme is a path.
+		if err != nil || u.Scheme == "" {
 			return
 		}
 		if _, hasPassword := u.User.Password(); hasPassword || u.User != nil && strings.HasPrefix(u.Scheme, "http") {
