@@ -145,9 +145,9 @@ func preview(s *loop.Step, env spec.Env) dryStep {
 	step := s.Spec
 	d := dryStep{Step: s, If: text(step.If), Until: text(step.Until), In: text(step.In), Shell: step.Shell}
 	if step.Run != nil {
-		var words []string
-		for _, word := range step.Run.Argv {
-			words = append(words, view.Quote(word.Preview(env)))
+		words := make([]string, len(step.Run.Argv))
+		for i, word := range step.Run.Argv {
+			words[i] = view.Quote(word.Preview(env))
 		}
 		d.Run = step.Run.Shell + strings.Join(words, " ")
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strconv"
 
 	"github.com/expr-lang/expr/checker/nature"
 	"go.yaml.in/yaml/v3"
@@ -119,6 +120,9 @@ func (v *Value) nature() nature.Nature {
 			}
 		}
 		return listOf(element)
+	}
+	if _, err := strconv.Atoi(v.node.Value); err == nil {
+		return integer() // Decoding gives the same, and is slow for a long list.
 	}
 	value, _ := contract.Decode(document.AppendJSON(nil, v.node))
 	return commonNature([]any{value})
