@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -63,6 +64,8 @@ func FuzzGate(f *testing.F) {
 	f.Add("go test -run 'A|B' \"${PKG}\" 2>&1 <<E && (go test >/dev/null)\n$A\nE")
 	f.Add("*** Update File: docs/a.md\n*** Move to: docs/../a.md")
 	f.Add(`{"path": "docs/up/a.md", "paths": ["docs"], "command": "go test"}`)
+	f.Add("go test <<E ")
+	quotedHereDocument := regexp.MustCompile(`(?s)<.*<.*['"\\]`)
 	dir := adapter.Real(f.TempDir())
 	if err := errors.Join(os.Mkdir(dir+"/docs", 0o755), os.Symlink("..", dir+"/docs/up")); err != nil {
 		f.Fatal(err)
@@ -73,7 +76,9 @@ func FuzzGate(f *testing.F) {
 		return answer(grants, question{HookName: "permissionRequest", ToolName: tool, ToolInput: raw})["behavior"] == "allow"
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if allows("bash", object{"command": text}) && allows("bash", object{"command": text + "\n\ntouch a\n"}) {
+		// Only a here-document with a quoted end, if it is left open, makes plain text of a substitution.
+		literal := quotedHereDocument.MatchString(text)
+		if !literal && allows("bash", object{"command": text}) && allows("bash", object{"command": text + "\n\n$(touch a)\n"}) {
 			t.Errorf("any command may follow %q", text)
 		}
 		if allows("apply_patch", text) && !json.Valid([]byte(text)) && allows("apply_patch", text+"\n*** Add File: a.md") {
