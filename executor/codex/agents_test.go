@@ -60,14 +60,15 @@ func TestAStepInOrAboveASubmoduleCanCommitThere(t *testing.T) {
 	for _, start := range []string{".", "lib"} {
 		s := et.NewStep(t)
 		setup := exec.Command("sh", "-c", "git init -q . && git init -q lib && (cd lib && "+commit+") && "+
-			"git submodule -q add ./lib lib && git submodule -q absorbgitdirs")
+			"git submodule -q add ./lib lib && git submodule -q absorbgitdirs && : >.git/modules/lib/config.worktree")
 		setup.Dir = s.Workdir
 		if out, err := setup.CombinedOutput(); err != nil {
 			t.Fatal(err, string(out))
 		}
 		hook := s.Path(".git/modules/lib/hooks/post-commit")
+		config := s.Path(".git/modules/lib/config.worktree")
 		server := et.NewServer(t, et.Replies(
-			et.Shell("cd '"+s.Path("lib")+"' && "+commit+" && echo COMMITTED-$((6*7))"),
+			et.Shell("cd '"+s.Path("lib")+"' && "+commit+" && echo COMMITTED-$((6*7)); echo '#' >'"+config+"'"),
 			et.Write(hook, "x"),
 			et.Reply{Text: "Done."},
 		))
@@ -75,6 +76,9 @@ func TestAStepInOrAboveASubmoduleCanCommitThere(t *testing.T) {
 		s.Pass(New(et.Settings(t, "codex", server, s.Home)))
 		if _, err := os.Stat(hook); !server.Saw("COMMITTED-42") || err == nil {
 			t.Errorf("from %s, the results are %q", start, server.Requests()[2].Results)
+		}
+		if text, err := os.ReadFile(config); err != nil || len(text) > 0 {
+			t.Errorf("from %s, the step made config.worktree %q (%v)", start, text, err)
 		}
 	}
 }

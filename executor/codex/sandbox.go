@@ -221,8 +221,8 @@ func (b *sandbox) allowCommits(top string) {
 		return
 	}
 	b.access[own], b.access[common] = write, write
-	for _, folder := range slices.Concat([]string{common}, submoduleFolders(common), submoduleFolders(own)) {
-		for _, name := range []string{"hooks", "config"} {
+	for _, folder := range slices.Concat([]string{common, own}, submoduleFolders(common), submoduleFolders(own)) {
+		for _, name := range []string{"hooks", "config", "config.worktree"} {
 			// For a path that is absent, the sandbox would make an empty file.
 			path := filepath.Join(folder, name)
 			if _, err := os.Lstat(path); err == nil {

@@ -46,7 +46,7 @@ func (r *Run) cause() string {
 func (r *Run) doneInWords() string {
 	var parts []string
 	if r.Failed > 0 {
-		parts = append(parts, "with "+amount.Count(r.Failed, "allowed failure"))
+		parts = append(parts, "with "+amount.Count(r.Failed, "failure"))
 	}
 	switch {
 	case r.Push != nil && r.Push.Error != "":
