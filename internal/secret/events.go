@@ -137,7 +137,8 @@ func (p *pieces) release() {
 		return
 	}
 	var matches []match
-	for m, found := p.finder.next(p.joined, 0); found; m, found = p.finder.next(p.joined, m.end) {
+	next := func(from int) (match, bool) { return p.finder.next(p.joined, from, len(p.joined)) }
+	for m, found := next(0); found; m, found = next(m.end) {
 		matches = append(matches, m)
 	}
 	from := 0

@@ -67,16 +67,17 @@ func newFinder(variables []*variable) *finder {
 	return f
 }
 
-// next returns the first match that starts at from or later. Of several that start together, it is the longest.
-func (f *finder) next(text []byte, from int) (match, bool) {
+// next returns the first match that starts at from or later, and before limit.
+// Of several that start together, it is the longest.
+func (f *finder) next(text []byte, from, limit int) (match, bool) {
 	for at := f.skip(text, from+f.stride-1); at+gram <= len(text); at = f.skip(text, at+f.stride) {
 		for offsets := f.offsets[hash(text, at)]; offsets != 0; {
 			// The highest offset is the earliest start.
 			offset := bits.Len16(offsets) - 1
 			offsets &^= 1 << offset
 			start := at - offset
-			if start+MinLength > len(text) {
-				continue
+			if start >= limit || start+MinLength > len(text) {
+				return match{}, false
 			}
 			for _, n := range f.byHead[binary.LittleEndian.Uint64(text[start:])] {
 				if bytes.HasPrefix(text[start:], n.text) {
@@ -121,7 +122,7 @@ func (f *finder) undecided(text []byte, from int) int {
 // all returns the matches in a whole text, in order, with the pieces that stand beside the mark of a cut.
 func (f *finder) all(text []byte) (matches []match) {
 	for from := 0; ; {
-		m, found := f.next(text, from)
+		m, found := f.next(text, from, len(text))
 		if !found {
 			return append(matches, f.atCuts(text, from, len(text))...)
 		}

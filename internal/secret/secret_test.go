@@ -193,6 +193,7 @@ func FuzzMask(f *testing.F) {
 	f.Add(awkward, `{"delta":"p<a\"ss"}`+"\n"+`{"delta":"/wö\\rd+😀"}`, uint64(2))
 	f.Add("[secret:A_TOKEN]", "[secret:[secret:A_TOKEN]]", uint64(3))
 	f.Add("12345678", "112345678", uint64(4))
+	f.Add(strings.Repeat("J", 1000)+"x", "$$J$", uint64(5))
 	f.Fuzz(func(t *testing.T, value, text string, seed uint64) {
 		s := New(nil, []string{"A_TOKEN=" + value})
 		for _, v := range s.variables {

@@ -51,8 +51,8 @@ func (w *Writer) pass(text []byte, last bool) (err error) {
 	}
 	w.out = w.out[:0]
 	for {
-		m, found := f.next(text, done)
-		if !found || m.start >= decided {
+		m, found := f.next(text, done, decided)
+		if !found {
 			break
 		}
 		w.out = append(w.out, text[done:m.start]...)
