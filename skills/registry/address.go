@@ -38,7 +38,9 @@ func splitAddress(address string) (url, ref string) {
 func checkSource(url, ref string) error {
 	scheme, rest, _ := strings.Cut(url, "://")
 	host, _, _ := strings.Cut(rest, "/")
-	user, _, named := strings.Cut(host, "@")
+	// A user name may be an e-mail address, so the host begins after the last @.
+	at := strings.LastIndex(host, "@")
+	user, named := host[:max(at, 0)], at >= 0
 	head, _, _ := strings.Cut(url, "/")
 	switch {
 	case named && (strings.HasPrefix(strings.ToLower(scheme), "http") || strings.Contains(user, ":")):

@@ -107,6 +107,7 @@ func FuzzAddress(f *testing.F) {
 	for _, address := range []string{
 		"acme/kit/skills/a#dev/x",
 		"//a:b@",
+		"ssh://ann@example.com:token@example.com/a/b",
 		"git@example.com:acme/kit.git//skills@v1",
 		"https://example.com/a/b/-/tree/main/x?ref_type=heads",
 		"https://ann:token@example.com/a/b/blob/v1/SKILL.md#L1",
