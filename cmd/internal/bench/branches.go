@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	branchCount     = 40
+	packages        = 300
 	filesPerPackage = 100
 	install         = "npm ci --offline --no-audit --no-fund"
 )
@@ -31,8 +31,8 @@ const branchLoop = `steps:
 
 // branches times the set-up of forty branches' trees in an npm project, beside one install.
 func (b *bench) branches() (rows []row) {
-	packages := 300 * b.scale
-	dir := b.npmProject(packages)
+	branchCount := 40 * b.scale
+	dir := b.npmProject()
 	one := b.once(in(dir, "sh", "-c", install))
 	du := exec.Command("du", "-sk", filepath.Join(dir, "node_modules"))
 	size, err := du.Output()
@@ -63,7 +63,7 @@ func (b *bench) branches() (rows []row) {
 }
 
 // npmProject makes a repository whose packages are archives in it, so that no install needs a network.
-func (b *bench) npmProject(packages int) string {
+func (b *bench) npmProject() string {
 	var needs []string
 	for i := range packages {
 		name := fmt.Sprint("p", i)

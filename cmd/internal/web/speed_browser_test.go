@@ -16,13 +16,12 @@ import (
 	"github.com/vernier-loops/vernier/journal"
 )
 
-var measure = flag.Bool("measure", false, "log how long the page takes to open with many runs and attempts")
-
-const many = 10_000
+var measure = flag.Int("measure", 0, "log how long the page takes to open with this many runs, and attempts")
 
 // TestMeasureOpening gives the figures of docs/performance.md. It judges none of them.
 func TestMeasureOpening(t *testing.T) {
-	if !*measure {
+	many := *measure
+	if many == 0 {
 		t.Skip("it runs only with -measure")
 	}
 	u := newUser(t, map[string]string{
@@ -31,7 +30,7 @@ func TestMeasureOpening(t *testing.T) {
 	})
 	u.put("items.json", `{"items": [`+strings.Repeat("1,", many-1)+`1]}`)
 	big := u.vernier("run", "big", "--input-file", "items.json").RunID
-	u.timeOpening("a run of 10,000 attempts", "#/runs/"+big, ".row[data-address='all[1]']", 5)
+	u.timeOpening("a run of many attempts", "#/runs/"+big, ".row[data-address='all[1]']", 5)
 
 	small, err := os.ReadFile(u.vernier("run", "small", "-i", "task=Add a login").Journal)
 	check(t, err)
@@ -40,8 +39,8 @@ func TestMeasureOpening(t *testing.T) {
 		check(t, os.Mkdir(dir, 0o700))
 		check(t, os.WriteFile(filepath.Join(dir, journal.FileName), small, 0o600))
 	}
-	u.timeOpening("10,000 runs with no index", "#/runs", "a.open", 1)
-	u.timeOpening("10,000 runs", "#/runs", "a.open", 5)
+	u.timeOpening("many runs with no index", "#/runs", "a.open", 1)
+	u.timeOpening("many runs", "#/runs", "a.open", 5)
 	u.timeOpening("a search of their inputs", "#/runs?q=absent", ".blank", 5)
 }
 
