@@ -239,7 +239,7 @@ func (d *driver) advance(settle bool) (more bool, _ error) {
 			return false, actionError{err}
 		}
 		a := d.state.Next(state.Turn{Busy: d.busy, Settle: settle || unready, Hold: d.paused})
-		if interrupt := d.state.Interrupt; interrupt != nil && interrupt.Err() != nil {
+		if d.state.Interrupted() {
 			// An expression or a check may have been cut short, so the action is not to be trusted.
 			return true, nil
 		}

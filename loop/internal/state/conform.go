@@ -27,3 +27,6 @@ func (s *State) conformWith(step *spec.Step, with json.RawMessage) (json.RawMess
 }
 
 func (s *State) interruption() context.Context { return cmp.Or(s.Interrupt, context.Background()) }
+
+// Interrupted reports whether Interrupt has ended.
+func (s *State) Interrupted() bool { return s.interruption().Err() != nil }
