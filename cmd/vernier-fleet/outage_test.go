@@ -71,6 +71,10 @@ func TestAFrozenWorkerKeepsARunThatNobodyTook(t *testing.T) {
 	_ = worker.Process.Signal(syscall.SIGSTOP)
 	eventually(t, "the loss", func() bool { return r.fleet("status", id).Worker == "" })
 	_ = worker.Process.Signal(syscall.SIGCONT)
+	// The run comes back at once if the worker's claim is stored before Temporal looks for one.
+	eventually(t, "the worker to learn where the run is", func() bool {
+		return r.fleet("status", id).Worker != "" || strings.Contains(worker.said(), "no worker is free")
+	})
 	put(t, signs, "go", "")
 	r.ok("vernier-fleet", "status", id, "--wait")
 	if ran := lines(filepath.Join(signs, "ledger")); len(ran) != 1 {

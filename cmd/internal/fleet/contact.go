@@ -160,6 +160,10 @@ func (a *assignment) complete(r *request, last report) bool {
 func (a *assignment) keepContact(ctx context.Context) {
 	// left is since when Temporal has been seen to send the run elsewhere.
 	var left time.Time
+	handBack := sync.OnceFunc(func() {
+		a.pauseRun()
+		a.Logf("%s: no worker is free to send the run back here; it is handed back once its attempts end", a.id)
+	})
 	for beat := 1; sleep(ctx, a.beat()); beat++ {
 		s := a.contact.state()
 		silence := time.Since(s.heard)
@@ -189,8 +193,7 @@ func (a *assignment) keepContact(ctx context.Context) {
 		case mayLeave:
 			a.abandon(errors.New("the run's last digest was not accepted, so the next worker goes on from the store"))
 		default:
-			// No worker is free to send the run back. It gets there with its attempts finished.
-			a.pauseRun()
+			handBack()
 		}
 	}
 }
